@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "devargs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_kvargs.h>
+#include <rte_string_fns.h>
+
+#include "log.h"
+
+struct devargs {
+	struct rte_kvargs *list;
+	bool known[RTE_KVARGS_MAX];
+	char known_keys[320]; /* " key key ", for the message about an unknown one */
+	int error;
+};
+
+static char *trim(char *text)
+{
+	size_t length;
+
+	while (isspace((unsigned char)*text))
+		text++;
+	length = strlen(text);
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		text[--length] = '\0';
+	return text;
+}
+
+static char *without_brackets(char *value)
+{
+	size_t length = strlen(value);
+
+	if (length < 2 || value[0] != '[' || value[length - 1] != ']')
+		return value;
+	value[length - 1] = '\0';
+	return value + 1;
+}
+
+static int tidy_pairs(struct rte_kvargs *list)
+{
+	for (unsigned int i = 0; i < list->count; i++) {
+		struct rte_kvargs_pair *pair = &list->pairs[i];
+
+		pair->key = trim(pair->key);
+		if (pair->value != NULL)
+			pair->value = without_brackets(trim(pair->value));
+		if (pair->value == NULL || pair->value[0] == '\0')
+			return FAIL(EINVAL, "device argument \"%s\" has no value: write %s=VALUE",
+				    pair->key, pair->key);
+	}
+	return 0;
+}
+
+int devargs_parse(const char *text, struct devargs **args)
+{
+	struct devargs *parsed = calloc(1, sizeof(*parsed));
+	int error;
+
+	if (parsed == NULL)
+		return FAIL(ENOMEM, "no memory for the device arguments");
+	parsed->known_keys[0] = ' ';
+	parsed->list = rte_kvargs_parse(text, NULL);
+	if (parsed->list == NULL)
+		error = FAIL(EINVAL,
+			     "cannot read the device arguments \"%s\": write up to %d key=value "
+			     "pairs with commas between, and [brackets] round a value with commas",
+			     text, RTE_KVARGS_MAX);
+	else
+		error = tidy_pairs(parsed->list);
+	if (error != 0) {
+		devargs_free(parsed);
+		return error;
+	}
+	*args = parsed;
+	return 0;
+}
+
+void devargs_free(struct devargs *args)
+{
+	if (args == NULL)
+		return;
+	rte_kvargs_free(args->list);
+	free(args);
+}
+
+int devargs_finish(const struct devargs *args)
+{
+	if (args->error != 0)
+		return args->error;
+	for (unsigned int i = 0; i < args->list->count; i++) {
+		if (!args->known[i])
+			return FAIL(EINVAL,
+				    "unknown device argument \"%s\": this device takes%s(put "
+				    "[brackets] round a value that has commas)",
+				    args->list->pairs[i].key, args->known_keys);
+	}
+	return 0;
+}
+
+static void note_known(struct devargs *args, const char *key)
+{
+	char word[40];
+
+	(void)snprintf(word, sizeof(word), " %s ", key);
+	if (strstr(args->known_keys, word) == NULL)
+		strlcat(args->known_keys, word + 1, sizeof(args->known_keys));
+}
+
+const char *devargs_nth_text(struct devargs *args, const char *key, unsigned int n)
+{
+	const char *value = NULL;
+	unsigned int seen = 0;
+
+	note_known(args, key);
+	for (unsigned int i = 0; i < args->list->count; i++) {
+		if (strcmp(args->list->pairs[i].key, key) != 0)
+			continue;
+		args->known[i] = true;
+		if (seen++ == n)
+			value = args->list->pairs[i].value;
+	}
+	return value;
+}
+
+const char *devargs_text(struct devargs *args, const char *key)
+{
+	const char *last = NULL;
+	const char *value;
+
+	for (unsigned int n = 0; (value = devargs_nth_text(args, key, n)) != NULL; n++)
+		last = value;
+	return last;
+}
+
+void devargs_number(struct devargs *args, const char *key, uint32_t min, uint32_t max,
+		    uint32_t *result)
+{
+	const char *text = devargs_text(args, key);
+	char *end;
+
+	if (text == NULL || args->error != 0)
+		return;
+	/* Never octal: people who write 010 mean ten. */
+	int base = text[0] == '0' && tolower((unsigned char)text[1]) == 'x' ? 16 : 10;
+	unsigned long long value = strtoull(text, &end, base);
+
+	if (isdigit((unsigned char)text[0]) && *end == '\0' && value >= min && value <= max)
+		*result = (uint32_t)value;
+	else
+		args->error = FAIL(EINVAL, "%s=%s: give a whole number from %u to %u", key, text,
+				   min, max);
+}
+
+void devargs_fraction(struct devargs *args, const char *key, double *result)
+{
+	const char *text = devargs_text(args, key);
+	char *end;
+
+	if (text == NULL || args->error != 0)
+		return;
+	double value = strtod(text, &end);
+
+	if (end != text && *end == '%') {
+		value /= 100;
+		end++;
+	}
+	if (*end == '\0' && value >= 0 && value <= 1)
+		*result = value;
+	else
+		args->error = FAIL(EINVAL, "%s=%s: give a fraction from 0 to 1, as 0.02 or 2%%",
+				   key, text);
+}
+
+void devargs_choice(struct devargs *args, const char *key, const char *choices, uint32_t *result)
+{
+	const char *text = devargs_text(args, key);
+	uint32_t position = 0;
+
+	if (text == NULL || args->error != 0)
+		return;
+	for (const char *choice = choices; *choice != '\0'; position++) {
+		size_t length = strcspn(choice, "|");
+
+		if (strlen(text) == length && strncasecmp(text, choice, length) == 0) {
+			*result = position;
+			return;
+		}
+		choice += length + (choice[length] == '|');
+	}
+	args->error = FAIL(EINVAL, "%s=%s: give one of %s", key, text, choices);
+}

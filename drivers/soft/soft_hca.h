@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The software HCA's front door: what a PCI slot gives a card. That is register accesses in, and
+ * DMA and interrupts out. It also needs a CPU, which soft_share_run() lends it.
+ */
+#ifndef SLUICE_SOFT_HCA_H
+#define SLUICE_SOFT_HCA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <rte_byteorder.h>
+
+#include "devargs.h"
+
+#define SOFT_BAR_BYTES (32u << 20)
+#define SOFT_VECTORS 8
+#define SOFT_MAX_SHARES 64
+
+struct soft_hca;
+struct soft_share;
+
+struct soft_host {
+	void *context;
+	/*
+	 * Returns where a bus address is in this process, or NULL if the access is not allowed, and
+	 * may shorten *length to the part that is contiguous there. The answer is not kept past the
+	 * call into the device that asked. Leave this NULL if bus addresses are this process's own.
+	 */
+	void *(*translate)(void *context, uint64_t iova, size_t *length, bool write);
+	void (*interrupt)(void *context, uint16_t vector);
+};
+
+/* Reads its keys (doc/devices.md), calls devargs_finish(), and starts the port. */
+int soft_hca_create(struct devargs *args, const struct soft_host *host, struct soft_hca **hca);
+void soft_hca_destroy(struct soft_hca *hca);
+/* A function-level reset: every object goes, with no further DMA. The port stays up. */
+void soft_hca_reset(struct soft_hca *hca);
+
+/* BAR0, in host byte order. Any offset and any value is safe, from any thread. */
+uint32_t soft_hca_read32(struct soft_hca *hca, uint32_t offset);
+void soft_hca_write32(struct soft_hca *hca, uint32_t offset, uint32_t value);
+void soft_hca_write64(struct soft_hca *hca, uint32_t offset, uint64_t value);
+
+/* A share is the part of the device that serves the queues of some UARs. */
+unsigned int soft_hca_share_count(const struct soft_hca *hca);
+struct soft_share *soft_hca_share(struct soft_hca *hca, unsigned int index);
+struct soft_share *soft_hca_share_of_uar(struct soft_hca *hca, uint32_t uar);
+int soft_hca_numa_node(const struct soft_hca *hca);
+
+/* The send doorbell of one of this share's UARs, without the address decoding. */
+void soft_share_ring(struct soft_share *share, rte_be64_t control);
+/* One bounded round of work, unless another thread is in this share. False if it was idle. */
+bool soft_share_run(struct soft_share *share);
+
+#endif

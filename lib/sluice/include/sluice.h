@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/**
+ * @file
+ * Sluice: RDMA for DPDK programs.
+ *
+ * Objects have their verbs meaning. Make them in this order and destroy them in the reverse:
+ * device, protection domain, memory regions and completion queues, queue pairs.
+ *
+ * - A call returns 0 or a count, or else a negative errno. A control call that fails also logs one
+ *   line with the cause and the remedy, which sluice_last_error() repeats. Post and poll never log.
+ * - Control calls are thread-safe. A queue made with a SINGLE_THREADED flag belongs to one thread
+ *   at a time, for its control calls too; any other queue may be shared.
+ * - Zero an attribute structure and set what you need: zero always asks for the default. Inline
+ *   wrappers pass its size to the *_sized functions, so that structures can grow.
+ * - An unknown flag, mask bit or field gives -EOPNOTSUPP. An object in use gives -EBUSY.
+ * - Every number is in host byte order.
+ */
+#ifndef SLUICE_H
+#define SLUICE_H
+
+#include <sluice_cq.h>
+#include <sluice_device.h>
+#include <sluice_eal.h>
+#include <sluice_event.h>
+#include <sluice_memory.h>
+#include <sluice_qp.h>
+#include <sluice_work.h>
+
+#endif

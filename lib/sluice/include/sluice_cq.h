@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file Completion queues, with burst polling and extended polling. */
+#ifndef SLUICE_CQ_H
+#define SLUICE_CQ_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct sluice_device;
+struct sluice_cq;
+struct sluice_qp;
+
+enum sluice_status {
+	SLUICE_SUCCESS,
+	SLUICE_LOCAL_LENGTH_ERROR,
+	SLUICE_LOCAL_OPERATION_ERROR,
+	SLUICE_LOCAL_PROTECTION_ERROR,
+	SLUICE_FLUSHED,
+	SLUICE_BAD_RESPONSE,
+	SLUICE_LOCAL_ACCESS_ERROR,
+	SLUICE_REMOTE_INVALID_REQUEST,
+	SLUICE_REMOTE_ACCESS_ERROR,
+	SLUICE_REMOTE_OPERATION_ERROR,
+	SLUICE_RETRY_EXCEEDED,
+	SLUICE_RNR_RETRY_EXCEEDED,
+	SLUICE_REMOTE_ABORTED,
+	SLUICE_GENERAL_ERROR,
+};
+
+/** The status in words, with its usual cause. */
+const char *sluice_status_text(enum sluice_status status);
+
+enum sluice_completion_flag {
+	SLUICE_COMPLETION_IMM = 1 << 0, /**< imm is valid. */
+};
+
+/** With an error status, length, imm and flags are 0. */
+struct sluice_completion {
+	uint64_t id; /**< From the request. */
+	struct sluice_qp *qp;
+	uint32_t length; /**< Bytes received, read or fetched; for RECV_WRITE_IMM, written. */
+	uint32_t imm;
+	uint8_t status; /**< enum sluice_status. */
+	uint8_t opcode; /**< enum sluice_opcode. */
+	uint8_t flags;  /**< enum sluice_completion_flag. */
+	uint8_t vendor_error;
+	uint32_t reserved;
+};
+
+enum sluice_cq_flag {
+	/** One thread at a time polls it, so polling takes no lock. */
+	SLUICE_CQ_SINGLE_THREADED = 1 << 0,
+};
+
+/** What extended polling will read, beyond the id, status and opcode. */
+enum sluice_cq_field {
+	SLUICE_CQ_FIELD_LENGTH = 1 << 0,
+	SLUICE_CQ_FIELD_IMM = 1 << 1, /**< And the flags. */
+	SLUICE_CQ_FIELD_QP = 1 << 2,
+	SLUICE_CQ_FIELD_TIMESTAMP = 1 << 3,
+};
+
+struct sluice_cq_attr {
+	void *context;   /**< Comes back in events. */
+	uint32_t depth;  /**< At least this many completions may wait. Default 1024. */
+	uint32_t flags;  /**< enum sluice_cq_flag. */
+	uint32_t fields; /**< enum sluice_cq_field. */
+	/**
+	 * The share of the device that serves this CQ and its QPs. Give each polling lcore its own:
+	 * shares have nothing in common on the data path. Both CQs of a QP must have the same.
+	 */
+	uint32_t share;
+};
+
+int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_attr *attr,
+			   size_t size, struct sluice_cq **cq);
+
+/** @param attr  NULL for the defaults. */
+static inline int sluice_cq_create(struct sluice_device *device, const struct sluice_cq_attr *attr,
+				   struct sluice_cq **cq)
+{
+	return sluice_cq_create_sized(device, attr, sizeof(*attr), cq);
+}
+
+int sluice_cq_destroy(struct sluice_cq *cq);
+
+/** How many completions it really holds. */
+uint32_t sluice_cq_depth(const struct sluice_cq *cq);
+
+/** @internal The start of every CQ: all that the inline calls know of it. */
+struct sluice_cq_head {
+	int (*poll)(struct sluice_cq *cq, struct sluice_completion *completions, uint16_t capacity);
+	int (*start)(struct sluice_cq *cq);
+	int (*next)(struct sluice_cq *cq);
+	void (*end)(struct sluice_cq *cq);
+	uint64_t id;
+	uint8_t status;
+	uint8_t opcode;
+};
+
+/**
+ * Takes up to capacity completions, and returns how many.
+ *
+ * @return When it is empty and will stay so: -EOVERFLOW once the event of its overrun has been
+ *         seen, and -ENODEV once the device is known to have failed.
+ */
+static inline int sluice_cq_poll(struct sluice_cq *cq, struct sluice_completion *completions,
+				 uint16_t capacity)
+{
+	return ((struct sluice_cq_head *)cq)->poll(cq, completions, capacity);
+}
+
+/**
+ * Extended polling, which decodes only what is read:
+ *
+ *     if (sluice_cq_start(cq) > 0) {
+ *             do
+ *                     use(sluice_cq_read_id(cq), sluice_cq_read_timestamp(cq));
+ *             while (sluice_cq_next(cq) > 0);
+ *             sluice_cq_end(cq);
+ *     }
+ *
+ * @return 1 with a current completion, and then sluice_cq_end() must follow; 0 if there is none;
+ *         or an error as from sluice_cq_poll().
+ */
+static inline int sluice_cq_start(struct sluice_cq *cq)
+{
+	return ((struct sluice_cq_head *)cq)->start(cq);
+}
+
+/** Moves on: 1 with a current completion, 0 if there are no more. */
+static inline int sluice_cq_next(struct sluice_cq *cq)
+{
+	return ((struct sluice_cq_head *)cq)->next(cq);
+}
+
+/** Gives the entries back to the device. */
+static inline void sluice_cq_end(struct sluice_cq *cq)
+{
+	((struct sluice_cq_head *)cq)->end(cq);
+}
+
+static inline uint64_t sluice_cq_read_id(const struct sluice_cq *cq)
+{
+	return ((const struct sluice_cq_head *)cq)->id;
+}
+
+static inline enum sluice_status sluice_cq_read_status(const struct sluice_cq *cq)
+{
+	return (enum sluice_status)((const struct sluice_cq_head *)cq)->status;
+}
+
+/** An enum sluice_opcode. */
+static inline uint8_t sluice_cq_read_opcode(const struct sluice_cq *cq)
+{
+	return ((const struct sluice_cq_head *)cq)->opcode;
+}
+
+/* A field that was not asked for at creation reads as 0. */
+uint32_t sluice_cq_read_length(const struct sluice_cq *cq);
+uint32_t sluice_cq_read_imm(const struct sluice_cq *cq);
+uint32_t sluice_cq_read_flags(const struct sluice_cq *cq);
+/** NULL if the QP has been destroyed since this completion became current. */
+struct sluice_qp *sluice_cq_read_qp(const struct sluice_cq *cq);
+/** In ticks of sluice_clock_read(). An error completion has none, and reads as 0. */
+uint64_t sluice_cq_read_timestamp(const struct sluice_cq *cq);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

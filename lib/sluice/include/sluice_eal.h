@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file Starting DPDK, for a program that has not started it itself. */
+#ifndef SLUICE_EAL_H
+#define SLUICE_EAL_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * Starts the EAL.
+ *
+ * If argv holds "--", what precedes it goes to rte_eal_init() as it is. Otherwise the arguments are
+ * chosen to work for this user on this machine: huge pages if enough can be had and ordinary pages
+ * if not, nothing shared with other processes, no PCI probing, logs on standard error only, and one
+ * lcore, on the first CPU that the calling thread may use.
+ *
+ * @param service_cores  Service lcores to add on the next CPUs, for progress=service.
+ * @return How many arguments were taken, as rte_eal_init() does: go on with argc - n and argv + n.
+ */
+int sluice_eal_init(int argc, char **argv, unsigned int service_cores);
+
+/** The line that this thread's last failed control call logged, or "". */
+const char *sluice_last_error(void);
+
+/** The library's release, as "major.minor.patch". */
+const char *sluice_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file Asynchronous events. */
+#ifndef SLUICE_EVENT_H
+#define SLUICE_EVENT_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct sluice_device;
+struct sluice_cq;
+struct sluice_qp;
+
+enum sluice_event_type {
+	SLUICE_EVENT_DEVICE_FAILED, /**< Destroy its objects and close it. */
+	SLUICE_EVENT_LINK_UP,
+	SLUICE_EVENT_LINK_DOWN,
+	SLUICE_EVENT_CQ_OVERRUN,         /**< The CQ is dead, and each QP that uses it will fail. */
+	SLUICE_EVENT_QP_ESTABLISHED,     /**< A QP in RTR had its first packet. */
+	SLUICE_EVENT_QP_FATAL,           /**< This and the next two leave the QP in ERROR. */
+	SLUICE_EVENT_QP_INVALID_REQUEST, /**< The peer sent one. */
+	SLUICE_EVENT_QP_ACCESS_ERROR,    /**< The peer used a bad key, range or right. */
+};
+
+struct sluice_event {
+	uint32_t type; /**< enum sluice_event_type. */
+	uint32_t reserved;
+	union {
+		struct sluice_cq *cq;
+		struct sluice_qp *qp;
+	};
+	void *context; /**< The one that the CQ or QP was made with. */
+	uint64_t reserved1;
+};
+
+/**
+ * Takes the next event: 1 if there is one, 0 if not. Destroying an object drops its events.
+ *
+ * It also checks the firmware's health and serves its requests for memory, so call it now and then.
+ * Ten times a second is plenty.
+ */
+int sluice_event_poll(struct sluice_device *device, struct sluice_event *event);
+
+const char *sluice_event_text(enum sluice_event_type type);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

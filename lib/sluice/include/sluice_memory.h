@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file Protection domains and memory regions. */
+#ifndef SLUICE_MEMORY_H
+#define SLUICE_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct sluice_device;
+struct sluice_pd;
+struct sluice_mr;
+
+int sluice_pd_create(struct sluice_device *device, struct sluice_pd **pd);
+int sluice_pd_destroy(struct sluice_pd *pd);
+
+/** Rights of a region; a QP takes the remote ones. The device may always read a local buffer. */
+enum sluice_access {
+	SLUICE_ACCESS_LOCAL_WRITE = 1 << 0,
+	SLUICE_ACCESS_REMOTE_WRITE = 1 << 1, /**< On a region, implies LOCAL_WRITE. */
+	SLUICE_ACCESS_REMOTE_READ = 1 << 2,
+	SLUICE_ACCESS_REMOTE_ATOMIC = 1 << 3, /**< On a region, implies LOCAL_WRITE. */
+};
+
+/**
+ * Registers any memory of this process: huge pages, heap, stack or a file mapping. It must stay
+ * mapped until it is deregistered. Requests, local and remote, name it by its address here.
+ *
+ * @return -EFAULT if it is not mapped, or not writable when the rights need that.
+ */
+int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
+		       struct sluice_mr **mr);
+
+/** Once this returns, the device no longer touches the memory. */
+int sluice_mr_deregister(struct sluice_mr *mr);
+
+uint32_t sluice_mr_lkey(const struct sluice_mr *mr);
+uint32_t sluice_mr_rkey(const struct sluice_mr *mr);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

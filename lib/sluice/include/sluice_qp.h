@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file Queue pairs: making them, connecting them, and their states. */
+#ifndef SLUICE_QP_H
+#define SLUICE_QP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <sluice_device.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct sluice_pd;
+struct sluice_cq;
+struct sluice_qp;
+
+enum sluice_transport {
+	SLUICE_TRANSPORT_RC,
+};
+
+enum sluice_qp_flag {
+	/** One thread at a time posts to each of its queues, so posting takes no lock. */
+	SLUICE_QP_SINGLE_THREADED = 1 << 0,
+	/** Every request gives a completion, as if it had SLUICE_SEND_SIGNALED. */
+	SLUICE_QP_SIGNAL_ALL = 1 << 1,
+};
+
+struct sluice_qp_attr {
+	void *context; /**< Comes back in events and from sluice_qp_context(). */
+	struct sluice_cq *send_cq;
+	struct sluice_cq *recv_cq; /**< Default send_cq. */
+	uint32_t transport;        /**< enum sluice_transport. */
+	uint32_t flags;            /**< enum sluice_qp_flag. */
+	uint32_t access;           /**< What the peer may do: SLUICE_ACCESS_REMOTE_ bits. */
+	uint32_t address_index;    /**< The address to send from: see sluice_address_add(). */
+	uint32_t send_depth;       /**< At least this many requests fit. Default 128. */
+	uint32_t recv_depth;       /**< Default 128. */
+	uint32_t send_sges;        /**< Buffers in a request. Default 1. */
+	uint32_t recv_sges;        /**< Default 1. */
+	uint32_t inline_bytes;     /**< At least this much inline data fits in a request. */
+	uint32_t reserved;
+};
+
+int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *attr, size_t size,
+			   struct sluice_qp **qp);
+
+/** Makes a QP in the INIT state: it takes receives, and waits to be connected. */
+static inline int sluice_qp_create(struct sluice_pd *pd, const struct sluice_qp_attr *attr,
+				   struct sluice_qp **qp)
+{
+	return sluice_qp_create_sized(pd, attr, sizeof(*attr), qp);
+}
+
+/** Its completions that have not been polled are dropped. Safe between start and end of a poll. */
+int sluice_qp_destroy(struct sluice_qp *qp);
+
+uint32_t sluice_qp_number(const struct sluice_qp *qp);
+void *sluice_qp_context(const struct sluice_qp *qp);
+
+/** What a peer needs to know. It has no pointers, and is always 64 bytes. */
+struct sluice_endpoint {
+	struct sluice_gid gid;
+	uint8_t mac[6];
+	uint16_t mtu; /**< The most it can use; 0 if unknown. */
+	uint32_t qpn;
+	uint32_t psn;            /**< The first that it will send. */
+	uint8_t responder_depth; /**< READs and atomics it serves at once; 0 if unknown. */
+	uint8_t reserved[31];
+};
+
+/** Describes this QP. Its first PSN is random. */
+int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint);
+
+enum sluice_qp_state {
+	SLUICE_QP_RESET,
+	SLUICE_QP_INIT,
+	SLUICE_QP_RTR, /**< Ready to receive. */
+	SLUICE_QP_RTS, /**< Ready to send. */
+	SLUICE_QP_ERROR,
+};
+
+/** The fields of sluice_qp_params that are given, and the transitions that take each. */
+enum sluice_qp_param {
+	SLUICE_QP_PARAM_ACCESS = 1 << 0,          /**< To INIT, RTR or RTS. */
+	SLUICE_QP_PARAM_REMOTE = 1 << 1,          /**< To RTR, which requires it. */
+	SLUICE_QP_PARAM_MTU = 1 << 2,             /**< To RTR. */
+	SLUICE_QP_PARAM_RESPONDER_DEPTH = 1 << 3, /**< To RTR. */
+	SLUICE_QP_PARAM_TRAFFIC_CLASS = 1 << 4,   /**< To RTR. */
+	SLUICE_QP_PARAM_HOP_LIMIT = 1 << 5,       /**< To RTR. */
+	SLUICE_QP_PARAM_RNR_TIMER = 1 << 6,       /**< To RTR or RTS. */
+	SLUICE_QP_PARAM_SEND_PSN = 1 << 7,        /**< From RTR to RTS, like those below. */
+	SLUICE_QP_PARAM_INITIATOR_DEPTH = 1 << 8,
+	SLUICE_QP_PARAM_ACK_TIMEOUT = 1 << 9,
+	SLUICE_QP_PARAM_RETRIES = 1 << 10,
+	SLUICE_QP_PARAM_RNR_RETRIES = 1 << 11,
+};
+
+struct sluice_qp_params {
+	uint32_t mask; /**< enum sluice_qp_param. */
+	uint32_t access;
+	struct sluice_endpoint remote;
+	uint32_t mtu;            /**< Default: the smaller of the two ends'. */
+	uint32_t send_psn;       /**< Default: the one that sluice_qp_endpoint() gave. */
+	uint8_t responder_depth; /**< Default: the device's limit. */
+	uint8_t initiator_depth; /**< Default: the peer's responder depth, or 1 if it is unknown. */
+	uint8_t traffic_class;   /**< The IP TOS byte. Default 0. */
+	uint8_t hop_limit;       /**< Default 64. */
+	uint8_t rnr_timer;       /**< The 5-bit code that RNR NAKs carry. Default 12: 0.64 ms. */
+	uint8_t ack_timeout;     /**< 4.096 us * 2^n, or 0 for none. Default 14: 67 ms. */
+	uint8_t retries;         /**< 0 to 7. Default 7. */
+	uint8_t rnr_retries;     /**< 0 to 6, or 7, the default, for no limit. */
+};
+
+int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *remote,
+			    const struct sluice_qp_params *params, size_t size);
+
+/**
+ * Takes a QP from RESET or INIT to RTS, toward a peer that does the same.
+ *
+ * @param params  What should differ from the defaults, or NULL.
+ */
+static inline int sluice_qp_connect(struct sluice_qp *qp, const struct sluice_endpoint *remote,
+				    const struct sluice_qp_params *params)
+{
+	return sluice_qp_connect_sized(qp, remote, params, sizeof(*params));
+}
+
+int sluice_qp_modify_sized(struct sluice_qp *qp, enum sluice_qp_state state,
+			   const struct sluice_qp_params *params, size_t size);
+
+/**
+ * Makes one transition: RESET, INIT, RTR, RTS in turn; INIT or RTS to itself; or any state to RESET
+ * or ERROR. ERROR flushes what is posted. RESET drops it, with the QP's unpolled completions.
+ */
+static inline int sluice_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
+				   const struct sluice_qp_params *params)
+{
+	return sluice_qp_modify_sized(qp, state, params, sizeof(*params));
+}
+
+int sluice_qp_query_sized(struct sluice_qp *qp, struct sluice_qp_attr *attr, size_t attr_size,
+			  struct sluice_qp_params *params, size_t params_size);
+
+/**
+ * Asks the device for a QP's state, and returns it.
+ *
+ * @param attr    Gets the real depths and limits. May be NULL.
+ * @param params  Gets the parameters in force. May be NULL.
+ */
+static inline int sluice_qp_query(struct sluice_qp *qp, struct sluice_qp_attr *attr,
+				  struct sluice_qp_params *params)
+{
+	return sluice_qp_query_sized(qp, attr, sizeof(*attr), params, sizeof(*params));
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: BSD-3-Clause
+project('sluice', 'c',
+    version: '0.1.0',
+    license: 'BSD-3-Clause',
+    meson_version: '>= 0.63',
+    default_options: ['c_std=c11', 'buildtype=debugoptimized', 'optimization=3', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', language: 'c')
+add_project_arguments(cc.get_supported_arguments(
+    '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wwrite-strings',
+    '-fno-strict-aliasing', '-fno-semantic-interposition',
+), language: 'c')
+if get_option('thread_checks') or get_option('optimization') in ['0', 'g']
+    add_project_arguments('-DSLUICE_THREAD_CHECKS', language: 'c')
+endif
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+threads = dependency('threads')
+
+# The folders of the library add to these three lists.
+sluice_sources = []
+sluice_includes = []
+sluice_deps = [dpdk, threads, dependency('numa')]
+public_includes = include_directories('lib/sluice/include')
+
+subdir('drivers')
+subdir('lib')
+subdir('buildtools')
+subdir('app')
+subdir('examples')

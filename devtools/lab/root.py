@@ -5,7 +5,6 @@ import functools
 import hashlib
 import lzma
 import shutil
-import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -35,16 +34,6 @@ def qemu() -> Command:
             "-L", root() / "usr/share/qemu", "-L", root() / "usr/share/seabios"]
 
 
-def _unpack_kernel(target: Path) -> None:
-    """The kernel would take seconds to unpack itself under emulation."""
-    image = next(root().glob("boot/vmlinuz-*")).read_bytes()
-    setup_sectors = image[0x1f1]
-    offset, length = struct.unpack_from("<II", image, 0x248)
-    payload = image[(setup_sectors + 1) * 512 + offset:][:length]
-    is_xz = payload.startswith(b"\xfd7zXZ")
-    target.write_bytes(lzma.LZMADecompressor().decompress(payload) if is_xz else image)
-
-
 def _pack_initrd(target: Path) -> None:
     busybox = root() / "usr/bin/busybox"
     with tempfile.TemporaryDirectory() as name:
@@ -62,18 +51,11 @@ def _pack_initrd(target: Path) -> None:
 
 @functools.cache
 def boot_files() -> tuple[Path, Path]:
-    """The kernel and the initramfs, cached beside the root."""
+    """The kernel, and the initramfs, which is cached beside the root."""
     recipe = (LAB / "guest/init").read_bytes() + Path(__file__).read_bytes()
-    folder = Path(f"{root()}.boot-{hashlib.sha256(recipe).hexdigest()[:12]}")
-    if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            partial = Path(scratch) / "boot"
-            partial.mkdir()
-            _unpack_kernel(partial / "kernel")
-            _pack_initrd(partial / "initrd")
-            try:
-                partial.rename(folder)
-            except OSError:
-                if not folder.exists():  # else another run has just made the same
-                    raise
-    return folder / "kernel", folder / "initrd"
+    initrd = Path(f"{root()}.initrd-{hashlib.sha256(recipe).hexdigest()[:12]}")
+    if not initrd.exists():
+        with tempfile.TemporaryDirectory(dir=initrd.parent) as scratch:
+            _pack_initrd(Path(scratch) / "initrd")
+            (Path(scratch) / "initrd").rename(initrd)
+    return next(root().glob("boot/vmlinuz-*")), initrd

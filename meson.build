@@ -8,6 +8,7 @@ project('sluice', 'c',
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', language: 'c')
+add_project_arguments('-DSLUICE_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 add_project_arguments(cc.get_supported_arguments(
     '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wwrite-strings',
     '-fno-strict-aliasing', '-fno-semantic-interposition',

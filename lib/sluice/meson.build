@@ -1,1 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
+sluice_includes += include_directories('.')
+sluice_sources += files('eal.c')

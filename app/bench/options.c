@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "options.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <rte_common.h>
+
+#include "channel.h"
+#include "process.h"
+#include "tests.h"
+#include "values.h"
+
+enum kind { HEADING, FLAG, TEXT, OPTIONAL_TEXT, CHOICE, NUMBER, SIZE, SECONDS, FRACTION };
+
+struct option {
+	const char *name;
+	const char *value; /* what the help calls it; for a CHOICE, "one|two" */
+	enum kind kind;
+	size_t offset;
+	unsigned int kinds_of_test; /* enum test_kind bits: the tests that take it */
+	const char *help;
+	uint64_t min, max;
+};
+
+#define MEASURING (TEST_BANDWIDTH | TEST_LATENCY)
+#define ANY (MEASURING | TEST_TARGET)
+#define GROUP(title) \
+	{ \
+		.name = (title), .kind = HEADING \
+	}
+#define RANGED(name, value, kind, field, tests, min, max, help) \
+	{ \
+		name, value, kind, offsetof(struct options, field), tests, help, min, max \
+	}
+#define OPTION(name, value, kind, field, tests, help) \
+	RANGED(name, value, kind, field, tests, 0, 0, help)
+
+static const struct option table[] = {
+	GROUP("Where (an ADDRESS is HOST[:PORT], port " DEFAULT_TCP_PORT
+	      " by default, or a UNIX socket's /path)"),
+	OPTION("pair", "", FLAG, pair, MEASURING, "start both ends here, a core each, over memif"),
+	OPTION("listen", "[ADDRESS]", OPTIONAL_TEXT, listen, MEASURING,
+	       "serve one client, which chooses the work"),
+	OPTION("connect", "ADDRESS", TEXT, connect, MEASURING,
+	       "run the test against a listening end"),
+	OPTION("timeout", "SECONDS", SECONDS, timeout, ANY,
+	       "give up on a silent peer or link (default 60)"),
+	GROUP("Device"),
+	OPTION("device", "DEVICE", TEXT, device, ANY,
+	       "soft[,key=value...] (default) or a PCI address"),
+	OPTION("port", "PORT", TEXT, port, ANY, "the software HCA's port: a vdev or a PCI address"),
+	OPTION("ip", "ADDRESS/PREFIX", TEXT, ip, ANY, "this end's IPv4 or IPv6 address"),
+	GROUP("Work"),
+	RANGED("size", "BYTES", SIZE, size, ANY, 0, MAX_MESSAGE_BYTES,
+	       "such as 8, 4k or 1M; all is 2 bytes to 8M"),
+	OPTION("time", "SECONDS", SECONDS, time, ANY,
+	       "measure for this long (default 2; 0.3 with all)"),
+	RANGED("count", "N", NUMBER, count, MEASURING, 1, INT64_MAX,
+	       "exactly this many messages, with no warm-up"),
+	RANGED("mtu", "BYTES", SIZE, mtu, ANY, 256, 4096,
+	       "256, 512, 1024, 2048 or 4096 (default: the most)"),
+	RANGED("qps", "N", NUMBER, qps, TEST_BANDWIDTH, 1, MAX_QPS, "queue pairs (default 1)"),
+	RANGED("depth", "N", NUMBER, depth, TEST_BANDWIDTH, 1, MAX_DEPTH,
+	       "messages in flight on each (default: by size)"),
+	RANGED("burst", "N", NUMBER, burst, TEST_BANDWIDTH, 1, MAX_BURST,
+	       "messages for each doorbell and completion"),
+	RANGED("inline", "BYTES", SIZE, inline_bytes, MEASURING, 0, 4096,
+	       "post messages up to this size inline (default 64)"),
+	OPTION("transport", "rc|uc|ud|xrc|dc", CHOICE, transport, ANY,
+	       "rc is the default, and the only one available"),
+	OPTION("imm", "", FLAG, imm, MEASURING, "WRITE and SEND carry an immediate"),
+	OPTION("atomic", "add|cas", CHOICE, atomic, MEASURING,
+	       "fetch-and-add (default) or compare-and-swap"),
+	RANGED("ack-timeout", "N", NUMBER, ack_timeout, MEASURING, 1, 31,
+	       "4.096 us * 2^N (default 16; 13 with faults)"),
+	OPTION("verify", "", FLAG, verify, MEASURING, "check every byte of every message"),
+	GROUP("Faults (each a fraction of frames, both ways, such as 0.02 or 2%)"),
+	OPTION("loss", "FRACTION", FRACTION, loss, ANY, "drop frames"),
+	OPTION("reorder", "FRACTION", FRACTION, reorder, ANY, "deliver frames late"),
+	OPTION("duplicate", "FRACTION", FRACTION, duplicate, ANY, "deliver frames twice"),
+	OPTION("corrupt", "FRACTION", FRACTION, corrupt, ANY, "damage frames"),
+	RANGED("seed", "N", NUMBER, seed, ANY, 0, UINT32_MAX, "chooses the frames"),
+	GROUP("The peer of target"),
+	OPTION("peer", "ADDRESS", TEXT, peer, TEST_TARGET, "its IPv4 or IPv6 address"),
+	OPTION("peer-mac", "MAC", TEXT, peer_mac, TEST_TARGET, "its MAC address, or the router's"),
+	RANGED("peer-qpn", "N", NUMBER, peer_qpn, TEST_TARGET, 0, 0xffffff, "its QP number"),
+	RANGED("peer-psn", "N", NUMBER, peer_psn, TEST_TARGET, 0, 0xffffff,
+	       "the first PSN that it will send (default 0)"),
+	GROUP("Output"),
+	OPTION("json", "", FLAG, json, ANY, "one object a line, and nothing else"),
+	OPTION("pcap", "FILE", TEXT, pcap, ANY, "capture this end's frames"),
+	OPTION("help", "", FLAG, help, ANY, "print this"),
+	OPTION("version", "", FLAG, version, ANY, "print the release"),
+};
+
+void options_print_help(void)
+{
+	puts("Usage: sluice-bench [EAL arguments --] TEST [options]\n"
+	     "       sluice-bench write_bw --pair --size 64k\n\nTests");
+	for (const struct test *test = tests; test->name != NULL; test++)
+		printf("  %-29s%s\n", test->name, test->summary);
+	for (const struct option *option = table; option < table + RTE_DIM(table); option++) {
+		if (option->kind == HEADING)
+			printf("\n%s\n", option->name);
+		else
+			printf("  --%s %-*s%s\n", option->name, 26 - (int)strlen(option->name),
+			       option->value, option->help);
+	}
+}
+
+static bool is_choice(const char *choices, const char *text)
+{
+	while (*choices != '\0') {
+		size_t length = strcspn(choices, "|");
+
+		if (strlen(text) == length && strncmp(choices, text, length) == 0)
+			return true;
+		choices += length + (choices[length] == '|');
+	}
+	return false;
+}
+
+static int set_number(const struct option *option, const char *text, uint64_t *number)
+{
+	bool is_size = option->kind == SIZE;
+
+	if (option->offset == offsetof(struct options, size) && strcmp(text, "all") == 0) {
+		*number = ALL_SIZES;
+		return 0;
+	}
+	if ((is_size ? read_size : read_number)(text, number) && *number >= option->min &&
+	    *number <= option->max)
+		return 0;
+	return fail("--%s takes %s from %" PRIu64 " to %" PRIu64 "%s, not \"%s\"", option->name,
+		    is_size ? "a size" : "a whole number", option->min, option->max,
+		    is_size ? " bytes, written like 512, 4k or 1M" : "", text);
+}
+
+static int set_value(const struct option *option, const char *text, struct options *options)
+{
+	void *field = (char *)options + option->offset;
+
+	switch (option->kind) {
+	case NUMBER:
+	case SIZE:
+		return set_number(option, text, field);
+	case SECONDS:
+		if (!read_seconds(text, field))
+			return fail("--%s takes a time above 0, like 2, 0.5 or 200ms, not \"%s\"",
+				    option->name, text);
+		return 0;
+	case FRACTION:
+		if (!read_fraction(text, field))
+			return fail(
+				"--%s takes a fraction from 0 to 1, like 0.02 or 2%%, not \"%s\"",
+				option->name, text);
+		return 0;
+	default:
+		if (option->kind == CHOICE && !is_choice(option->value, text))
+			return fail("--%s takes one of %s, not \"%s\"", option->name, option->value,
+				    text);
+		*(const char **)field = text;
+		return 0;
+	}
+}
+
+static const struct option *find_option(const char *word)
+{
+	size_t length;
+
+	if (strcmp(word, "-h") == 0)
+		word = "--help";
+	if (strncmp(word, "--", 2) != 0)
+		return NULL;
+	word += 2;
+	length = strcspn(word, "=");
+	for (const struct option *option = table; option < table + RTE_DIM(table); option++) {
+		if (option->kind != HEADING && strlen(option->name) == length &&
+		    strncmp(option->name, word, length) == 0)
+			return option;
+	}
+	return NULL;
+}
+
+/* Returns how many words it took. */
+static int take_option(const struct option *option, char **words, struct options *options)
+{
+	const char *equals = strchr(words[0], '=');
+	const char *value = equals != NULL ? equals + 1 : words[1];
+
+	if (option->kind == FLAG) {
+		if (equals != NULL)
+			return fail("--%s takes no value", option->name);
+		*((bool *)options + option->offset) = true;
+		return 1;
+	}
+	if (option->kind == OPTIONAL_TEXT && equals == NULL &&
+	    (value == NULL || value[0] == '-' || test_find(value) != NULL))
+		return set_value(option, "", options) + 1;
+	if (value == NULL || value[0] == '\0' || strncmp(value, "--", 2) == 0)
+		return fail("--%s needs a value: --%s %s", option->name, option->name,
+			    option->value);
+	if (set_value(option, value, options) != 0)
+		return -1;
+	return equals != NULL ? 1 : 2;
+}
+
+static int take_test(const char *word, struct options *options)
+{
+	char names[256] = "";
+
+	if (word[0] == '-')
+		return fail("unknown option %s: see --help (EAL arguments go first, ended by --)",
+			    word);
+	if (options->test != NULL)
+		return fail("unexpected \"%s\": the test is already %s", word, options->test->name);
+	options->test = test_find(word);
+	if (options->test != NULL)
+		return 1;
+	for (const struct test *test = tests; test->name != NULL; test++)
+		(void)snprintf(names + strlen(names), sizeof(names) - strlen(names), " %s",
+			       test->name);
+	return fail("this release has no test \"%s\"; it has:%s", word, names);
+}
+
+static int check_together(const struct options *options, const bool *given)
+{
+	/* A listening end needs no test: its client names one. */
+	unsigned int kind = options->test != NULL ? options->test->kind : MEASURING;
+	int places = options->pair + (options->listen != NULL) + (options->connect != NULL);
+
+	if (options->test == NULL && options->listen == NULL)
+		return fail(
+			"name a test, as in \"sluice-bench write_bw --pair\"; --help lists them");
+	for (size_t i = 0; i < RTE_DIM(table); i++) {
+		if (given[i] && !(table[i].kinds_of_test & kind))
+			return fail("--%s does not apply to %s", table[i].name,
+				    options->test != NULL ? options->test->name : "--listen");
+	}
+	if (kind != TEST_TARGET && places != 1)
+		return fail("give exactly one of --pair, --listen and --connect ADDRESS");
+	if (options->transport != NULL && strcmp(options->transport, "rc") != 0)
+		return fail("this release has no %s transport: use --transport rc",
+			    options->transport);
+	if (options->mtu != NOT_GIVEN && (options->mtu & (options->mtu - 1)) != 0)
+		return fail("--mtu takes a RoCE MTU: 256, 512, 1024, 2048 or 4096");
+	if (options->count != NOT_GIVEN && options->time != 0)
+		return fail("give --count or --time, not both");
+	return 0;
+}
+
+int options_parse(int argc, char **argv, struct options *options)
+{
+	bool given[RTE_DIM(table)] = { false };
+
+	*options = (struct options){ .eal_argc = 1, .eal_argv = argv, .device = "soft" };
+	for (size_t i = 0; i < RTE_DIM(table); i++) {
+		if (table[i].kind == NUMBER || table[i].kind == SIZE)
+			*(uint64_t *)((char *)options + table[i].offset) = NOT_GIVEN;
+	}
+	for (int i = 1; i < argc && options->eal_argc == 1; i++) {
+		if (strcmp(argv[i], "--") == 0)
+			options->eal_argc = i + 1;
+	}
+	for (int i = options->eal_argc, taken; i < argc; i += taken) {
+		const struct option *option = find_option(argv[i]);
+
+		taken = option != NULL ? take_option(option, &argv[i], options)
+				       : take_test(argv[i], options);
+		if (taken < 0)
+			return -1;
+		if (option != NULL)
+			given[option - table] = true;
+	}
+	return options->help || options->version ? 0 : check_together(options, given);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "plan.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <rte_common.h>
+
+#include "process.h"
+#include "tests.h"
+
+#define DEFAULT_INLINE_BYTES 64
+#define DEFAULT_BURST 64
+#define MOST_IN_FLIGHT 512
+#define BYTES_IN_FLIGHT (2 << 20)
+#define HUGE_MESSAGE_BYTES (32 << 20)
+
+static uint32_t given_or(uint64_t value, uint32_t fallback)
+{
+	return value != NOT_GIVEN ? (uint32_t)value : fallback;
+}
+
+static uint32_t default_depth(const struct plan *plan, bool faulty)
+{
+	uint32_t depth =
+		RTE_MIN(BYTES_IN_FLIGHT / RTE_MAX(plan->size, 1U), (uint32_t)MOST_IN_FLIGHT);
+
+	if (plan->size >= HUGE_MESSAGE_BYTES)
+		return 1;
+	/* A deep queue takes long to drain when losses keep sending it back. */
+	if (faulty)
+		depth /= 8;
+	return RTE_MAX(depth / plan->qps, RTE_MAX(RTE_MIN(depth, 16U), 2U));
+}
+
+/*
+ * The peer may be silent for eight timeouts. That must cover its losing the CPU for a while, or
+ * checking a huge message, yet each lost tail costs one timeout.
+ */
+static uint32_t default_ack_timeout(const struct plan *plan, bool faulty)
+{
+	if (plan->size >= HUGE_MESSAGE_BYTES)
+		return 18;
+	return faulty ? 13 : 16;
+}
+
+static int choose_opcode(const struct options *options, struct plan *plan)
+{
+	plan->opcode = options->test->opcode;
+	if (options->atomic != NULL && !plan_is_atomic(plan))
+		return fail("--atomic does not apply to %s", plan->test);
+	if (options->atomic != NULL && strcmp(options->atomic, "cas") == 0)
+		plan->opcode = SLUICE_OP_COMPARE_SWAP;
+	if (options->imm && plan_fetches(plan))
+		return fail("--imm does not apply to %s: only WRITE and SEND carry one",
+			    plan->test);
+	if (options->imm)
+		plan->opcode = plan_sends(plan) ? SLUICE_OP_SEND_IMM : SLUICE_OP_WRITE_IMM;
+	return 0;
+}
+
+int plan_make(const struct options *options, uint64_t size, bool faulty, struct plan *plan)
+{
+	const struct test *test = options->test;
+
+	memset(plan, 0, sizeof(*plan));
+	(void)snprintf(plan->test, sizeof(plan->test), "%s", test->name);
+	plan->size = given_or(size, test->default_size);
+	plan->mtu = given_or(options->mtu, 0);
+	plan->qps = given_or(options->qps, 1);
+	plan->depth = test->kind == TEST_LATENCY
+			      ? 1
+			      : given_or(options->depth, RTE_MAX(default_depth(plan, faulty),
+								 given_or(options->burst, 1)));
+	plan->burst = given_or(options->burst,
+			       RTE_MIN(RTE_MAX(plan->depth / 4, 1U), (uint32_t)DEFAULT_BURST));
+	plan->inline_bytes = given_or(options->inline_bytes, DEFAULT_INLINE_BYTES);
+	plan->ack_timeout = given_or(options->ack_timeout, default_ack_timeout(plan, faulty));
+	plan->verify = options->verify;
+	return choose_opcode(options, plan) != 0 ? -1 : plan_check(plan);
+}
+
+int plan_check(const struct plan *plan)
+{
+	const struct test *test = NULL;
+
+	if (memchr(plan->test, '\0', sizeof(plan->test)) != NULL)
+		test = test_find(plan->test);
+	if (test == NULL || test->drive == NULL || plan->opcode > SLUICE_OP_FETCH_ADD ||
+	    plan->size > MAX_MESSAGE_BYTES || plan->qps - 1 >= MAX_QPS ||
+	    plan->depth - 1 >= MAX_DEPTH || plan->burst - 1 >= MAX_BURST)
+		return fail("the client asks for work that this end does not know: run the same "
+			    "release on both");
+	if (plan->burst > plan->depth)
+		return fail("--burst %u is more than --depth %u", plan->burst, plan->depth);
+	if (plan_is_atomic(plan) && plan->size != sizeof(uint64_t))
+		return fail("atomics are always 8 bytes: leave --size out");
+	if (test->echoed && plan->opcode == SLUICE_OP_WRITE && plan->size == 0)
+		return fail("%s watches a message's last byte: give a --size above 0, or --imm",
+			    test->name);
+	return 0;
+}

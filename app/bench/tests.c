@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tests.h"
+
+#include <string.h>
+
+#include <sluice.h>
+
+#define LARGE (64 << 10)
+
+const struct test tests[] = {
+	{ "write_bw", "RDMA WRITE rate and bandwidth", TEST_BANDWIDTH, SLUICE_OP_WRITE, LARGE,
+	  false, bandwidth_drive, passive_serve },
+	{ "read_bw", "RDMA READ rate and bandwidth", TEST_BANDWIDTH, SLUICE_OP_READ, LARGE, false,
+	  bandwidth_drive, passive_serve },
+	{ "send_bw", "SEND rate and bandwidth", TEST_BANDWIDTH, SLUICE_OP_SEND, LARGE, false,
+	  bandwidth_drive, passive_serve },
+	{ "atomic_bw", "fetch-and-add or compare-and-swap rate", TEST_BANDWIDTH,
+	  SLUICE_OP_FETCH_ADD, 8, false, bandwidth_drive, passive_serve },
+	{ "write_lat", "RDMA WRITE latency: half the round trip", TEST_LATENCY, SLUICE_OP_WRITE, 8,
+	  true, latency_drive, echo_serve },
+	{ "read_lat", "RDMA READ latency: the whole round trip", TEST_LATENCY, SLUICE_OP_READ, 8,
+	  false, latency_drive, passive_serve },
+	{ "send_lat", "SEND latency: half the round trip", TEST_LATENCY, SLUICE_OP_SEND, 8, true,
+	  latency_drive, echo_serve },
+	{ "target", "a passive end for a peer that is set up by hand", TEST_TARGET, 0, LARGE, false,
+	  NULL, NULL },
+	{ 0 },
+};
+
+const struct test *test_find(const char *name)
+{
+	for (const struct test *test = tests; test->name != NULL; test++) {
+		if (strcmp(test->name, name) == 0)
+			return test;
+	}
+	return NULL;
+}

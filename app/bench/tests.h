@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The table of tests. */
+#ifndef BENCH_TESTS_H
+#define BENCH_TESTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct options;
+struct result;
+struct session;
+
+enum test_kind { TEST_BANDWIDTH = 1 << 0, TEST_LATENCY = 1 << 1, TEST_TARGET = 1 << 2 };
+
+struct test {
+	const char *name;
+	const char *summary;
+	enum test_kind kind;
+	uint8_t opcode; /* before --imm and --atomic */
+	uint32_t default_size;
+	bool echoed; /* the server answers each message, and latency is half the round trip */
+	/* The client's part: work for so long or for so many messages, until all have completed. */
+	int (*drive)(struct session *session, double seconds, uint64_t count,
+		     struct result *result);
+	/* The server's part, which lasts until the client speaks on the channel. */
+	int (*serve)(struct session *session);
+};
+
+/* Ends with an entry that has no name. */
+extern const struct test tests[];
+const struct test *test_find(const char *name);
+
+int bandwidth_drive(struct session *session, double seconds, uint64_t count, struct result *result);
+int latency_drive(struct session *session, double seconds, uint64_t count, struct result *result);
+int passive_serve(struct session *session);
+int echo_serve(struct session *session);
+int target_run(const struct options *options);
+
+#endif

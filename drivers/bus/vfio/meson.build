@@ -1,1 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
+sluice_sources += files(
+    'vfio_bus.c',
+    'vfio_card.c',
+    'vfio_container.c',
+    'vfio_dma.c',
+    'vfio_host.c',
+    'vfio_iova.c',
+)

@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "vfio_card.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+#include <rte_pci.h>
+#include <rte_string_fns.h>
+
+#include "hw_regs.h"
+
+/* A physical function's firmware alone takes tens of megabytes. */
+#define LEAST_LOCK_LIMIT (UINT64_C(64) << 20)
+#define NAME_SIZE 64
+#define BIND_COMMAND "sudo modprobe vfio-pci && sudo dpdk-devbind.py --bind=vfio-pci"
+
+#define OBSTACLE(card, error, ...) \
+	((void)snprintf((card)->summary.obstacle, sizeof((card)->summary.obstacle), __VA_ARGS__), \
+	 -(error))
+
+static const struct {
+	uint16_t id;
+	const char *name;
+} models[] = {
+	{ 0x1013, "ConnectX-4" },       { 0x1014, "ConnectX-4 VF" },    { 0x1015, "ConnectX-4 Lx" },
+	{ 0x1016, "ConnectX-4 Lx VF" }, { 0x1017, "ConnectX-5" },       { 0x1018, "ConnectX-5 VF" },
+	{ 0x1019, "ConnectX-5 Ex" },    { 0x101a, "ConnectX-5 Ex VF" }, { 0x101b, "ConnectX-6" },
+	{ 0x101c, "ConnectX-6 VF" },    { 0x101d, "ConnectX-6 Dx" },    { 0x101e, "ConnectX VF" },
+	{ 0x101f, "ConnectX-6 Lx" },    { 0x1021, "ConnectX-7" },       { 0x1023, "ConnectX-8" },
+	{ 0x1025, "ConnectX-9" },       { 0xa2d2, "BlueField" },        { 0xa2d3, "BlueField VF" },
+	{ 0xa2d6, "BlueField-2" },      { 0xa2dc, "BlueField-3" },      { 0xa2df, "BlueField-4" },
+};
+
+struct path {
+	char text[PATH_MAX];
+};
+
+static struct path attribute(const struct vfio_host *host, const char *address, const char *name)
+{
+	struct path path;
+
+	(void)snprintf(path.text, sizeof(path.text), "%s" VFIO_PCI_DEVICES "/%s/%s", host->root,
+		       address, name);
+	return path;
+}
+
+static long read_number(struct path path, long absent)
+{
+	int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+	char text[NAME_SIZE] = "";
+
+	if (fd < 0)
+		return absent;
+	ssize_t length = read(fd, text, sizeof(text) - 1);
+
+	close(fd);
+	return length > 0 ? strtol(text, NULL, 0) : absent;
+}
+
+/* The last part of a link's target, or "". */
+static void read_link_name(struct path path, char name[NAME_SIZE])
+{
+	char target[PATH_MAX] = "";
+
+	if (readlink(path.text, target, sizeof(target) - 1) < 0)
+		name[0] = '\0';
+	else
+		strlcpy(name, basename(target), NAME_SIZE);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static bool is_vfio_driver(const char *driver)
+{
+	return strcmp(driver, "vfio-pci") == 0 || strstr(driver, "_vfio_pci") != NULL;
+}
+
+/* The kernel lets these share a group with a user's device, since they do no DMA of their own. */
+static bool is_harmless_driver(const char *driver)
+{
+	return driver[0] == '\0' || is_vfio_driver(driver) || strcmp(driver, "pci-stub") == 0 ||
+	       strcmp(driver, "pcieport") == 0;
+}
+
+static int identify(const struct vfio_host *host, const char *given, struct vfio_card *card)
+{
+	char *address = card->summary.address;
+	struct rte_pci_addr parsed;
+
+	if (rte_pci_addr_parse(given, &parsed) != 0)
+		return OBSTACLE(card, EINVAL, "it is not a PCI address: write one as 0000:3b:00.0");
+	rte_pci_device_name(&parsed, address, sizeof(card->summary.address));
+
+	long vendor = read_number(attribute(host, address, "vendor"), -1);
+
+	if (vendor < 0)
+		return OBSTACLE(card, ENODEV,
+				"there is no such PCI function: sluice-info lists the cards");
+	card->device_id = read_number(attribute(host, address, "device"), 0);
+	card->numa_node = read_number(attribute(host, address, "numa_node"), -1);
+	for (size_t i = 0; vendor == HW_PCI_VENDOR && i < RTE_DIM(models); i++) {
+		if (models[i].id == card->device_id) {
+			strlcpy(card->summary.model, models[i].name, sizeof(card->summary.model));
+			return 0;
+		}
+	}
+	return OBSTACLE(card, ENODEV,
+			"it is %04lx:%04x, not a ConnectX-4 or later: for RDMA on an ordinary NIC, "
+			"use the device soft,port=%s",
+			vendor, card->device_id, address);
+}
+
+static int check_iommu(const struct vfio_host *host, struct vfio_card *card)
+{
+	const char *address = card->summary.address;
+	char group[NAME_SIZE];
+	struct path unprotected;
+
+	read_link_name(attribute(host, address, "iommu_group"), group);
+	(void)snprintf(unprotected.text, sizeof(unprotected.text), "%s/dev/vfio/noiommu-%s",
+		       host->root, group);
+	if (group[0] == '\0' || access(unprotected.text, F_OK) == 0)
+		return OBSTACLE(card, ENODEV,
+				"no IOMMU serves it: turn on VT-d or AMD-Vi in the BIOS, add "
+				"\"intel_iommu=on iommu=pt\" to GRUB_CMDLINE_LINUX in "
+				"/etc/default/grub, then run \"sudo update-grub && sudo reboot\"");
+	card->group = (int)strtol(group, NULL, 10);
+	return 0;
+}
+
+static int check_driver(const struct vfio_host *host, struct vfio_card *card)
+{
+	const char *address = card->summary.address;
+	char driver[NAME_SIZE];
+
+	read_link_name(attribute(host, address, "driver"), driver);
+	if (is_vfio_driver(driver))
+		return 0;
+	if (driver[0] == '\0')
+		return OBSTACLE(card, ENODEV,
+				"it is not bound to vfio-pci: run \"" BIND_COMMAND " %s\"",
+				address);
+	return OBSTACLE(card, EBUSY,
+			"it is still bound to %s: if the kernel can do without it and its network "
+			"interfaces, run \"" BIND_COMMAND " %s\"",
+			driver, address);
+}
+
+/* Adds to a list unless the whole word would not fit. */
+static void append_word(char *list, size_t size, const char *word)
+{
+	if (strlen(list) + 1 + strlen(word) < size) {
+		strlcat(list, " ", size);
+		strlcat(list, word, size);
+	}
+}
+
+static int check_group(const struct vfio_host *host, struct vfio_card *card)
+{
+	struct path members = attribute(host, card->summary.address, "iommu_group/devices");
+	struct dirent **entries = NULL;
+	int count = scandir(members.text, &entries, is_visible, alphasort);
+	char described[150] = "";
+	char addresses[70] = "";
+	int blocking = 0;
+
+	for (int i = 0; i < count; i++) {
+		const char *other = entries[i]->d_name;
+		char driver[NAME_SIZE];
+		char word[2 * NAME_SIZE];
+
+		read_link_name(attribute(host, other, "driver"), driver);
+		if (!is_harmless_driver(driver)) {
+			(void)snprintf(word, sizeof(word), "%.32s (%s)", other, driver);
+			append_word(described, sizeof(described), word);
+			append_word(addresses, sizeof(addresses), other);
+			blocking++;
+		}
+		free(entries[i]);
+	}
+	free(entries);
+	if (blocking == 0)
+		return 0;
+	return OBSTACLE(card, EBUSY,
+			"IOMMU group %d is not viable, as kernel drivers hold %d of its functions:"
+			"%s. Move the card to another slot or, if the kernel can do without them, "
+			"run \"sudo dpdk-devbind.py --bind=vfio-pci%s\"",
+			card->group, blocking, described, addresses);
+}
+
+static int check_node(const struct vfio_host *host, struct vfio_card *card, const char *name)
+{
+	struct path node;
+
+	(void)snprintf(node.text, sizeof(node.text), "%s/dev/vfio/%s", host->root, name);
+	if (faccessat(AT_FDCWD, node.text, R_OK | W_OK, AT_EACCESS) == 0)
+		return 0;
+	if (errno == ENOENT)
+		return OBSTACLE(card, ENOENT,
+				"/dev/vfio/%s is missing: run \"sudo modprobe vfio-pci\", and give "
+				"a container \"--device /dev/vfio/%s\"",
+				name, name);
+	return OBSTACLE(card, EACCES,
+			"this user has no permission for /dev/vfio/%s: run \"sudo chown %u "
+			"/dev/vfio/%s\"",
+			name, geteuid(), name);
+}
+
+static int check_nodes(const struct vfio_host *host, struct vfio_card *card)
+{
+	int error = check_node(host, card, "vfio");
+	char group[NAME_SIZE];
+
+	(void)snprintf(group, sizeof(group), "%d", card->group);
+	return error != 0 ? error : check_node(host, card, group);
+}
+
+static int check_memory(const struct vfio_host *host, struct vfio_card *card)
+{
+	uint64_t need = RTE_MAX(host->dpdk_bytes, LEAST_LOCK_LIMIT);
+
+	if (!host->uses_hugepages)
+		return OBSTACLE(card, ENOMEM,
+				"this program has no huge pages: run \"sudo sysctl "
+				"vm.nr_hugepages=512\", and start it without --no-huge");
+	if (host->lock_limit >= need)
+		return 0;
+	vfio_explain_lock_limit(host->lock_limit, need, card->summary.obstacle,
+				sizeof(card->summary.obstacle));
+	return -ENOMEM;
+}
+
+int vfio_card_inspect(const struct vfio_host *host, const char *address, struct vfio_card *card)
+{
+	/* In the order in which they can be mended. */
+	static int (*const checks[])(const struct vfio_host *, struct vfio_card *) = {
+		check_iommu, check_driver, check_group, check_nodes, check_memory,
+	};
+
+	memset(card, 0, sizeof(*card));
+	int error = identify(host, address, card);
+
+	for (size_t i = 0; error == 0 && i < RTE_DIM(checks); i++)
+		error = checks[i](host, card);
+	return error;
+}
+
+int vfio_card_scan(const struct vfio_host *host, struct bus_card *cards, unsigned int capacity)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(attribute(host, ".", ".").text, &entries, is_visible, alphasort);
+	unsigned int found = 0;
+
+	for (int i = 0; i < count; i++) {
+		struct vfio_card card;
+
+		(void)vfio_card_inspect(host, entries[i]->d_name, &card);
+		free(entries[i]);
+		if (card.summary.model[0] == '\0')
+			continue;
+		if (found < capacity)
+			cards[found] = card.summary;
+		found++;
+	}
+	free(entries);
+	return (int)found;
+}
+
+int bus_vfio_scan(struct bus_card *cards, unsigned int capacity)
+{
+	struct vfio_host host;
+
+	vfio_host_describe(&host);
+	return vfio_card_scan(&host, cards, capacity);
+}

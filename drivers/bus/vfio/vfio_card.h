@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* ConnectX functions as sysfs shows them, and what stands in their way. Changes nothing. */
+#ifndef SLUICE_VFIO_CARD_H
+#define SLUICE_VFIO_CARD_H
+
+#include "bus.h"
+#include "vfio_host.h"
+
+#define VFIO_PCI_DEVICES "/sys/bus/pci/devices"
+
+struct vfio_card {
+	struct bus_card summary;
+	uint16_t device_id;
+	int numa_node;
+	int group;
+};
+
+/* Gives 0, or a negative errno with the reason in summary.obstacle. Logs nothing. */
+int vfio_card_inspect(const struct vfio_host *host, const char *address, struct vfio_card *card);
+
+/* bus_vfio_scan(), on any host. */
+int vfio_card_scan(const struct vfio_host *host, struct bus_card *cards, unsigned int capacity);
+
+#endif

@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "vfio_container.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/vfio.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+#include <rte_version.h>
+
+#include "log.h"
+
+/* DPDK has announced that rte_vfio.h leaves its public API. */
+#if RTE_VERSION < RTE_VERSION_NUM(26, 11, 0, 0)
+#include <rte_vfio.h>
+#else
+#define rte_vfio_setup_device(...) (-1)
+#define rte_vfio_release_device(...) (-1)
+#endif
+
+#define CONTAINER_NODE "/dev/vfio/vfio"
+
+struct vfio_container {
+	int fd;
+	struct vfio_dma *dma;
+};
+
+struct vfio_group {
+	int fd;
+};
+
+/* Containers and groups last as long as a function in this list points at them. */
+static LIST_HEAD(, vfio_function) functions = LIST_HEAD_INITIALIZER(functions);
+static pthread_mutex_t functions_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool is_our_container(int fd)
+{
+	const struct vfio_function *other;
+
+	LIST_FOREACH (other, &functions, link) {
+		if (other->container->fd == fd)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The descriptor of the EAL's container, which the EAL does not give out. It is the only one in the
+ * process that is in use and not ours; if there are several, we keep out. Gives -1 then.
+ */
+static int find_eal_container(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	int count = 0;
+	int found = -1;
+
+	if (folder == NULL)
+		return -1;
+	for (struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+		struct vfio_iommu_type1_info info = { .argsz = sizeof(info) };
+		char target[sizeof(CONTAINER_NODE) + 1] = "";
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0 &&
+		    strcmp(target, CONTAINER_NODE) == 0 && !is_our_container(fd) &&
+		    ioctl(fd, VFIO_IOMMU_GET_INFO, &info) == 0) {
+			found = fd;
+			count++;
+		}
+	}
+	closedir(folder);
+	return count == 1 ? found : -1;
+}
+
+static int adopt_container(struct vfio_function *function, int fd)
+{
+	function->container = calloc(1, sizeof(*function->container));
+	if (function->container == NULL) {
+		close(fd);
+		return FAIL(ENOMEM, "no memory for a VFIO container");
+	}
+	function->container->fd = fd;
+	return vfio_dma_create(fd, &function->container->dma);
+}
+
+/* Undoes any part of an open, for a function that is not in the list. */
+static void release(struct vfio_function *function)
+{
+	struct vfio_container *container = function->container;
+	struct vfio_group *group = function->group;
+	const struct vfio_function *other;
+
+	LIST_FOREACH (other, &functions, link) {
+		container = other->container == container ? NULL : container;
+		group = other->group == group ? NULL : group;
+	}
+	if (container != NULL) {
+		if (container->dma != NULL)
+			vfio_dma_destroy(container->dma);
+		close(container->fd);
+		free(container);
+	}
+	if (function->fd >= 0 && function->group != NULL)
+		close(function->fd);
+	else if (function->fd >= 0)
+		(void)rte_vfio_release_device(VFIO_PCI_DEVICES, function->card.summary.address,
+					      function->fd);
+	if (group != NULL) {
+		close(group->fd);
+		free(group);
+	}
+	function->fd = -1;
+	function->container = NULL;
+	function->group = NULL;
+}
+
+/* False, with nothing changed, if the EAL has no container to share. */
+static bool open_through_eal(struct vfio_function *function)
+{
+	struct vfio_device_info info = { .argsz = sizeof(info) };
+	const struct vfio_function *other;
+	int eal_fd = find_eal_container();
+	int fd = -1;
+
+	/* With physical addresses as IOVAs, the EAL's maps could collide with ours. */
+	if (eal_fd < 0 || rte_eal_iova_mode() != RTE_IOVA_VA ||
+	    rte_vfio_setup_device(VFIO_PCI_DEVICES, function->card.summary.address, &fd, &info) !=
+		    0)
+		return false;
+	function->fd = fd;
+	LIST_FOREACH (other, &functions, link) {
+		if (other->group == NULL)
+			function->container = other->container;
+	}
+	/* A second one in use now means that the first was not the EAL's. */
+	if (find_eal_container() == eal_fd &&
+	    (function->container != NULL
+		     ? vfio_dma_still_fits(function->container->dma)
+		     : adopt_container(function, fcntl(eal_fd, F_DUPFD_CLOEXEC, 0)) == 0))
+		return true;
+	release(function);
+	return false;
+}
+
+static bool join_our_container(struct vfio_function *function)
+{
+	const struct vfio_function *other;
+	int group_fd = function->group->fd;
+
+	LIST_FOREACH (other, &functions, link) {
+		if (other->group == NULL ||
+		    ioctl(group_fd, VFIO_GROUP_SET_CONTAINER, &other->container->fd) != 0)
+			continue;
+		if (vfio_dma_still_fits(other->container->dma)) {
+			function->container = other->container;
+			return true;
+		}
+		(void)ioctl(group_fd, VFIO_GROUP_UNSET_CONTAINER);
+	}
+	return false;
+}
+
+static int set_up_container(const struct vfio_function *function, int fd)
+{
+	const char *address = function->card.summary.address;
+
+	if (ioctl(fd, VFIO_CHECK_EXTENSION, VFIO_TYPE1v2_IOMMU) <= 0)
+		return FAIL(ENOTSUP,
+			    "cannot open %s: VFIO has no type 1 IOMMU driver: run \"sudo modprobe "
+			    "vfio_iommu_type1\"",
+			    address);
+	if (ioctl(function->group->fd, VFIO_GROUP_SET_CONTAINER, &fd) != 0)
+		return FAIL(EBUSY,
+			    "cannot open %s: the kernel refuses IOMMU group %d (%s): bind all of "
+			    "/sys/kernel/iommu_groups/%d/devices to vfio-pci",
+			    address, function->card.group, strerror(errno), function->card.group);
+	if (ioctl(fd, VFIO_SET_IOMMU, VFIO_TYPE1v2_IOMMU) == 0)
+		return 0;
+	if (errno == EPERM)
+		return FAIL(
+			EPERM,
+			"cannot open %s: the IOMMU does not remap interrupts: turn that on in the "
+			"BIOS or, if all VFIO users are trusted, run \"echo 1 | sudo tee "
+			"/sys/module/vfio_iommu_type1/parameters/allow_unsafe_interrupts\"",
+			address);
+	return FAIL(EIO, "cannot open %s: the kernel refuses it an IOMMU domain (%s): see dmesg",
+		    address, strerror(errno));
+}
+
+static int create_container(struct vfio_function *function)
+{
+	int fd = open(CONTAINER_NODE, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return FAIL(EACCES,
+			    "cannot open " CONTAINER_NODE " (%s): run \"sudo modprobe vfio\"",
+			    strerror(errno));
+	int error = set_up_container(function, fd);
+
+	if (error == 0)
+		return adopt_container(function, fd);
+	close(fd);
+	return error;
+}
+
+static int open_group(struct vfio_function *function)
+{
+	const char *address = function->card.summary.address;
+	char node[32];
+
+	(void)snprintf(node, sizeof(node), "/dev/vfio/%d", function->card.group);
+	int fd = open(node, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0 && errno == EBUSY)
+		return FAIL(
+			EBUSY,
+			"cannot open %s: its IOMMU group is in use: end the program that "
+			"\"sudo fuser -v %s\" names or, if that is this one, use --iova-mode=va",
+			address, node);
+	if (fd < 0)
+		return FAIL(EACCES, "cannot open %s for %s (%s): give a container \"--device %s\"",
+			    node, address, strerror(errno), node);
+	function->group = malloc(sizeof(*function->group));
+	if (function->group == NULL) {
+		close(fd);
+		return FAIL(ENOMEM, "no memory for a VFIO group");
+	}
+	function->group->fd = fd;
+	return join_our_container(function) ? 0 : create_container(function);
+}
+
+static int attach(struct vfio_function *function)
+{
+	const char *address = function->card.summary.address;
+	const struct vfio_function *other;
+
+	LIST_FOREACH (other, &functions, link) {
+		if (strcmp(other->card.summary.address, address) == 0)
+			return FAIL(EBUSY, "%s is already open in this process: use that handle",
+				    address);
+		if (other->card.group == function->card.group && other->group != NULL) {
+			function->group = other->group;
+			function->container = other->container;
+		}
+	}
+	if (function->group == NULL) {
+		if (open_through_eal(function))
+			return 0;
+		int error = open_group(function);
+
+		if (error != 0)
+			return error;
+	}
+	function->fd = ioctl(function->group->fd, VFIO_GROUP_GET_DEVICE_FD, address);
+	if (function->fd < 0)
+		return FAIL(
+			ENODEV,
+			"cannot open %s: vfio-pci refuses it (%s): see dmesg. A VF needs its PF "
+			"on mlx5_core",
+			address, strerror(errno));
+	return 0;
+}
+
+int vfio_function_open(struct vfio_function *function)
+{
+	function->fd = -1;
+	function->container = NULL;
+	function->group = NULL;
+	pthread_mutex_lock(&functions_lock);
+	int error = attach(function);
+
+	if (error == 0) {
+		function->dma = function->container->dma;
+		LIST_INSERT_HEAD(&functions, function, link);
+	} else {
+		release(function);
+	}
+	pthread_mutex_unlock(&functions_lock);
+	return error;
+}
+
+void vfio_function_close(struct vfio_function *function)
+{
+	pthread_mutex_lock(&functions_lock);
+	LIST_REMOVE(function, link);
+	release(function);
+	pthread_mutex_unlock(&functions_lock);
+}

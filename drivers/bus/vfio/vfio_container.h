@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Containers and groups, which the VFIO devices of a process share: the kernel opens a group only
+ * once, and charges locked memory once for each container. Thread-safe.
+ */
+#ifndef SLUICE_VFIO_CONTAINER_H
+#define SLUICE_VFIO_CONTAINER_H
+
+#include <sys/queue.h>
+
+#include "vfio_card.h"
+#include "vfio_dma.h"
+
+struct vfio_function {
+	struct vfio_card card; /* the caller fills this in */
+	int fd;
+	struct vfio_dma *dma;
+
+	struct vfio_container *container;
+	struct vfio_group *group; /* NULL where the EAL holds it */
+	LIST_ENTRY(vfio_function) link;
+};
+
+/* Joins the EAL's container if DPDK ports use one, else that of Sluice's other devices. */
+int vfio_function_open(struct vfio_function *function);
+void vfio_function_close(struct vfio_function *function);
+
+#endif

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "checks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Many packets at any MTU, and the last of them padded. */
+#define MANY_PACKETS 20001
+#define IMMEDIATE 0x1badcafe
+
+static bool transfer(struct rig *rig, const struct feature *feature)
+{
+	struct sluice_send request = { .opcode = feature->opcode,
+				       .flags = feature->flags,
+				       .imm = IMMEDIATE };
+	bool has_imm =
+		request.opcode == SLUICE_OP_SEND_IMM || request.opcode == SLUICE_OP_WRITE_IMM;
+	bool received = has_imm || request.opcode == SLUICE_OP_SEND;
+	struct sluice_completion done;
+
+	if ((received && !rig_post_receive(rig)) || !rig_post(rig, request, feature->bytes) ||
+	    !rig_complete(rig, &rig->requester, SLUICE_SUCCESS, &done) ||
+	    (received && !rig_complete(rig, &rig->responder, SLUICE_SUCCESS, &done)))
+		return false;
+	if (received && done.length != feature->bytes)
+		return rig_fail(rig, "%u bytes arrived of %u", done.length, feature->bytes);
+	if (has_imm && (!(done.flags & SLUICE_COMPLETION_IMM) || done.imm != IMMEDIATE))
+		return rig_fail(rig, "the immediate arrived as 0x%x", done.imm);
+	return rig_expect_copy(rig,
+			       request.opcode == SLUICE_OP_READ ? &rig->requester : &rig->responder,
+			       feature->bytes);
+}
+
+static bool gather(struct rig *rig, const struct feature *feature)
+{
+	const uint32_t split = 13, lkey = sluice_mr_lkey(rig->requester.mr);
+	struct sluice_sge sges[RIG_SGES] = { { rig->requester.bytes, split, lkey },
+					     { rig->requester.bytes + split, feature->bytes - split,
+					       lkey } };
+	struct sluice_send request = { .opcode = feature->opcode,
+				       .sges = sges,
+				       .sge_count = RIG_SGES };
+	struct sluice_completion done;
+
+	return rig_post(rig, request, 0) &&
+	       rig_complete(rig, &rig->requester, SLUICE_SUCCESS, &done) &&
+	       rig_expect_copy(rig, &rig->responder, feature->bytes);
+}
+
+static bool atomic(struct rig *rig, const struct feature *feature)
+{
+	const uint64_t before = UINT64_C(0x01020304fffffff0), operand = 0x1234;
+	struct sluice_send request = { .opcode = feature->opcode,
+				       .compare = before,
+				       .swap_or_add = operand };
+	uint64_t expected = request.opcode == SLUICE_OP_FETCH_ADD ? before + operand : operand;
+	struct sluice_completion done;
+	uint64_t fetched, after;
+
+	memcpy(rig->responder.bytes, &before, sizeof(before));
+	if (!rig_post(rig, request, sizeof(before)) ||
+	    !rig_complete(rig, &rig->requester, SLUICE_SUCCESS, &done))
+		return false;
+	memcpy(&fetched, rig->requester.bytes, sizeof(fetched));
+	memcpy(&after, rig->responder.bytes, sizeof(after));
+	return (fetched == before && after == expected) ||
+	       rig_fail(rig,
+			"it fetched 0x%" PRIx64 " and left 0x%" PRIx64 ", not 0x%" PRIx64
+			" and 0x%" PRIx64,
+			fetched, after, before, expected);
+}
+
+static bool protection(struct rig *rig, const struct feature *feature)
+{
+	struct sluice_send request = { .opcode = feature->opcode,
+				       .remote_address = (uintptr_t)rig->responder.bytes +
+							 RIG_BYTES - feature->bytes + 1 };
+	struct sluice_completion done;
+	struct sluice_event event;
+	unsigned int waited = 0;
+
+	if (!rig_post(rig, request, feature->bytes) ||
+	    !rig_complete(rig, &rig->requester, SLUICE_REMOTE_ACCESS_ERROR, &done))
+		return false;
+	while (sluice_event_poll(rig->device, &event) <= 0 ||
+	       event.type != SLUICE_EVENT_QP_ACCESS_ERROR || event.qp != rig->responder.qp) {
+		if (!rig_wait(rig, &waited))
+			return rig_fail(rig, "the responder raised no access error event");
+	}
+	return rig_expect_copy(rig, &rig->responder, 0);
+}
+
+static bool flush_on_error(struct rig *rig, const struct feature *feature)
+{
+	struct sluice_completion done;
+
+	(void)feature;
+	if (!rig_post_receive(rig))
+		return false;
+	if (sluice_qp_modify(rig->responder.qp, SLUICE_QP_ERROR, NULL) != 0)
+		return rig_fail(rig, "%s", sluice_last_error());
+	return rig_complete(rig, &rig->responder, SLUICE_FLUSHED, &done);
+}
+
+static bool timestamp(struct rig *rig, const struct feature *feature)
+{
+	struct sluice_device_attr attr = { 0 };
+	struct sluice_cq *cq = rig->requester.cq;
+	uint64_t before, stamp, after;
+	unsigned int waited = 0;
+
+	if (sluice_device_query(rig->device, &attr) != 0 ||
+	    sluice_clock_read(rig->device, &before) != 0)
+		return rig_fail(rig, "%s", sluice_last_error());
+	if (!rig_post(rig, (struct sluice_send){ .opcode = feature->opcode }, feature->bytes))
+		return false;
+	while (sluice_cq_start(cq) <= 0) {
+		if (!rig_wait(rig, &waited))
+			return false;
+	}
+	stamp = sluice_cq_read_timestamp(cq);
+	sluice_cq_end(cq);
+	if (sluice_clock_read(rig->device, &after) != 0)
+		return rig_fail(rig, "%s", sluice_last_error());
+	return (after != before && ((stamp - before) & attr.timestamp_mask) <=
+					   ((after - before) & attr.timestamp_mask)) ||
+	       rig_fail(rig, "the stamp %" PRIu64 " is not between %" PRIu64 " and %" PRIu64, stamp,
+			before, after);
+}
+
+#define RC SLUICE_CAP_RC
+
+const struct feature features[] = {
+	{ "send", RC, transfer, SLUICE_OP_SEND, .bytes = MANY_PACKETS },
+	{ "send_imm", RC, transfer, SLUICE_OP_SEND_IMM, .bytes = MANY_PACKETS },
+	{ "write", RC, transfer, SLUICE_OP_WRITE, .bytes = MANY_PACKETS },
+	{ "write_imm", RC, transfer, SLUICE_OP_WRITE_IMM, .bytes = MANY_PACKETS },
+	{ "read", RC, transfer, SLUICE_OP_READ, .bytes = MANY_PACKETS },
+	{ "zero_length", RC, transfer, SLUICE_OP_SEND, .bytes = 0 },
+	{ "inline", RC, transfer, SLUICE_OP_SEND, SLUICE_SEND_INLINE, .bytes = RIG_INLINE_BYTES },
+	{ "gather", RC, gather, SLUICE_OP_WRITE, .bytes = MANY_PACKETS },
+	{ "fetch_add", RC | SLUICE_CAP_ATOMIC, atomic, .opcode = SLUICE_OP_FETCH_ADD },
+	{ "compare_swap", RC | SLUICE_CAP_ATOMIC, atomic, .opcode = SLUICE_OP_COMPARE_SWAP },
+	{ "protection", RC, protection, SLUICE_OP_WRITE, .bytes = 64 },
+	{ "flush_on_error", RC, .check = flush_on_error },
+	{ "timestamp", RC | SLUICE_CAP_TIMESTAMP, timestamp, SLUICE_OP_WRITE, .bytes = 8 },
+	{ "ipv4", RC | SLUICE_CAP_IPV4, transfer, SLUICE_OP_WRITE, .bytes = MANY_PACKETS,
+	  .address = "203.0.113.251/32" },
+	{ "ipv6", RC | SLUICE_CAP_IPV6, transfer, SLUICE_OP_WRITE, .bytes = MANY_PACKETS,
+	  .address = "2001:db8:5e1f::1/128" },
+	{ 0 },
+};

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The table of self-tests. Each advertised feature has a row. */
+#ifndef INFO_CHECKS_H
+#define INFO_CHECKS_H
+
+#include "rig.h"
+
+struct feature {
+	const char *name;
+	uint64_t needs; /* SLUICE_CAP_ bits, without which it is skipped */
+	bool (*check)(struct rig *rig, const struct feature *feature);
+	uint8_t opcode;
+	uint16_t flags;
+	uint32_t bytes;
+	const char *address; /* to send from, or NULL for the device's first */
+};
+
+/* Ends with an entry that has no name. */
+extern const struct feature features[];
+
+#endif

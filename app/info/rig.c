@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rig.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WAIT_STEP_US 200
+#define WAIT_STEPS 50000
+#define ALL_RIGHTS (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ)
+
+bool rig_fail(struct rig *rig, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(rig->failure, sizeof(rig->failure), format, arguments);
+	va_end(arguments);
+	return false;
+}
+
+static bool called(struct rig *rig, int error)
+{
+	return error == 0 || rig_fail(rig, "%s", sluice_last_error());
+}
+
+static uint8_t first_content(bool requester, uint32_t offset)
+{
+	uint8_t byte = (offset + 1) * UINT32_C(2654435761) >> 24;
+
+	return requester ? byte : (uint8_t)~byte;
+}
+
+static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_device_attr *device,
+		     unsigned int address_index)
+{
+	struct sluice_cq_attr cq_attr = { .fields = device->capabilities & SLUICE_CAP_TIMESTAMP
+							    ? SLUICE_CQ_FIELD_TIMESTAMP
+							    : 0 };
+	struct sluice_qp_attr attr = {
+		.access = ALL_RIGHTS |
+			  (device->capabilities & SLUICE_CAP_ATOMIC ? SLUICE_ACCESS_REMOTE_ATOMIC
+								    : 0),
+		.address_index = address_index,
+		.send_sges = RIG_SGES,
+		.inline_bytes = RIG_INLINE_BYTES,
+	};
+
+	end->bytes = aligned_alloc(4096, RIG_BYTES);
+	if (end->bytes == NULL)
+		return rig_fail(rig, "out of memory");
+	for (uint32_t i = 0; i < RIG_BYTES; i++)
+		end->bytes[i] = first_content(end == &rig->requester, i);
+	if (!called(rig,
+		    sluice_mr_register(rig->pd, end->bytes, RIG_BYTES, attr.access, &end->mr)) ||
+	    !called(rig, sluice_cq_create(rig->device, &cq_attr, &end->cq)))
+		return false;
+	attr.send_cq = end->cq;
+	return called(rig, sluice_qp_create(rig->pd, &attr, &end->qp));
+}
+
+static bool connect_end(struct rig *rig, struct rig_end *end, struct rig_end *peer)
+{
+	struct sluice_endpoint remote;
+
+	return called(rig, sluice_qp_endpoint(peer->qp, &remote)) &&
+	       called(rig, sluice_qp_connect(end->qp, &remote, NULL));
+}
+
+bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int address_index)
+{
+	struct sluice_device_attr attr = { 0 };
+
+	*rig = (struct rig){ .device = device };
+	return called(rig, sluice_device_query(device, &attr)) &&
+	       called(rig, sluice_pd_create(device, &rig->pd)) &&
+	       open_end(rig, &rig->requester, &attr, address_index) &&
+	       open_end(rig, &rig->responder, &attr, address_index) &&
+	       connect_end(rig, &rig->requester, &rig->responder) &&
+	       connect_end(rig, &rig->responder, &rig->requester);
+}
+
+bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes)
+{
+	struct sluice_sge sge = { rig->requester.bytes, bytes, sluice_mr_lkey(rig->requester.mr) };
+	int posted;
+
+	if (request.sges == NULL) {
+		request.sges = &sge;
+		request.sge_count = 1;
+	}
+	if (request.remote_address == 0)
+		request.remote_address = (uintptr_t)rig->responder.bytes;
+	if (request.rkey == 0)
+		request.rkey = sluice_mr_rkey(rig->responder.mr);
+	request.flags |= SLUICE_SEND_SIGNALED;
+	posted = sluice_post_send(rig->requester.qp, &request, 1);
+	return posted == 1 || rig_fail(rig, "cannot post: %s", strerror(-posted));
+}
+
+bool rig_post_receive(struct rig *rig)
+{
+	struct sluice_sge sge = { rig->responder.bytes, RIG_BYTES,
+				  sluice_mr_lkey(rig->responder.mr) };
+	struct sluice_recv request = { .sges = &sge, .sge_count = 1 };
+	int posted = sluice_post_recv(rig->responder.qp, &request, 1);
+
+	return posted == 1 || rig_fail(rig, "cannot post a receive: %s", strerror(-posted));
+}
+
+bool rig_wait(struct rig *rig, unsigned int *waited)
+{
+	for (int i = 0; i < 16; i++)
+		sluice_device_progress(rig->device, 0);
+	usleep(WAIT_STEP_US);
+	return ++*waited < WAIT_STEPS ||
+	       rig_fail(rig, "nothing came in %d s", WAIT_STEPS * WAIT_STEP_US / 1000000);
+}
+
+bool rig_complete(struct rig *rig, struct rig_end *end, enum sluice_status status,
+		  struct sluice_completion *completion)
+{
+	unsigned int waited = 0;
+	int polled;
+
+	while ((polled = sluice_cq_poll(end->cq, completion, 1)) == 0) {
+		if (!rig_wait(rig, &waited))
+			return false;
+	}
+	if (polled < 0)
+		return rig_fail(rig, "cannot poll: %s", strerror(-polled));
+	return completion->status == status ||
+	       rig_fail(rig, "the completion says \"%s\" (vendor error 0x%x)",
+			sluice_status_text(completion->status), completion->vendor_error);
+}
+
+bool rig_expect_copy(struct rig *rig, const struct rig_end *end, uint32_t bytes)
+{
+	bool requester = end == &rig->requester;
+
+	for (uint32_t i = 0; i < RIG_BYTES; i++) {
+		if (end->bytes[i] != first_content(i < bytes ? !requester : requester, i))
+			return rig_fail(rig, "byte %u is wrong after a transfer of %u", i, bytes);
+	}
+	return true;
+}
+
+static void close_end(struct rig_end *end)
+{
+	if (end->qp != NULL)
+		sluice_qp_destroy(end->qp);
+	if (end->cq != NULL)
+		sluice_cq_destroy(end->cq);
+	if (end->mr != NULL)
+		sluice_mr_deregister(end->mr);
+	free(end->bytes);
+}
+
+void rig_close(struct rig *rig)
+{
+	close_end(&rig->requester);
+	close_end(&rig->responder);
+	if (rig->pd != NULL)
+		sluice_pd_destroy(rig->pd);
+}

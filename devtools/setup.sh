@@ -1,0 +1,69 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Usage: devtools/setup.sh [GROUP...]
+# Installs the Debian packages that are missing. Groups: demo (the default), test, lint, lab, bench.
+set -euo pipefail
+# shellcheck source=devtools/common.sh
+. "$(dirname "$0")/common.sh"
+
+# Every group includes demo. A name with * stands for the newest package that matches.
+packages='
+demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libisal-dev libjson-c-dev
+demo   python3 python3-pyelftools binutils
+test   libcmocka-dev libibverbs-dev linux-headers-*-common
+test   python3-pytest python3-scapy tshark iproute2
+lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
+lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils python3-pytest
+bench  dpdk dpdk-dev ucx-utils
+'
+
+is_installed() {
+	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
+}
+
+newest_match() {
+	apt-cache search --names-only "^${1//\*/[0-9].*}\$" | cut -d' ' -f1 | sort -V | tail -n 1 | grep .
+}
+
+wanted=()
+for group in demo "$@"; do
+	case $group in -h | --help) usage && exit ;; esac
+	names=$(awk -v group="$group" '$1 == group { $1 = ""; printf "%s", $0 }' <<<"$packages")
+	[ -n "$names" ] || die "there is no group \"$group\": choose from demo, test, lint, lab, bench"
+	read -ra names <<<"$names"
+	wanted+=("${names[@]}")
+done
+
+if ! command -v dpkg-query >/dev/null; then
+	echo "This is not Debian or Ubuntu. If the build fails, install the likes of: ${wanted[*]}" >&2
+	exit
+fi
+
+missing=()
+for name in "${wanted[@]}"; do
+	is_installed "$name" || [[ " ${missing[*]} " == *" $name "* ]] || missing+=("$name")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+if [ "$(id -u)" != 0 ]; then
+	if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || { [ -t 0 ] && sudo -v; }; }; then
+		die "packages are missing. As root, run \"$root/devtools/setup.sh $*\", which installs: ${missing[*]}"
+	fi
+	as_root=(sudo "${as_root[@]}")
+fi
+
+echo "Installing ${missing[*]}"
+apt=("${as_root[@]}" apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300)
+"${apt[@]}" update || echo "Going on with the package lists that are here" >&2
+chosen=()
+for name in "${missing[@]}"; do
+	if [[ $name != *'*'* ]]; then
+		chosen+=("$name")
+	elif match=$(newest_match "$name"); then
+		chosen+=("$match")
+	else
+		echo "No package matches $name: the tests that need it will be skipped" >&2
+	fi
+done
+"${apt[@]}" install -y --no-install-recommends "${chosen[@]}" >/dev/null

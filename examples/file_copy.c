@@ -266,13 +266,14 @@ static int create_partial(const char *destination, const struct stat *source)
 
 static void make_link_folder(void)
 {
-	static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGBUS, SIGXFSZ };
+	static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGBUS };
 
 	if (mkdtemp(folder) == NULL || atexit(clean_up) != 0)
 		err(1, "cannot make %s", folder);
 	(void)snprintf(link_path, sizeof(link_path), "%s/link", folder);
 	for (size_t i = 0; i < sizeof(signals) / sizeof(*signals); i++)
 		(void)signal(signals[i], on_signal);
+	(void)signal(SIGXFSZ, SIG_IGN); /* an error says more */
 }
 
 int main(int argc, char **argv)

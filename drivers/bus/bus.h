@@ -27,6 +27,8 @@ struct bus_uar {
 struct bus_ops {
 	/* Stops all DMA and frees the bus. */
 	void (*close)(struct bus *bus);
+	/* Stops all DMA for good, without the firmware's help. The other calls stay safe. */
+	void (*halt)(struct bus *bus);
 	/* BAR0, in host byte order. A device that is gone reads as all ones. */
 	uint32_t (*read32)(struct bus *bus, uint32_t offset);
 	void (*write32)(struct bus *bus, uint32_t offset, uint32_t value);

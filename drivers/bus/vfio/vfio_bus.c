@@ -166,8 +166,14 @@ static void vfio_close(struct bus *bus)
 	free(vfio);
 }
 
+static void vfio_halt(struct bus *bus)
+{
+	(void)set_bus_master(vfio_of(bus), false);
+}
+
 static const struct bus_ops vfio_ops = {
 	.close = vfio_close,
+	.halt = vfio_halt,
 	.read32 = vfio_read32,
 	.write32 = vfio_write32,
 	.write64 = vfio_write64,

@@ -14,6 +14,7 @@
 #include <rte_pci.h>
 #include <rte_string_fns.h>
 
+#include "hw_models.h"
 #include "hw_regs.h"
 
 /* A physical function's firmware alone takes tens of megabytes. */
@@ -24,19 +25,6 @@
 #define OBSTACLE(card, error, ...) \
 	((void)snprintf((card)->summary.obstacle, sizeof((card)->summary.obstacle), __VA_ARGS__), \
 	 -(error))
-
-static const struct {
-	uint16_t id;
-	const char *name;
-} models[] = {
-	{ 0x1013, "ConnectX-4" },       { 0x1014, "ConnectX-4 VF" },    { 0x1015, "ConnectX-4 Lx" },
-	{ 0x1016, "ConnectX-4 Lx VF" }, { 0x1017, "ConnectX-5" },       { 0x1018, "ConnectX-5 VF" },
-	{ 0x1019, "ConnectX-5 Ex" },    { 0x101a, "ConnectX-5 Ex VF" }, { 0x101b, "ConnectX-6" },
-	{ 0x101c, "ConnectX-6 VF" },    { 0x101d, "ConnectX-6 Dx" },    { 0x101e, "ConnectX VF" },
-	{ 0x101f, "ConnectX-6 Lx" },    { 0x1021, "ConnectX-7" },       { 0x1023, "ConnectX-8" },
-	{ 0x1025, "ConnectX-9" },       { 0xa2d2, "BlueField" },        { 0xa2d3, "BlueField VF" },
-	{ 0xa2d6, "BlueField-2" },      { 0xa2dc, "BlueField-3" },      { 0xa2df, "BlueField-4" },
-};
 
 struct path {
 	char text[PATH_MAX];
@@ -108,11 +96,11 @@ static int identify(const struct vfio_host *host, const char *given, struct vfio
 				"there is no such PCI function: sluice-info lists the cards");
 	card->device_id = read_number(attribute(host, address, "device"), 0);
 	card->numa_node = read_number(attribute(host, address, "numa_node"), -1);
-	for (size_t i = 0; vendor == HW_PCI_VENDOR && i < RTE_DIM(models); i++) {
-		if (models[i].id == card->device_id) {
-			strlcpy(card->summary.model, models[i].name, sizeof(card->summary.model));
-			return 0;
-		}
+	const struct hw_model *model = hw_model_find(card->device_id);
+
+	if (vendor == HW_PCI_VENDOR && model != NULL) {
+		strlcpy(card->summary.model, model->name, sizeof(card->summary.model));
+		return 0;
 	}
 	return OBSTACLE(card, ENODEV,
 			"it is %04lx:%04x, not a ConnectX-4 or later: for RDMA on an ordinary NIC, "

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <rte_common.h>
+
+#include "class.h"
+
+#define DEFAULT_DEPTH 1024u
+#define KNOWN_FIELDS \
+	(SLUICE_CQ_FIELD_LENGTH | SLUICE_CQ_FIELD_IMM | SLUICE_CQ_FIELD_QP | \
+	 SLUICE_CQ_FIELD_TIMESTAMP)
+
+static int check_attr(const struct sluice_device_attr *device, const struct sluice_cq_attr *attr)
+{
+	if (class_check_bits("the CQ's flags", attr->flags, SLUICE_CQ_SINGLE_THREADED) != 0 ||
+	    class_check_bits("the CQ's fields", attr->fields, KNOWN_FIELDS) != 0)
+		return -EOPNOTSUPP;
+	if ((attr->fields & SLUICE_CQ_FIELD_TIMESTAMP) != 0 &&
+	    (device->capabilities & SLUICE_CAP_TIMESTAMP) == 0)
+		return FAIL(EOPNOTSUPP, "%s has no timestamps: leave out SLUICE_CQ_FIELD_TIMESTAMP",
+			    device->name);
+	if (attr->share >= device->shares)
+		return FAIL(EINVAL,
+			    "%s has no share %u: it has %u, and shares=N opens it with more",
+			    device->name, attr->share, device->shares);
+	return class_check_limit("the CQ's depth", attr->depth, device->max_cq_depth);
+}
+
+int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_attr *given,
+			   size_t size, struct sluice_cq **cq)
+{
+	struct sluice_cq_attr attr;
+
+	if (device == NULL || cq == NULL)
+		return FAIL_NULL("device and cq");
+	int error = class_copy_in("sluice_cq_attr", &attr, sizeof(attr), given, size);
+
+	if (error == 0)
+		error = check_attr(&device->attr, &attr);
+	if (error != 0)
+		return error;
+	if (attr.depth == 0)
+		attr.depth = RTE_MIN(DEFAULT_DEPTH, device->attr.max_cq_depth);
+	class_lock(device);
+	error = device->ops->cq_create(device, &attr, cq);
+	if (error == 0) {
+		(*cq)->device = device;
+		(*cq)->attr = attr;
+		(*cq)->events.event = (struct sluice_event){ .cq = *cq, .context = attr.context };
+		device->cqs++;
+	}
+	return class_unlock(device, error);
+}
+
+int sluice_cq_destroy(struct sluice_cq *cq)
+{
+	if (cq == NULL)
+		return 0;
+	struct sluice_device *device = cq->device;
+	int error;
+
+	class_lock(device);
+	if (cq->queues != 0)
+		error = FAIL(EBUSY, "%u queues still complete on the CQ: destroy their QPs first",
+			     cq->queues);
+	else
+		error = device->ops->cq_destroy(cq);
+	if (error == 0)
+		device->cqs--;
+	return class_unlock(device, error);
+}
+
+uint32_t sluice_cq_depth(const struct sluice_cq *cq)
+{
+	return cq->attr.depth;
+}
+
+static bool has_field(const struct sluice_cq *cq, enum sluice_cq_field field)
+{
+	return (cq->attr.fields & field) != 0 && cq->head.status == SLUICE_SUCCESS;
+}
+
+uint32_t sluice_cq_read_length(const struct sluice_cq *cq)
+{
+	return has_field(cq, SLUICE_CQ_FIELD_LENGTH) ? cq->current_length : 0;
+}
+
+uint32_t sluice_cq_read_imm(const struct sluice_cq *cq)
+{
+	return has_field(cq, SLUICE_CQ_FIELD_IMM) ? cq->device->ops->cq_read_imm(cq) : 0;
+}
+
+uint32_t sluice_cq_read_flags(const struct sluice_cq *cq)
+{
+	return has_field(cq, SLUICE_CQ_FIELD_IMM) ? cq->device->ops->cq_read_flags(cq) : 0;
+}
+
+struct sluice_qp *sluice_cq_read_qp(const struct sluice_cq *cq)
+{
+	return (cq->attr.fields & SLUICE_CQ_FIELD_QP) != 0 ? cq->current_qp : NULL;
+}
+
+uint64_t sluice_cq_read_timestamp(const struct sluice_cq *cq)
+{
+	return has_field(cq, SLUICE_CQ_FIELD_TIMESTAMP) ? cq->device->ops->cq_read_timestamp(cq)
+							: 0;
+}
+
+const char *sluice_status_text(enum sluice_status status)
+{
+	static const char *const texts[] = {
+		[SLUICE_SUCCESS] = "success",
+		[SLUICE_LOCAL_LENGTH_ERROR] =
+			"local length error: the message is longer than the buffers for it",
+		[SLUICE_LOCAL_OPERATION_ERROR] =
+			"local operation error: the device could not run the request",
+		[SLUICE_LOCAL_PROTECTION_ERROR] =
+			"local protection error: a buffer has a bad lkey, range or right",
+		[SLUICE_FLUSHED] = "flushed: the QP was already in the error state",
+		[SLUICE_BAD_RESPONSE] = "bad response: the peer's answer did not fit the request",
+		[SLUICE_LOCAL_ACCESS_ERROR] =
+			"local access error: the peer's WRITE had a bad key, range or right",
+		[SLUICE_REMOTE_INVALID_REQUEST] =
+			"remote invalid request: check the peer QP's rights, MTU and receive size",
+		[SLUICE_REMOTE_ACCESS_ERROR] = "remote access error: a bad rkey, range or right",
+		[SLUICE_REMOTE_OPERATION_ERROR] =
+			"remote operation error: the peer could not use its own buffer",
+		[SLUICE_RETRY_EXCEEDED] =
+			"retries exceeded: the peer is gone, unreachable or not connected",
+		[SLUICE_RNR_RETRY_EXCEEDED] =
+			"RNR retries exceeded: the peer has no receive posted",
+		[SLUICE_REMOTE_ABORTED] = "remote abort: the peer gave up the operation",
+		[SLUICE_GENERAL_ERROR] = "general error: see vendor_error",
+	};
+
+	return (size_t)status < RTE_DIM(texts) ? texts[status] : "unknown status";
+}

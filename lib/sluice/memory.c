@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "class.h"
+
+int sluice_pd_create(struct sluice_device *device, struct sluice_pd **pd)
+{
+	if (device == NULL || pd == NULL)
+		return FAIL_NULL("device and pd");
+	class_lock(device);
+	int error = device->ops->pd_create(device, pd);
+
+	if (error == 0) {
+		(*pd)->device = device;
+		device->pds++;
+	}
+	return class_unlock(device, error);
+}
+
+int sluice_pd_destroy(struct sluice_pd *pd)
+{
+	if (pd == NULL)
+		return 0;
+	struct sluice_device *device = pd->device;
+	int error;
+
+	class_lock(device);
+	if (pd->mrs != 0 || pd->qps != 0)
+		error = FAIL(EBUSY, "the PD still has %u regions and %u QPs: destroy them first",
+			     pd->mrs, pd->qps);
+	else
+		error = device->ops->pd_destroy(pd);
+	if (error == 0)
+		device->pds--;
+	return class_unlock(device, error);
+}
+
+int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
+		       struct sluice_mr **mr)
+{
+	if (pd == NULL || mr == NULL)
+		return FAIL_NULL("pd and mr");
+	struct sluice_device *device = pd->device;
+	int error =
+		class_check_access(device, access, SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS);
+
+	if (error != 0)
+		return error;
+	if (length == 0)
+		return FAIL(EINVAL, "a region cannot be empty; an empty request needs no region");
+	if (length > INTPTR_MAX || (uintptr_t)address > INTPTR_MAX - length)
+		return FAIL(EFAULT, "%zu bytes at %p pass the end of memory: check the length",
+			    length, address);
+	if ((access & (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_ATOMIC)) != 0)
+		access |= SLUICE_ACCESS_LOCAL_WRITE;
+	class_lock(device);
+	error = device->ops->mr_register(pd, address, length, access, mr);
+	if (error == 0) {
+		(*mr)->pd = pd;
+		pd->mrs++;
+	}
+	return class_unlock(device, error);
+}
+
+int sluice_mr_deregister(struct sluice_mr *mr)
+{
+	if (mr == NULL)
+		return 0;
+	struct sluice_pd *pd = mr->pd;
+
+	class_lock(pd->device);
+	int error = pd->device->ops->mr_deregister(mr);
+
+	if (error == 0)
+		pd->mrs--;
+	return class_unlock(pd->device, error);
+}
+
+uint32_t sluice_mr_lkey(const struct sluice_mr *mr)
+{
+	return mr->lkey;
+}
+
+uint32_t sluice_mr_rkey(const struct sluice_mr *mr)
+{
+	return mr->rkey;
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Making, describing and destroying QPs. qp_state.c connects them. */
+#include <string.h>
+
+#include <rte_common.h>
+
+#include "class.h"
+
+#define DEFAULT_DEPTH 128u
+
+static void fill_defaults(const struct sluice_device_attr *device, struct sluice_qp_attr *attr)
+{
+	if (attr->recv_cq == NULL)
+		attr->recv_cq = attr->send_cq;
+	if (attr->send_depth == 0)
+		attr->send_depth = RTE_MIN(DEFAULT_DEPTH, device->max_send_depth);
+	if (attr->recv_depth == 0)
+		attr->recv_depth = RTE_MIN(DEFAULT_DEPTH, device->max_recv_depth);
+	attr->send_sges = RTE_MAX(attr->send_sges, 1u);
+	attr->recv_sges = RTE_MAX(attr->recv_sges, 1u);
+}
+
+static int check_cqs(const struct sluice_device *device, const struct sluice_qp_attr *attr)
+{
+	if (attr->send_cq == NULL)
+		return FAIL(EINVAL, "a QP needs a CQ: set send_cq");
+	if (attr->send_cq->device != device || attr->recv_cq->device != device)
+		return FAIL(EINVAL, "the CQ belongs to another device: make it on the PD's");
+	if (attr->send_cq->attr.share != attr->recv_cq->attr.share)
+		return FAIL(EINVAL, "the QP's CQs are on shares %u and %u: put both on one",
+			    attr->send_cq->attr.share, attr->recv_cq->attr.share);
+	return 0;
+}
+
+static int check_attr(const struct sluice_device *device, const struct sluice_qp_attr *attr)
+{
+	const struct sluice_device_attr *limits = &device->attr;
+
+	if (attr->transport != SLUICE_TRANSPORT_RC)
+		return FAIL(EOPNOTSUPP, "unknown transport %u: use SLUICE_TRANSPORT_RC",
+			    attr->transport);
+	if (class_check_bits("the QP's flags", attr->flags,
+			     SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL) != 0 ||
+	    class_check_bits("the QP's reserved field", attr->reserved, 0) != 0 ||
+	    class_check_access(device, attr->access,
+			       SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS) != 0)
+		return -EOPNOTSUPP;
+	if (class_check_limit("send_depth", attr->send_depth, limits->max_send_depth) != 0 ||
+	    class_check_limit("recv_depth", attr->recv_depth, limits->max_recv_depth) != 0 ||
+	    class_check_limit("send_sges", attr->send_sges, limits->max_send_sges) != 0 ||
+	    class_check_limit("recv_sges", attr->recv_sges, limits->max_recv_sges) != 0 ||
+	    class_check_limit("inline_bytes", attr->inline_bytes, limits->max_inline_bytes) != 0)
+		return -EINVAL;
+	if (!class_has_address(device, attr->address_index))
+		return FAIL(EINVAL, "%s has no address at index %u: see sluice_address_add()",
+			    limits->name, attr->address_index);
+	return check_cqs(device, attr);
+}
+
+static void count_uses(struct sluice_pd *pd, const struct sluice_qp_attr *attr, int change)
+{
+	pd->qps += change;
+	pd->device->addresses[attr->address_index].users += change;
+	attr->send_cq->queues += change;
+	attr->recv_cq->queues += change;
+}
+
+static int create_in_init(struct sluice_pd *pd, struct sluice_qp_attr *attr,
+			  struct sluice_qp **result)
+{
+	const struct sluice_ops *ops = pd->device->ops;
+	struct sluice_qp *qp;
+	int error = check_attr(pd->device, attr);
+
+	if (error == 0)
+		error = ops->qp_create(pd, attr, &qp);
+	if (error != 0)
+		return error;
+	qp->pd = pd;
+	qp->attr = *attr;
+	/* Callers often have one mask for a region and its QP. */
+	qp->attr.access &= CLASS_REMOTE_ACCESS;
+	qp->events.event = (struct sluice_event){ .qp = qp, .context = attr->context };
+	class_qp_forget_params(qp);
+	error = ops->qp_modify(qp, SLUICE_QP_INIT, &qp->params);
+	if (error != 0) {
+		ops->qp_destroy(qp);
+		return error;
+	}
+	qp->state = SLUICE_QP_INIT;
+	count_uses(pd, attr, 1);
+	*result = qp;
+	return 0;
+}
+
+int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *given, size_t size,
+			   struct sluice_qp **qp)
+{
+	struct sluice_qp_attr attr;
+
+	if (pd == NULL || qp == NULL)
+		return FAIL_NULL("pd and qp");
+	int error = class_copy_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
+
+	if (error != 0)
+		return error;
+	fill_defaults(&pd->device->attr, &attr);
+	class_lock(pd->device);
+	return class_unlock(pd->device, create_in_init(pd, &attr, qp));
+}
+
+int sluice_qp_destroy(struct sluice_qp *qp)
+{
+	if (qp == NULL)
+		return 0;
+	/* In RESET it keeps its number, so no new QP's completions can be mistaken for its own. */
+	int error = sluice_qp_modify(qp, SLUICE_QP_RESET, NULL);
+
+	if (error != 0)
+		return error;
+	struct sluice_pd *pd = qp->pd;
+	struct sluice_qp_attr attr = qp->attr;
+
+	class_lock(pd->device);
+	error = pd->device->ops->qp_destroy(qp);
+	if (error == 0)
+		count_uses(pd, &attr, -1);
+	return class_unlock(pd->device, error);
+}
+
+uint32_t sluice_qp_number(const struct sluice_qp *qp)
+{
+	return qp->number;
+}
+
+void *sluice_qp_context(const struct sluice_qp *qp)
+{
+	return qp->attr.context;
+}
+
+int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint)
+{
+	if (qp == NULL || endpoint == NULL)
+		return FAIL_NULL("qp and endpoint");
+	struct sluice_device *device = qp->pd->device;
+
+	class_lock(device);
+	*endpoint = (struct sluice_endpoint){
+		.gid = device->addresses[qp->attr.address_index].gid,
+		.mtu = qp->params.mtu,
+		.qpn = qp->number,
+		.psn = qp->params.send_psn,
+		.responder_depth = qp->params.responder_depth,
+	};
+	memcpy(endpoint->mac, device->attr.mac, sizeof(endpoint->mac));
+	return class_unlock(device, 0);
+}
+
+int sluice_qp_query_sized(struct sluice_qp *qp, struct sluice_qp_attr *attr, size_t attr_size,
+			  struct sluice_qp_params *params, size_t params_size)
+{
+	if (qp == NULL)
+		return FAIL_NULL("qp");
+	struct sluice_device *device = qp->pd->device;
+
+	class_lock(device);
+	class_copy_out(attr, attr_size, &qp->attr, sizeof(qp->attr));
+	class_copy_out(params, params_size, &qp->params, sizeof(qp->params));
+	return class_unlock(device, device->ops->qp_state(qp));
+}

@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A QP's states, and the parameters that each transition takes. */
+#include <assert.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include <rte_cycles.h>
+#include <rte_ether.h>
+
+#include "class.h"
+
+static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 bytes");
+
+#define MAX_24_BITS 0xffffffu
+#define MAX_TIMER_CODE 31
+#define MAX_RETRIES 7
+
+#define PARAM(name) SLUICE_QP_PARAM_##name
+#define ANY_TIME_PARAMS (PARAM(ACCESS) | PARAM(RNR_TIMER))
+#define RTR_PARAMS \
+	(ANY_TIME_PARAMS | PARAM(REMOTE) | PARAM(MTU) | PARAM(RESPONDER_DEPTH) | \
+	 PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT))
+#define RTS_PARAMS \
+	(ANY_TIME_PARAMS | PARAM(SEND_PSN) | PARAM(INITIATOR_DEPTH) | PARAM(ACK_TIMEOUT) | \
+	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
+
+static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR" };
+
+/* The parameters that a transition takes, or -1 if there is no such transition. */
+static int params_of_transition(enum sluice_qp_state from, enum sluice_qp_state to)
+{
+	switch (to) {
+	case SLUICE_QP_INIT:
+		return from == SLUICE_QP_RESET || from == SLUICE_QP_INIT ? PARAM(ACCESS) : -1;
+	case SLUICE_QP_RTR:
+		return from == SLUICE_QP_INIT ? RTR_PARAMS : -1;
+	case SLUICE_QP_RTS:
+		if (from == SLUICE_QP_RTS)
+			return ANY_TIME_PARAMS;
+		return from == SLUICE_QP_RTR ? RTS_PARAMS : -1;
+	default:
+		return 0;
+	}
+}
+
+/* Not rte_rand(): a program may seed that, and then every run would start at the same PSN. */
+static uint32_t random_psn(void)
+{
+	uint32_t psn;
+
+	if (getrandom(&psn, sizeof(psn), GRND_NONBLOCK) != sizeof(psn))
+		psn = rte_rdtsc();
+	return psn & MAX_24_BITS;
+}
+
+void class_qp_forget_params(struct sluice_qp *qp)
+{
+	const struct sluice_device_attr *device = &qp->pd->device->attr;
+
+	qp->params = (struct sluice_qp_params){
+		.access = qp->attr.access,
+		.mtu = device->mtu,
+		.send_psn = random_psn(),
+		.responder_depth = device->max_responder_depth,
+		.initiator_depth = 1,
+		.hop_limit = 64,
+		.rnr_timer = 12,
+		.ack_timeout = 14,
+		.retries = MAX_RETRIES,
+		.rnr_retries = MAX_RETRIES,
+	};
+}
+
+static int check_remote(const struct sluice_qp *qp, const struct sluice_endpoint *remote)
+{
+	const struct sluice_gid *local = &qp->pd->device->addresses[qp->attr.address_index].gid;
+	char ours[SLUICE_GID_TEXT_BYTES];
+	char theirs[SLUICE_GID_TEXT_BYTES];
+	struct rte_ether_addr mac;
+
+	memcpy(&mac, remote->mac, sizeof(mac));
+	if (!class_gid_is_unicast(&remote->gid) || !rte_is_valid_assigned_ether_addr(&mac))
+		return FAIL(EINVAL, "the peer needs a unicast IP address and MAC: pass on what "
+				    "sluice_qp_endpoint() gave at its end");
+	if (class_gid_is_ipv4(local) != class_gid_is_ipv4(&remote->gid))
+		return FAIL(EINVAL,
+			    "%s cannot reach %s: give both ends the same IP version, with ip= or "
+			    "address_index",
+			    sluice_gid_format(local, ours),
+			    sluice_gid_format(&remote->gid, theirs));
+	if (remote->mtu != 0 && !class_mtu_is_valid(remote->mtu))
+		return FAIL(EINVAL, "the peer's MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
+			    remote->mtu);
+	if (class_check_limit("the peer's QP number", remote->qpn, MAX_24_BITS) != 0)
+		return -EINVAL;
+	return class_check_limit("the peer's PSN", remote->psn, MAX_24_BITS);
+}
+
+static int take_remote(const struct sluice_qp *qp, const struct sluice_endpoint *remote,
+		       struct sluice_qp_params *params)
+{
+	const struct sluice_device_attr *device = &qp->pd->device->attr;
+
+	params->remote = *remote;
+	if (remote->mtu != 0)
+		params->mtu = RTE_MIN(device->mtu, remote->mtu);
+	if (remote->responder_depth != 0)
+		params->initiator_depth =
+			RTE_MIN(device->max_initiator_depth, remote->responder_depth);
+	return check_remote(qp, remote);
+}
+
+static int check_params(const struct sluice_device *device, const struct sluice_qp_params *params)
+{
+	const struct sluice_device_attr *limits = &device->attr;
+
+	if (!class_mtu_is_valid(params->mtu))
+		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048 or 4096",
+			    params->mtu);
+	if (params->mtu > limits->mtu)
+		return FAIL(EINVAL, "MTU %u is more than the port carries: give at most %u",
+			    params->mtu, limits->mtu);
+	if (params->remote.mtu != 0 && params->mtu > params->remote.mtu)
+		return FAIL(EINVAL, "MTU %u is more than the peer can use: give at most %u",
+			    params->mtu, params->remote.mtu);
+	if (class_check_limit("send_psn", params->send_psn, MAX_24_BITS) != 0 ||
+	    class_check_limit("responder_depth", params->responder_depth,
+			      limits->max_responder_depth) != 0 ||
+	    class_check_limit("initiator_depth", params->initiator_depth,
+			      limits->max_initiator_depth) != 0 ||
+	    class_check_limit("rnr_timer", params->rnr_timer, MAX_TIMER_CODE) != 0 ||
+	    class_check_limit("ack_timeout", params->ack_timeout, MAX_TIMER_CODE) != 0 ||
+	    class_check_limit("retries", params->retries, MAX_RETRIES) != 0 ||
+	    class_check_limit("rnr_retries", params->rnr_retries, MAX_RETRIES) != 0)
+		return -EINVAL;
+	return class_check_access(device, params->access,
+				  SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS);
+}
+
+/* The parameters in force, with the given ones laid over them, checked as a whole. */
+static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_params *given,
+			struct sluice_qp_params *params)
+{
+	int error = class_check_bits("the parameter mask", given->mask, RTR_PARAMS | RTS_PARAMS);
+
+	*params = qp->params;
+	params->mask = given->mask;
+	if (error == 0 && (given->mask & PARAM(REMOTE)) != 0)
+		error = take_remote(qp, &given->remote, params);
+	if (error != 0)
+		return error;
+#define TAKE(name, field) params->field = (given->mask & PARAM(name)) ? given->field : params->field
+	TAKE(ACCESS, access);
+	TAKE(MTU, mtu);
+	TAKE(RESPONDER_DEPTH, responder_depth);
+	TAKE(TRAFFIC_CLASS, traffic_class);
+	TAKE(HOP_LIMIT, hop_limit);
+	TAKE(RNR_TIMER, rnr_timer);
+	TAKE(SEND_PSN, send_psn);
+	TAKE(INITIATOR_DEPTH, initiator_depth);
+	TAKE(ACK_TIMEOUT, ack_timeout);
+	TAKE(RETRIES, retries);
+	TAKE(RNR_RETRIES, rnr_retries);
+#undef TAKE
+	error = check_params(qp->pd->device, params);
+	params->access &= CLASS_REMOTE_ACCESS;
+	/* Devices count these in powers of two. Serve no fewer, and send no more, than was asked.
+	 */
+	params->responder_depth = rte_align32pow2(params->responder_depth);
+	params->initiator_depth = rte_align32prevpow2(RTE_MAX(params->initiator_depth, 1));
+	return error;
+}
+
+static int transition(struct sluice_qp *qp, enum sluice_qp_state state,
+		      struct sluice_qp_params params)
+{
+	params.mask &= params_of_transition(qp->state, state);
+	int error = qp->pd->device->ops->qp_modify(qp, state, &params);
+
+	if (error != 0)
+		return error;
+	params.mask |= qp->params.mask;
+	qp->params = params;
+	qp->attr.access = params.access;
+	qp->state = state;
+	if (state == SLUICE_QP_RESET)
+		class_qp_forget_params(qp);
+	return 0;
+}
+
+static int modify(struct sluice_qp *qp, enum sluice_qp_state state,
+		  const struct sluice_qp_params *given)
+{
+	int allowed = params_of_transition(qp->state, state);
+	struct sluice_qp_params params;
+	int error = merge_params(qp, given, &params);
+
+	if (error != 0)
+		return error;
+	if (allowed < 0)
+		return FAIL(EINVAL,
+			    "QP %#x cannot go from %s to %s: the order is RESET, INIT, RTR, RTS",
+			    qp->number, state_names[qp->state], state_names[state]);
+	if ((given->mask & ~allowed) != 0)
+		return FAIL(EINVAL,
+			    "%s to %s does not take mask bits %#x: see enum sluice_qp_param",
+			    state_names[qp->state], state_names[state], given->mask & ~allowed);
+	if (state == SLUICE_QP_RTR && (given->mask & PARAM(REMOTE)) == 0)
+		return FAIL(EINVAL, "RTR needs the peer: set remote and SLUICE_QP_PARAM_REMOTE");
+	return transition(qp, state, params);
+}
+
+int sluice_qp_modify_sized(struct sluice_qp *qp, enum sluice_qp_state state,
+			   const struct sluice_qp_params *params, size_t size)
+{
+	struct sluice_qp_params given;
+
+	if (qp == NULL)
+		return FAIL_NULL("qp");
+	if ((unsigned int)state > SLUICE_QP_ERROR)
+		return FAIL(EOPNOTSUPP, "unknown QP state %d: see enum sluice_qp_state", state);
+	struct sluice_device *device = qp->pd->device;
+	int error = class_copy_in("sluice_qp_params", &given, sizeof(given), params, size);
+
+	if (error != 0)
+		return error;
+	class_lock(device);
+	error = class_unlock(device, modify(qp, state, &given));
+	if (error == 0 && state == SLUICE_QP_RESET)
+		device->ops->qp_purge(qp);
+	return error;
+}
+
+static int connect_qp(struct sluice_qp *qp, const struct sluice_qp_params *given)
+{
+	struct sluice_qp_params params;
+
+	if (qp->state > SLUICE_QP_INIT)
+		return FAIL(EISCONN, "QP %#x is in %s: take it to RESET before connecting it again",
+			    qp->number, state_names[qp->state]);
+	int error = merge_params(qp, given, &params);
+
+	while (error == 0 && qp->state != SLUICE_QP_RTS)
+		error = transition(qp, qp->state + 1, params);
+	return error;
+}
+
+int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *remote,
+			    const struct sluice_qp_params *params, size_t size)
+{
+	struct sluice_qp_params given;
+
+	if (qp == NULL || remote == NULL)
+		return FAIL_NULL("qp and remote");
+	int error = class_copy_in("sluice_qp_params", &given, sizeof(given), params, size);
+
+	if (error != 0)
+		return error;
+	given.mask |= PARAM(REMOTE);
+	given.remote = *remote;
+	class_lock(qp->pd->device);
+	return class_unlock(qp->pd->device, connect_qp(qp, &given));
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The device class as a driver sees it.
+ *
+ * A driver allocates each object, zeroed, with the class's structure at its start. The class has
+ * checked every argument, filled in the defaults and holds the device's lock before it calls an
+ * operation, unless that operation says otherwise. One that fails logs why. On a failed device,
+ * those that destroy still succeed.
+ */
+#ifndef SLUICE_DRIVER_H
+#define SLUICE_DRIVER_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include <sluice.h>
+
+#include "devargs.h"
+
+#define SLUICE_MAX_ADDRESSES 256
+#define SLUICE_MAX_COUNTERS 128
+#define SLUICE_MIN_MTU 256u
+#define SLUICE_MAX_MTU 4096u
+#define SLUICE_EVENT_TYPES (SLUICE_EVENT_QP_ACCESS_ERROR + 1)
+
+/* The events that wait on one object, oldest first. Each type waits at most once. */
+struct event_source {
+	TAILQ_ENTRY(event_source) link;
+	struct sluice_event event; /* all but the type */
+	uint8_t types[SLUICE_EVENT_TYPES];
+	uint8_t count;
+};
+
+struct port_address {
+	struct sluice_gid gid;
+	uint8_t prefix;
+	bool valid;
+	uint32_t users;
+};
+
+struct sluice_device {
+	const struct sluice_ops *ops;
+	struct sluice_device_attr attr; /* the driver fills it in */
+	pthread_mutex_t lock;
+	uint32_t pds;
+	uint32_t cqs;
+	TAILQ_HEAD(, event_source) sources; /* those with an event waiting */
+	struct event_source events;
+	struct port_address addresses[SLUICE_MAX_ADDRESSES];
+};
+
+struct sluice_pd {
+	struct sluice_device *device;
+	uint32_t mrs;
+	uint32_t qps;
+};
+
+struct sluice_mr {
+	struct sluice_pd *pd;
+	uint32_t lkey; /* the driver sets both keys */
+	uint32_t rkey;
+};
+
+struct sluice_cq {
+	struct sluice_cq_head head; /* the driver's, like the next two */
+	struct sluice_qp *current_qp;
+	uint32_t current_length;
+	uint32_t queues; /* send and receive queues that complete here */
+	struct sluice_device *device;
+	struct sluice_cq_attr attr;
+	struct event_source events;
+};
+
+struct sluice_qp {
+	struct sluice_qp_head head; /* the driver's, like the number */
+	uint32_t number;
+	enum sluice_qp_state state; /* the last one asked for: the device may be in ERROR since */
+	struct sluice_pd *pd;
+	struct sluice_qp_attr attr;
+	struct sluice_qp_params params;
+	struct event_source events;
+};
+
+struct sluice_ops {
+	/* Frees the device. Called without the lock. */
+	void (*close)(struct sluice_device *device);
+	int (*link_up)(struct sluice_device *device);
+	/* Checks the device's health, and hands what it has to say to class_raise_event(). */
+	void (*collect_events)(struct sluice_device *device);
+	/* These two are called without the lock. */
+	void (*progress)(struct sluice_device *device, unsigned int share);
+	int (*clock_read)(struct sluice_device *device, uint64_t *ticks);
+	/* Fills in at most SLUICE_MAX_COUNTERS, and returns how many. */
+	int (*counters)(struct sluice_device *device, struct sluice_counter *counters);
+	/* A NULL gid clears the entry. */
+	int (*address_set)(struct sluice_device *device, unsigned int index,
+			   const struct sluice_gid *gid);
+
+	int (*pd_create)(struct sluice_device *device, struct sluice_pd **pd);
+	int (*pd_destroy)(struct sluice_pd *pd);
+	int (*mr_register)(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
+			   struct sluice_mr **mr);
+	int (*mr_deregister)(struct sluice_mr *mr);
+
+	/* Raises the depth in attr to the real one. */
+	int (*cq_create)(struct sluice_device *device, struct sluice_cq_attr *attr,
+			 struct sluice_cq **cq);
+	int (*cq_destroy)(struct sluice_cq *cq);
+	/* Fields of the current completion, which is a success. Called without the lock. */
+	uint32_t (*cq_read_imm)(const struct sluice_cq *cq);
+	uint32_t (*cq_read_flags)(const struct sluice_cq *cq);
+	uint64_t (*cq_read_timestamp)(const struct sluice_cq *cq);
+
+	/* Makes it in RESET, and raises the depths and inline_bytes in attr to the real ones. */
+	int (*qp_create)(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **qp);
+	/* From qp->state. Every field of params is valid; its mask says which the caller gave. */
+	int (*qp_modify)(struct sluice_qp *qp, enum sluice_qp_state state,
+			 const struct sluice_qp_params *params);
+	/*
+	 * Empties the queues of a QP in RESET, and drops its completions. Called without the lock,
+	 * because it waits for threads that are polling, and they may make control calls.
+	 */
+	void (*qp_purge)(struct sluice_qp *qp);
+	int (*qp_state)(struct sluice_qp *qp);
+	/* It has been purged. */
+	int (*qp_destroy)(struct sluice_qp *qp);
+};
+
+/* The driver supplies these two. The first reads its keys and finishes args. */
+int driver_open(const char *name, struct devargs *args, struct sluice_device **device);
+int driver_list(struct sluice_device_entry *entries, unsigned int capacity);
+
+/* For a driver to call on a device that it has just allocated, and before it frees one. */
+void class_device_init(struct sluice_device *device, const struct sluice_ops *ops);
+void class_device_fini(struct sluice_device *device);
+/* With the lock held. */
+void class_raise_event(struct sluice_device *device, struct event_source *source,
+		       enum sluice_event_type type);
+/* For a driver to call just before it frees a CQ or a QP. */
+void class_drop_events(struct sluice_device *device, struct event_source *source);
+
+bool class_gid_is_ipv4(const struct sluice_gid *gid);
+bool class_mtu_is_valid(uint32_t mtu);
+
+#endif

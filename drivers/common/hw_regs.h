@@ -14,6 +14,7 @@ enum hw_register {
 	HW_REG_CMD_DOORBELL = 0x18,  /* a bit for each slot */
 	HW_REG_INITIALIZING = 0x1fc,
 	HW_REG_HEALTH_BUFFER = 0x200,
+	HW_REG_HEALTH_SEVERITY = 0x238,
 	HW_REG_HEALTH_SYNDROME = 0x23c, /* 23:16 syndrome, 15:0 extended syndrome */
 	HW_REG_CLOCK_HIGH = 0x1000,
 	HW_REG_CLOCK_LOW = 0x1004,
@@ -22,6 +23,7 @@ enum hw_register {
 
 #define HW_CMDIF_REVISION 5
 #define HW_INITIALIZING_BUSY 0x80000000u
+#define HW_HEALTH_NEEDS_RESET 0x80000000u
 #define HW_INTERFACE_STATE_SHIFT 8
 #define HW_INTERFACE_STATE_MASK 7u
 

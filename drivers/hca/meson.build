@@ -1,1 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
+sluice_sources += files(
+    'bringup.c',
+    'capabilities.c',
+    'command.c',
+    'command_text.c',
+    'counters.c',
+    'cq.c',
+    'dma.c',
+    'driver.c',
+    'events.c',
+    'guard.c',
+    'health.c',
+    'memory.c',
+    'pages.c',
+    'poll.c',
+    'port.c',
+    'post.c',
+    'qp.c',
+    'qp_state.c',
+    'table.c',
+)

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The software HCA in this process: registers are calls, and bus addresses are our own. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "bus.h"
+#include "log.h"
+#include "service.h"
+#include "soft_hca.h"
+
+enum progress_mode { PROGRESS_INLINE, PROGRESS_SERVICE };
+
+struct local_bus {
+	struct bus bus;
+	struct soft_hca *hca;
+	uint32_t progress;
+	unsigned int service_count;
+	struct share_service services[SOFT_MAX_SHARES];
+};
+
+static struct local_bus *local_of(struct bus *bus)
+{
+	return (struct local_bus *)bus;
+}
+
+static void local_close(struct bus *bus)
+{
+	struct local_bus *local = local_of(bus);
+
+	while (local->service_count > 0) {
+		/* Better to leak the device than to free it under a running lcore. */
+		if (share_service_stop(&local->services[--local->service_count]) != 0) {
+			soft_hca_reset(local->hca);
+			return;
+		}
+	}
+	soft_hca_destroy(local->hca);
+	free(local);
+}
+
+static void local_halt(struct bus *bus)
+{
+	soft_hca_reset(local_of(bus)->hca);
+}
+
+static uint32_t local_read32(struct bus *bus, uint32_t offset)
+{
+	return soft_hca_read32(local_of(bus)->hca, offset);
+}
+
+static void local_write32(struct bus *bus, uint32_t offset, uint32_t value)
+{
+	soft_hca_write32(local_of(bus)->hca, offset, value);
+}
+
+static void local_write64(struct bus *bus, uint32_t offset, uint64_t value)
+{
+	soft_hca_write64(local_of(bus)->hca, offset, value);
+}
+
+static void ring_share(void *share, rte_be64_t control)
+{
+	soft_share_ring(share, control);
+}
+
+static void run_share(void *share)
+{
+	soft_share_run(share);
+}
+
+static int local_map_uar(struct bus *bus, uint32_t number, struct bus_uar *uar)
+{
+	struct local_bus *local = local_of(bus);
+
+	*uar = (struct bus_uar){
+		.ring = ring_share,
+		.progress = local->progress == PROGRESS_INLINE ? run_share : NULL,
+		.context = soft_hca_share_of_uar(local->hca, number),
+	};
+	return 0;
+}
+
+/* Pinning does this for a card: bad memory fails now, instead of crashing the data path later. */
+static int local_dma_map(struct bus *bus __rte_unused, void *address, size_t length, bool writable,
+			 uint64_t *iova)
+{
+	uint8_t *first = RTE_PTR_ALIGN_FLOOR(address, (uintptr_t)getpagesize());
+	size_t span = RTE_PTR_DIFF(address, first) + length;
+	int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+
+	*iova = (uintptr_t)address;
+	if (madvise(first, span, advice) == 0)
+		return 0;
+	/* Before Linux 5.14 the advice is unknown, and all that can be checked is the mapping. */
+	if (madvise(first, 0, advice) != 0 && msync(first, span, MS_ASYNC) == 0)
+		return 0;
+	return FAIL(EFAULT, "the %zu bytes at %p are not all mapped and %s: check the range%s",
+		    length, address, writable ? "writable" : "readable",
+		    writable ? ", or register it without write rights" : "");
+}
+
+static void local_dma_unmap(struct bus *bus __rte_unused, void *address __rte_unused,
+			    size_t length __rte_unused, uint64_t iova __rte_unused)
+{
+}
+
+static int local_interrupt_fd(struct bus *bus __rte_unused, uint16_t vector __rte_unused)
+{
+	return FAIL(EOPNOTSUPP, "the software HCA has no interrupts in its own process: poll it");
+}
+
+/* No event queue is ever armed on this bus. */
+static void ignore_interrupt(void *context __rte_unused, uint16_t vector __rte_unused)
+{
+}
+
+static const struct bus_ops local_ops = {
+	.close = local_close,
+	.halt = local_halt,
+	.read32 = local_read32,
+	.write32 = local_write32,
+	.write64 = local_write64,
+	.map_uar = local_map_uar,
+	.dma_map = local_dma_map,
+	.dma_unmap = local_dma_unmap,
+	.interrupt_fd = local_interrupt_fd,
+};
+
+static int start_services(struct local_bus *local)
+{
+	for (; local->service_count < local->bus.shares; local->service_count++) {
+		int error = share_service_start(&local->services[local->service_count],
+						soft_hca_share(local->hca, local->service_count));
+
+		if (error != 0)
+			return error;
+	}
+	return 0;
+}
+
+int bus_local_open(struct devargs *args, struct bus **bus)
+{
+	static const struct soft_host host = { .interrupt = ignore_interrupt };
+	struct local_bus *local = calloc(1, sizeof(*local));
+
+	if (local == NULL)
+		return FAIL(ENOMEM, "no memory for the software HCA's bus");
+	devargs_choice(args, "progress", "inline|service", &local->progress);
+	int error = local->progress == PROGRESS_SERVICE ? share_service_check() : 0;
+
+	if (error == 0)
+		error = soft_hca_create(args, &host, &local->hca);
+	if (error != 0) {
+		free(local);
+		return error;
+	}
+	local->bus = (struct bus){
+		.ops = &local_ops,
+		.numa_node = soft_hca_numa_node(local->hca),
+		.shares = soft_hca_share_count(local->hca),
+	};
+	error = local->progress == PROGRESS_SERVICE ? start_services(local) : 0;
+	if (error != 0)
+		local_close(&local->bus);
+	else
+		*bus = &local->bus;
+	return error;
+}

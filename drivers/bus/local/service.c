@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "service.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_launch.h>
+#include <rte_lcore.h>
+#include <rte_service.h>
+#include <rte_service_component.h>
+
+#include "deadline.h"
+#include "log.h"
+#include "soft_hca.h"
+
+#define IDLE_ROUNDS_PER_YIELD 1024
+#define STOP_TIMEOUT_MS 30000
+#define STOP_POLL_MICROSECONDS 100
+
+/* DPDK's service calls are not thread-safe. */
+static pthread_mutex_t services_lock = PTHREAD_MUTEX_INITIALIZER;
+/* These go back to sleep when they have no service left. The program's own are left running. */
+static bool started_here[RTE_MAX_LCORE];
+
+static int32_t run(void *argument)
+{
+	struct share_service *service = argument;
+
+	if (soft_share_run(service->share)) {
+		service->idle_rounds = 0;
+		return 0;
+	}
+	/* It costs next to nothing on a CPU of its own, and on a shared one it lets work arrive. */
+	if (++service->idle_rounds % IDLE_ROUNDS_PER_YIELD == 0)
+		sched_yield();
+	return -EAGAIN;
+}
+
+int share_service_check(void)
+{
+	if (rte_service_lcore_count() > 0)
+		return 0;
+	return FAIL(ENODEV,
+		    "progress=service needs a service lcore, and there is none: give the EAL "
+		    "-s COREMASK, ask sluice_eal_init() for one, or use progress=inline");
+}
+
+static uint32_t least_busy_lcore(void)
+{
+	uint32_t lcores[RTE_MAX_LCORE] = { 0 };
+	int count = rte_service_lcore_list(lcores, RTE_DIM(lcores));
+	uint32_t best = lcores[0];
+
+	for (int i = 1; i < count; i++) {
+		if (rte_service_lcore_count_services(lcores[i]) <
+		    rte_service_lcore_count_services(best))
+			best = lcores[i];
+	}
+	return best;
+}
+
+static int start(struct share_service *service)
+{
+	static unsigned int serial;
+	struct rte_service_spec spec = { .callback = run,
+					 .callback_userdata = service,
+					 .socket_id = SOCKET_ID_ANY };
+
+	(void)snprintf(spec.name, sizeof(spec.name), "sluice_share_%u", serial++);
+	int error = rte_service_component_register(&spec, &service->id);
+
+	if (error != 0)
+		return FAIL(-error, "DPDK has no room for another service: use fewer shares");
+	service->lcore = least_busy_lcore();
+	error = rte_service_map_lcore_set(service->id, service->lcore, 1);
+	if (error == 0)
+		error = rte_service_lcore_start(service->lcore);
+	if (error != 0 && error != -EALREADY) {
+		rte_service_map_lcore_set(service->id, service->lcore, 0);
+		rte_service_component_unregister(service->id);
+		return FAIL(-error, "cannot start service lcore %u: %s", service->lcore,
+			    strerror(-error));
+	}
+	started_here[service->lcore] |= error == 0;
+	rte_service_component_runstate_set(service->id, 1);
+	rte_service_runstate_set(service->id, 1);
+	return 0;
+}
+
+int share_service_start(struct share_service *service, struct soft_share *share)
+{
+	service->share = share;
+	pthread_mutex_lock(&services_lock);
+	int error = start(service);
+
+	pthread_mutex_unlock(&services_lock);
+	return error;
+}
+
+static int stop(const struct share_service *service)
+{
+	uint64_t deadline = deadline_in(STOP_TIMEOUT_MS);
+
+	rte_service_runstate_set(service->id, 0);
+	rte_service_component_runstate_set(service->id, 0);
+	/* An lcore marks the service as active only after it has seen it running. */
+	uint64_t first_loop = 0;
+	uint64_t loop = 0;
+
+	rte_service_lcore_attr_get(service->lcore, RTE_SERVICE_LCORE_ATTR_LOOPS, &first_loop);
+	while (rte_service_lcore_may_be_active(service->lcore) == 1 &&
+	       rte_service_lcore_attr_get(service->lcore, RTE_SERVICE_LCORE_ATTR_LOOPS, &loop) ==
+		       0 &&
+	       (loop == first_loop || rte_service_may_be_active(service->id) == 1)) {
+		if (deadline_passed(deadline))
+			return FAIL(ETIMEDOUT,
+				    "service lcore %u is stuck, so the software HCA stays "
+				    "allocated: look at the other services on it",
+				    service->lcore);
+		usleep(STOP_POLL_MICROSECONDS);
+	}
+	rte_service_map_lcore_set(service->id, service->lcore, 0);
+	rte_service_component_unregister(service->id);
+	if (started_here[service->lcore] && rte_service_lcore_count_services(service->lcore) == 0 &&
+	    rte_service_lcore_stop(service->lcore) == 0) {
+		rte_eal_wait_lcore(service->lcore);
+		started_here[service->lcore] = false;
+	}
+	return 0;
+}
+
+int share_service_stop(struct share_service *service)
+{
+	pthread_mutex_lock(&services_lock);
+	int error = stop(service);
+
+	pthread_mutex_unlock(&services_lock);
+	return error;
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Making and destroying CQs. */
+#include "queue.h"
+
+static void free_cq(struct hca *hca, struct hca_cq *cq)
+{
+	hca_dma_free(&hca->dma, &cq->ring_memory);
+	hca_dma_free(&hca->dma, &cq->record_memory);
+	free(cq);
+}
+
+static int allocate_ring(struct hca *hca, struct hca_cq *cq, uint32_t entries)
+{
+	int error = hca_dma_alloc(&hca->dma, entries * sizeof(struct hw_cqe), &cq->ring_memory);
+
+	if (error == 0)
+		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_cq_record), &cq->record_memory);
+	if (error != 0)
+		return error;
+	cq->first = cq->ring_memory.address;
+	cq->end = cq->first + entries;
+	cq->next.entry = cq->first;
+	cq->record = cq->record_memory.address;
+	/* As if from an odd pass, so that the owner bit alone tells poll what is new. */
+	for (struct hw_cqe *entry = cq->first; entry < cq->end; entry++)
+		entry->opcode_owner = HW_CQE_INVALID << HW_CQE_OPCODE_SHIFT | HW_CQE_OWNER;
+	return 0;
+}
+
+static int create_on_device(struct hca *hca, struct hca_cq *cq, const struct hca_share *share)
+{
+	uint8_t in[HW_SIZE(create_cq_in)] = { 0 };
+	uint8_t *context = HW_AT(create_cq_in, in, cq_context);
+
+	HW_SET(cqc, context, log_cq_size, rte_log2_u32(cq->end - cq->first));
+	HW_SET(cqc, context, uar_page, share->uar_number);
+	HW_SET(cqc, context, c_eqn_or_apu_element, hca->events.number);
+	HW_SET(cqc, context, dbr_addr, cq->record_memory.iova);
+	int error = hca_create_queue(hca, HW_CMD_CREATE_CQ, in, sizeof(in), &cq->ring_memory,
+				     &cq->number);
+
+	if (error != 0)
+		return error;
+	error = hca_table_add(&hca->cqs, cq->number, cq);
+	if (error != 0)
+		hca_release(hca, HW_CMD_DESTROY_CQ, cq->number);
+	return error;
+}
+
+int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr,
+		  struct sluice_cq **result)
+{
+	struct hca *hca = hca_of(device);
+	const struct hca_share *share = &hca->shares[attr->share];
+	/* Linux and rdma-core leave one entry spare too. */
+	uint32_t entries = rte_align32pow2(attr->depth + 1);
+	struct hca_cq *cq = hca_alloc_lines(sizeof(*cq));
+
+	if (cq == NULL)
+		return FAIL(ENOMEM, "no memory for a CQ");
+	int error = allocate_ring(hca, cq, entries);
+
+	if (error == 0)
+		error = create_on_device(hca, cq, share);
+	if (error != 0) {
+		free_cq(hca, cq);
+		return error;
+	}
+	cq->uar = share->uar;
+	cq->qps = &hca->qps;
+	hca_poll_init(cq,
+		      hca_guard_kind(attr->flags & SLUICE_CQ_SINGLE_THREADED, hca->thread_checks));
+	attr->depth = entries - 1;
+	*result = &cq->public;
+	return 0;
+}
+
+int hca_cq_destroy(struct sluice_cq *public)
+{
+	struct hca *hca = hca_of(public->device);
+	struct hca_cq *cq = hca_cq_of(public);
+	int error = hca_release(hca, HW_CMD_DESTROY_CQ, cq->number);
+
+	if (error != 0)
+		return error;
+	/* Or an event of this CQ's could be taken for one of the next with its number. */
+	hca_events_poll(hca);
+	class_drop_events(&hca->public, &public->events);
+	hca_table_remove(&hca->cqs, cq->number);
+	free_cq(hca, cq);
+	return 0;
+}

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening and closing, and the operations table. */
+#include <stdlib.h>
+
+#include <rte_string_fns.h>
+
+#include "queue.h"
+
+#define SOFTWARE_NAME "soft"
+
+static void close_device(struct sluice_device *device)
+{
+	struct hca *hca = hca_of(device);
+
+	if (hca->bus != NULL) {
+		hca_tear_down(hca);
+		hca_dma_close(&hca->dma);
+	}
+	if (hca->commands.trace != NULL && fclose(hca->commands.trace) != 0)
+		LOG_WARNING_LINE("the trace of %s is cut short: %s", device->attr.name,
+				 strerror(errno));
+	hca_pages_forget(hca);
+	hca_table_free(&hca->qps);
+	hca_table_free(&hca->cqs);
+	class_device_fini(device);
+	free(hca->shares);
+	free(hca);
+}
+
+static void progress(struct sluice_device *device, unsigned int share)
+{
+	const struct bus_uar *uar = &hca_of(device)->shares[share].uar;
+
+	if (uar->progress != NULL)
+		uar->progress(uar->context);
+}
+
+static void collect_events(struct sluice_device *device)
+{
+	struct hca *hca = hca_of(device);
+
+	for (unsigned int share = 0; share < hca->share_count; share++)
+		progress(device, share);
+	hca_events_poll(hca);
+	hca_health_check(hca);
+}
+
+static const struct sluice_ops hca_ops = {
+	.close = close_device,
+	.link_up = hca_link_up,
+	.collect_events = collect_events,
+	.progress = progress,
+	.clock_read = hca_clock_read,
+	.counters = hca_counters,
+	.address_set = hca_address_set,
+	.pd_create = hca_pd_create,
+	.pd_destroy = hca_pd_destroy,
+	.mr_register = hca_mr_register,
+	.mr_deregister = hca_mr_deregister,
+	.cq_create = hca_cq_create,
+	.cq_destroy = hca_cq_destroy,
+	.cq_read_imm = hca_cq_read_imm,
+	.cq_read_flags = hca_cq_read_flags,
+	.cq_read_timestamp = hca_cq_read_timestamp,
+	.qp_create = hca_qp_create,
+	.qp_modify = hca_qp_modify,
+	.qp_purge = hca_qp_purge,
+	.qp_state = hca_qp_state,
+	.qp_destroy = hca_qp_destroy,
+};
+
+static int open_bus(const char *name, struct devargs *args, struct bus **bus)
+{
+	if (strcmp(name, SOFTWARE_NAME) == 0)
+		return bus_local_open(args, bus);
+	if (strchr(name, ':') != NULL)
+		return bus_vfio_open(name, args, bus);
+	return FAIL(ENODEV,
+		    "no device is called \"%s\": give \"soft\", or a PCI address that sluice-info "
+		    "lists",
+		    name);
+}
+
+static int start(struct hca *hca, struct devargs *args)
+{
+	const char *trace = devargs_text(args, "trace");
+	struct bus *bus;
+
+	devargs_number(args, "mtu", SLUICE_MIN_MTU, SLUICE_MAX_MTU, &hca->wanted_mtu);
+	if (hca->wanted_mtu != 0 && !class_mtu_is_valid(hca->wanted_mtu))
+		return FAIL(EINVAL, "mtu=%u: give 256, 512, 1024, 2048 or 4096", hca->wanted_mtu);
+	int error = open_bus(hca->public.attr.name, args, &bus);
+
+	if (error != 0)
+		return error;
+	hca->bus = bus;
+	hca->dma.bus = bus;
+	hca->shares = calloc(bus->shares, sizeof(*hca->shares));
+	if (hca->shares == NULL)
+		return FAIL(ENOMEM, "no memory for %u shares", bus->shares);
+	if (trace != NULL) {
+		hca->commands.trace = fopen(trace, "we");
+		if (hca->commands.trace == NULL)
+			return FAIL(errno, "trace=%s: cannot write there: %s", trace,
+				    strerror(errno));
+	}
+	return hca_bring_up(hca);
+}
+
+int driver_open(const char *name, struct devargs *args, struct sluice_device **device)
+{
+	struct hca *hca = calloc(1, sizeof(*hca));
+
+	if (hca == NULL)
+		return FAIL(ENOMEM, "no memory for a device");
+	class_device_init(&hca->public, &hca_ops);
+	strlcpy(hca->public.attr.name, name, sizeof(hca->public.attr.name));
+#ifdef SLUICE_THREAD_CHECKS
+	hca->thread_checks = true;
+#endif
+	int error = start(hca, args);
+
+	if (error != 0)
+		close_device(&hca->public);
+	else
+		*device = &hca->public;
+	return error;
+}
+
+int driver_list(struct sluice_device_entry *entries, unsigned int capacity)
+{
+	struct bus_card *cards = calloc(RTE_MAX(capacity, 1u), sizeof(*cards));
+
+	if (cards == NULL)
+		return FAIL(ENOMEM, "no memory to list %u devices", capacity);
+	int count = bus_vfio_scan(cards, capacity);
+
+	if (capacity > 0)
+		entries[0] = (struct sluice_device_entry){ SOFTWARE_NAME, HCA_SOFTWARE_MODEL, "" };
+	for (int i = 0; i < count && (unsigned int)i + 1 < capacity; i++) {
+		struct sluice_device_entry *entry = &entries[i + 1];
+
+		strlcpy(entry->name, cards[i].address, sizeof(entry->name));
+		strlcpy(entry->model, cards[i].model, sizeof(entry->model));
+		strlcpy(entry->obstacle, cards[i].obstacle, sizeof(entry->obstacle));
+	}
+	free(cards);
+	return count < 0 ? count : count + 1;
+}

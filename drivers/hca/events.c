@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The event queue, which is polled: by sluice_event_poll(), and while any command is awaited. */
+#include "hw_barrier.h"
+#include "hw_eqe.h"
+#include "queue.h"
+
+#define LOG_ENTRIES 13u
+#define EVENT(name) (UINT64_C(1) << HW_EVENT_##name)
+#define WANTED_EVENTS \
+	(EVENT(ESTABLISHED) | EVENT(CQ_ERROR) | EVENT(QP_FATAL) | EVENT(PORT_CHANGE) | \
+	 EVENT(PAGE_REQUEST) | EVENT(QP_INVALID_REQUEST) | EVENT(QP_ACCESS_ERROR))
+
+int hca_events_start(struct hca *hca)
+{
+	struct hca_event_queue *queue = &hca->events;
+	uint8_t in[HW_SIZE(create_eq_in)] = { 0 };
+	uint8_t *context = HW_AT(create_eq_in, in, eq_context_entry);
+	uint32_t log_entries = RTE_MIN(LOG_ENTRIES, HCA_CAP(hca, log_max_eq_sz));
+	int error = hca_dma_alloc(&hca->dma, sizeof(struct hw_eqe) << log_entries, &queue->ring);
+
+	if (error != 0)
+		return error;
+	for (uint32_t i = 0; i < 1u << log_entries; i++)
+		((struct hw_eqe *)queue->ring.address)[i].owner = 1;
+	HW_SET(eqc, context, log_eq_size, log_entries);
+	HW_SET(eqc, context, uar_page, hca->shares[0].uar_number);
+	hw_store_be64(HW_AT(create_eq_in, in, event_bitmask), WANTED_EVENTS);
+	error = hca_create_queue(hca, HW_CMD_CREATE_EQ, in, sizeof(in), &queue->ring,
+				 &queue->number);
+	if (error == 0) {
+		queue->number &= UINT8_MAX;
+		queue->entries = 1u << log_entries;
+	}
+	return error;
+}
+
+void hca_events_stop(struct hca *hca)
+{
+	hca->events.entries = 0;
+	hca_release(hca, HW_CMD_DESTROY_EQ, hca->events.number);
+}
+
+static void raise_on_qp(struct hca *hca, const struct hw_eqe *eqe, enum sluice_event_type type)
+{
+	struct hca_qp *qp = hca_table_find(&hca->qps, be32toh(eqe->queue.number));
+
+	if (qp != NULL)
+		class_raise_event(&hca->public, &qp->public.events, type);
+}
+
+static void raise_on_cq(struct hca *hca, const struct hw_eqe *eqe)
+{
+	struct hca_cq *cq = hca_table_find(&hca->cqs, be32toh(eqe->cq_error.cqn));
+
+	if (cq == NULL || cq->error != 0)
+		return;
+	if (eqe->cq_error.syndrome != HW_CQ_ERROR_OVERRUN)
+		LOG_WARNING_LINE(
+			"%s could not write to CQ %#x (syndrome %#x): it counts as overrun",
+			hca->public.attr.name, cq->number, eqe->cq_error.syndrome);
+	__atomic_store_n(&cq->error, -EOVERFLOW, __ATOMIC_RELAXED);
+	class_raise_event(&hca->public, &cq->public.events, SLUICE_EVENT_CQ_OVERRUN);
+}
+
+static void handle(struct hca *hca, const struct hw_eqe *eqe)
+{
+	switch (eqe->type) {
+	case HW_EVENT_PAGE_REQUEST:
+		hca_pages_serve(hca, be16toh(eqe->pages.function),
+				(int32_t)be32toh(eqe->pages.count));
+		break;
+	case HW_EVENT_PORT_CHANGE:
+		if (eqe->subtype == HW_PORT_CHANGE_ACTIVE || eqe->subtype == HW_PORT_CHANGE_DOWN)
+			class_raise_event(&hca->public, &hca->public.events,
+					  eqe->subtype == HW_PORT_CHANGE_ACTIVE
+						  ? SLUICE_EVENT_LINK_UP
+						  : SLUICE_EVENT_LINK_DOWN);
+		break;
+	case HW_EVENT_CQ_ERROR:
+		raise_on_cq(hca, eqe);
+		break;
+	case HW_EVENT_ESTABLISHED:
+		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_ESTABLISHED);
+		break;
+	case HW_EVENT_QP_FATAL:
+		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_FATAL);
+		break;
+	case HW_EVENT_QP_INVALID_REQUEST:
+		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_INVALID_REQUEST);
+		break;
+	case HW_EVENT_QP_ACCESS_ERROR:
+		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_ACCESS_ERROR);
+		break;
+	default:
+		LOG_DEBUG_LINE("%s sent event %#x, unasked", hca->public.attr.name, eqe->type);
+	}
+}
+
+void hca_events_poll(struct hca *hca)
+{
+	struct hca_event_queue *queue = &hca->events;
+	const struct hw_eqe *ring = queue->ring.address;
+
+	/* At most one pass, so that a storm of events cannot hold off a deadline. */
+	for (uint32_t i = 0; i < queue->entries && !hca->failed; i++) {
+		const struct hw_eqe *next = &ring[queue->consumed % queue->entries];
+
+		if ((hw_observe8(&next->owner) & 1) != queue->consumed / queue->entries % 2)
+			break;
+		struct hw_eqe eqe = *next;
+
+		queue->consumed++;
+		rte_io_mb();
+		hca_write(hca, hca->shares[0].uar_number * HW_PAGE_SIZE + HW_UAR_EQ_CONSUMED,
+			  queue->number << 24 | (queue->consumed & HCA_NUMBER_MASK));
+		handle(hca, &eqe);
+	}
+}

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The poll-mode driver for ConnectX-4 and later: the control path. queue.h has the data path. */
+#ifndef SLUICE_HCA_H
+#define SLUICE_HCA_H
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "bus.h"
+#include "dma.h"
+#include "hw_cmd.h"
+#include "hw_regs.h"
+#include "log.h"
+#include "sluice_driver.h"
+#include "table.h"
+
+/* Each PCI function has one port. */
+#define HCA_PORT 1
+#define HCA_QUEUE_COUNTERS 16
+#define HCA_SOFTWARE_MODEL "Sluice software HCA"
+
+/* Capabilities as they are in force. */
+#define HCA_CAP(hca, field) ((uint32_t)HW_GET(cmd_hca_cap, (hca)->caps.general, field))
+#define HCA_ROCE_CAP(hca, field) ((uint32_t)HW_GET(roce_cap, (hca)->caps.roce, field))
+#define HCA_ATOMIC_CAP(hca, field) ((uint32_t)HW_GET(atomic_caps, (hca)->caps.atomic, field))
+
+struct hca_command_queue {
+	struct dma_buffer page;
+	uint8_t log_stride;
+	uint8_t last_slot; /* kept for MANAGE_PAGES, which other commands may be waiting for */
+	uint8_t token;
+	bool sign_mailboxes;
+	uint32_t timeout_ms;
+	FILE *trace;
+};
+
+struct hca_event_queue {
+	struct dma_buffer ring;
+	uint32_t number;
+	uint32_t entries; /* 0 while there is none */
+	uint32_t consumed;
+};
+
+struct hca_health {
+	uint64_t next_sample;
+	uint32_t counter;
+	uint8_t misses;
+	uint8_t syndrome; /* the last one reported */
+};
+
+struct hca_share {
+	uint32_t uar_number;
+	struct bus_uar uar;
+};
+
+struct hca {
+	struct sluice_device public;
+	struct bus *bus;
+	bool failed;
+	bool thread_checks;
+	uint32_t wanted_mtu;   /* or 0 for the best */
+	unsigned int steps_up; /* how far bring-up has come */
+	struct dma_pool dma;
+	struct hca_command_queue commands;
+	struct hca_event_queue events;
+	struct hca_health health;
+	struct {
+		uint8_t general[HW_SIZE(cmd_hca_cap)];
+		uint8_t roce[HW_SIZE(roce_cap)];
+		uint8_t atomic[HW_SIZE(atomic_caps)];
+	} caps;
+	void *firmware_pages; /* a tsearch() tree of struct dma_buffer */
+	uint32_t firmware_page_count;
+	struct hca_share *shares;
+	uint32_t share_count;
+	uint32_t counter_set;
+	uint64_t queue_counters[HCA_QUEUE_COUNTERS];
+	uint8_t next_key_variant;
+	struct object_table qps;
+	struct object_table cqs;
+};
+
+struct hca_pd {
+	struct sluice_pd public;
+	uint32_t number;
+};
+
+static inline struct hca *hca_of(const struct sluice_device *device)
+{
+	return (struct hca *)device;
+}
+
+static inline uint32_t hca_pd_number(const struct sluice_pd *pd)
+{
+	return ((const struct hca_pd *)pd)->number;
+}
+
+static inline uint32_t hca_read(const struct hca *hca, uint32_t offset)
+{
+	return hca->bus->ops->read32(hca->bus, offset);
+}
+
+static inline void hca_write(const struct hca *hca, uint32_t offset, uint32_t value)
+{
+	hca->bus->ops->write32(hca->bus, offset, value);
+}
+
+/* command.c. Each fills in the opcode of its input. */
+int hca_commands_start(struct hca *hca);
+int hca_command(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, void *out,
+		size_t out_bytes);
+/* Logs no refusal, for what the firmware may turn down harmlessly. */
+int hca_command_try(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, void *out,
+		    size_t out_bytes);
+/* For a command whose input is only its op_mod. */
+int hca_query(struct hca *hca, uint16_t opcode, uint16_t op_mod, void *out, size_t out_bytes);
+/* For one whose output is at most an object's number. Both in and number may be NULL. */
+int hca_order(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, uint32_t *number);
+/* For one that makes a queue: the ring's pages are listed after the input. */
+int hca_create_queue(struct hca *hca, uint16_t opcode, const void *in, size_t in_bytes,
+		     const struct dma_buffer *ring, uint32_t *number);
+/* For one that stops or destroys an object, which on a failed device is as good as done. */
+int hca_release(struct hca *hca, uint16_t opcode, uint32_t number);
+/* Lends the CPU to the device, or to other threads, in round n of a wait. */
+void hca_wait_a_little(struct hca *hca, unsigned int round);
+
+/* command_text.c */
+const char *hca_command_name(uint16_t opcode);
+const char *hca_delivery_text(uint8_t delivery);
+const char *hca_status_text(uint8_t status);
+int hca_status_errno(uint8_t status);
+/* With no out, the command did not finish. */
+void hca_trace(FILE *trace, const void *in, size_t in_bytes, const void *out, size_t out_bytes);
+
+/* bringup.c */
+int hca_bring_up(struct hca *hca);
+void hca_tear_down(struct hca *hca);
+
+/* capabilities.c */
+bool hca_is_virtual_function(const struct hca *hca);
+int hca_capabilities_set(struct hca *hca);
+int hca_capabilities_read(struct hca *hca);
+
+/* pages.c */
+int hca_pages_give_boot(struct hca *hca);
+int hca_pages_give_init(struct hca *hca);
+void hca_pages_serve(struct hca *hca, uint16_t function, int32_t count);
+void hca_pages_reclaim(struct hca *hca);
+void hca_pages_forget(struct hca *hca);
+
+/* events.c */
+int hca_events_start(struct hca *hca);
+void hca_events_stop(struct hca *hca);
+void hca_events_poll(struct hca *hca);
+
+/* health.c */
+void hca_health_check(struct hca *hca);
+/* Stops the device and tells its users. The caller has logged why. */
+void hca_fail(struct hca *hca);
+int hca_clock_read(struct sluice_device *device, uint64_t *ticks);
+
+/* port.c */
+int hca_port_set_endianness(struct hca *hca);
+int hca_port_set_mtu(struct hca *hca);
+int hca_port_add_mac(struct hca *hca);
+void hca_port_remove_mac(struct hca *hca);
+int hca_port_enable_roce(struct hca *hca);
+void hca_port_disable_roce(struct hca *hca);
+int hca_port_raise_link(struct hca *hca);
+int hca_link_up(struct sluice_device *device);
+int hca_address_set(struct sluice_device *device, unsigned int index, const struct sluice_gid *gid);
+
+/* counters.c */
+int hca_counters_start(struct hca *hca);
+void hca_counters_stop(struct hca *hca);
+int hca_counters(struct sluice_device *device, struct sluice_counter *counters);
+
+/* memory.c */
+int hca_pd_create(struct sluice_device *device, struct sluice_pd **pd);
+int hca_pd_destroy(struct sluice_pd *pd);
+int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
+		    struct sluice_mr **mr);
+int hca_mr_deregister(struct sluice_mr *mr);
+
+/* cq.c */
+int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr, struct sluice_cq **cq);
+int hca_cq_destroy(struct sluice_cq *cq);
+
+/* qp.c and qp_state.c */
+void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr);
+int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **qp);
+void hca_qp_purge(struct sluice_qp *qp);
+int hca_qp_destroy(struct sluice_qp *qp);
+/* The fields that every QP context carries. */
+void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
+			    const struct sluice_qp_attr *attr);
+int hca_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
+		  const struct sluice_qp_params *params);
+int hca_qp_state(struct sluice_qp *qp);
+
+#endif

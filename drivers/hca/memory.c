@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Protection domains and memory keys. */
+#include <stdlib.h>
+
+#include <rte_common.h>
+
+#include "hca.h"
+
+#define MOST_PAGE_SHIFT 30u
+#define KEY_VARIANT_BITS 8
+
+struct hca_mr {
+	struct sluice_mr public;
+	void *address;
+	size_t length;
+	uint64_t iova;
+};
+
+int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
+{
+	struct hca_pd *pd = calloc(1, sizeof(*pd));
+
+	if (pd == NULL)
+		return FAIL(ENOMEM, "no memory for a PD");
+	int error = hca_order(hca_of(device), HW_CMD_ALLOC_PD, NULL, 0, &pd->number);
+
+	if (error != 0)
+		free(pd);
+	else
+		*result = &pd->public;
+	return error;
+}
+
+int hca_pd_destroy(struct sluice_pd *pd)
+{
+	int error = hca_release(hca_of(pd->device), HW_CMD_DEALLOC_PD, hca_pd_number(pd));
+
+	if (error == 0)
+		free(pd);
+	return error;
+}
+
+/*
+ * The bus addresses are one run, so a page may be as large as the low bits that they share with the
+ * virtual ones allow. It need be no larger than one that holds the whole region.
+ */
+static unsigned int page_shift_of(const struct hca_mr *mr)
+{
+	uint64_t first = (uintptr_t)mr->address;
+	unsigned int covering = rte_fls_u64(first ^ (first + mr->length - 1));
+	unsigned int shared = rte_bsf64((first ^ mr->iova) | UINT64_C(1) << MOST_PAGE_SHIFT);
+
+	return RTE_MAX(RTE_MIN(covering, shared), (unsigned int)HW_PAGE_SHIFT);
+}
+
+static void describe_key(uint8_t *context, const struct hca_mr *mr, uint32_t access)
+{
+	HW_SET(mkc, context, access_mode_1_0, HW_MKEY_PAGE_LIST);
+	HW_SET(mkc, context, umr_en, 1);
+	HW_SET(mkc, context, a, (access & SLUICE_ACCESS_REMOTE_ATOMIC) != 0);
+	HW_SET(mkc, context, rw, (access & SLUICE_ACCESS_REMOTE_WRITE) != 0);
+	HW_SET(mkc, context, rr, (access & SLUICE_ACCESS_REMOTE_READ) != 0);
+	HW_SET(mkc, context, lw, (access & SLUICE_ACCESS_LOCAL_WRITE) != 0);
+	HW_SET(mkc, context, lr, 1);
+	HW_SET(mkc, context, qpn, HW_MKEY_ANY_QP);
+	HW_SET(mkc, context, pd, hca_pd_number(mr->public.pd));
+	HW_SET(mkc, context, start_addr, (uintptr_t)mr->address);
+	HW_SET(mkc, context, len, mr->length);
+}
+
+static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
+{
+	unsigned int shift = page_shift_of(mr);
+	uint64_t first_page = mr->iova >> shift;
+	size_t pages = ((mr->iova + mr->length - 1) >> shift) - first_page + 1;
+	size_t octwords = (pages + 1) / 2;
+	size_t bytes = HW_SIZE(create_mkey_in) + octwords * 2 * sizeof(uint64_t);
+	uint8_t *in = calloc(1, bytes);
+	uint64_t rights = HCA_CAP(hca, pg) ? HW_PAGE_READABLE | HW_PAGE_WRITABLE : 0;
+	/* Numbers are used again at once, so this is what makes a stale key fail. */
+	uint8_t variant = ++hca->next_key_variant;
+	uint32_t number;
+
+	if (in == NULL)
+		return FAIL(ENOMEM, "no memory to list the %zu pages of a region", pages);
+	uint8_t *context = HW_AT(create_mkey_in, in, memory_key_mkey_entry);
+
+	describe_key(context, mr, access);
+	HW_SET(mkc, context, mkey_7_0, variant);
+	HW_SET(mkc, context, log_page_size, shift);
+	HW_SET(mkc, context, translations_octword_size, octwords);
+	HW_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
+	HW_SET(create_mkey_in, in, pg_access, rights != 0);
+	for (size_t i = 0; i < pages; i++)
+		hw_store_be64(HW_AT(create_mkey_in, in, klm_pas_mtt) + i * sizeof(uint64_t),
+			      (first_page + i) << shift | rights);
+	int error = hca_order(hca, HW_CMD_CREATE_MKEY, in, bytes, &number);
+
+	if (error == 0)
+		mr->public.lkey = mr->public.rkey = number << KEY_VARIANT_BITS | variant;
+	free(in);
+	return error;
+}
+
+int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
+		    struct sluice_mr **result)
+{
+	struct hca *hca = hca_of(pd->device);
+	struct hca_mr *mr = malloc(sizeof(*mr));
+
+	if (mr == NULL)
+		return FAIL(ENOMEM, "no memory for a region");
+	*mr = (struct hca_mr){ .public.pd = pd, .address = address, .length = length };
+	int error = hca->bus->ops->dma_map(hca->bus, address, length,
+					   (access & SLUICE_ACCESS_LOCAL_WRITE) != 0, &mr->iova);
+
+	if (error == 0) {
+		error = create_key(hca, mr, access);
+		if (error != 0)
+			hca->bus->ops->dma_unmap(hca->bus, address, length, mr->iova);
+	}
+	if (error != 0)
+		free(mr);
+	else
+		*result = &mr->public;
+	return error;
+}
+
+int hca_mr_deregister(struct sluice_mr *public)
+{
+	struct hca_mr *mr = (struct hca_mr *)public;
+	struct hca *hca = hca_of(public->pd->device);
+	int error = hca_release(hca, HW_CMD_DESTROY_MKEY, public->lkey >> KEY_VARIANT_BITS);
+
+	if (error != 0)
+		return error;
+	hca->bus->ops->dma_unmap(hca->bus, mr->address, mr->length, mr->iova);
+	free(mr);
+	return 0;
+}

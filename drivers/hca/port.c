@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The port: its MTU, MAC, link and RoCE addresses. */
+#include <rte_ether.h>
+
+#include "hca.h"
+
+/* Every register that is used here has this size. */
+#define REGISTER_BYTES HW_SIZE(pmtu_reg)
+#define HOST_IS_BIG_ENDIAN 0x80
+#define L2_TABLE_INDEX 0
+
+enum { VPORT_STATE_UP = 1 };
+
+static int access_register(struct hca *hca, enum hw_port_register id, uint16_t op_mod,
+			   uint8_t *data)
+{
+	uint8_t in[HW_SIZE(access_register_in) + REGISTER_BYTES] = { 0 };
+	uint8_t out[HW_SIZE(access_register_out) + REGISTER_BYTES];
+
+	HW_SET(cmd_in, in, op_mod, op_mod);
+	HW_SET(access_register_in, in, register_id, id);
+	memcpy(HW_AT(access_register_in, in, register_data), data, REGISTER_BYTES);
+	int error = hca_command(hca, HW_CMD_ACCESS_REG, in, sizeof(in), out, sizeof(out));
+
+	if (error == 0)
+		memcpy(data, HW_AT(access_register_out, out, register_data), REGISTER_BYTES);
+	return error;
+}
+
+int hca_port_set_endianness(struct hca *hca)
+{
+	uint8_t data[REGISTER_BYTES] = { RTE_BYTE_ORDER == RTE_BIG_ENDIAN ? HOST_IS_BIG_ENDIAN
+									  : 0 };
+
+	if (hca_is_virtual_function(hca))
+		return 0;
+	return access_register(hca, HW_PORT_REG_HOST_ENDIANNESS, HW_ACCESS_REG_WRITE, data);
+}
+
+/* The input of MODIFY_NIC_VPORT_CONTEXT: VPORT_SELECT names what VPORT_SET changes. */
+#define VPORT_BYTES HW_SIZE(modify_nic_vport_context_in)
+#define VPORT_CONTEXT(in) HW_AT(modify_nic_vport_context_in, in, nic_vport_context)
+#define VPORT_SET(in, field, value) HW_SET(nic_vport_context, VPORT_CONTEXT(in), field, value)
+#define VPORT_SELECT(in, field) \
+	HW_SET(modify_nic_vport_field_select, \
+	       HW_AT(modify_nic_vport_context_in, in, field_select), field, 1)
+
+static uint32_t port_mtu_for(uint32_t roce_mtu)
+{
+	return roce_mtu + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD;
+}
+
+static int refuse_mtu(const struct hca *hca, uint32_t roce_mtu, uint32_t port_mtu)
+{
+	return FAIL(
+		EINVAL, "MTU %u needs frames of %u bytes, and %s carries only %u: %s%s", roce_mtu,
+		port_mtu_for(roce_mtu), hca->public.attr.name, port_mtu,
+		roce_mtu > SLUICE_MIN_MTU ? "give a smaller mtu=, or " : "",
+		hca->bus->pci_device_id != 0
+			? "raise the MTU of the physical port"
+			: "raise the port's MTU or, if its buffers are too small to hold a whole "
+			  "frame, their size (for memif, bsize)");
+}
+
+static int write_mtu(struct hca *hca, uint32_t port_mtu)
+{
+	uint8_t pmtu[REGISTER_BYTES] = { 0 };
+	uint8_t in[VPORT_BYTES] = { 0 };
+
+	HW_SET(pmtu_reg, pmtu, local_port, HCA_PORT);
+	HW_SET(pmtu_reg, pmtu, admin_mtu, port_mtu);
+	int error = access_register(hca, HW_PORT_REG_PMTU, HW_ACCESS_REG_WRITE, pmtu);
+
+	if (error != 0)
+		return error;
+	VPORT_SELECT(in, mtu);
+	VPORT_SET(in, mtu, port_mtu);
+	/* Early firmware has no MTU for each vport, and then the port's applies. */
+	uint8_t out[HW_SIZE(cmd_out)];
+
+	error = hca_command_try(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, sizeof(in), out,
+				sizeof(out));
+	return hca->failed ? error : 0;
+}
+
+int hca_port_set_mtu(struct hca *hca)
+{
+	uint8_t pmtu[REGISTER_BYTES] = { 0 };
+
+	HW_SET(pmtu_reg, pmtu, local_port, HCA_PORT);
+	int error = access_register(hca, HW_PORT_REG_PMTU, HW_ACCESS_REG_READ, pmtu);
+
+	if (error != 0)
+		return error;
+	uint32_t most = HW_GET(pmtu_reg, pmtu, max_mtu);
+	uint32_t now = HW_GET(pmtu_reg, pmtu, oper_mtu);
+	uint32_t mtu = hca->wanted_mtu != 0 ? hca->wanted_mtu : SLUICE_MAX_MTU;
+
+	/* A virtual function cannot raise the MTU of the port that it shares. */
+	if (hca_is_virtual_function(hca) && now != 0)
+		most = RTE_MIN(most, now);
+	while (hca->wanted_mtu == 0 && mtu > SLUICE_MIN_MTU && port_mtu_for(mtu) > most)
+		mtu /= 2;
+	if (port_mtu_for(mtu) > most)
+		return refuse_mtu(hca, mtu, most);
+	hca->public.attr.mtu = mtu;
+	/* Ordinary Ethernet frames should pass even when RoCE's are small. */
+	uint32_t wanted = RTE_MAX(port_mtu_for(mtu), RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD);
+
+	return write_mtu(hca, RTE_MIN(wanted, most));
+}
+
+static uint8_t *mac_within(uint8_t *layout)
+{
+	return HW_AT(mac_address_layout, layout, mac_addr_47_32);
+}
+
+static int read_mac(struct hca *hca, uint8_t *mac)
+{
+	uint8_t out[HW_SIZE(query_nic_vport_context_out)];
+	uint8_t *context = HW_AT(query_nic_vport_context_out, out, nic_vport_context);
+	int error = hca_query(hca, HW_CMD_QUERY_NIC_VPORT_CONTEXT, 0, out, sizeof(out));
+	struct rte_ether_addr address;
+
+	if (error != 0)
+		return error;
+	memcpy(&address, mac_within(HW_AT(nic_vport_context, context, permanent_address)),
+	       sizeof(address));
+	/* A virtual function has none until its host gives it one. */
+	if (rte_is_zero_ether_addr(&address))
+		rte_eth_random_addr(address.addr_bytes);
+	memcpy(mac, &address, sizeof(address));
+	return 0;
+}
+
+/* The table that shares a port among physical functions. The e-switch's manager fills it. */
+static bool has_l2_table(const struct hca *hca)
+{
+	return HCA_CAP(hca, eswitch_manager) && HCA_CAP(hca, log_max_l2_table) > 0;
+}
+
+int hca_port_add_mac(struct hca *hca)
+{
+	uint8_t *mac = hca->public.attr.mac;
+	uint8_t list[VPORT_BYTES + HW_SIZE(mac_address_layout)] = { 0 };
+	uint8_t entry[HW_SIZE(set_l2_table_entry_in)] = { 0 };
+	int error = read_mac(hca, mac);
+
+	if (error != 0)
+		return error;
+	/* The e-switch forwards to a function what is on this list. */
+	VPORT_SELECT(list, addresses_list);
+	VPORT_SET(list, allowed_list_size, 1);
+	memcpy(mac_within(HW_AT(nic_vport_context, VPORT_CONTEXT(list), current_uc_mac_address)),
+	       mac, RTE_ETHER_ADDR_LEN);
+	error = hca_order(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, list, sizeof(list), NULL);
+	if (error != 0 || !has_l2_table(hca))
+		return error;
+	HW_SET(set_l2_table_entry_in, entry, table_index, L2_TABLE_INDEX);
+	memcpy(mac_within(HW_AT(set_l2_table_entry_in, entry, mac_address)), mac,
+	       RTE_ETHER_ADDR_LEN);
+	return hca_order(hca, HW_CMD_SET_L2_TABLE_ENTRY, entry, sizeof(entry), NULL);
+}
+
+void hca_port_remove_mac(struct hca *hca)
+{
+	uint8_t in[HW_SIZE(delete_l2_table_entry_in)] = { 0 };
+
+	HW_SET(delete_l2_table_entry_in, in, table_index, L2_TABLE_INDEX);
+	if (has_l2_table(hca))
+		hca_order(hca, HW_CMD_DELETE_L2_TABLE_ENTRY, in, sizeof(in), NULL);
+}
+
+static int switch_roce(struct hca *hca, bool on)
+{
+	uint8_t in[VPORT_BYTES] = { 0 };
+
+	VPORT_SELECT(in, roce_en);
+	VPORT_SET(in, roce_en, on);
+	return hca_order(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, sizeof(in), NULL);
+}
+
+int hca_port_enable_roce(struct hca *hca)
+{
+	return switch_roce(hca, true);
+}
+
+void hca_port_disable_roce(struct hca *hca)
+{
+	for (unsigned int i = 0; i < SLUICE_MAX_ADDRESSES; i++) {
+		if (hca->public.addresses[i].valid)
+			hca_address_set(&hca->public, i, NULL);
+	}
+	if (!hca->failed)
+		switch_roce(hca, false);
+}
+
+int hca_port_raise_link(struct hca *hca)
+{
+	uint8_t paos[REGISTER_BYTES] = { 0 };
+
+	if (hca_is_virtual_function(hca))
+		return 0;
+	HW_SET(paos_reg, paos, local_port, HCA_PORT);
+	HW_SET(paos_reg, paos, admin_status, HW_PORT_UP);
+	HW_SET(paos_reg, paos, ase, 1);
+	return access_register(hca, HW_PORT_REG_PAOS, HW_ACCESS_REG_WRITE, paos);
+}
+
+int hca_link_up(struct sluice_device *device)
+{
+	uint8_t out[HW_SIZE(query_vport_state_out)];
+	int error = hca_query(hca_of(device), HW_CMD_QUERY_VPORT_STATE, 0, out, sizeof(out));
+
+	return error != 0 ? error : HW_GET(query_vport_state_out, out, state) == VPORT_STATE_UP;
+}
+
+int hca_address_set(struct sluice_device *device, unsigned int index, const struct sluice_gid *gid)
+{
+	struct hca *hca = hca_of(device);
+	uint8_t in[HW_SIZE(set_roce_address_in)] = { 0 };
+	uint8_t *entry = HW_AT(set_roce_address_in, in, roce_address);
+
+	if (gid == NULL && hca->failed)
+		return 0;
+	HW_SET(set_roce_address_in, in, roce_address_index, index);
+	if (HCA_CAP(hca, num_vhca_ports) > 0)
+		HW_SET(set_roce_address_in, in, vhca_port_num, HCA_PORT);
+	HW_SET(roce_addr_layout, entry, roce_version, HW_ROCE_VERSION_2);
+	HW_SET(roce_addr_layout, entry, roce_l3_type,
+	       gid != NULL && class_gid_is_ipv4(gid) ? HW_ROCE_L3_IPV4 : HW_ROCE_L3_IPV6);
+	if (gid != NULL) {
+		memcpy(HW_AT(roce_addr_layout, entry, source_l3_address), gid, sizeof(*gid));
+		memcpy(HW_AT(roce_addr_layout, entry, source_mac_47_32), device->attr.mac,
+		       RTE_ETHER_ADDR_LEN);
+	}
+	return hca_order(hca, HW_CMD_SET_ROCE_ADDRESS, in, sizeof(in), NULL);
+}

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sizing, making and destroying QPs. */
+#include "queue.h"
+
+/* The device's counters have 16 bits, so a full ring must differ from an empty one in those. */
+#define MOST_LOG_ENTRIES 15u
+#define MOST_WQE_BLOCKS (HW_SEGMENT_COUNT_MASK / HW_SEGMENTS_PER_BLOCK)
+#define MOST_RECV_SGES 128u
+/* The control segment and the remote address come before the buffers, or the inline data. */
+#define WQE_HEADER_BYTES (2 * HW_SEGMENT_BYTES)
+#define INLINE_HEADER_BYTES (WQE_HEADER_BYTES + (uint32_t)sizeof(rte_be32_t))
+#define NO_USER_INDEX 0xffffff
+
+enum { TIMESTAMP_FREE_RUNNING = 0, TIMESTAMP_DEVICE_DEFAULT = 1 };
+
+struct geometry {
+	uint32_t wqe_blocks; /* of the largest request */
+	uint32_t send_blocks;
+	uint32_t recv_stride;
+	uint32_t recv_entries;
+};
+
+void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
+{
+	uint32_t wqe_bytes =
+		RTE_MIN(HCA_CAP(hca, max_wqe_sz_sq) / HW_BLOCK_BYTES, MOST_WQE_BLOCKS) *
+		HW_BLOCK_BYTES;
+
+	attr->max_send_depth = 1u << RTE_MIN(HCA_CAP(hca, log_max_qp_sz), MOST_LOG_ENTRIES);
+	attr->max_recv_depth = attr->max_send_depth;
+	attr->max_send_sges = (wqe_bytes - WQE_HEADER_BYTES) / HW_SEGMENT_BYTES;
+	attr->max_inline_bytes = wqe_bytes - INLINE_HEADER_BYTES;
+	attr->max_recv_sges = rte_align32prevpow2(
+		RTE_MIN(HCA_CAP(hca, max_wqe_sz_rq) / HW_SEGMENT_BYTES, MOST_RECV_SGES));
+}
+
+static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
+			   struct geometry *size)
+{
+	uint32_t most_blocks = hca->public.attr.max_send_depth;
+	uint32_t wqe_bytes = RTE_MAX(WQE_HEADER_BYTES + attr->send_sges * HW_SEGMENT_BYTES,
+				     INLINE_HEADER_BYTES + attr->inline_bytes);
+
+	/* An atomic takes exactly one block, so it always fits. */
+	size->wqe_blocks = (wqe_bytes + HW_BLOCK_BYTES - 1) / HW_BLOCK_BYTES;
+	size->send_blocks = rte_align32pow2(attr->send_depth * size->wqe_blocks);
+	if (size->send_blocks > most_blocks)
+		return FAIL(EINVAL,
+			    "%u requests of up to %u bytes do not fit in a send queue: give a "
+			    "send_depth of at most %u, or lower send_sges and inline_bytes",
+			    attr->send_depth, wqe_bytes, most_blocks / size->wqe_blocks);
+	size->recv_stride = rte_align32pow2(attr->recv_sges * HW_SEGMENT_BYTES);
+	/* The send ring comes next, and must start on a block. */
+	size->recv_entries =
+		RTE_MAX(rte_align32pow2(attr->recv_depth), HW_BLOCK_BYTES / size->recv_stride);
+	attr->send_depth = size->send_blocks / size->wqe_blocks;
+	attr->recv_depth = size->recv_entries;
+	attr->inline_bytes = size->wqe_blocks * HW_BLOCK_BYTES - INLINE_HEADER_BYTES;
+	return 0;
+}
+
+static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
+			   const struct sluice_qp_attr *attr, const struct geometry *size)
+{
+	const struct sluice_device_attr *device = &hca->public.attr;
+	const struct bus_uar *uar = &hca->shares[attr->send_cq->attr.share].uar;
+	struct hw_qp_record *record = qp->record.address;
+
+	qp->sq = (struct send_queue){
+		.gate.refusal = -ENOTCONN,
+		.inline_bytes = attr->inline_bytes,
+		.block_mask = size->send_blocks - 1,
+		.longest_buffer = RTE_MIN(device->max_message_bytes, HW_DATA_INLINE - 1),
+		.qpn_word = htobe32(qp->public.number << 8),
+		.longest_message = device->max_message_bytes,
+		.ring = RTE_PTR_ADD(qp->rings.address, size->recv_entries * size->recv_stride),
+		.slots = (struct send_slot *)(qp + 1),
+		.record = &record->send,
+		.uar = *uar,
+		.sges = attr->send_sges,
+		.largest_wqe_blocks = size->wqe_blocks,
+		.has_atomics = (device->capabilities & SLUICE_CAP_ATOMIC) != 0,
+	};
+	if (uar->page != NULL)
+		qp->sq.doorbell = (volatile rte_be64_t *)(uar->page + HW_UAR_SEND_DOORBELL);
+	qp->rq = (struct recv_queue){
+		.gate.refusal = -ENOTCONN,
+		.mask = size->recv_entries - 1,
+		.sges = attr->recv_sges,
+		.log_stride = rte_log2_u32(size->recv_stride),
+		.ring = qp->rings.address,
+		.ids = (uint64_t *)(qp->sq.slots + size->send_blocks),
+		.record = &record->receive,
+	};
+	hca_post_init(qp,
+		      hca_guard_kind(attr->flags & SLUICE_QP_SINGLE_THREADED, hca->thread_checks),
+		      attr->flags & SLUICE_QP_SIGNAL_ALL);
+}
+
+static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct sluice_qp_attr *attr,
+			    const struct geometry *size)
+{
+	uint8_t in[HW_SIZE(create_qp_in)] = { 0 };
+	uint8_t *context = HW_AT(create_qp_in, in, qpc);
+
+	hca_qp_describe_owners(context, qp->public.pd, attr);
+	HW_SET(qpc, context, uar_page, hca->shares[attr->send_cq->attr.share].uar_number);
+	HW_SET(qpc, context, rq_type, HW_RQ_OWN);
+	HW_SET(qpc, context, log_rq_size, rte_log2_u32(size->recv_entries));
+	HW_SET(qpc, context, log_rq_stride, rte_log2_u32(size->recv_stride / HW_SEGMENT_BYTES));
+	HW_SET(qpc, context, log_sq_size, rte_log2_u32(size->send_blocks));
+	HW_SET(qpc, context, dbr_addr, qp->record.iova);
+	HW_SET(qpc, context, ts_format,
+	       (hca->public.attr.capabilities & SLUICE_CAP_TIMESTAMP) != 0
+		       ? TIMESTAMP_FREE_RUNNING
+		       : TIMESTAMP_DEVICE_DEFAULT);
+	/* Poll goes by the QP number, which both versions of the CQE have. */
+	if (HCA_CAP(hca, cqe_version) == 1)
+		HW_SET(qpc, context, user_index, NO_USER_INDEX);
+	int error = hca_create_queue(hca, HW_CMD_CREATE_QP, in, sizeof(in), &qp->rings,
+				     &qp->public.number);
+
+	if (error != 0)
+		return error;
+	error = hca_table_add(&hca->qps, qp->public.number, qp);
+	if (error != 0)
+		hca_release(hca, HW_CMD_DESTROY_QP, qp->public.number);
+	return error;
+}
+
+static void free_qp(struct hca *hca, struct hca_qp *qp)
+{
+	hca_dma_free(&hca->dma, &qp->rings);
+	hca_dma_free(&hca->dma, &qp->record);
+	free(qp);
+}
+
+int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **result)
+{
+	struct hca *hca = hca_of(pd->device);
+	struct geometry size;
+	int error = choose_geometry(hca, attr, &size);
+
+	if (error != 0)
+		return error;
+	struct hca_qp *qp = hca_alloc_lines(sizeof(*qp) + size.send_blocks * sizeof(*qp->sq.slots) +
+					    size.recv_entries * sizeof(*qp->rq.ids));
+
+	if (qp == NULL)
+		return FAIL(ENOMEM, "no memory for a QP");
+	qp->public.pd = pd;
+	error = hca_dma_alloc(
+		&hca->dma, size.recv_entries * size.recv_stride + size.send_blocks * HW_BLOCK_BYTES,
+		&qp->rings);
+	if (error == 0)
+		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_qp_record), &qp->record);
+	if (error == 0)
+		error = create_on_device(hca, qp, attr, &size);
+	if (error != 0) {
+		free_qp(hca, qp);
+		return error;
+	}
+	lay_out_queues(hca, qp, attr, &size);
+	*result = &qp->public;
+	return 0;
+}
+
+void hca_qp_purge(struct sluice_qp *public)
+{
+	struct hca_qp *qp = hca_qp_of(public);
+
+	hca_cq_scrub(hca_cq_of(public->attr.send_cq), qp);
+	if (public->attr.recv_cq != public->attr.send_cq)
+		hca_cq_scrub(hca_cq_of(public->attr.recv_cq), qp);
+	/* The gates are closed, but a poster may have passed one just before. */
+	hca_guard_wait(&qp->sq.guard);
+	qp->sq.gate.posted = qp->sq.gate.completed = qp->sq.next_block = 0;
+	*qp->sq.record = 0;
+	hca_guard_leave(&qp->sq.guard, 0);
+	hca_guard_wait(&qp->rq.guard);
+	qp->rq.gate.posted = qp->rq.gate.completed = 0;
+	*qp->rq.record = 0;
+	hca_guard_leave(&qp->rq.guard, 0);
+}
+
+int hca_qp_destroy(struct sluice_qp *qp)
+{
+	struct hca *hca = hca_of(qp->pd->device);
+	int error = hca_release(hca, HW_CMD_DESTROY_QP, qp->number);
+
+	if (error != 0)
+		return error;
+	/* Or an event of this QP's could be taken for one of the next with its number. */
+	hca_events_poll(hca);
+	class_drop_events(&hca->public, &qp->events);
+	hca_table_remove(&hca->qps, qp->number);
+	free_qp(hca, hca_qp_of(qp));
+	return 0;
+}

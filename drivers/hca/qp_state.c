@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* QP transitions. Each carries the fields that Linux would send for the same verbs call. */
+#include "queue.h"
+
+#define LOG_ACK_REQUEST_INTERVAL 8
+#define FIRST_SOURCE_PORT 0xc000u
+#define ACCESS_OPTIONS (HW_QP_OPT_READ | HW_QP_OPT_WRITE | HW_QP_OPT_ATOMIC)
+#define EXTENDED_ATOMICS 0xcu
+#define EXTENDED_ATOMIC_SIZES 0x1ffu
+
+void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
+			    const struct sluice_qp_attr *attr)
+{
+	HW_SET(qpc, context, st, HW_SERVICE_RC);
+	HW_SET(qpc, context, pm_state, HW_QP_MIGRATED);
+	HW_SET(qpc, context, pd, hca_pd_number(pd));
+	HW_SET(qpc, context, cqn_snd, hca_cq_of(attr->send_cq)->number);
+	HW_SET(qpc, context, cqn_rcv, hca_cq_of(attr->recv_cq)->number);
+}
+
+/* With extended atomics the mode is the log of the largest operand. */
+static uint32_t atomic_mode(const struct hca *hca)
+{
+	uint32_t sizes = HCA_ATOMIC_CAP(hca, atomic_size_qp) & EXTENDED_ATOMIC_SIZES;
+
+	if ((HCA_ATOMIC_CAP(hca, atomic_operations) & EXTENDED_ATOMICS) == 0)
+		return HW_ATOMIC_MODE_STANDARD;
+	return RTE_MAX(rte_fls_u32(sizes) - 1, (uint32_t)HW_ATOMIC_MODE_8_BYTES);
+}
+
+static void describe_access(const struct hca *hca, uint8_t *context, uint32_t access,
+			    uint32_t responder_depth)
+{
+	if (responder_depth == 0)
+		access &= SLUICE_ACCESS_REMOTE_WRITE;
+	HW_SET(qpc, context, rwe, (access & SLUICE_ACCESS_REMOTE_WRITE) != 0);
+	HW_SET(qpc, context, rre, (access & SLUICE_ACCESS_REMOTE_READ) != 0);
+	if ((access & SLUICE_ACCESS_REMOTE_ATOMIC) != 0) {
+		HW_SET(qpc, context, rae, 1);
+		HW_SET(qpc, context, atomic_mode, atomic_mode(hca));
+	}
+}
+
+/* Both ends come to the same port, and different connections spread over a network's paths. */
+static uint32_t source_port(const struct hca *hca, uint32_t qpn, uint32_t remote_qpn)
+{
+	uint32_t lowest = HCA_ROCE_CAP(hca, r_roce_min_src_udp_port);
+	uint32_t highest = HCA_ROCE_CAP(hca, r_roce_max_src_udp_port);
+	uint64_t product = (uint64_t)qpn * remote_qpn;
+
+	product ^= product >> 20;
+	uint32_t flow_label = (product ^ product >> 40) & 0xfffff;
+	uint32_t port = FIRST_SOURCE_PORT | ((flow_label & 0x3fff) ^ flow_label >> 14);
+
+	if (highest <= lowest)
+		highest = UINT16_MAX;
+	return port >= lowest && port <= highest ? port : lowest + port % (highest - lowest + 1);
+}
+
+static void describe_init(const struct hca *hca, uint8_t *context, const struct hca_qp *qp)
+{
+	HW_SET(ads, HW_AT(qpc, context, primary_address_path), vhca_port_num, HCA_PORT);
+	HW_SET(qpc, context, dbr_addr, qp->record.iova);
+	HW_SET(qpc, context, counter_set_id, hca->counter_set);
+}
+
+static void describe_responder(const struct hca *hca, uint8_t *context, const struct sluice_qp *qp,
+			       const struct sluice_qp_params *params)
+{
+	const struct sluice_endpoint *remote = &params->remote;
+	uint8_t *path = HW_AT(qpc, context, primary_address_path);
+
+	HW_SET(qpc, context, mtu, rte_log2_u32(params->mtu / SLUICE_MIN_MTU) + 1);
+	HW_SET(qpc, context, log_msg_max, HCA_CAP(hca, log_max_msg));
+	HW_SET(qpc, context, remote_qpn, remote->qpn);
+	HW_SET(qpc, context, next_rcv_psn, remote->psn);
+	HW_SET(qpc, context, log_rra_max, rte_log2_u32(params->responder_depth));
+	HW_SET(qpc, context, min_rnr_nak, params->rnr_timer);
+	HW_SET(ads, path, vhca_port_num, HCA_PORT);
+	HW_SET(ads, path, src_addr_index, qp->attr.address_index);
+	HW_SET(ads, path, hop_limit, params->hop_limit);
+	HW_SET(ads, path, tclass, params->traffic_class);
+	HW_SET(ads, path, dscp, params->traffic_class >> 2);
+	HW_SET(ads, path, udp_sport, source_port(hca, qp->number, remote->qpn));
+	memcpy(HW_AT(ads, path, rgid_rip), &remote->gid, sizeof(remote->gid));
+	memcpy(HW_AT(ads, path, rmac_47_32), remote->mac, sizeof(remote->mac));
+}
+
+static void describe_requester(uint8_t *context, const struct sluice_qp_params *params)
+{
+	HW_SET(qpc, context, next_send_psn, params->send_psn);
+	HW_SET(qpc, context, log_sra_max, rte_log2_u32(params->initiator_depth));
+	HW_SET(qpc, context, retry_count, params->retries);
+	HW_SET(qpc, context, rnr_retry, params->rnr_retries);
+	HW_SET(ads, HW_AT(qpc, context, primary_address_path), ack_timeout, params->ack_timeout);
+}
+
+/* Returns the optional fields that it has set. */
+static uint32_t describe_options(const struct hca *hca, uint8_t *context,
+				 enum sluice_qp_state state, const struct sluice_qp_params *params)
+{
+	uint32_t options = 0;
+
+	/* READs and atomics can be allowed only from RTR on, when there is a depth to serve them.
+	 */
+	if ((params->mask & SLUICE_QP_PARAM_ACCESS) != 0 || state != SLUICE_QP_RTS) {
+		describe_access(hca, context, params->access,
+				state == SLUICE_QP_INIT ? 0 : params->responder_depth);
+		options |= ACCESS_OPTIONS;
+	}
+	if ((params->mask & SLUICE_QP_PARAM_RNR_TIMER) != 0 && state == SLUICE_QP_RTS) {
+		HW_SET(qpc, context, min_rnr_nak, params->rnr_timer);
+		options |= HW_QP_OPT_RNR_TIMER;
+	}
+	return options;
+}
+
+static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_state state,
+			const struct sluice_qp_params *params)
+{
+	uint8_t in[HW_SIZE(init2rtr_qp_in)] = { 0 };
+	uint8_t *context = HW_AT(init2rtr_qp_in, in, qpc);
+	uint32_t options = describe_options(hca, context, state, params);
+	uint16_t opcode;
+
+	hca_qp_describe_owners(context, qp->pd, &qp->attr);
+	HW_SET(qpc, context, log_ack_req_freq, LOG_ACK_REQUEST_INTERVAL);
+	if (qp->state == state) {
+		opcode = state == SLUICE_QP_INIT ? HW_CMD_INIT2INIT_QP : HW_CMD_RTS2RTS_QP;
+	} else if (state == SLUICE_QP_INIT) {
+		opcode = HW_CMD_RST2INIT_QP;
+		options = 0;
+		describe_init(hca, context, hca_qp_of(qp));
+	} else if (state == SLUICE_QP_RTR) {
+		opcode = HW_CMD_INIT2RTR_QP;
+		describe_responder(hca, context, qp, params);
+	} else {
+		opcode = HW_CMD_RTR2RTS_QP;
+		describe_requester(context, params);
+	}
+	HW_SET(cmd_in, in, object, qp->number);
+	HW_SET(init2rtr_qp_in, in, opt_param_mask, options);
+	return hca_order(hca, opcode, in, sizeof(in), NULL);
+}
+
+/* A QP in ERROR takes requests, and flushes them. */
+static void set_gates(struct hca_qp *qp, enum sluice_qp_state state)
+{
+	if (state == SLUICE_QP_RTS || state == SLUICE_QP_ERROR)
+		hca_gate_open(&qp->sq.gate, qp->public.attr.send_depth);
+	else
+		hca_gate_close(&qp->sq.gate, -ENOTCONN);
+	if (state != SLUICE_QP_RESET)
+		hca_gate_open(&qp->rq.gate, qp->public.attr.recv_depth);
+	else
+		hca_gate_close(&qp->rq.gate, -ENOTCONN);
+}
+
+int hca_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
+		  const struct sluice_qp_params *params)
+{
+	struct hca *hca = hca_of(qp->pd->device);
+	uint8_t in[HW_SIZE(cmd_in)] = { 0 };
+	int error;
+
+	HW_SET(cmd_in, in, object, qp->number);
+	if (state == SLUICE_QP_RESET)
+		error = hca_release(hca, HW_CMD_2RST_QP, qp->number);
+	else if (state == SLUICE_QP_ERROR)
+		error = hca_order(hca, HW_CMD_2ERR_QP, in, sizeof(in), NULL);
+	else
+		error = move_forward(hca, qp, state, params);
+	if (error == 0 && !hca->failed)
+		set_gates(hca_qp_of(qp), state);
+	return error;
+}
+
+int hca_qp_state(struct sluice_qp *qp)
+{
+	uint8_t in[HW_SIZE(cmd_in)] = { 0 };
+	uint8_t out[HW_SIZE(query_qp_out)];
+
+	HW_SET(cmd_in, in, object, qp->number);
+	int error = hca_command(hca_of(qp->pd->device), HW_CMD_QUERY_QP, in, sizeof(in), out,
+				sizeof(out));
+
+	if (error != 0)
+		return error;
+	switch (HW_GET(qpc, HW_AT(query_qp_out, out, qpc), state)) {
+	case HW_QP_RESET:
+		return SLUICE_QP_RESET;
+	case HW_QP_INIT:
+		return SLUICE_QP_INIT;
+	case HW_QP_RTR:
+		return SLUICE_QP_RTR;
+	case HW_QP_RTS:
+		return SLUICE_QP_RTS;
+	default:
+		return SLUICE_QP_ERROR;
+	}
+}

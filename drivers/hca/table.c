@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "table.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "log.h"
+
+int hca_table_add(struct object_table *table, uint32_t number, void *object)
+{
+	void ***leaf = &table->leaves[number >> TABLE_SHIFT];
+
+	if (*leaf == NULL)
+		*leaf = calloc(TABLE_WIDTH, sizeof(**leaf));
+	if (*leaf == NULL)
+		return FAIL(ENOMEM, "no memory for the table of queues");
+	(*leaf)[number % TABLE_WIDTH] = object;
+	return 0;
+}
+
+void hca_table_remove(struct object_table *table, uint32_t number)
+{
+	table->leaves[number >> TABLE_SHIFT][number % TABLE_WIDTH] = NULL;
+}
+
+void hca_table_visit(const struct object_table *table, void (*visit)(void *object))
+{
+	for (uint32_t i = 0; i < TABLE_WIDTH; i++) {
+		for (uint32_t j = 0; table->leaves[i] != NULL && j < TABLE_WIDTH; j++) {
+			if (table->leaves[i][j] != NULL)
+				visit(table->leaves[i][j]);
+		}
+	}
+}
+
+void hca_table_free(struct object_table *table)
+{
+	for (uint32_t i = 0; i < TABLE_WIDTH; i++)
+		free(table->leaves[i]);
+}

@@ -10,6 +10,7 @@
 
 #include <rte_launch.h>
 #include <rte_lcore.h>
+#include <rte_memory.h>
 #include <rte_service.h>
 #include <rte_service_component.h>
 

@@ -3,3 +3,8 @@ subdir('bench')
 subdir('info')
 subdir('nic')
 subdir('test')
+
+# Made here, so that they land in build/app/.
+executable('sluice-bench', bench_sources, dependencies: sluice_dep, install: true)
+executable('sluice-info', info_sources, dependencies: [sluice_dep, dependency('json-c')],
+    install: true)

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""sluice-info and its self-test."""
+
+import pytest
+
+from programs import INFO, json_lines, run
+
+ABSENT_CARD = "ffff:ff:1f.6"
+
+
+def test_it_describes_the_software_hca():
+    spec = "soft,ip=192.0.2.7/24,ip=2001:db8::7,mtu=1024,mac=02:00:00:00:00:07"
+    [device] = json_lines(run(INFO, "--json", "--device", spec))
+    assert {"rc", "atomic", "software"} <= set(device["capabilities"])
+    assert device["port"]["addresses"] == ["192.0.2.7", "2001:db8::7"]
+    assert (device["port"]["mtu"], device["port"]["mac"]) == (1024, "02:00:00:00:00:07")
+    assert device["limits"]["max_message_bytes"] == 1 << 31
+    assert device["counters"]["drop_icrc"] == 0
+
+
+def test_the_list_has_it_in_both_forms():
+    [soft] = [device for device in json_lines(run(INFO, "--json")) if device["name"] == "soft"]
+    text = [line.split() for line in run(INFO).stdout.splitlines()]
+    assert "obstacle" not in soft and ["max_qps", str(soft["limits"]["max_qps"])] in text
+
+
+@pytest.mark.parametrize("arguments, reason", [
+    ("--colour", "unknown option --colour"), ("--device", "a value must follow --device"),
+    ("soft", "write --device before soft"), ("--report x", "needs --selftest"),
+    ("--device hard", "hard"), (f"--device {ABSENT_CARD}", ABSENT_CARD),
+    ("--selftest --report /nonexistent/report", "cannot write /nonexistent/report")])
+def test_bad_input_gets_its_reason(arguments, reason):
+    done = run(INFO, *arguments.split())
+    assert done.returncode in (1, 2) and reason in done.stderr
+
+
+@pytest.mark.parametrize("device", ["soft", "soft,profile=connectx", "soft,progress=service"])
+def test_selftest_passes_and_reports(tmp_path, device):
+    results = json_lines(run(INFO, "--selftest", "--json", "--device", device, cwd=tmp_path))
+    report = (tmp_path / "sluice-selftest.txt").read_text()
+    assert {result["result"] for result in results} == {"passed"}
+    assert {"read", "compare_swap", "timestamp", "ipv6"} <= {each["feature"] for each in results}
+    assert "max_qps" in report and "CREATE_QP" in report.partition("== Commands")[2]
+
+
+def test_a_failed_selftest_still_reports(tmp_path):
+    done = run(INFO, "--selftest", "--device", ABSENT_CARD, "--report", tmp_path / "report")
+    assert done.returncode == 1 and "0 passed, 1 failed" in done.stdout
+    assert "failed: " in (tmp_path / "report").read_text()

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the device says it can do, and the few choices that it leaves to the driver. */
+#include "device/command.h"
+#include "hw_regs.h"
+
+#define GENERAL(field, value) HW_SET(cmd_hca_cap, caps, field, value)
+
+static void describe_limits(uint8_t *caps)
+{
+	GENERAL(log_max_qp, SOFT_LOG_MAX_QPS);
+	GENERAL(log_max_qp_sz, SOFT_LOG_MAX_QUEUE_DEPTH);
+	GENERAL(log_max_cq, SOFT_LOG_MAX_CQS);
+	GENERAL(log_max_cq_sz, SOFT_LOG_MAX_CQ_DEPTH);
+	GENERAL(log_max_eq, SOFT_LOG_MAX_EQS);
+	GENERAL(log_max_eq_sz, SOFT_LOG_MAX_EQ_DEPTH);
+	GENERAL(log_max_mkey, SOFT_LOG_MAX_MKEYS);
+	GENERAL(log_max_mrw_sz, 64);
+	GENERAL(log_max_pd, SOFT_LOG_MAX_PDS);
+	GENERAL(log_max_ra_req_qp, SOFT_LOG_MAX_READS);
+	GENERAL(log_max_ra_res_qp, SOFT_LOG_MAX_READS);
+	GENERAL(log_max_msg, rte_log2_u32(ROCE_MAX_MESSAGE));
+	GENERAL(max_wqe_sz_sq, SOFT_MAX_SEND_WQE_BYTES);
+	GENERAL(max_wqe_sz_rq, SOFT_MAX_RECEIVE_WQE_BYTES);
+	GENERAL(max_qp_cnt, SOFT_COUNTER_SET_COUNT - 1);
+}
+
+static void describe_general(const struct soft_hca *hca, uint8_t *caps)
+{
+	describe_limits(caps);
+	GENERAL(port_type, HW_PORT_TYPE_ETHERNET);
+	GENERAL(num_ports, 1);
+	GENERAL(roce, 1);
+	GENERAL(rc, 1);
+	GENERAL(atomic, 1);
+	GENERAL(cq_oi, 1);
+	GENERAL(cqe_version, 1);
+	GENERAL(local_ca_ack_delay, 12);
+	GENERAL(vport_counters, 1);
+	GENERAL(out_of_seq_cnt, 1);
+	GENERAL(retransmission_q_counters, 1);
+	GENERAL(fast_teardown, 1);
+	GENERAL(force_teardown, 1);
+	GENERAL(uar_4k, 1);
+	GENERAL(uar_sz, rte_log2_u32(SOFT_BAR_BYTES >> 20));
+	GENERAL(num_of_uars_per_page, 1);
+	GENERAL(log_pg_sz, HW_PAGE_SHIFT);
+	GENERAL(log_bf_reg_size, rte_log2_u32(2 * HW_UAR_BLUEFLAME_BUFFER));
+	GENERAL(device_frequency_khz, hca->tsc_hz / 1000);
+	GENERAL(device_frequency_mhz, hca->tsc_hz / 1000000);
+}
+
+void soft_reset_caps(struct soft_hca *hca)
+{
+	memset(hca->function.general_caps, 0, sizeof(hca->function.general_caps));
+	describe_general(hca, hca->function.general_caps);
+}
+
+static void describe_roce(const struct soft_function *function, bool current, uint8_t *caps)
+{
+	enum { GRH = 1 << 0, IPV4 = 1 << 1, IPV6 = 1 << 2 }; /* not numbered as in an address */
+
+	HW_SET(roce_cap, caps, sw_r_roce_src_udp_port,
+	       !current || function->driver_sets_source_port);
+	HW_SET(roce_cap, caps, l3_type, GRH | IPV4 | IPV6);
+	HW_SET(roce_cap, caps, roce_version, 1 << HW_ROCE_VERSION_2);
+	HW_SET(roce_cap, caps, r_roce_dest_udp_port, ROCE_UDP_PORT);
+	HW_SET(roce_cap, caps, r_roce_min_src_udp_port, ROCE_FIRST_SOURCE_PORT);
+	HW_SET(roce_cap, caps, r_roce_max_src_udp_port, UINT16_MAX);
+	HW_SET(roce_cap, caps, roce_address_table_size, SOFT_ADDRESSES);
+}
+
+static void describe_atomics(const struct soft_function *function, uint8_t *caps)
+{
+	HW_SET(atomic_caps, caps, atomic_req_8B_endianness_mode,
+	       function->atomic_results_in_host_order);
+	HW_SET(atomic_caps, caps, supported_atomic_req_8B_endianness_mode_1, 1);
+	HW_SET(atomic_caps, caps, atomic_operations, HW_ATOMIC_COMPARE_SWAP | HW_ATOMIC_FETCH_ADD);
+	HW_SET(atomic_caps, caps, atomic_size_qp, HW_ATOMIC_SIZE_8);
+}
+
+static int query_hca_cap(struct soft_command *command)
+{
+	const struct soft_function *function = &command->hca->function;
+	uint8_t *caps = HW_AT(query_hca_cap_out, command->out, capability);
+	bool current = command->modifier & HW_CAP_CURRENT;
+
+	switch (command->modifier >> 1) {
+	case HW_CAP_GENERAL:
+		if (current)
+			memcpy(caps, function->general_caps, sizeof(function->general_caps));
+		else
+			describe_general(command->hca, caps);
+		return HW_STATUS_OK;
+	case HW_CAP_ROCE:
+		describe_roce(function, current, caps);
+		return HW_STATUS_OK;
+	case HW_CAP_ATOMIC:
+		describe_atomics(function, caps);
+		return HW_STATUS_OK;
+	default:
+		return REFUSE(command, BAD_PARAMETER, "no capability page %u",
+			      command->modifier >> 1);
+	}
+}
+
+/* Like a card, it takes the fields that can be set and ignores the rest. */
+static int set_general(struct soft_command *command, const uint8_t *wanted)
+{
+	uint8_t *caps = command->hca->function.general_caps;
+
+	if (HW_GET(cmd_hca_cap, wanted, log_max_qp) > SOFT_LOG_MAX_QPS ||
+	    HW_GET(cmd_hca_cap, wanted, cmdif_checksum) != 0 ||
+	    HW_GET(cmd_hca_cap, wanted, log_uar_page_sz) != 0)
+		return REFUSE(command, BAD_PARAMETER,
+			      "it has 2^%d QPs, 4 KiB UAR pages and no command checksums",
+			      SOFT_LOG_MAX_QPS);
+	GENERAL(log_max_qp, HW_GET(cmd_hca_cap, wanted, log_max_qp));
+	return HW_STATUS_OK;
+}
+
+static int set_hca_cap(struct soft_command *command)
+{
+	struct soft_function *function = &command->hca->function;
+	const uint8_t *wanted = HW_AT(set_hca_cap_in, command->in, capability);
+
+	if (function->phase == SOFT_RUNNING || HW_GET(set_hca_cap_in, command->in, other_function))
+		return REFUSE(command, BAD_SYSTEM_STATE,
+			      "a function sets its own, before INIT_HCA");
+	switch (command->modifier >> 1) {
+	case HW_CAP_GENERAL:
+		return set_general(command, wanted);
+	case HW_CAP_ROCE:
+		function->driver_sets_source_port =
+			HW_GET(roce_cap, wanted, sw_r_roce_src_udp_port);
+		return HW_STATUS_OK;
+	case HW_CAP_ATOMIC:
+		function->atomic_results_in_host_order =
+			HW_GET(atomic_caps, wanted, atomic_req_8B_endianness_mode) == 1;
+		return HW_STATUS_OK;
+	default:
+		return REFUSE(command, BAD_PARAMETER, "page %u cannot be set",
+			      command->modifier >> 1);
+	}
+}
+
+const struct soft_command_entry soft_cap_commands[] = {
+	{ HW_CMD_QUERY_HCA_CAP, SOFT_ENABLED, 0, HW_SIZE(query_hca_cap_out), query_hca_cap },
+	{ HW_CMD_SET_HCA_CAP, SOFT_ENABLED, HW_SIZE(set_hca_cap_in), 0, set_hca_cap },
+	{ 0 },
+};

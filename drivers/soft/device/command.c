@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command queue: fetching a command, finding its handler and delivering the answer. */
+#include "device/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <isa-l/crc.h>
+
+#include "device/eq.h"
+#include "hw_barrier.h"
+#include "log.h"
+
+#define MAX_MESSAGE_BYTES (64u << 20)
+
+static const struct soft_command_entry *const command_lists[] = {
+	soft_qp_commands,   soft_qp_state_commands, soft_mkey_commands,    soft_cq_commands,
+	soft_eq_commands,   soft_domain_commands,   soft_counter_commands, soft_port_commands,
+	soft_page_commands, soft_cap_commands,      soft_setup_commands,
+};
+
+void soft_explain(struct soft_command *command, const char *format, ...)
+{
+	uint32_t syndrome = crc32_gzip_refl(0, (const uint8_t *)format, strlen(format)) & 0xffffff;
+	char reason[256];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	/* Not a warning: drivers probe, and a guest must not be able to flood the log. */
+	LOG_INFO_LINE("the software HCA refuses command %#x with syndrome %#x: %s", command->opcode,
+		      syndrome, reason);
+	HW_SET(cmd_out, command->out, syndrome, syndrome);
+}
+
+static int check_and_handle(struct soft_command *command, const struct soft_command_entry *entry)
+{
+	if (command->hca->function.phase < entry->earliest)
+		return REFUSE(command, BAD_SYSTEM_STATE, "it must come after %s",
+			      entry->earliest == SOFT_RUNNING ? "INIT_HCA" : "ENABLE_HCA");
+	if (command->in_length < entry->in_bytes)
+		return REFUSE(command, BAD_INPUT_LENGTH, "it takes %u bytes", entry->in_bytes);
+	if (command->out_length < entry->out_bytes)
+		return REFUSE(command, BAD_OUTPUT_LENGTH, "it gives %u bytes", entry->out_bytes);
+	return entry->handle(command);
+}
+
+static int dispatch(struct soft_command *command)
+{
+	command->opcode = HW_GET(cmd_in, command->in, opcode);
+	command->modifier = HW_GET(cmd_in, command->in, op_mod);
+	command->object = HW_GET(cmd_in, command->in, object);
+	for (size_t i = 0; i < RTE_DIM(command_lists); i++) {
+		for (const struct soft_command_entry *entry = command_lists[i];
+		     entry->handle != NULL; entry++) {
+			if (entry->opcode == command->opcode)
+				return check_and_handle(command, entry);
+		}
+	}
+	return REFUSE(command, BAD_OPERATION, "it is not implemented");
+}
+
+enum transfer { FETCH_INPUT, CHECK_OUTPUT, STORE_OUTPUT };
+
+/* Walks the mailboxes that hold a message past its inline bytes. */
+static enum hw_delivery walk_mailboxes(const struct soft_host *host,
+				       const struct hw_cmd_entry *entry, enum transfer transfer,
+				       uint8_t *message, uint32_t length)
+{
+	bool input = transfer == FETCH_INPUT;
+	uint64_t address = rte_be_to_cpu_64(input ? entry->in_mailbox : entry->out_mailbox);
+	uint32_t block = 0;
+
+	for (uint32_t at = HW_CMD_INLINE_BYTES; at < length; at += HW_MAILBOX_DATA_BYTES) {
+		struct hw_mailbox *mailbox = soft_dma_at(host, address, sizeof(*mailbox), !input);
+		uint32_t bytes = RTE_MIN(length - at, (uint32_t)HW_MAILBOX_DATA_BYTES);
+
+		if (mailbox == NULL || address % HW_MAILBOX_ALIGN != 0)
+			return input ? HW_DELIVERY_IN_POINTER : HW_DELIVERY_OUT_POINTER;
+		if (mailbox->token != entry->token)
+			return HW_DELIVERY_TOKEN;
+		if (rte_be_to_cpu_32(mailbox->block_number) != block++)
+			return HW_DELIVERY_BLOCK_NUMBER;
+		if (input)
+			memcpy(message + at, mailbox->data, bytes);
+		else if (transfer == STORE_OUTPUT)
+			memcpy(mailbox->data, message + at, bytes);
+		address = rte_be_to_cpu_64(mailbox->next);
+	}
+	return HW_DELIVERY_OK;
+}
+
+/* Returns an enum hw_delivery, or SOFT_STALLED. */
+static int exchange(struct soft_command *command, struct hw_cmd_entry *entry, uint8_t *in)
+{
+	const struct soft_host *host = &command->hca->host;
+	enum hw_delivery delivery;
+
+	memcpy(in, entry->in, RTE_MIN(command->in_length, (uint32_t)HW_CMD_INLINE_BYTES));
+	delivery = walk_mailboxes(host, entry, FETCH_INPUT, in, command->in_length);
+	if (delivery == HW_DELIVERY_OK)
+		delivery = walk_mailboxes(host, entry, CHECK_OUTPUT, NULL, command->out_length);
+	if (delivery != HW_DELIVERY_OK)
+		return delivery;
+	int status = dispatch(command);
+
+	if (status == SOFT_STALLED)
+		return SOFT_STALLED;
+	HW_SET(cmd_out, command->out, status, status);
+	memcpy(entry->out, command->out, HW_CMD_INLINE_BYTES);
+	return walk_mailboxes(host, entry, STORE_OUTPUT, command->out, command->out_length);
+}
+
+static int execute(struct soft_hca *hca, struct hw_cmd_entry *entry)
+{
+	struct soft_command command = { .hca = hca,
+					.in_length = rte_be_to_cpu_32(entry->in_length),
+					.out_length = rte_be_to_cpu_32(entry->out_length) };
+
+	if (entry->type != HW_CMD_TYPE_PCIE)
+		return HW_DELIVERY_BAD_TYPE;
+	if (command.in_length < 8 || command.in_length > MAX_MESSAGE_BYTES)
+		return HW_DELIVERY_IN_LENGTH;
+	if (command.out_length < 8 || command.out_length > MAX_MESSAGE_BYTES)
+		return HW_DELIVERY_OUT_LENGTH;
+	uint8_t *in = calloc(1, RTE_MAX(command.in_length, (uint32_t)HW_CMD_INLINE_BYTES));
+
+	command.in = in;
+	command.out = calloc(1, RTE_MAX(command.out_length, (uint32_t)HW_CMD_INLINE_BYTES));
+	int result = in != NULL && command.out != NULL ? exchange(&command, entry, in)
+						       : HW_DELIVERY_FIRMWARE;
+
+	free(in);
+	free(command.out);
+	return result;
+}
+
+static void run_slot(struct soft_hca *hca, unsigned int slot)
+{
+	struct soft_function *function = &hca->function;
+	uint64_t queue = (uint64_t)function->command_queue_high << 32 | function->command_queue_low;
+	struct hw_cmd_entry *shared =
+		soft_dma_at(&hca->host, queue + slot * sizeof(*shared), sizeof(*shared), true);
+
+	function->stalled_commands &= ~(1U << slot);
+	if (queue == 0 || shared == NULL ||
+	    !(hw_observe8(&shared->status_own) & HW_CMD_OWNED_BY_DEVICE))
+		return;
+	/* The command that makes the EQ is not reported on it. */
+	bool wants_event = soft_event_is_wanted(hca, HW_EVENT_COMMAND);
+	struct hw_cmd_entry entry = *shared;
+	int result = execute(hca, &entry);
+
+	if (result == SOFT_STALLED) {
+		function->stalled_commands |= 1U << slot;
+		return;
+	}
+	entry.status_own = result << 1;
+	entry.signature = 0;
+	memcpy(shared->out, entry.out, sizeof(entry.out));
+	shared->signature = hw_signature(&entry, sizeof(entry));
+	hw_publish8(&shared->status_own, entry.status_own);
+	if (wants_event)
+		soft_event_raise(hca,
+				 &(struct hw_eqe){ .type = HW_EVENT_COMMAND,
+						   .command.slots = rte_cpu_to_be_32(1U << slot) });
+}
+
+static void run_slots(struct soft_hca *hca, uint32_t slots)
+{
+	for (; slots != 0; slots &= slots - 1)
+		run_slot(hca, __builtin_ctz(slots));
+}
+
+void soft_run_commands(struct soft_hca *hca, uint32_t slots)
+{
+	run_slots(hca, slots);
+	if (!hca->function.pages.requested)
+		run_slots(hca, hca->function.stalled_commands);
+}

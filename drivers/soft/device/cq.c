@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "device/cq.h"
+
+#include <stdlib.h>
+
+#include "device/command.h"
+#include "hw_regs.h"
+
+#define INDEX_MASK 0xffffffu
+
+void soft_cq_fail(struct soft_cq *cq, uint8_t reason)
+{
+	cq->failed = true;
+	cq->limit = cq->produced;
+	soft_event_raise(cq->share->hca,
+			 &(struct hw_eqe){ .type = HW_EVENT_CQ_ERROR,
+					   .cq_error = { .cqn = rte_cpu_to_be_32(cq->object.number),
+							 .syndrome = reason } });
+}
+
+bool soft_cq_find_room(struct soft_cq *cq)
+{
+	uint32_t size = 1U << cq->log_size;
+	uint32_t unread = 0;
+
+	if (cq->failed)
+		return false;
+	if (!cq->ignores_overrun) {
+		const struct hw_cq_record *record =
+			soft_dma_at(&cq->share->hca->host, cq->record, sizeof(*record), false);
+
+		if (record == NULL) {
+			soft_cq_fail(cq, HW_CQ_ERROR_ACCESS);
+			return false;
+		}
+		unread = (cq->produced - rte_be_to_cpu_32(hw_observe32(&record->consumed))) &
+			 INDEX_MASK;
+	}
+	if (unread >= size) {
+		cq->share->counters.cq_overflow++;
+		soft_cq_fail(cq, HW_CQ_ERROR_OVERRUN);
+		return false;
+	}
+	cq->limit = cq->produced + size - unread;
+	return true;
+}
+
+void soft_cq_notify(struct soft_cq *cq)
+{
+	cq->arming = SOFT_CQ_UNARMED;
+	soft_eq_write(cq->share->hca, cq->eq,
+		      &(struct hw_eqe){ .type = HW_EVENT_COMPLETION,
+					.queue.number = rte_cpu_to_be_32(cq->object.number) });
+}
+
+/* The request says how far the driver has read. What lies beyond that fires at once. */
+void soft_cq_arm(struct soft_hca *hca, uint32_t number, uint32_t request)
+{
+	struct soft_cq *cq = soft_find(hca, SOFT_CQS, number & INDEX_MASK);
+	bool solicited_only = request & HW_CQ_ARM_SOLICITED;
+
+	if (cq == NULL)
+		return;
+	uint32_t unread = (cq->produced - request) & INDEX_MASK;
+	uint8_t arming = solicited_only ? SOFT_CQ_ARMED_SOLICITED : SOFT_CQ_ARMED;
+
+	cq->arming = RTE_MAX(cq->arming, arming);
+	if (unread > (solicited_only ? cq->produced - cq->produced_at_solicited : 0))
+		soft_cq_notify(cq);
+}
+
+static void release_cq(struct soft_hca *hca __rte_unused, struct soft_object *object)
+{
+	struct soft_cq *cq = (struct soft_cq *)object;
+
+	cq->eq->object.users--;
+	cq->uar->users--;
+	soft_memory_release(&cq->memory);
+}
+
+static const struct soft_object_type cq_type = { .name = "CQ", .release = release_cq };
+
+static int read_context(struct soft_command *command, struct soft_cq *cq)
+{
+	const uint8_t *context = HW_AT(create_cq_in, command->in, cq_context);
+	struct soft_hca *hca = command->hca;
+
+	cq->eq = soft_find(hca, SOFT_EQS, HW_GET(cqc, context, c_eqn_or_apu_element));
+	cq->uar = soft_find(hca, SOFT_UARS, HW_GET(cqc, context, uar_page));
+	cq->log_size = HW_GET(cqc, context, log_cq_size);
+	cq->log_stride = rte_log2_u32(sizeof(struct hw_cqe)) + HW_GET(cqc, context, cqe_sz);
+	cq->ignores_overrun = HW_GET(cqc, context, oi);
+	cq->record = HW_GET(cqc, context, dbr_addr);
+	if (cq->eq == NULL || cq->uar == NULL)
+		return REFUSE(command, BAD_RESOURCE, "its EQ or UAR does not exist");
+	if (cq->log_size > SOFT_LOG_MAX_CQ_DEPTH || HW_GET(cqc, context, cqe_sz) > 1 ||
+	    cq->record == 0 || cq->record % sizeof(struct hw_cq_record) != 0)
+		return REFUSE(command, BAD_PARAMETER, "a bad size, entry size or doorbell record");
+	if (HW_GET(cqc, context, cqe_comp_en) || HW_GET(cqc, context, cc) ||
+	    HW_GET(cqc, context, dbr_umem_valid) ||
+	    HW_GET(create_cq_in, command->in, cq_umem_valid))
+		return REFUSE(command, BAD_PARAMETER,
+			      "compressed, collapsed and umem CQs are not "
+			      "implemented");
+	cq->share = soft_hca_share_of_uar(hca, cq->uar->number);
+	return soft_take_queue_pages(command, &cq->memory, HW_AT(create_cq_in, command->in, pas),
+				     HW_GET(cqc, context, log_page_size),
+				     HW_GET(cqc, context, page_offset),
+				     UINT64_C(1) << (cq->log_size + cq->log_stride));
+}
+
+static int create_cq(struct soft_command *command)
+{
+	int status = soft_claim_pages(command);
+
+	if (status != HW_STATUS_OK)
+		return status;
+	struct soft_cq *cq = soft_allocate(sizeof(*cq));
+
+	if (cq == NULL)
+		return REFUSE(command, NO_RESOURCES, "no memory for a CQ");
+	status = read_context(command, cq);
+	if (status != HW_STATUS_OK) {
+		free(cq);
+		return status;
+	}
+	cq->object.type = &cq_type;
+	cq->eq->object.users++;
+	cq->uar->users++;
+	return soft_publish(command, SOFT_CQS, &cq->object);
+}
+
+static int destroy_cq(struct soft_command *command)
+{
+	return soft_unpublish(command, SOFT_CQS, &cq_type);
+}
+
+const struct soft_command_entry soft_cq_commands[] = {
+	{ HW_CMD_CREATE_CQ, SOFT_RUNNING, HW_SIZE(create_cq_in), 0, create_cq },
+	{ HW_CMD_DESTROY_CQ, SOFT_RUNNING, 0, 0, destroy_cq },
+	{ 0 },
+};

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completion queues. Only the share of its UAR writes to one. */
+#ifndef SLUICE_SOFT_CQ_H
+#define SLUICE_SOFT_CQ_H
+
+#include "device/eq.h"
+#include "hw_barrier.h"
+#include "hw_cqe.h"
+
+enum soft_cq_arming { SOFT_CQ_UNARMED, SOFT_CQ_ARMED_SOLICITED, SOFT_CQ_ARMED };
+
+struct soft_cq {
+	struct soft_object object;
+	uint32_t produced;
+	uint32_t limit; /* `produced` may reach this before the doorbell record is read again */
+	uint8_t log_size;
+	uint8_t log_stride; /* with 128-byte entries the CQE is the second half */
+	uint8_t arming;
+	bool ignores_overrun;
+	bool failed;
+	uint32_t produced_at_solicited;
+	struct soft_share *share;
+	struct soft_memory memory;
+	uint64_t record;
+	struct soft_eq *eq;
+	struct soft_object *uar;
+};
+
+bool soft_cq_find_room(struct soft_cq *cq);
+void soft_cq_fail(struct soft_cq *cq, uint8_t reason);
+void soft_cq_notify(struct soft_cq *cq);
+void soft_cq_arm(struct soft_hca *hca, uint32_t number, uint32_t request);
+
+/* The next entry, zeroed and stamped, for soft_cq_publish(). NULL if the CQ has failed. */
+static inline struct hw_cqe *soft_cq_claim(struct soft_cq *cq)
+{
+	if (unlikely(cq->produced == cq->limit) && !soft_cq_find_room(cq))
+		return NULL;
+	uint64_t end = ((uint64_t)(cq->produced & ((1U << cq->log_size) - 1)) + 1)
+		       << cq->log_stride;
+	struct hw_cqe *entry =
+		soft_memory_at(&cq->memory, end - sizeof(*entry), sizeof(*entry), true);
+
+	if (unlikely(entry == NULL)) {
+		soft_cq_fail(cq, HW_CQ_ERROR_ACCESS);
+		return NULL;
+	}
+	memset(entry, 0, offsetof(struct hw_cqe, timestamp));
+	entry->timestamp = rte_cpu_to_be_64(cq->share->now);
+	entry->signature = 0;
+	return entry;
+}
+
+static inline void soft_cqe_set_error(struct hw_cqe *entry, enum hw_cqe_syndrome syndrome)
+{
+	entry->timestamp = 0;
+	entry->error.syndrome = syndrome;
+}
+
+/* An error counts as solicited. */
+static inline void soft_cq_publish(struct soft_cq *cq, struct hw_cqe *entry,
+				   enum hw_cqe_opcode opcode, bool solicited)
+{
+	hw_publish8(&entry->opcode_owner, opcode << HW_CQE_OPCODE_SHIFT |
+						  (solicited ? HW_CQE_SOLICITED : 0) |
+						  (cq->produced >> cq->log_size & HW_CQE_OWNER));
+	cq->produced++;
+	solicited |= opcode >= HW_CQE_REQUEST_ERROR;
+	if (solicited)
+		cq->produced_at_solicited = cq->produced;
+	if (unlikely(cq->arming != SOFT_CQ_UNARMED) && (solicited || cq->arming == SOFT_CQ_ARMED))
+		soft_cq_notify(cq);
+}
+
+#endif

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Making, resetting and destroying a software HCA. */
+#include "device/device.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <rte_cycles.h>
+
+#include "hw_regs.h"
+#include "log.h"
+#include "roce/requester.h"
+
+#define DEFAULT_WINDOW 512
+
+static_assert(1U << SOFT_LOG_MAX_QPS <= BELLS_CAPACITY, "every queue has a bell");
+
+/* Low numbers stay unused: QPs 0 and 1 and the lkey 0x100 have meanings, and 0 is often "none". */
+static const struct {
+	uint32_t first;
+	uint32_t end;
+} table_ranges[SOFT_TABLE_COUNT] = {
+	[SOFT_QUEUES] = { 0x10, 1U << SOFT_LOG_MAX_QPS },
+	[SOFT_MKEYS] = { 0x10, 1U << SOFT_LOG_MAX_MKEYS },
+	[SOFT_CQS] = { 1, 1U << SOFT_LOG_MAX_CQS },
+	[SOFT_EQS] = { 1, 1U << SOFT_LOG_MAX_EQS },
+	[SOFT_PDS] = { 1, 1U << SOFT_LOG_MAX_PDS },
+	[SOFT_UARS] = { SOFT_FIRST_UAR, SOFT_BAR_BYTES / HW_PAGE_SIZE },
+	[SOFT_COUNTER_SETS] = { 1, SOFT_COUNTER_SET_COUNT },
+};
+
+struct settings {
+	struct port_config port;
+	struct fault_rates faults;
+	const char *pcap;
+	uint32_t shares;
+	uint32_t window;
+	uint32_t as_connectx;
+};
+
+static int read_settings(struct devargs *args, struct settings *settings)
+{
+	uint32_t is_client = UINT32_MAX;
+
+	*settings = (struct settings){ .shares = 1, .window = DEFAULT_WINDOW };
+	settings->port.spec = devargs_text(args, "port");
+	settings->port.memif = devargs_text(args, "memif");
+	devargs_choice(args, "role", "server|client", &is_client);
+	settings->port.mac = devargs_text(args, "mac");
+	devargs_number(args, "shares", 1, SOFT_MAX_SHARES, &settings->shares);
+	devargs_choice(args, "profile", "full|connectx", &settings->as_connectx);
+	devargs_number(args, "window", REQUESTER_MIN_WINDOW, 1U << 16, &settings->window);
+	settings->pcap = devargs_text(args, "pcap");
+	devargs_fraction(args, "loss", &settings->faults.loss);
+	devargs_fraction(args, "reorder", &settings->faults.reorder);
+	devargs_fraction(args, "duplicate", &settings->faults.duplicate);
+	devargs_fraction(args, "corrupt", &settings->faults.corrupt);
+	devargs_number(args, "seed", 0, UINT32_MAX, &settings->faults.seed);
+	settings->port.memif_client = is_client == 1;
+	settings->port.queues = settings->shares;
+	settings->port.frames_per_queue = LINK_MAX_HELD;
+	int error = devargs_finish(args);
+
+	if (error == 0 && (settings->port.memif != NULL) != (is_client != UINT32_MAX))
+		return FAIL(EINVAL, "memif=PATH and role=server|client go together; a port's own "
+				    "arguments go in brackets, as port=[net_memif0,role=server]");
+	return error;
+}
+
+static int build(struct soft_hca *hca, const struct settings *settings)
+{
+	int error = port_open(&hca->port, &settings->port);
+
+	if (error == 0 && settings->pcap != NULL)
+		error = capture_open(settings->pcap, &hca->capture);
+	for (unsigned int i = 0; i < SOFT_TABLE_COUNT && error == 0; i++) {
+		if (!soft_table_init(&hca->tables[i], table_ranges[i].first, table_ranges[i].end))
+			error = FAIL(ENOMEM, "no memory for the software HCA's tables");
+	}
+	while (hca->share_count < settings->shares && error == 0) {
+		struct soft_share *share = soft_share_create(hca);
+
+		if (share == NULL)
+			return FAIL(ENOMEM, "no memory for a share of the software HCA");
+		hca->shares[hca->share_count] = share;
+		error = link_init(&share->link, &hca->port, hca->share_count++, &settings->faults,
+				  hca->capture, &share->counters);
+	}
+	return error;
+}
+
+int soft_hca_create(struct devargs *args, const struct soft_host *host, struct soft_hca **created)
+{
+	struct settings settings;
+	int error = read_settings(args, &settings);
+
+	if (error != 0)
+		return error;
+	struct soft_hca *hca = calloc(1, sizeof(*hca));
+
+	if (hca == NULL)
+		return FAIL(ENOMEM, "no memory for the software HCA");
+	if (host != NULL)
+		hca->host = *host;
+	hca->has_extensions = !settings.as_connectx;
+	hca->window = settings.window;
+	hca->tsc_hz = rte_get_tsc_hz();
+	pthread_mutex_init(&hca->control, NULL);
+	rte_spinlock_init(&hca->event_lock);
+	error = build(hca, &settings);
+	if (error != 0) {
+		soft_hca_destroy(hca);
+		return error;
+	}
+	soft_reset_function(hca);
+	*created = hca;
+	return 0;
+}
+
+void soft_hca_destroy(struct soft_hca *hca)
+{
+	soft_reset_function(hca);
+	for (unsigned int i = 0; i < SOFT_TABLE_COUNT; i++)
+		soft_table_free(&hca->tables[i]);
+	for (unsigned int i = 0; i < hca->share_count; i++)
+		soft_share_destroy(hca->shares[i]);
+	capture_close(hca->capture);
+	port_close(&hca->port);
+	pthread_mutex_destroy(&hca->control);
+	free(hca);
+}
+
+void soft_destroy_all_objects(struct soft_hca *hca)
+{
+	bool destroyed;
+
+	/* Each pass frees the objects that the one before left unused. */
+	do {
+		destroyed = false;
+		for (unsigned int i = 0; i < SOFT_TABLE_COUNT; i++)
+			destroyed |= soft_table_destroy_unused(hca, &hca->tables[i]);
+	} while (destroyed);
+	hca->tables[SOFT_UARS].next = SOFT_FIRST_UAR;
+}
+
+void soft_reset_function(struct soft_hca *hca)
+{
+	soft_destroy_all_objects(hca);
+	free(hca->function.pages.addresses);
+	hca->function = (struct soft_function){ .mtu = hca->port.default_mtu };
+	soft_reset_caps(hca);
+}
+
+void soft_hca_reset(struct soft_hca *hca)
+{
+	soft_hca_pause(hca);
+	soft_reset_function(hca);
+	soft_hca_resume(hca);
+}
+
+void soft_hca_pause(struct soft_hca *hca)
+{
+	pthread_mutex_lock(&hca->control);
+	for (unsigned int i = 0; i < hca->share_count; i++) {
+		gate_close(&hca->shares[i]->gate);
+		hca->shares[i]->now = rte_rdtsc();
+	}
+}
+
+void soft_hca_resume(struct soft_hca *hca)
+{
+	for (unsigned int i = 0; i < hca->share_count; i++)
+		gate_open(&hca->shares[i]->gate);
+	pthread_mutex_unlock(&hca->control);
+}
+
+unsigned int soft_hca_share_count(const struct soft_hca *hca)
+{
+	return hca->share_count;
+}
+
+struct soft_share *soft_hca_share(struct soft_hca *hca, unsigned int index)
+{
+	return hca->shares[index];
+}
+
+struct soft_share *soft_hca_share_of_uar(struct soft_hca *hca, uint32_t uar)
+{
+	return hca->shares[(uar - SOFT_FIRST_UAR) % hca->share_count];
+}
+
+int soft_hca_numa_node(const struct soft_hca *hca)
+{
+	return hca->port.numa_node;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The software HCA's state. */
+#ifndef SLUICE_SOFT_DEVICE_H
+#define SLUICE_SOFT_DEVICE_H
+
+#include <pthread.h>
+
+#include "device/share.h"
+#include "device/table.h"
+#include "hw_cmd.h"
+#include "link/port.h"
+#include "roce/path.h"
+#include "soft_hca.h"
+
+#define SOFT_LOG_MAX_QPS 18
+#define SOFT_LOG_MAX_CQS 18
+#define SOFT_LOG_MAX_MKEYS 20
+#define SOFT_LOG_MAX_PDS 18
+#define SOFT_LOG_MAX_EQS 6
+#define SOFT_LOG_MAX_QUEUE_DEPTH 15
+#define SOFT_LOG_MAX_CQ_DEPTH 22
+#define SOFT_LOG_MAX_EQ_DEPTH 20
+#define SOFT_LOG_MAX_READS 4
+#define SOFT_MAX_READS (1u << SOFT_LOG_MAX_READS)
+#define SOFT_MAX_SEND_WQE_BYTES 1024
+#define SOFT_MAX_RECEIVE_WQE_BYTES 512
+#define SOFT_ADDRESSES 32
+#define SOFT_COUNTER_SET_COUNT 256
+/* The pages below hold the init segment and a PCI front end's MSI-X table. */
+#define SOFT_FIRST_UAR 16
+
+enum soft_table_id {
+	SOFT_QUEUES,
+	SOFT_MKEYS,
+	SOFT_CQS,
+	SOFT_EQS,
+	SOFT_PDS,
+	SOFT_UARS,
+	SOFT_COUNTER_SETS,
+	SOFT_TABLE_COUNT,
+};
+
+enum soft_phase {
+	SOFT_DISABLED,
+	SOFT_ENABLED, /* after ENABLE_HCA */
+	SOFT_RUNNING, /* after INIT_HCA */
+};
+
+/* The pages that the driver has lent. The device asks for them as a card does, but needs none. */
+struct soft_pages {
+	uint64_t *addresses;
+	uint32_t count;
+	bool requested;
+	bool refused;
+};
+
+/* What a function-level reset clears. */
+struct soft_function {
+	enum soft_phase phase;
+	uint8_t interface_state;
+	uint16_t issi;
+	uint32_t command_queue_high;
+	uint32_t command_queue_low;
+	uint32_t stalled_commands; /* slots that wait for pages */
+	uint32_t cq_arm_first_half;
+	struct soft_pages pages;
+
+	uint8_t general_caps[HW_SIZE(cmd_hca_cap)];
+	bool driver_sets_source_port;
+	bool atomic_results_in_host_order;
+
+	bool roce_enabled;
+	bool port_disabled;
+	uint16_t mtu; /* of the port */
+	struct roce_address addresses[SOFT_ADDRESSES];
+};
+
+struct soft_hca {
+	struct soft_table tables[SOFT_TABLE_COUNT];
+	struct soft_host host;
+	struct soft_function function;
+	struct port port;
+	struct capture *capture;
+	bool has_extensions;
+	bool link_was_up;
+	uint32_t window; /* the most packets that a QP keeps unacknowledged */
+	uint64_t tsc_hz;
+	pthread_mutex_t control; /* held by whoever closes the shares' gates */
+	rte_spinlock_t event_lock;
+	unsigned int share_count;
+	struct soft_share *shares[SOFT_MAX_SHARES];
+};
+
+static inline void *soft_find(const struct soft_hca *hca, enum soft_table_id table, uint32_t number)
+{
+	return soft_table_find(&hca->tables[table], number);
+}
+
+/* Between these two, no share runs and the caller may change anything. */
+void soft_hca_pause(struct soft_hca *hca);
+void soft_hca_resume(struct soft_hca *hca);
+
+void soft_destroy_all_objects(struct soft_hca *hca);
+void soft_reset_function(struct soft_hca *hca);
+void soft_reset_caps(struct soft_hca *hca);
+void soft_sum_counters(const struct soft_hca *hca, struct soft_counters *sum);
+/* Asks the port, and raises an event on a change. */
+bool soft_check_link(struct soft_hca *hca);
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Objects that are nothing but a number. */
+#include "device/command.h"
+
+static const struct soft_object_type pd_type = { .name = "PD" };
+static const struct soft_object_type uar_type = { .name = "UAR" };
+
+static int alloc_pd(struct soft_command *command)
+{
+	return soft_publish_plain(command, SOFT_PDS, &pd_type);
+}
+
+static int dealloc_pd(struct soft_command *command)
+{
+	return soft_unpublish(command, SOFT_PDS, &pd_type);
+}
+
+static int alloc_uar(struct soft_command *command)
+{
+	return soft_publish_plain(command, SOFT_UARS, &uar_type);
+}
+
+static int dealloc_uar(struct soft_command *command)
+{
+	return soft_unpublish(command, SOFT_UARS, &uar_type);
+}
+
+const struct soft_command_entry soft_domain_commands[] = {
+	{ HW_CMD_ALLOC_PD, SOFT_RUNNING, 0, 0, alloc_pd },
+	{ HW_CMD_DEALLOC_PD, SOFT_RUNNING, 0, 0, dealloc_pd },
+	{ HW_CMD_ALLOC_UAR, SOFT_RUNNING, 0, 0, alloc_uar },
+	{ HW_CMD_DEALLOC_UAR, SOFT_RUNNING, 0, 0, dealloc_uar },
+	{ 0 },
+};

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "device/eq.h"
+
+#include <stdlib.h>
+
+#include "device/command.h"
+#include "hw_barrier.h"
+
+#define INDEX_MASK 0xffffffu
+/* Events that a driver cannot do without may use the last entries; a flood of others may not. */
+#define RESERVED_SHARE 8
+
+static void interrupt_if_due(struct soft_hca *hca, struct soft_eq *eq)
+{
+	if (!eq->armed || ((eq->produced - eq->consumed) & INDEX_MASK) == 0)
+		return;
+	eq->armed = false;
+	if (hca->host.interrupt != NULL)
+		hca->host.interrupt(hca->host.context, eq->vector);
+}
+
+static bool has_room(const struct soft_eq *eq, enum hw_event type)
+{
+	uint32_t size = 1U << eq->log_size;
+	bool vital = type == HW_EVENT_COMMAND || type == HW_EVENT_PAGE_REQUEST ||
+		     type == HW_EVENT_COMPLETION;
+
+	return eq->ignores_overrun || ((eq->produced - eq->consumed) & INDEX_MASK) <
+					      size - (vital ? 0 : size / RESERVED_SHARE);
+}
+
+void soft_eq_write(struct soft_hca *hca, struct soft_eq *eq, const struct hw_eqe *event)
+{
+	rte_spinlock_lock(&hca->event_lock);
+	uint32_t slot = eq->produced & ((1U << eq->log_size) - 1);
+	struct hw_eqe *entry =
+		soft_memory_at(&eq->memory, slot * sizeof(*entry), sizeof(*entry), true);
+
+	if (entry != NULL && has_room(eq, event->type)) {
+		memcpy(entry, event, offsetof(struct hw_eqe, owner));
+		hw_publish8(&entry->owner, eq->produced >> eq->log_size & 1);
+		eq->produced++;
+		interrupt_if_due(hca, eq);
+	}
+	rte_spinlock_unlock(&hca->event_lock);
+}
+
+/* The first EQ from *number on that takes this type. */
+static struct soft_eq *next_listener(const struct soft_hca *hca, enum hw_event type,
+				     uint32_t number)
+{
+	for (; number < hca->tables[SOFT_EQS].end; number++) {
+		struct soft_eq *eq = soft_find(hca, SOFT_EQS, number);
+
+		if (eq != NULL && (eq->events >> type & 1))
+			return eq;
+	}
+	return NULL;
+}
+
+bool soft_event_is_wanted(const struct soft_hca *hca, enum hw_event type)
+{
+	return next_listener(hca, type, 0) != NULL;
+}
+
+void soft_event_raise(struct soft_hca *hca, const struct hw_eqe *event)
+{
+	for (struct soft_eq *eq = next_listener(hca, event->type, 0); eq != NULL;
+	     eq = next_listener(hca, event->type, eq->object.number + 1))
+		soft_eq_write(hca, eq, event);
+}
+
+void soft_eq_doorbell(struct soft_hca *hca, uint32_t uar, uint32_t value, bool arm)
+{
+	struct soft_eq *eq = soft_find(hca, SOFT_EQS, value >> 24);
+
+	if (eq == NULL || eq->uar->number != uar)
+		return;
+	eq->consumed = value & INDEX_MASK;
+	eq->armed |= arm;
+	interrupt_if_due(hca, eq);
+}
+
+static void release_eq(struct soft_hca *hca __rte_unused, struct soft_object *object)
+{
+	struct soft_eq *eq = (struct soft_eq *)object;
+
+	eq->uar->users--;
+	soft_memory_release(&eq->memory);
+}
+
+static const struct soft_object_type eq_type = { .name = "EQ", .release = release_eq };
+
+static int create_eq(struct soft_command *command)
+{
+	const uint8_t *context = HW_AT(create_eq_in, command->in, eq_context_entry);
+	struct soft_eq wanted = {
+		.object.type = &eq_type,
+		.uar = soft_find(command->hca, SOFT_UARS, HW_GET(eqc, context, uar_page)),
+		.events = hw_load_be64(HW_AT(create_eq_in, command->in, event_bitmask)),
+		.vector = HW_GET(eqc, context, intr),
+		.log_size = HW_GET(eqc, context, log_eq_size),
+		.ignores_overrun = HW_GET(eqc, context, oi),
+	};
+
+	if (wanted.uar == NULL)
+		return REFUSE(command, BAD_RESOURCE, "its UAR does not exist");
+	if (wanted.log_size > SOFT_LOG_MAX_EQ_DEPTH || wanted.vector >= SOFT_VECTORS)
+		return REFUSE(command, BAD_PARAMETER, "its size or vector is too large");
+	struct soft_eq *eq = malloc(sizeof(*eq));
+
+	if (eq == NULL)
+		return REFUSE(command, NO_RESOURCES, "no memory for an EQ");
+	int status = soft_take_queue_pages(
+		command, &wanted.memory, HW_AT(create_eq_in, command->in, pas),
+		HW_GET(eqc, context, log_page_size), HW_GET(eqc, context, page_offset),
+		sizeof(struct hw_eqe) << wanted.log_size);
+
+	if (status != HW_STATUS_OK) {
+		free(eq);
+		return status;
+	}
+	*eq = wanted;
+	eq->uar->users++;
+	return soft_publish(command, SOFT_EQS, &eq->object);
+}
+
+static int destroy_eq(struct soft_command *command)
+{
+	return soft_unpublish(command, SOFT_EQS, &eq_type);
+}
+
+const struct soft_command_entry soft_eq_commands[] = {
+	{ HW_CMD_CREATE_EQ, SOFT_RUNNING, HW_SIZE(create_eq_in), 0, create_eq },
+	{ HW_CMD_DESTROY_EQ, SOFT_RUNNING, 0, 0, destroy_eq },
+	{ 0 },
+};

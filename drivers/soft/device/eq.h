@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Event queues. Any share may raise an event. */
+#ifndef SLUICE_SOFT_EQ_H
+#define SLUICE_SOFT_EQ_H
+
+#include "device/device.h"
+#include "device/memory.h"
+#include "hw_eqe.h"
+
+struct soft_eq {
+	struct soft_object object;
+	struct soft_object *uar;
+	struct soft_memory memory;
+	uint64_t events; /* a bit for each enum hw_event that it takes */
+	uint32_t produced;
+	uint32_t consumed;
+	uint16_t vector;
+	uint8_t log_size;
+	bool armed;
+	bool ignores_overrun;
+};
+
+bool soft_event_is_wanted(const struct soft_hca *hca, enum hw_event type);
+/* To each EQ that takes this type. */
+void soft_event_raise(struct soft_hca *hca, const struct hw_eqe *event);
+void soft_eq_write(struct soft_hca *hca, struct soft_eq *eq, const struct hw_eqe *event);
+void soft_eq_doorbell(struct soft_hca *hca, uint32_t uar, uint32_t value, bool arm);
+
+#endif

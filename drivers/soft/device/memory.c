@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "device/memory.h"
+
+#include <stdlib.h>
+
+#include <rte_common.h>
+
+#include "hw_field.h"
+#include "hw_regs.h"
+
+void soft_memory_init_run(struct soft_memory *memory, const struct soft_host *host, uint64_t iova)
+{
+	*memory = (struct soft_memory){ .base = iova,
+					.host = host,
+					.direct = host->translate == NULL };
+}
+
+/* The low bits of an entry are flags. */
+static uint64_t page_address(const uint8_t *list, size_t index)
+{
+	return hw_load_be64(list + index * sizeof(uint64_t)) & ~(uint64_t)(HW_PAGE_SIZE - 1);
+}
+
+enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
+					       const struct soft_host *host, const uint8_t *list,
+					       size_t count, unsigned int page_shift,
+					       uint64_t offset, uint64_t length)
+{
+	soft_memory_init_run(memory, host, 0);
+	if (length == 0)
+		return SOFT_MEMORY_OK;
+	if (page_shift < HW_PAGE_SHIFT || page_shift > 63 || offset + length < offset ||
+	    (offset + length - 1) >> page_shift >= count)
+		return SOFT_MEMORY_BAD_LIST;
+	size_t needed = ((offset + length - 1) >> page_shift) + 1;
+	size_t in_a_run = 1;
+
+	while (in_a_run < needed &&
+	       page_address(list, in_a_run) == page_address(list, 0) + (in_a_run << page_shift))
+		in_a_run++;
+	if (in_a_run == needed) {
+		memory->base = page_address(list, 0) + offset;
+		return SOFT_MEMORY_OK;
+	}
+	uint64_t *pages = calloc(needed, sizeof(*pages));
+
+	if (pages == NULL)
+		return SOFT_MEMORY_EXHAUSTED;
+	for (size_t i = 0; i < needed; i++)
+		pages[i] = page_address(list, i);
+	*memory = (struct soft_memory){
+		.base = offset, .pages = pages, .host = host, .page_shift = page_shift
+	};
+	return SOFT_MEMORY_OK;
+}
+
+void soft_memory_release(struct soft_memory *memory)
+{
+	free(memory->pages);
+	memory->pages = NULL;
+}
+
+/* Shortens *length to what is contiguous in this process. */
+static uint8_t *find_piece(const struct soft_memory *memory, uint64_t offset, size_t *length,
+			   bool write)
+{
+	uint64_t iova = memory->base + offset;
+
+	if (memory->pages != NULL) {
+		uint64_t page_size = UINT64_C(1) << memory->page_shift;
+		uint64_t in_page = iova & (page_size - 1);
+
+		*length = RTE_MIN(*length, page_size - in_page);
+		iova = memory->pages[iova >> memory->page_shift] + in_page;
+	}
+	if (memory->host->translate == NULL)
+		return (uint8_t *)(uintptr_t)iova;
+	return memory->host->translate(memory->host->context, iova, length, write);
+}
+
+void *soft_memory_find(const struct soft_memory *memory, uint64_t offset, size_t length, bool write)
+{
+	size_t found = length;
+	uint8_t *piece = find_piece(memory, offset, &found, write);
+
+	return found >= length ? piece : NULL;
+}
+
+static bool copy_pieces(const struct soft_memory *memory, uint64_t offset, uint8_t *buffer,
+			size_t length, bool write)
+{
+	while (length > 0) {
+		size_t step = length;
+		uint8_t *piece = find_piece(memory, offset, &step, write);
+
+		if (piece == NULL || step == 0)
+			return false;
+		step = RTE_MIN(step, length);
+		memcpy(write ? piece : buffer, write ? buffer : piece, step);
+		buffer += step;
+		offset += step;
+		length -= step;
+	}
+	return true;
+}
+
+bool soft_memory_read_pieces(const struct soft_memory *memory, uint64_t offset, void *to,
+			     size_t length)
+{
+	return copy_pieces(memory, offset, to, length, false);
+}
+
+bool soft_memory_write_pieces(const struct soft_memory *memory, uint64_t offset, const void *from,
+			      size_t length)
+{
+	return copy_pieces(memory, offset, (uint8_t *)(uintptr_t)from, length, true);
+}
+
+void *soft_dma_at(const struct soft_host *host, uint64_t iova, size_t length, bool write)
+{
+	struct soft_memory memory;
+
+	soft_memory_init_run(&memory, host, iova);
+	return soft_memory_at(&memory, 0, length, write);
+}

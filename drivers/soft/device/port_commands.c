@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The port as the driver sees it: link, MTU, MAC and RoCE addresses. */
+#include "device/command.h"
+#include "device/eq.h"
+
+#define MIN_PORT_MTU (68 + HW_PORT_MTU_OVERHEAD)
+#define MAC_IN_LAYOUT 2
+
+bool soft_check_link(struct soft_hca *hca)
+{
+	bool up = !hca->function.port_disabled && port_link_is_up(&hca->port);
+
+	if (up != hca->link_was_up)
+		soft_event_raise(hca, &(struct hw_eqe){ .type = HW_EVENT_PORT_CHANGE,
+							.subtype = up ? HW_PORT_CHANGE_ACTIVE
+								      : HW_PORT_CHANGE_DOWN,
+							.port.number = 1 << 4 });
+	hca->link_was_up = up;
+	return up;
+}
+
+static int set_mtu(struct soft_command *command, uint32_t mtu)
+{
+	if (mtu < MIN_PORT_MTU || mtu > command->hca->port.max_mtu)
+		return REFUSE(command, BAD_PARAMETER,
+			      "the port's buffers hold frames up to %u bytes",
+			      command->hca->port.max_mtu);
+	command->hca->function.mtu = mtu;
+	return HW_STATUS_OK;
+}
+
+static int access_mtu(struct soft_command *command, const uint8_t *written, uint8_t *read)
+{
+	const struct soft_hca *hca = command->hca;
+	int status = written != NULL ? set_mtu(command, HW_GET(pmtu_reg, written, admin_mtu))
+				     : HW_STATUS_OK;
+
+	HW_SET(pmtu_reg, read, local_port, 1);
+	HW_SET(pmtu_reg, read, max_mtu, hca->port.max_mtu);
+	HW_SET(pmtu_reg, read, admin_mtu, hca->function.mtu);
+	HW_SET(pmtu_reg, read, oper_mtu, hca->function.mtu);
+	return status;
+}
+
+static int access_state(struct soft_command *command, const uint8_t *written, uint8_t *read)
+{
+	struct soft_hca *hca = command->hca;
+
+	if (written != NULL && HW_GET(paos_reg, written, ase))
+		hca->function.port_disabled =
+			HW_GET(paos_reg, written, admin_status) == HW_PORT_DOWN;
+	HW_SET(paos_reg, read, local_port, 1);
+	HW_SET(paos_reg, read, admin_status,
+	       hca->function.port_disabled ? HW_PORT_DOWN : HW_PORT_UP);
+	HW_SET(paos_reg, read, oper_status, soft_check_link(hca) ? HW_PORT_UP : HW_PORT_DOWN);
+	return HW_STATUS_OK;
+}
+
+/* Atomics work on memory in the CPU's byte order, which is what a driver announces here. */
+static int access_endianness(struct soft_command *command, const uint8_t *written, uint8_t *read)
+{
+	read[0] = RTE_BYTE_ORDER == RTE_BIG_ENDIAN ? 0x80 : 0;
+	if (written != NULL && (written[0] & 0x80) != read[0])
+		return REFUSE(command, BAD_PARAMETER, "the host's byte order is not the device's");
+	return HW_STATUS_OK;
+}
+
+static const struct {
+	uint16_t id;
+	uint16_t bytes;
+	int (*access)(struct soft_command *command, const uint8_t *written, uint8_t *read);
+} port_registers[] = {
+	{ HW_PORT_REG_PMTU, HW_SIZE(pmtu_reg), access_mtu },
+	{ HW_PORT_REG_PAOS, HW_SIZE(paos_reg), access_state },
+	{ HW_PORT_REG_HOST_ENDIANNESS, 4, access_endianness },
+};
+
+static int access_register(struct soft_command *command)
+{
+	uint16_t id = HW_GET(access_register_in, command->in, register_id);
+	const uint8_t *data = HW_AT(access_register_in, command->in, register_data);
+
+	for (size_t i = 0; i < RTE_DIM(port_registers); i++) {
+		uint32_t bytes = HW_SIZE(access_register_in) + port_registers[i].bytes;
+
+		if (port_registers[i].id != id)
+			continue;
+		if (command->in_length < bytes || command->out_length < bytes)
+			return REFUSE(command, BAD_INPUT_LENGTH, "register %#x is longer", id);
+		return port_registers[i].access(
+			command, command->modifier == HW_ACCESS_REG_WRITE ? data : NULL,
+			HW_AT(access_register_out, command->out, register_data));
+	}
+	return REFUSE(command, BAD_PARAMETER, "there is no register %#x", id);
+}
+
+static int query_vport_state(struct soft_command *command)
+{
+	HW_SET(query_vport_state_out, command->out, admin_state, 1);
+	HW_SET(query_vport_state_out, command->out, state, soft_check_link(command->hca));
+	return HW_STATUS_OK;
+}
+
+static uint64_t guid_of(const struct rte_ether_addr *mac)
+{
+	const uint8_t *b = mac->addr_bytes;
+	const uint8_t guid[8] = { b[0] ^ 2, b[1], b[2], 0xff, 0xfe, b[3], b[4], b[5] };
+
+	return hw_load_be64(guid);
+}
+
+static int query_vport_context(struct soft_command *command)
+{
+	const struct soft_hca *hca = command->hca;
+	uint8_t *context = HW_AT(query_nic_vport_context_out, command->out, nic_vport_context);
+
+	HW_SET(nic_vport_context, context, roce_en, hca->function.roce_enabled);
+	HW_SET(nic_vport_context, context, mtu, hca->function.mtu);
+	HW_SET(nic_vport_context, context, system_image_guid, guid_of(&hca->port.mac));
+	HW_SET(nic_vport_context, context, node_guid, guid_of(&hca->port.mac));
+	HW_SET(nic_vport_context, context, port_guid, guid_of(&hca->port.mac));
+	memcpy(HW_AT(nic_vport_context, context, permanent_address) + MAC_IN_LAYOUT, &hca->port.mac,
+	       RTE_ETHER_ADDR_LEN);
+	return HW_STATUS_OK;
+}
+
+static int modify_vport_context(struct soft_command *command)
+{
+	const uint8_t *select = HW_AT(modify_nic_vport_context_in, command->in, field_select);
+	const uint8_t *context = HW_AT(modify_nic_vport_context_in, command->in, nic_vport_context);
+	uint8_t unknown[HW_SIZE(modify_nic_vport_field_select)];
+
+	memcpy(unknown, select, sizeof(unknown));
+	HW_SET(modify_nic_vport_field_select, unknown, roce_en, 0);
+	HW_SET(modify_nic_vport_field_select, unknown, mtu, 0);
+	if (hw_load_be32(unknown) != 0)
+		return REFUSE(command, BAD_PARAMETER, "fields %#x cannot be set",
+			      hw_load_be32(unknown));
+	if (HW_GET(modify_nic_vport_field_select, select, mtu)) {
+		int status = set_mtu(command, HW_GET(nic_vport_context, context, mtu));
+
+		if (status != HW_STATUS_OK)
+			return status;
+	}
+	if (HW_GET(modify_nic_vport_field_select, select, roce_en))
+		command->hca->function.roce_enabled = HW_GET(nic_vport_context, context, roce_en);
+	return HW_STATUS_OK;
+}
+
+static struct roce_address *named_address(struct soft_command *command)
+{
+	uint32_t index = HW_GET(set_roce_address_in, command->in, roce_address_index);
+
+	return index < SOFT_ADDRESSES ? &command->hca->function.addresses[index] : NULL;
+}
+
+static int set_roce_address(struct soft_command *command)
+{
+	static const uint8_t no_gid[16];
+	const uint8_t *given = HW_AT(set_roce_address_in, command->in, roce_address);
+	const uint8_t *gid = HW_AT(roce_addr_layout, given, source_l3_address);
+	struct roce_address *address = named_address(command);
+
+	if (address == NULL)
+		return REFUSE(command, BAD_INDEX, "the table has %d addresses", SOFT_ADDRESSES);
+	if (memcmp(gid, no_gid, sizeof(no_gid)) == 0) {
+		*address = (struct roce_address){ 0 };
+		return HW_STATUS_OK;
+	}
+	if (HW_GET(roce_addr_layout, given, roce_version) != HW_ROCE_VERSION_2 ||
+	    HW_GET(roce_addr_layout, given, roce_l3_type) > HW_ROCE_L3_IPV6)
+		return REFUSE(command, BAD_PARAMETER, "only RoCEv2 over IPv4 or IPv6 is spoken");
+	memcpy(address->gid, gid, sizeof(address->gid));
+	memcpy(&address->mac, HW_AT(roce_addr_layout, given, source_mac_47_32), RTE_ETHER_ADDR_LEN);
+	address->vlan = HW_GET(roce_addr_layout, given, vlan_valid)
+				? HW_GET(roce_addr_layout, given, vlan_id)
+				: ROCE_NO_VLAN;
+	address->ipv6 = HW_GET(roce_addr_layout, given, roce_l3_type) == HW_ROCE_L3_IPV6;
+	address->valid = true;
+	return HW_STATUS_OK;
+}
+
+static int query_roce_address(struct soft_command *command)
+{
+	uint8_t *answer = HW_AT(query_roce_address_out, command->out, roce_address);
+	const struct roce_address *address = named_address(command);
+
+	if (address == NULL)
+		return REFUSE(command, BAD_INDEX, "the table has %d addresses", SOFT_ADDRESSES);
+	if (!address->valid)
+		return HW_STATUS_OK;
+	memcpy(HW_AT(roce_addr_layout, answer, source_l3_address), address->gid,
+	       sizeof(address->gid));
+	memcpy(HW_AT(roce_addr_layout, answer, source_mac_47_32), &address->mac,
+	       RTE_ETHER_ADDR_LEN);
+	if (address->vlan != ROCE_NO_VLAN) {
+		HW_SET(roce_addr_layout, answer, vlan_valid, 1);
+		HW_SET(roce_addr_layout, answer, vlan_id, address->vlan);
+	}
+	HW_SET(roce_addr_layout, answer, roce_l3_type,
+	       address->ipv6 ? HW_ROCE_L3_IPV6 : HW_ROCE_L3_IPV4);
+	HW_SET(roce_addr_layout, answer, roce_version, HW_ROCE_VERSION_2);
+	return HW_STATUS_OK;
+}
+
+const struct soft_command_entry soft_port_commands[] = {
+	{ HW_CMD_ACCESS_REG, SOFT_ENABLED, 0, 0, access_register },
+	{ HW_CMD_QUERY_VPORT_STATE, SOFT_RUNNING, 0, HW_SIZE(query_vport_state_out),
+	  query_vport_state },
+	{ HW_CMD_QUERY_NIC_VPORT_CONTEXT, SOFT_ENABLED, 0, HW_SIZE(query_nic_vport_context_out),
+	  query_vport_context },
+	{ HW_CMD_MODIFY_NIC_VPORT_CONTEXT, SOFT_RUNNING, HW_SIZE(modify_nic_vport_context_in), 0,
+	  modify_vport_context },
+	{ HW_CMD_SET_ROCE_ADDRESS, SOFT_RUNNING, HW_SIZE(set_roce_address_in), 0,
+	  set_roce_address },
+	{ HW_CMD_QUERY_ROCE_ADDRESS, SOFT_RUNNING, 0, HW_SIZE(query_roce_address_out),
+	  query_roce_address },
+	{ 0 },
+};

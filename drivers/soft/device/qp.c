@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creating and destroying QPs. */
+#include "device/qp.h"
+
+#include <stdlib.h>
+
+#include "device/command.h"
+
+static bool take_turn(struct soft_sender *sender)
+{
+	struct soft_qp *qp = container_of(sender, struct soft_qp, queue.sender);
+
+	if (likely(qp->state == HW_QP_RTS))
+		return requester_send(qp);
+	if (qp->state == HW_QP_ERROR)
+		soft_qp_flush(qp);
+	return false;
+}
+
+static void expire(struct timer *timer)
+{
+	struct soft_qp *qp = container_of(timer, struct soft_qp, timer);
+
+	if (qp->state == HW_QP_RTS)
+		requester_expire(qp);
+	if (qp->state == HW_QP_ERROR)
+		soft_qp_flush(qp);
+}
+
+void soft_qp_halt(struct soft_qp *qp)
+{
+	soft_share_dismiss(qp->queue.share, &qp->queue.sender);
+	soft_share_dismiss(qp->queue.share, &qp->responder.sender);
+	timer_remove(&qp->timer);
+}
+
+static void count_users(struct soft_qp *qp, int change)
+{
+	qp->pd->users += change;
+	qp->uar->users += change;
+	qp->sq.cq->object.users += change;
+	qp->rq.cq->object.users += change;
+}
+
+static void release_qp(struct soft_hca *hca __rte_unused, struct soft_object *object)
+{
+	struct soft_qp *qp = (struct soft_qp *)object;
+
+	soft_qp_halt(qp);
+	count_users(qp, -1);
+	soft_memory_release(&qp->memory);
+	free(qp->requester.flights);
+}
+
+const struct soft_object_type soft_qp_type = { .name = "QP", .release = release_qp };
+
+static int check_features(struct soft_command *command, const uint8_t *context)
+{
+	uint32_t rq_type = HW_GET(qpc, context, rq_type);
+
+	if (HW_GET(qpc, context, st) != HW_SERVICE_RC)
+		return REFUSE(command, BAD_PARAMETER, "service type %#x is not implemented",
+			      (unsigned int)HW_GET(qpc, context, st));
+	if (HW_GET(qpc, context, pm_state) != HW_QP_MIGRATED)
+		return REFUSE(command, BAD_PARAMETER, "path migration is not implemented");
+	if (rq_type != HW_RQ_OWN && rq_type != HW_RQ_NONE)
+		return REFUSE(command, BAD_PARAMETER, "receive queue type %u is not implemented",
+			      rq_type);
+	if (HW_GET(qpc, context, wq_signature) || HW_GET(qpc, context, cd_master) ||
+	    HW_GET(qpc, context, cd_slave_send) || HW_GET(qpc, context, cd_slave_receive) ||
+	    HW_GET(qpc, context, dbr_umem_valid) ||
+	    HW_GET(create_qp_in, command->in, wq_umem_valid))
+		return REFUSE(command, BAD_PARAMETER,
+			      "signatures, cross-channel and umem QPs are not implemented");
+	return HW_STATUS_OK;
+}
+
+static int find_objects(struct soft_command *command, struct soft_qp *qp)
+{
+	const struct soft_hca *hca = command->hca;
+
+	qp->pd = soft_find(hca, SOFT_PDS, HW_GET(qpc, qp->context, pd));
+	qp->uar = soft_find(hca, SOFT_UARS, HW_GET(qpc, qp->context, uar_page));
+	qp->sq.cq = soft_find(hca, SOFT_CQS, HW_GET(qpc, qp->context, cqn_snd));
+	qp->rq.cq = soft_find(hca, SOFT_CQS, HW_GET(qpc, qp->context, cqn_rcv));
+	if (qp->pd == NULL || qp->uar == NULL || qp->sq.cq == NULL || qp->rq.cq == NULL)
+		return REFUSE(command, BAD_RESOURCE,
+			      "its PD, UAR or one of its CQs does not exist");
+	if (qp->sq.cq->share != qp->rq.cq->share)
+		return REFUSE(command, BAD_PARAMETER, "its two CQs belong to different shares");
+	qp->queue.share = qp->sq.cq->share;
+	return HW_STATUS_OK;
+}
+
+static int lay_out_rings(struct soft_command *command, struct soft_qp *qp)
+{
+	const uint8_t *context = qp->context;
+
+	qp->rq.log_stride = rte_log2_u32(HW_SEGMENT_BYTES) + HW_GET(qpc, context, log_rq_stride);
+	if (HW_GET(qpc, context, rq_type) == HW_RQ_OWN)
+		qp->rq.size = 1U << HW_GET(qpc, context, log_rq_size);
+	if (!HW_GET(qpc, context, no_sq))
+		qp->sq.size = 1U << HW_GET(qpc, context, log_sq_size);
+	qp->record = HW_GET(qpc, context, dbr_addr);
+	if (1U << qp->rq.log_stride > SOFT_MAX_RECEIVE_WQE_BYTES ||
+	    qp->record % sizeof(rte_be32_t) != 0 ||
+	    (qp->record == 0 && qp->rq.size + qp->sq.size > 0))
+		return REFUSE(command, BAD_PARAMETER, "a bad receive stride or doorbell record");
+	uint32_t rq_bytes = qp->rq.size << qp->rq.log_stride;
+	uint32_t sq_bytes = qp->sq.size * HW_BLOCK_BYTES;
+
+	qp->rq.ring = (struct soft_ring){ &qp->memory, 0, rq_bytes - 1 };
+	qp->sq.ring = (struct soft_ring){ &qp->memory, rq_bytes, sq_bytes - 1 };
+	return soft_take_queue_pages(command, &qp->memory, HW_AT(create_qp_in, command->in, pas),
+				     HW_GET(qpc, context, log_page_size),
+				     HW_GET(qpc, context, page_offset), rq_bytes + sq_bytes);
+}
+
+static int build(struct soft_command *command, struct soft_qp *qp)
+{
+	memcpy(qp->context, HW_AT(create_qp_in, command->in, qpc), sizeof(qp->context));
+	int status = check_features(command, qp->context);
+
+	if (status == HW_STATUS_OK)
+		status = find_objects(command, qp);
+	if (status == HW_STATUS_OK)
+		status = lay_out_rings(command, qp);
+	if (status != HW_STATUS_OK)
+		return status;
+	qp->hca = command->hca;
+	if (!requester_allocate(qp))
+		return REFUSE(command, NO_RESOURCES, "no memory for a QP's send state");
+	qp->queue.object.type = &soft_qp_type;
+	qp->queue.sender.send = take_turn;
+	qp->responder.sender.send = responder_send;
+	qp->timer.expire = expire;
+	qp->user_index = rte_cpu_to_be_32(HW_GET(qpc, qp->context, user_index));
+	return HW_STATUS_OK;
+}
+
+static int create_qp(struct soft_command *command)
+{
+	int status = soft_claim_pages(command);
+
+	if (status != HW_STATUS_OK)
+		return status;
+	struct soft_qp *qp = soft_allocate(sizeof(*qp));
+
+	if (qp == NULL)
+		return REFUSE(command, NO_RESOURCES, "no memory for a QP");
+	status = build(command, qp);
+	if (status != HW_STATUS_OK) {
+		soft_memory_release(&qp->memory);
+		free(qp);
+		return status;
+	}
+	count_users(qp, 1);
+	return soft_publish(command, SOFT_QUEUES, &qp->queue.object);
+}
+
+static int destroy_qp(struct soft_command *command)
+{
+	return soft_unpublish(command, SOFT_QUEUES, &soft_qp_type);
+}
+
+const struct soft_command_entry soft_qp_commands[] = {
+	{ HW_CMD_CREATE_QP, SOFT_RUNNING, HW_SIZE(create_qp_in), 0, create_qp },
+	{ HW_CMD_DESTROY_QP, SOFT_RUNNING, 0, 0, destroy_qp },
+	{ 0 },
+};

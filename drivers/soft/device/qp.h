@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A queue pair. */
+#ifndef SLUICE_SOFT_QP_H
+#define SLUICE_SOFT_QP_H
+
+#include "device/buffers.h"
+#include "device/cq.h"
+#include "roce/requester.h"
+#include "roce/responder.h"
+
+/* Counters are of 64-byte blocks, modulo 2^16: completed <= started <= posted. */
+struct soft_send_queue {
+	struct soft_ring ring;
+	struct soft_cq *cq;
+	uint32_t size; /* 0 if there is none */
+	uint16_t completed;
+	uint16_t started;
+	uint16_t posted;
+	uint8_t failure; /* the syndrome for the first WQE that is flushed, or 0 */
+};
+
+/* Counters are of WQEs. */
+struct soft_receive_queue {
+	struct soft_ring ring;
+	struct soft_cq *cq;
+	uint32_t size; /* 0 if there is none */
+	uint16_t completed;
+	uint16_t posted;
+	uint8_t log_stride;
+};
+
+struct soft_qp {
+	struct soft_queue queue; /* its sender works off the send queue */
+	struct soft_hca *hca;
+	struct soft_object *pd;
+	uint8_t state; /* enum hw_qp_state */
+	uint8_t mtu_shift;
+	bool established;
+	uint32_t rights; /* the remote ones of enum soft_right */
+	rte_be32_t user_index;
+	uint32_t flush_interval_us;
+	uint64_t record;
+	struct soft_memory memory;
+	struct soft_send_queue sq;
+	struct soft_receive_queue rq;
+	struct roce_path path;
+	struct timer timer;
+	struct requester requester;
+	struct responder responder;
+	struct soft_object *uar;
+	uint8_t context[HW_SIZE(qpc)]; /* as the driver set it */
+};
+
+extern const struct soft_object_type soft_qp_type;
+
+static inline struct soft_qp *soft_find_qp(const struct soft_hca *hca, uint32_t number)
+{
+	return soft_table_find_typed(&hca->tables[SOFT_QUEUES], number, &soft_qp_type);
+}
+
+static inline struct soft_counters *soft_qp_counters(const struct soft_qp *qp)
+{
+	return &qp->queue.share->counters;
+}
+
+/* Takes it out of its share's line and timers. */
+void soft_qp_halt(struct soft_qp *qp);
+void soft_qp_raise(struct soft_qp *qp, enum hw_event event);
+
+/*
+ * Enters the error state. Nothing is flushed until the share next turns to it, so a caller in the
+ * middle of a queue need only look at the state afterwards.
+ */
+void soft_qp_fail(struct soft_qp *qp);
+/* The same, with an event, for an error that no completion can report. */
+void soft_qp_fail_with_event(struct soft_qp *qp, enum hw_event event);
+/* The same, with this status for the oldest send WQE. */
+void soft_qp_fail_send(struct soft_qp *qp, enum hw_cqe_syndrome syndrome);
+/* Completes all that is posted, and comes back for what is posted later. */
+void soft_qp_flush(struct soft_qp *qp);
+
+/* A producer counter from the doorbell record. False, and the QP fails, if it is impossible. */
+static inline bool soft_qp_read_record(struct soft_qp *qp, size_t offset, uint16_t started,
+				       uint32_t room, uint16_t *posted)
+{
+	const rte_be32_t *word =
+		likely(qp->hca->host.translate == NULL)
+			? (const rte_be32_t *)(uintptr_t)(qp->record + offset)
+			: soft_dma_at(&qp->hca->host, qp->record + offset, sizeof(*word), false);
+
+	if (likely(word != NULL)) {
+		uint16_t counter = rte_be_to_cpu_32(hw_observe32(word));
+
+		if (likely((uint16_t)(counter - started) <= room)) {
+			*posted = counter;
+			return true;
+		}
+	}
+	soft_qp_fail_with_event(qp, HW_EVENT_QP_FATAL);
+	return false;
+}
+
+/* An entry of one of the QP's CQs with the QP's identity in it. NULL, and the QP fails, if none. */
+static inline struct hw_cqe *soft_qp_claim_cqe(struct soft_qp *qp, struct soft_cq *cq,
+					       uint8_t wqe_opcode, uint16_t counter)
+{
+	struct hw_cqe *entry = soft_cq_claim(cq);
+
+	if (unlikely(entry == NULL)) {
+		soft_qp_fail_with_event(qp, HW_EVENT_QP_FATAL);
+		return NULL;
+	}
+	entry->user_index = qp->user_index;
+	entry->opcode_qpn = rte_cpu_to_be_32((uint32_t)wqe_opcode << 24 | qp->queue.object.number);
+	entry->wqe_counter = rte_cpu_to_be_16(counter);
+	return entry;
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "device/send_queue.h"
+
+#define NOT_IMPLEMENTED 0
+#define SENDS_NOTHING 0xff
+
+/* No message of one packet has the operation code 0. */
+static const uint8_t operations[UINT8_MAX + 1] = {
+	[HW_WQE_NOP] = SENDS_NOTHING,
+	[HW_WQE_SEND] = ROCE_SEND_ONLY,
+	[HW_WQE_SEND_IMM] = ROCE_SEND_ONLY_IMM,
+	[HW_WQE_WRITE] = ROCE_WRITE_ONLY,
+	[HW_WQE_WRITE_IMM] = ROCE_WRITE_ONLY_IMM,
+	[HW_WQE_READ] = ROCE_READ_REQUEST,
+	[HW_WQE_COMPARE_SWAP] = ROCE_COMPARE_SWAP,
+	[HW_WQE_FETCH_ADD] = ROCE_FETCH_ADD,
+};
+
+/* Copies the next segment off the front of a WQE. */
+static __rte_always_inline bool take_segment(struct soft_buffers *rest, void *segment)
+{
+	const void *shared = soft_ring_at(rest->ring, rest->position, HW_SEGMENT_BYTES, false);
+
+	if (unlikely(shared == NULL || rest->segments == 0))
+		return false;
+	memcpy(segment, shared, HW_SEGMENT_BYTES);
+	rte_compiler_barrier(); /* or the compiler may read the ring again in place of the copy */
+	rest->position += HW_SEGMENT_BYTES;
+	rest->segments--;
+	return true;
+}
+
+/* Sets work->blocks to something that can be skipped, even if the segment is bad. */
+static __rte_always_inline bool read_control(struct soft_qp *qp, uint16_t counter,
+					     struct soft_work *work)
+{
+	struct hw_control_segment control;
+
+	work->buffers = (struct soft_buffers){ &qp->sq.ring, qp->pd, counter * HW_BLOCK_BYTES, 1 };
+	work->blocks = 1;
+	work->opcode = HW_WQE_NOP;
+	if (unlikely(!take_segment(&work->buffers, &control)))
+		return false;
+	uint32_t index_opcode = rte_be_to_cpu_32(control.index_opcode);
+	uint32_t qpn_segments = rte_be_to_cpu_32(control.qpn_segments);
+	uint32_t segments = qpn_segments & HW_SEGMENT_COUNT_MASK;
+	uint32_t blocks = (segments + HW_SEGMENTS_PER_BLOCK - 1) / HW_SEGMENTS_PER_BLOCK;
+
+	work->opcode = (uint8_t)index_opcode;
+	if (unlikely(blocks == 0 || blocks > (uint16_t)(qp->sq.posted - counter)))
+		return false;
+	work->blocks = blocks;
+	work->flags = control.flags;
+	work->immediate = control.immediate;
+	work->buffers.segments = segments - 1;
+	/* With the index goes the opcode modifier, which none of our operations has. */
+	return index_opcode >> 8 == counter && qpn_segments >> 8 == qp->queue.object.number;
+}
+
+enum hw_cqe_syndrome soft_sq_read(struct soft_qp *qp, uint16_t counter, struct soft_work *work)
+{
+	if (unlikely(!read_control(qp, counter, work) ||
+		     operations[work->opcode] == NOT_IMPLEMENTED))
+		return HW_SYNDROME_LOCAL_QP_OPERATION;
+	work->operation = operations[work->opcode];
+	if (unlikely(work->operation == SENDS_NOTHING)) {
+		work->traits = 0;
+		return HW_SYNDROME_NONE;
+	}
+	work->traits = roce_operations[work->operation].traits;
+	if (work->traits & (ROCE_HAS_RETH | ROCE_HAS_ATOMIC_ETH)) {
+		struct hw_remote_segment remote;
+
+		if (unlikely(!take_segment(&work->buffers, &remote)))
+			return HW_SYNDROME_LOCAL_QP_OPERATION;
+		work->remote_address = remote.address;
+		work->rkey = remote.rkey;
+	}
+	if (unlikely(work->traits & ROCE_IS_ATOMIC) && !take_segment(&work->buffers, &work->atomic))
+		return HW_SYNDROME_LOCAL_QP_OPERATION;
+	enum hw_cqe_syndrome syndrome =
+		soft_buffers_measure(qp->hca, &work->buffers, !(work->traits & ROCE_HAS_PAYLOAD),
+				     &work->length, &work->whole);
+
+	if (unlikely(work->traits & ROCE_IS_ATOMIC) && syndrome == HW_SYNDROME_NONE &&
+	    work->length != ROCE_ATOMIC_BYTES)
+		return HW_SYNDROME_LOCAL_LENGTH;
+	return syndrome;
+}
+
+bool soft_sq_flush(struct soft_qp *qp)
+{
+	struct soft_send_queue *sq = &qp->sq;
+	uint16_t first = sq->completed;
+
+	sq->started = sq->posted;
+	soft_sq_has_work(qp);
+	while (sq->completed != sq->posted) {
+		struct soft_work work;
+
+		read_control(qp, sq->completed, &work);
+		struct hw_cqe *entry = soft_qp_claim_cqe(qp, sq->cq, work.opcode, sq->completed);
+
+		if (entry != NULL) {
+			soft_cqe_set_error(entry, sq->failure != HW_SYNDROME_NONE
+							  ? sq->failure
+							  : HW_SYNDROME_FLUSHED);
+			soft_cq_publish(sq->cq, entry, HW_CQE_REQUEST_ERROR, false);
+			soft_qp_counters(qp)->req_cqe_error++;
+		}
+		sq->failure = HW_SYNDROME_NONE;
+		sq->completed += work.blocks;
+	}
+	return sq->completed != first;
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "device/share.h"
+
+#include <sys/mman.h>
+
+#include <numa.h>
+#include <rte_cycles.h>
+
+#include "device/device.h"
+#include "roce/receive.h"
+
+/* Bounds a round in which senders have work but build no frames. */
+#define TURNS_PER_ROUND (4 * LINK_BURST)
+
+struct soft_share *soft_share_create(struct soft_hca *hca)
+{
+	/* Most of the bells are never touched, and so never take memory. */
+	struct soft_share *share = mmap(NULL, sizeof(*share), PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (share == MAP_FAILED)
+		return NULL;
+	if (hca->port.numa_node >= 0 && numa_available() == 0)
+		numa_tonode_memory(share, sizeof(*share), hca->port.numa_node);
+	gate_init(&share->gate);
+	share->now = rte_rdtsc();
+	share->hca = hca;
+	TAILQ_INIT(&share->line);
+	timer_wheel_init(&share->timers, share->now);
+	return share;
+}
+
+void soft_share_destroy(struct soft_share *share)
+{
+	if (share == NULL)
+		return;
+	link_release(&share->link);
+	munmap(share, sizeof(*share));
+}
+
+static void answer_bell(void *context, uint32_t number)
+{
+	struct soft_share *share = context;
+	struct soft_queue *queue = soft_find(share->hca, SOFT_QUEUES, number);
+
+	if (likely(queue != NULL && queue->share == share))
+		soft_share_wake(share, &queue->sender);
+}
+
+void soft_share_ring(struct soft_share *share, rte_be64_t control)
+{
+	uint32_t number = (uint32_t)rte_be_to_cpu_64(control) >> 8;
+
+	if (gate_enter_as_owner(&share->gate)) {
+		answer_bell(share, number);
+		gate_leave_as_owner(&share->gate);
+	} else if (number < BELLS_CAPACITY) {
+		bells_ring(&share->bells, number);
+	}
+}
+
+static bool send_burst(struct soft_share *share)
+{
+	struct link *link = &share->link;
+
+	if (unlikely(link_holds_frames(link)))
+		link_flush(link, share->now);
+	if (TAILQ_EMPTY(&share->line))
+		return false;
+	link_prepare(link);
+	for (unsigned int turn = 0; turn < TURNS_PER_ROUND && link_room(link) > 0; turn++) {
+		struct soft_sender *sender = TAILQ_FIRST(&share->line);
+
+		if (sender == NULL)
+			break;
+		soft_share_dismiss(share, sender);
+		if (sender->send(sender))
+			soft_share_wake(share, sender);
+	}
+	if (link->built > 0)
+		link_flush(link, share->now);
+	return true;
+}
+
+static bool run_round(struct soft_share *share)
+{
+	struct rte_mbuf *frames[LINK_MAX_RECEIVED];
+
+	share->now = rte_rdtsc();
+	if (bells_any(&share->bells))
+		bells_collect(&share->bells, answer_bell, share);
+	bool sent = send_burst(share);
+	unsigned int received = link_receive(&share->link, frames, share->now);
+
+	if (received > 0) {
+		roce_receive(share, frames, received);
+		/* Answer now: the caller may take a completion and never run us again. */
+		send_burst(share);
+	}
+	/* After receiving, so that an ACK that waited while we were away comes before its timeout.
+	 */
+	if (timer_wheel_is_due(&share->timers, share->now))
+		timer_wheel_turn(&share->timers, share->now);
+	return sent || received > 0 || !TAILQ_EMPTY(&share->line);
+}
+
+bool soft_share_run(struct soft_share *share)
+{
+	bool as_owner = gate_enter_as_owner(&share->gate);
+
+	if (unlikely(!as_owner) && !gate_try_close(&share->gate))
+		return false;
+	bool worked = run_round(share);
+
+	if (likely(as_owner))
+		gate_leave_as_owner(&share->gate);
+	else
+		gate_open(&share->gate);
+	return worked;
+}

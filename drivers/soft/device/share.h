@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A share: some of the device's queues, with a link, timers and a turn-taking list of their own. */
+#ifndef SLUICE_SOFT_SHARE_H
+#define SLUICE_SOFT_SHARE_H
+
+#include "counters.h"
+#include "device/bells.h"
+#include "device/gate.h"
+#include "device/table.h"
+#include "device/timer.h"
+#include "link/link.h"
+
+/* Something that sends frames when it gets its turn. */
+struct soft_sender {
+	TAILQ_ENTRY(soft_sender) in_line;
+	/* Builds frames while the link has room. True if it wants another turn. */
+	bool (*send)(struct soft_sender *sender);
+	bool waiting;
+};
+
+/* What a send doorbell names: the start of every object in SOFT_QUEUES. */
+struct soft_queue {
+	struct soft_object object;
+	struct soft_share *share;
+	struct soft_sender sender;
+};
+
+struct soft_share {
+	struct gate gate;
+	uint64_t now; /* TSC cycles, as of this round */
+	struct soft_hca *hca;
+	TAILQ_HEAD(, soft_sender) line;
+	struct link link;
+	struct soft_counters counters;
+	struct timer_wheel timers;
+	struct bells bells;
+};
+
+struct soft_share *soft_share_create(struct soft_hca *hca);
+void soft_share_destroy(struct soft_share *share);
+
+static inline void soft_share_wake(struct soft_share *share, struct soft_sender *sender)
+{
+	if (!sender->waiting)
+		TAILQ_INSERT_TAIL(&share->line, sender, in_line);
+	sender->waiting = true;
+}
+
+/* For a sender with one short frame, such as an ACK, that should not wait behind bulk data. */
+static inline void soft_share_wake_first(struct soft_share *share, struct soft_sender *sender)
+{
+	if (!sender->waiting)
+		TAILQ_INSERT_HEAD(&share->line, sender, in_line);
+	sender->waiting = true;
+}
+
+static inline void soft_share_dismiss(struct soft_share *share, struct soft_sender *sender)
+{
+	if (sender->waiting)
+		TAILQ_REMOVE(&share->line, sender, in_line);
+	sender->waiting = false;
+}
+
+#endif

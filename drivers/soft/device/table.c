@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "device/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_common.h>
+
+void *soft_allocate(size_t size)
+{
+	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(size));
+
+	return memory != NULL ? memset(memory, 0, size) : NULL;
+}
+
+bool soft_table_init(struct soft_table *table, uint32_t first, uint32_t end)
+{
+	*table = (struct soft_table){ .first = first, .end = end, .next = first };
+	table->slots = calloc(end, sizeof(struct soft_object *));
+	return table->slots != NULL;
+}
+
+void soft_table_free(struct soft_table *table)
+{
+	free(table->slots);
+}
+
+bool soft_table_add(struct soft_table *table, struct soft_object *object)
+{
+	if (table->count == table->end - table->first)
+		return false;
+	do {
+		object->number = table->next;
+		table->next = table->next + 1 == table->end ? table->first : table->next + 1;
+	} while (table->slots[object->number] != NULL);
+	table->slots[object->number] = object;
+	table->count++;
+	return true;
+}
+
+void soft_table_destroy(struct soft_hca *hca, struct soft_table *table, struct soft_object *object)
+{
+	if (object->type->release != NULL)
+		object->type->release(hca, object);
+	table->slots[object->number] = NULL;
+	table->count--;
+	free(object);
+}
+
+bool soft_table_destroy_unused(struct soft_hca *hca, struct soft_table *table)
+{
+	uint32_t before = table->count;
+
+	for (uint32_t number = 0; number < table->end && table->count > 0; number++) {
+		struct soft_object *object = table->slots[number];
+
+		if (object != NULL && object->users == 0)
+			soft_table_destroy(hca, table, object);
+	}
+	return table->count != before;
+}

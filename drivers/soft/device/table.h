@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Numbered objects of one kind. Only commands change a table, and they hold every share still. */
+#ifndef SLUICE_SOFT_TABLE_H
+#define SLUICE_SOFT_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct soft_hca;
+struct soft_object;
+
+struct soft_object_type {
+	const char *name;
+	/* Lets go of the objects that it uses, before it is freed. May be NULL. */
+	void (*release)(struct soft_hca *hca, struct soft_object *object);
+};
+
+/* The first member of every object. Objects come from malloc(). */
+struct soft_object {
+	const struct soft_object_type *type;
+	uint32_t number;
+	uint32_t users; /* other objects that refer to it */
+};
+
+struct soft_table {
+	struct soft_object **slots;
+	uint32_t first; /* numbers below it are never given out */
+	uint32_t end;
+	uint32_t next;
+	uint32_t count;
+};
+
+/* Zeroed memory on cache lines of its own, for an object that a share writes to. */
+void *soft_allocate(size_t size);
+
+bool soft_table_init(struct soft_table *table, uint32_t first, uint32_t end);
+void soft_table_free(struct soft_table *table);
+/* Numbers go round, so that a stale one stays unused for as long as it can. False if full. */
+bool soft_table_add(struct soft_table *table, struct soft_object *object);
+void soft_table_destroy(struct soft_hca *hca, struct soft_table *table, struct soft_object *object);
+/* Destroys the objects that nothing uses, and says whether there were any. */
+bool soft_table_destroy_unused(struct soft_hca *hca, struct soft_table *table);
+
+static inline void *soft_table_find(const struct soft_table *table, uint32_t number)
+{
+	return number < table->end ? table->slots[number] : NULL;
+}
+
+/* For a table in which several types share the numbers. */
+static inline void *soft_table_find_typed(const struct soft_table *table, uint32_t number,
+					  const struct soft_object_type *type)
+{
+	struct soft_object *object = soft_table_find(table, number);
+
+	return object != NULL && object->type == type ? object : NULL;
+}
+
+#endif

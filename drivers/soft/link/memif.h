@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What is special about DPDK's memif port. */
+#ifndef SLUICE_SOFT_MEMIF_H
+#define SLUICE_SOFT_MEMIF_H
+
+#include <stddef.h>
+
+#include "link/port.h"
+
+/* The probe string for memif=PATH. */
+int memif_describe(const struct port_config *config, unsigned int instance, char *spec,
+		   size_t size);
+/* Starts a port made from that string: the server shows its socket, the client waits for it. */
+int memif_start(struct port *port, const struct port_config *config);
+/* The size of any memif port's buffers, which it does not report. */
+uint32_t memif_buffer_bytes(const struct rte_eth_dev_info *info);
+
+#endif

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "link/port.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <rte_errno.h>
+#include <rte_pci.h>
+#include <rte_string_fns.h>
+
+#include "link/memif.h"
+#include "log.h"
+
+#define DESCRIPTORS 512
+#define POOL_CACHE 128
+/* Room for the largest frame, and for drivers that round their buffers down to whole KiB. */
+#define MBUF_DATA_BYTES (5120 + RTE_PKTMBUF_HEADROOM)
+#define STANDARD_MTU (RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD)
+#define SMALLEST_MTU (256 + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD)
+
+static int find_or_probe(struct port *port, const char *spec)
+{
+	char name[RTE_ETH_NAME_MAX_LEN];
+	struct rte_pci_addr address;
+	uint16_t id;
+
+	(void)snprintf(name, sizeof(name), "%.*s", (int)strcspn(spec, ","), spec);
+	bool is_pci = rte_pci_addr_parse(name, &address) == 0;
+
+	if (is_pci)
+		rte_pci_device_name(&address, name, sizeof(name));
+	if (rte_eth_dev_get_port_by_name(name, &id) != 0) {
+		if (rte_dev_probe(spec) != 0 || rte_eth_dev_get_port_by_name(name, &id) != 0)
+			return FAIL(ENODEV, "cannot open the port \"%s\": %s", spec,
+				    is_pci ? "bind it to vfio-pci, and give the EAL huge pages and "
+					     "-a with its address"
+					   : "check the driver's name and its arguments, and that "
+					     "this user may use what they name");
+		port->probed_by_us = true;
+	}
+	port->id = id;
+	return 0;
+}
+
+/* A frame has to fit one buffer: packaged memif, for one, corrupts those that it chains. */
+static int find_mtu_limits(struct port *port, const struct rte_eth_dev_info *info)
+{
+	bool is_memif = strcmp(info->driver_name, "net_memif") == 0;
+	uint32_t limit = is_memif ? memif_buffer_bytes(info)
+				  : RTE_MIN((uint64_t)info->max_rx_pktlen + RTE_VLAN_HLEN,
+					    (uint64_t)info->max_mtu + HW_PORT_MTU_OVERHEAD);
+
+	if (limit < SMALLEST_MTU)
+		return FAIL(
+			EMSGSIZE,
+			"the port's %u-byte buffers cannot hold a whole RoCE frame: it needs %u "
+			"bytes or more, and %u for MTU 4096%s",
+			limit, SMALLEST_MTU, PORT_MAX_MTU, is_memif ? " (raise bsize=)" : "");
+	port->max_mtu = RTE_MIN(limit, PORT_MAX_MTU);
+	/* A real network may not carry jumbo frames, so there they have to be asked for. */
+	bool in_memory = is_memif || strcmp(info->driver_name, "net_ring") == 0;
+
+	port->default_mtu = in_memory ? port->max_mtu : RTE_MIN(port->max_mtu, STANDARD_MTU);
+	return 0;
+}
+
+static int configure(struct port *port, const struct rte_eth_dev_info *info, uint16_t queues)
+{
+	struct rte_eth_conf conf = { 0 };
+	uint64_t hashes = info->flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
+
+	if (queues > info->max_rx_queues || queues > info->max_tx_queues)
+		return FAIL(EINVAL,
+			    "shares=%u: each share needs a port queue, and this port has %u",
+			    queues, RTE_MIN(info->max_rx_queues, info->max_tx_queues));
+	if (queues > 1 && hashes != 0) {
+		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+		conf.rx_adv_conf.rss_conf.rss_hf = hashes;
+	}
+	if (port->max_mtu > STANDARD_MTU && strcmp(info->driver_name, "net_memif") != 0) {
+		conf.rxmode.mtu = port->max_mtu - HW_PORT_MTU_OVERHEAD;
+		if (rte_eth_dev_configure(port->id, queues, queues, &conf) == 0)
+			return 0;
+		conf.rxmode.mtu = 0;
+		port->max_mtu = STANDARD_MTU;
+		port->default_mtu = STANDARD_MTU;
+	}
+	int error = rte_eth_dev_configure(port->id, queues, queues, &conf);
+
+	if (error != 0)
+		return FAIL(-error, "cannot configure port %u (%s): it must be stopped and unused",
+			    port->id, rte_strerror(-error));
+	return 0;
+}
+
+static int create_pool(struct port *port, const struct port_config *config, unsigned int instance)
+{
+	uint32_t per_queue = config->frames_per_queue + POOL_CACHE * 3;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	if (port->id != PORT_NONE)
+		per_queue += DESCRIPTORS * 2;
+	(void)snprintf(name, sizeof(name), "sluice_frames%u", instance);
+	port->pool = rte_pktmbuf_pool_create(name, per_queue * config->queues, POOL_CACHE, 0,
+					     MBUF_DATA_BYTES, port->numa_node);
+	if (port->pool == NULL)
+		return FAIL(ENOMEM,
+			    "no DPDK memory for %u MiB of frame buffers (%s): add huge pages, or "
+			    "raise the EAL's -m",
+			    per_queue * config->queues / 180, rte_strerror(rte_errno));
+	return 0;
+}
+
+static int set_up_queues(const struct port *port, uint16_t queues)
+{
+	uint16_t rx_descriptors = DESCRIPTORS;
+	uint16_t tx_descriptors = DESCRIPTORS;
+	int error = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx_descriptors, &tx_descriptors);
+
+	for (uint16_t queue = 0; queue < queues && error == 0; queue++) {
+		error = rte_eth_rx_queue_setup(port->id, queue, rx_descriptors, port->numa_node,
+					       NULL, port->pool);
+		if (error == 0)
+			error = rte_eth_tx_queue_setup(port->id, queue, tx_descriptors,
+						       port->numa_node, NULL);
+	}
+	if (error != 0)
+		return FAIL(EIO, "cannot set up the queues of port %u: %s", port->id,
+			    rte_strerror(-error));
+	return 0;
+}
+
+static int start(struct port *port, const struct port_config *config)
+{
+	if (config->memif != NULL)
+		return memif_start(port, config);
+	int error = rte_eth_dev_start(port->id);
+
+	if (error != 0)
+		return FAIL(EIO, "port %u did not start (%d): its driver's log says why", port->id,
+			    error);
+	port->started = true;
+	return 0;
+}
+
+static int choose_mac(struct port *port, const char *text)
+{
+	if (text != NULL) {
+		if (rte_ether_unformat_addr(text, &port->mac) != 0 ||
+		    !rte_is_valid_assigned_ether_addr(&port->mac))
+			return FAIL(EINVAL, "mac=%s: give a unicast address, as 02:00:00:00:00:01",
+				    text);
+		return 0;
+	}
+	/* Not rte_rand(): two processes that start together can have the same seed. */
+	if (getrandom(port->mac.addr_bytes, RTE_ETHER_ADDR_LEN, 0) != RTE_ETHER_ADDR_LEN)
+		return FAIL(errno, "cannot draw a random MAC address: give one with mac=");
+	port->mac.addr_bytes[0] =
+		(port->mac.addr_bytes[0] & ~RTE_ETHER_GROUP_ADDR) | RTE_ETHER_LOCAL_ADMIN_ADDR;
+	return 0;
+}
+
+/* The port's own address serves unless mac= gave another, which its filter would not let in. */
+static void adopt_mac(struct port *port, const struct port_config *config)
+{
+	struct rte_ether_addr own;
+
+	if (config->memif != NULL || rte_eth_macaddr_get(port->id, &own) != 0)
+		return;
+	if (config->mac == NULL && rte_is_valid_assigned_ether_addr(&own))
+		port->mac = own;
+	else if (!rte_is_same_ether_addr(&own, &port->mac))
+		(void)rte_eth_promiscuous_enable(port->id);
+	(void)rte_eth_allmulticast_enable(port->id);
+}
+
+static int attach(struct port *port, const struct port_config *config, unsigned int instance)
+{
+	struct rte_eth_dev_info info;
+	char memif_spec[256];
+	int error = 0;
+
+	if (config->memif != NULL)
+		error = memif_describe(config, instance, memif_spec, sizeof(memif_spec));
+	if (error == 0)
+		error = find_or_probe(port, config->memif != NULL ? memif_spec : config->spec);
+	if (error != 0)
+		return error;
+	if (rte_eth_dev_info_get(port->id, &info) != 0)
+		return FAIL(EIO, "port %u does not describe itself", port->id);
+	port->numa_node = rte_eth_dev_socket_id(port->id);
+	error = find_mtu_limits(port, &info);
+	if (error == 0)
+		error = configure(port, &info, config->queues);
+	if (error == 0)
+		error = create_pool(port, config, instance);
+	if (error == 0)
+		error = set_up_queues(port, config->queues);
+	if (error == 0)
+		error = start(port, config);
+	if (error == 0)
+		adopt_mac(port, config);
+	return error;
+}
+
+int port_open(struct port *port, const struct port_config *config)
+{
+	static unsigned int instances;
+	unsigned int instance = __atomic_fetch_add(&instances, 1, __ATOMIC_RELAXED);
+
+	*port = (struct port){ .id = PORT_NONE,
+			       .max_mtu = PORT_MAX_MTU,
+			       .default_mtu = PORT_MAX_MTU,
+			       .numa_node = SOCKET_ID_ANY };
+	if (config->spec != NULL && config->memif != NULL)
+		return FAIL(EINVAL, "port= and memif= both name the link: give only one");
+	int error = choose_mac(port, config->mac);
+
+	if (error != 0)
+		return error;
+	if (config->spec == NULL && config->memif == NULL)
+		return create_pool(port, config, instance);
+	return attach(port, config, instance);
+}
+
+void port_close(struct port *port)
+{
+	struct rte_eth_dev_info info;
+
+	if (port->published_socket[0] != '\0')
+		unlink(port->published_socket);
+	if (port->started)
+		(void)rte_eth_dev_stop(port->id);
+	if (port->probed_by_us && rte_eth_dev_info_get(port->id, &info) == 0) {
+		(void)rte_eth_dev_close(port->id);
+		(void)rte_dev_remove(info.device);
+	}
+	rte_mempool_free(port->pool);
+}
+
+bool port_link_is_up(const struct port *port)
+{
+	struct rte_eth_link link;
+
+	return port->id == PORT_NONE || (rte_eth_link_get_nowait(port->id, &link) == 0 &&
+					 link.link_status == RTE_ETH_LINK_UP);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The DPDK port under the device: finding it, setting it up and giving it back. */
+#ifndef SLUICE_SOFT_PORT_H
+#define SLUICE_SOFT_PORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_ethdev.h>
+
+#include "hw_cmd.h"
+
+/* The largest port MTU, counted as HW_PORT_MTU_OVERHEAD says. */
+#define PORT_MAX_MTU (4096 + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD)
+#define PORT_NONE UINT16_MAX
+#define PORT_SOCKET_BYTES 108
+
+struct port_config {
+	const char *spec;  /* a port's name, or what would probe one; or NULL */
+	const char *memif; /* a socket path, instead of spec */
+	bool memif_client;
+	const char *mac;
+	uint16_t queues;
+	uint32_t frames_per_queue; /* mbufs that each queue's user may hold */
+};
+
+struct port {
+	uint16_t id; /* PORT_NONE: there is only loopback */
+	struct rte_ether_addr mac;
+	uint16_t max_mtu;
+	uint16_t default_mtu;
+	int numa_node;
+	struct rte_mempool *pool;
+	bool probed_by_us;
+	bool started;
+	char published_socket[PORT_SOCKET_BYTES];
+};
+
+int port_open(struct port *port, const struct port_config *config);
+/* Also after a failed port_open(). */
+void port_close(struct port *port);
+bool port_link_is_up(const struct port *port);
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "roce/icrc.h"
+
+#include <string.h>
+
+#include <isa-l/crc.h>
+#include <rte_common.h>
+
+#define ONES 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff
+
+/* TOS, TTL and header checksum; the UDP checksum; the BTH's congestion byte. */
+const uint8_t icrc_ipv4_mask[8 + 40] = {
+	ONES,
+	[8 + 1] = 0xff,
+	[8 + 8] = 0xff,
+	[8 + 10] = 0xff,
+	[8 + 11] = 0xff,
+	[8 + 26] = 0xff,
+	[8 + 27] = 0xff,
+	[8 + 32] = 0xff,
+};
+
+/* Traffic class, flow label and hop limit; then as above. */
+const uint8_t icrc_ipv6_mask[8 + 60] = {
+	ONES,           [8 + 0] = 0x0f,  [8 + 1] = 0xff,  [8 + 2] = 0xff,  [8 + 3] = 0xff,
+	[8 + 7] = 0xff, [8 + 46] = 0xff, [8 + 47] = 0xff, [8 + 52] = 0xff,
+};
+
+struct icrc_method icrc;
+
+static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
+{
+	const uint8_t *mask = ipv6 ? icrc_ipv6_mask : icrc_ipv4_mask;
+	uint32_t masked = ipv6 ? sizeof(icrc_ipv6_mask) : sizeof(icrc_ipv4_mask);
+	/* Copying a small packet whole costs less than a second call. */
+	uint8_t start[128];
+	uint32_t copied = RTE_MIN(length + 8, (uint32_t)sizeof(start));
+
+	memcpy(start, ip - 8, copied);
+	for (uint32_t i = 0; i < masked; i++)
+		start[i] |= mask[i];
+	uint32_t crc = crc32_gzip_refl(0, start, copied);
+
+	if (copied == length + 8)
+		return crc;
+	return crc32_gzip_refl(crc, ip - 8 + copied, length + 8 - copied);
+}
+
+static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6, uint32_t offset,
+				 const uint8_t *payload, uint32_t count)
+{
+	memcpy(ip + offset, payload, count);
+	return compute(ip, length, ipv6);
+}
+
+const struct icrc_method icrc_with_isal = { "ISA-L", compute, copy_and_compute };
+
+RTE_INIT(choose_icrc_method)
+{
+	const struct icrc_method *vectors = icrc_with_vectors();
+
+	icrc = vectors != NULL ? *vectors : icrc_with_isal;
+}

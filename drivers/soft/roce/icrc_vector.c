@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The ICRC by carry-less multiplication. A CRC is linear, so each 16-byte block is multiplied by
+ * x^(its distance from the end) and the products are added. Nothing waits for anything else, the
+ * masks are applied in registers, and a payload is summed while it is copied. Those three things
+ * are what a general CRC routine cannot do; app/test/icrc_bench.c measures the difference.
+ */
+#include "roce/icrc.h"
+
+#include <stddef.h>
+
+#ifdef __x86_64__
+
+#include <immintrin.h>
+#include <string.h>
+
+#define KERNEL __attribute__((target("avx2,pclmul,vpclmulqdq")))
+#define INLINE KERNEL __attribute__((always_inline)) static inline
+
+#define POLYNOMIAL 0xedb88320u /* bit-reflected, like every value here */
+#define STRIDE 128u
+
+/* Entry n moves a block 4 * n bytes toward the end: one factor for each of its halves. */
+static __m128i factors[ICRC_MAX_BYTES / 4 + 8];
+
+static void compute_factors(void)
+{
+	uint64_t powers[sizeof(factors) / sizeof(factors[0]) + 2] = { 0 };
+	uint32_t power = 1; /* x^31 */
+
+	/* A reflected product comes out one bit short, so x^(32n) is stored as x^(32n - 1). */
+	for (size_t n = 1; n < sizeof(powers) / sizeof(powers[0]); n++) {
+		powers[n] = (uint64_t)power << 32;
+		for (int bit = 0; bit < 32; bit++)
+			power = power >> 1 ^ (power & 1 ? POLYNOMIAL : 0);
+	}
+	for (size_t n = 0; n < sizeof(factors) / sizeof(factors[0]); n++)
+		factors[n] = _mm_set_epi64x((long long)powers[n], (long long)powers[n + 2]);
+}
+
+/* For a block that has `after` bytes behind it. The extra word is the CRC's own x^32. */
+INLINE __m128i final_factor(uint32_t after)
+{
+	return factors[after / 4 + 1];
+}
+
+INLINE __m128i load(const uint8_t *at)
+{
+	return _mm_loadu_si128((const __m128i *)at);
+}
+
+INLINE __m256i load_pair(const uint8_t *at)
+{
+	return _mm256_loadu_si256((const __m256i *)at);
+}
+
+INLINE __m128i multiply(__m128i block, __m128i factor)
+{
+	return _mm_clmulepi64_si128(block, factor, 0x00) ^
+	       _mm_clmulepi64_si128(block, factor, 0x11);
+}
+
+INLINE __m256i multiply_pair(__m256i blocks, __m256i factor)
+{
+	return _mm256_clmulepi64_epi128(blocks, factor, 0x00) ^
+	       _mm256_clmulepi64_epi128(blocks, factor, 0x11);
+}
+
+INLINE __m128i sum_pair(__m256i blocks, uint32_t after)
+{
+	__m256i products = multiply_pair(
+		blocks, _mm256_set_m128i(final_factor(after), final_factor(after + 16)));
+
+	return _mm256_castsi256_si128(products) ^ _mm256_extracti128_si256(products, 1);
+}
+
+/* The CRC's initial value cancels the first 4 bytes of ones, and leading zeros add nothing. */
+INLINE __m128i sum_headers(const uint8_t *ip, bool ipv6, uint32_t after)
+{
+	if (ipv6)
+		return sum_pair(load_pair(ip - 4) | load_pair(icrc_ipv6_mask + 4), after + 32) ^
+		       sum_pair(load_pair(ip + 28) | load_pair(icrc_ipv6_mask + 36), after);
+	__m128i first = (load(ip - 8) | load(icrc_ipv4_mask)) ^ _mm_cvtsi32_si128(-1);
+
+	return multiply(first, final_factor(after + 32)) ^
+	       sum_pair(load_pair(ip + 8) | load_pair(icrc_ipv4_mask + 16), after);
+}
+
+/* A few words. The last block overlaps what came before, which is masked away. */
+INLINE __m128i sum_words(const uint8_t *at, uint32_t length, uint32_t after)
+{
+	static const uint32_t keep_last[8] = { 0, 0, 0, 0, ~0U, ~0U, ~0U, ~0U };
+	__m128i sum = _mm_setzero_si128();
+
+	for (; length > 16; at += 16, length -= 16)
+		sum ^= multiply(load(at), final_factor(after + length - 16));
+	if (length > 0)
+		sum ^= multiply(load(at + length - 16) & load((const uint8_t *)keep_last + length),
+				final_factor(after));
+	return sum;
+}
+
+INLINE __m256i take_pair(const uint8_t *from, uint8_t *to, uint32_t offset, bool copy)
+{
+	__m256i pair = load_pair(from + offset);
+
+	if (copy)
+		_mm256_storeu_si256((__m256i *)(to + offset), pair);
+	return pair;
+}
+
+/* One or more whole strides, folded onto the last. */
+INLINE __m128i sum_strides(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t after,
+			   bool copy)
+{
+	__m256i step = _mm256_broadcastsi128_si256(factors[STRIDE / 4]);
+	__m256i a = take_pair(from, to, 0, copy);
+	__m256i b = take_pair(from, to, 32, copy);
+	__m256i c = take_pair(from, to, 64, copy);
+	__m256i d = take_pair(from, to, 96, copy);
+
+	for (uint32_t at = STRIDE; at < length; at += STRIDE) {
+		a = multiply_pair(a, step) ^ take_pair(from, to, at, copy);
+		b = multiply_pair(b, step) ^ take_pair(from, to, at + 32, copy);
+		c = multiply_pair(c, step) ^ take_pair(from, to, at + 64, copy);
+		d = multiply_pair(d, step) ^ take_pair(from, to, at + 96, copy);
+	}
+	return sum_pair(a, after + 96) ^ sum_pair(b, after + 64) ^ sum_pair(c, after + 32) ^
+	       sum_pair(d, after);
+}
+
+/* From 96 bits to 64 by one more fold, and to 32 by Barrett's method. */
+INLINE uint32_t reduce(__m128i sum)
+{
+	const __m128i barrett = _mm_set_epi64x(0x1db710641, 0x1f7011641);
+	const __m128i low_word = _mm_cvtsi32_si128(-1);
+	__m128i value = _mm_srli_si128(sum ^ _mm_clmulepi64_si128(sum, factors[2], 0x10), 8);
+	__m128i quotient = _mm_clmulepi64_si128(value & low_word, barrett, 0x00) & low_word;
+
+	return ~(uint32_t)_mm_extract_epi32(value ^ _mm_clmulepi64_si128(quotient, barrett, 0x10),
+					    1);
+}
+
+INLINE uint32_t header_bytes(bool ipv6)
+{
+	return (ipv6 ? sizeof(icrc_ipv6_mask) : sizeof(icrc_ipv4_mask)) - 8;
+}
+
+KERNEL static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
+{
+	const uint8_t *body = ip + header_bytes(ipv6);
+	uint32_t left = length - header_bytes(ipv6);
+	__m128i sum = sum_headers(ip, ipv6, left);
+
+	if (left >= STRIDE) {
+		uint32_t strides = left & ~(STRIDE - 1);
+
+		left -= strides;
+		sum ^= sum_strides(body, NULL, strides, left, false);
+		body += strides;
+	}
+	return reduce(sum ^ sum_words(body, left, 0));
+}
+
+KERNEL static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6, uint32_t offset,
+					const uint8_t *payload, uint32_t count)
+{
+	uint32_t strides = count & ~(STRIDE - 1);
+	uint32_t headers = header_bytes(ipv6);
+	uint32_t left = length - offset - strides;
+
+	memcpy(ip + offset + strides, payload + strides, count - strides);
+	if (strides == 0)
+		return compute(ip, length, ipv6);
+	__m128i sum = sum_strides(payload, ip + offset, strides, left, true);
+
+	return reduce(sum ^ sum_headers(ip, ipv6, length - headers) ^
+		      sum_words(ip + headers, offset - headers, length - offset) ^
+		      sum_words(ip + offset + strides, left, 0));
+}
+
+const struct icrc_method *icrc_with_vectors(void)
+{
+	static const struct icrc_method method = { "vector", compute, copy_and_compute };
+
+	__builtin_cpu_init();
+	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("vpclmulqdq"))
+		return NULL;
+	if (factors[0][0] == 0)
+		compute_factors();
+	return &method;
+}
+
+#else
+
+const struct icrc_method *icrc_with_vectors(void)
+{
+	return NULL;
+}
+
+#endif

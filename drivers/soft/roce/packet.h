@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading a received frame as a RoCEv2 packet. */
+#ifndef SLUICE_ROCE_PACKET_H
+#define SLUICE_ROCE_PACKET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_ether.h>
+
+#include "hw_field.h"
+#include "roce/icrc.h"
+#include "roce/wire.h"
+
+#define ROCE_NO_VLAN UINT16_MAX
+
+struct roce_packet {
+	const uint8_t *ip;
+	const uint8_t *headers; /* those after the BTH */
+	const uint8_t *payload;
+	uint32_t length;    /* of the payload, without its pad */
+	uint32_t ip_length; /* the ICRC included */
+	uint32_t qpn;
+	uint32_t psn;
+	uint16_t traits; /* enum roce_trait */
+	uint16_t pkey;
+	uint16_t vlan;
+	uint8_t opcode;
+	bool ipv6;
+	bool ack_requested;
+	bool solicited;
+};
+
+enum roce_verdict { ROCE_PARSED, ROCE_OTHER_PROTOCOL, ROCE_MALFORMED };
+
+static inline uint16_t roce_load_be16(const uint8_t *at)
+{
+	return (uint16_t)(at[0] << 8 | at[1]);
+}
+
+/* The ones' complement sum of an IPv4 header without options, in the order of its bytes. */
+static inline uint16_t roce_ipv4_sum(const uint8_t *ip)
+{
+	uint32_t words[ROCE_IPV4_BYTES / 4];
+
+	memcpy(words, ip, sizeof(words));
+	uint64_t sum = (uint64_t)words[0] + words[1] + words[2] + words[3] + words[4];
+
+	sum = (sum & 0xffff) + (sum >> 16);
+	sum = (sum & 0xffff) + (sum >> 16);
+	return (uint16_t)(sum + (sum >> 16));
+}
+
+/* Finds the UDP header. The IP length says where the packet ends, since Ethernet pads. */
+static inline enum roce_verdict roce_parse_network(struct roce_packet *packet, const uint8_t *frame,
+						   uint32_t length, const uint8_t **udp)
+{
+	if (length < RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + ROCE_IPV4_BYTES + ROCE_UDP_BYTES)
+		return ROCE_OTHER_PROTOCOL;
+	const uint8_t *ip = frame + RTE_ETHER_HDR_LEN;
+
+	packet->vlan = ROCE_NO_VLAN;
+	if (roce_load_be16(ip - 2) == RTE_ETHER_TYPE_VLAN) {
+		uint16_t id = roce_load_be16(ip) & 0xfff;
+
+		packet->vlan = id != 0 ? id : ROCE_NO_VLAN; /* 0 carries only a priority */
+		ip += RTE_VLAN_HLEN;
+	}
+	length -= ip - frame;
+	packet->ip = ip;
+	packet->ipv6 = roce_load_be16(ip - 2) == RTE_ETHER_TYPE_IPV6;
+	if (packet->ipv6) {
+		if (length < ROCE_IPV6_BYTES + ROCE_UDP_BYTES || ip[0] >> 4 != 6 ||
+		    ip[6] != IPPROTO_UDP)
+			return ROCE_OTHER_PROTOCOL;
+		packet->ip_length = ROCE_IPV6_BYTES + roce_load_be16(ip + 4);
+		*udp = ip + ROCE_IPV6_BYTES;
+	} else {
+		/* RoCE has no IP options and no fragments. */
+		if (roce_load_be16(ip - 2) != RTE_ETHER_TYPE_IPV4 || ip[0] != 0x45 ||
+		    ip[9] != IPPROTO_UDP || (roce_load_be16(ip + 6) & 0x3fff) != 0)
+			return ROCE_OTHER_PROTOCOL;
+		packet->ip_length = roce_load_be16(ip + 2);
+		*udp = ip + ROCE_IPV4_BYTES;
+	}
+	if (roce_load_be16(*udp + 2) != ROCE_UDP_PORT)
+		return ROCE_OTHER_PROTOCOL;
+	if (packet->ip_length > length || packet->ip_length > ICRC_MAX_BYTES ||
+	    packet->ip_length % 4 != 0 ||
+	    ip + packet->ip_length != *udp + roce_load_be16(*udp + 4) ||
+	    (!packet->ipv6 && roce_ipv4_sum(ip) != 0xffff))
+		return ROCE_MALFORMED;
+	return ROCE_PARSED;
+}
+
+/* Checks every length, but not the ICRC. */
+static inline enum roce_verdict roce_parse(struct roce_packet *packet, const uint8_t *frame,
+					   uint32_t length)
+{
+	const uint8_t *udp;
+	enum roce_verdict verdict = roce_parse_network(packet, frame, length, &udp);
+
+	if (verdict != ROCE_PARSED)
+		return verdict;
+	const struct roce_bth *bth = (const struct roce_bth *)(udp + ROCE_UDP_BYTES);
+	const uint8_t *end = packet->ip + packet->ip_length - ROCE_ICRC_BYTES;
+
+	packet->headers = (const uint8_t *)(bth + 1);
+	if (packet->headers > end || (bth->flags & ROCE_BTH_VERSION_MASK) != 0)
+		return ROCE_MALFORMED;
+	const struct roce_operation_info *info =
+		&roce_operations[bth->opcode & ROCE_OPERATION_MASK];
+	uint32_t psn = rte_be_to_cpu_32(bth->psn);
+
+	end -= bth->flags >> ROCE_BTH_PAD_SHIFT & 3;
+	packet->payload = packet->headers + info->header_bytes;
+	if (packet->payload > end)
+		return ROCE_MALFORMED;
+	packet->length = end - packet->payload;
+	packet->qpn = rte_be_to_cpu_32(bth->qpn) & ROCE_NUMBER_MASK;
+	packet->psn = psn & ROCE_NUMBER_MASK;
+	packet->traits = info->traits;
+	packet->pkey = rte_be_to_cpu_16(bth->pkey);
+	packet->opcode = bth->opcode;
+	packet->ack_requested = psn & ROCE_BTH_ACK_REQUEST;
+	packet->solicited = bth->flags & ROCE_BTH_SOLICITED;
+	return ROCE_PARSED;
+}
+
+static inline bool roce_icrc_is_good(const struct roce_packet *packet)
+{
+	uint32_t covered = packet->ip_length - ROCE_ICRC_BYTES;
+	rte_le32_t carried;
+
+	memcpy(&carried, packet->ip + covered, sizeof(carried));
+	return icrc.compute(packet->ip, covered, packet->ipv6) == rte_le_to_cpu_32(carried);
+}
+
+/* The immediate is the last header. It stays big-endian, as a CQE wants it. */
+static inline rte_be32_t roce_immediate(const struct roce_packet *packet)
+{
+	rte_be32_t immediate;
+
+	memcpy(&immediate, packet->payload - ROCE_IMM_BYTES, sizeof(immediate));
+	return immediate;
+}
+
+#endif

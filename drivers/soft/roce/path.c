@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "roce/path.h"
+
+#define IPV4_IN_GID 12
+#define DONT_FRAGMENT 0x4000
+
+static void write_ipv4(uint8_t *ip, const struct roce_address *source,
+		       const struct roce_destination *destination)
+{
+	ip[0] = 0x45;
+	ip[1] = destination->traffic_class;
+	roce_store_be16(ip + 6, DONT_FRAGMENT);
+	ip[8] = destination->hop_limit;
+	ip[9] = IPPROTO_UDP;
+	memcpy(ip + 12, source->gid + IPV4_IN_GID, 4);
+	memcpy(ip + 16, destination->gid + IPV4_IN_GID, 4);
+}
+
+static void write_ipv6(uint8_t *ip, const struct roce_address *source,
+		       const struct roce_destination *destination)
+{
+	hw_store_be32(ip, 6U << 28 | (uint32_t)destination->traffic_class << 20 |
+				  (destination->flow_label & 0xfffff));
+	ip[6] = IPPROTO_UDP;
+	ip[7] = destination->hop_limit;
+	memcpy(ip + 8, source->gid, 16);
+	memcpy(ip + 24, destination->gid, 16);
+}
+
+void roce_path_init(struct roce_path *path, const struct roce_address *source,
+		    const struct roce_destination *destination)
+{
+	uint8_t *ip = path->header + RTE_ETHER_HDR_LEN;
+
+	*path = (struct roce_path){ .ipv6 = source->ipv6, .vlan = source->vlan };
+	memcpy(path->header, &destination->mac, RTE_ETHER_ADDR_LEN);
+	memcpy(path->header + RTE_ETHER_ADDR_LEN, &source->mac, RTE_ETHER_ADDR_LEN);
+	if (source->vlan != ROCE_NO_VLAN) {
+		roce_store_be16(ip - 2, RTE_ETHER_TYPE_VLAN);
+		roce_store_be16(ip, destination->priority << 13 | source->vlan);
+		ip += RTE_VLAN_HLEN;
+	}
+	roce_store_be16(ip - 2, path->ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
+	if (path->ipv6) {
+		write_ipv6(ip, source, destination);
+	} else {
+		write_ipv4(ip, source, destination);
+		path->ipv4_sum = rte_be_to_cpu_16(roce_ipv4_sum(ip));
+	}
+	uint8_t *udp = ip + (path->ipv6 ? ROCE_IPV6_BYTES : ROCE_IPV4_BYTES);
+	struct roce_bth *bth = (struct roce_bth *)(udp + ROCE_UDP_BYTES);
+
+	roce_store_be16(udp, destination->source_port);
+	roce_store_be16(udp + 2, ROCE_UDP_PORT);
+	bth->pkey = RTE_BE16(ROCE_DEFAULT_PKEY);
+	bth->qpn = rte_cpu_to_be_32(destination->qpn & ROCE_NUMBER_MASK);
+	path->ip_offset = ip - path->header;
+	path->bth_offset = (uint8_t *)bth - path->header;
+}
+
+bool roce_is_addressed_to(const struct roce_packet *packet, const struct roce_address *address)
+{
+	if (!address->valid || address->ipv6 != packet->ipv6 || address->vlan != packet->vlan)
+		return false;
+	return packet->ipv6 ? memcmp(packet->ip + 24, address->gid, 16) == 0
+			    : memcmp(packet->ip + 16, address->gid + IPV4_IN_GID, 4) == 0;
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The sending half of a reliable QP, with go-back-N recovery.
+ *
+ * PSNs are kept as 32-bit counters, of which the wire sees 24 bits. In their order:
+ * unacked_psn <= next_psn <= sent_psn <= fresh_psn.
+ */
+#ifndef SLUICE_ROCE_REQUESTER_H
+#define SLUICE_ROCE_REQUESTER_H
+
+#include "roce/packet.h"
+
+/* An ACK is asked for this often within a message, so no smaller window could stall. */
+#define REQUESTER_MIN_WINDOW 16u
+
+struct soft_qp;
+
+/* A WQE that has been given its PSNs and is not complete. */
+struct flight {
+	uint32_t first_psn;
+	uint32_t end_psn;
+	uint16_t counter; /* where it is in the send queue */
+	uint8_t blocks;
+	uint8_t opcode;
+	uint8_t flags;
+	bool wants_data; /* a READ or an atomic, which no plain ACK can complete */
+};
+
+struct requester {
+	struct flight *flights;
+	uint32_t flight_mask;
+	uint32_t oldest;  /* these three count flights */
+	uint32_t current; /* the one with next_psn */
+	uint32_t end;
+	uint32_t unacked_psn;
+	uint32_t next_psn;  /* the next to send, or to send again */
+	uint32_t sent_psn;  /* the first that was never sent */
+	uint32_t fresh_psn; /* for the next flight */
+	uint32_t window;    /* halves on loss, and grows by one for each window acknowledged */
+	uint32_t acked_in_window;
+	uint32_t gap_psn;     /* of the last response that came too early */
+	uint64_t ack_timeout; /* in cycles; 0 for none */
+	uint8_t reads;        /* flights that want data */
+	uint8_t max_reads;
+	uint8_t retries;
+	uint8_t retries_left;
+	uint8_t rnr_retries;
+	uint8_t rnr_retries_left;
+	bool recovering; /* gone back, with no progress since */
+	bool waiting_out_rnr;
+};
+
+struct requester_settings {
+	uint32_t first_psn;
+	uint32_t max_reads;
+	uint8_t ack_timeout; /* 4.096 us * 2^n, or 0 */
+	uint8_t retries;
+	uint8_t rnr_retries; /* 7 for no limit */
+};
+
+bool requester_allocate(struct soft_qp *qp);
+void requester_start(struct soft_qp *qp, const struct requester_settings *settings);
+/* The QP's turn on the link. True if it wants another. */
+bool requester_send(struct soft_qp *qp);
+void requester_receive(struct soft_qp *qp, const struct roce_packet *packet);
+void requester_expire(struct soft_qp *qp);
+
+struct soft_work;
+
+/* Reads a flight's WQE again. */
+uint8_t requester_reread(struct soft_qp *qp, const struct flight *flight, struct soft_work *work);
+
+static inline struct flight *requester_flight(const struct requester *requester, uint32_t index)
+{
+	return &requester->flights[index & requester->flight_mask];
+}
+
+static inline bool psn_is_before(uint32_t a, uint32_t b)
+{
+	return (int32_t)(a - b) < 0;
+}
+
+#endif

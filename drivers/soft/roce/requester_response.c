@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the requester does with ACKs, NAKs, returned data and silence. */
+#include "device/send_queue.h"
+
+#define UNLIMITED_RNR_RETRIES 7
+
+static void wake(struct soft_qp *qp)
+{
+	soft_share_wake(qp->queue.share, &qp->queue.sender);
+}
+
+static void go_back(struct soft_qp *qp)
+{
+	qp->requester.next_psn = qp->requester.unacked_psn;
+	qp->requester.current = qp->requester.oldest;
+	qp->requester.recovering = true;
+}
+
+/* A loss may mean a full queue somewhere, and all that follows it is sent in vain. */
+static void recover_from_loss(struct soft_qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->window = RTE_MAX(requester->window / 2, REQUESTER_MIN_WINDOW);
+	requester->acked_in_window = 0;
+	go_back(qp);
+	wake(qp);
+}
+
+/* Everything before `psn` is done, and its flights have been completed. */
+static void note_progress(struct soft_qp *qp, uint32_t psn)
+{
+	struct requester *requester = &qp->requester;
+	struct soft_share *share = qp->queue.share;
+
+	if (unlikely(qp->state != HW_QP_RTS))
+		return;
+	if (requester->window < qp->hca->window) {
+		requester->acked_in_window += psn - requester->unacked_psn;
+		if (requester->acked_in_window >= requester->window) {
+			requester->acked_in_window = 0;
+			requester->window++;
+		}
+	}
+	requester->unacked_psn = psn;
+	requester->retries_left = requester->retries;
+	requester->rnr_retries_left = requester->rnr_retries;
+	requester->recovering = false;
+	requester->waiting_out_rnr = false;
+	if (!psn_is_before(psn, requester->next_psn)) {
+		requester->next_psn = psn;
+		requester->current = requester->oldest;
+		timer_stop(&qp->timer);
+	} else if (requester->ack_timeout != 0) {
+		timer_start(&share->timers, &qp->timer, share->now + requester->ack_timeout);
+	}
+	if (requester->current != requester->end || qp->sq.started != qp->sq.posted)
+		wake(qp);
+}
+
+static void complete_oldest(struct soft_qp *qp, uint32_t length)
+{
+	const struct flight *flight = requester_flight(&qp->requester, qp->requester.oldest++);
+
+	qp->requester.reads -= flight->wants_data;
+	soft_sq_complete(qp, flight->opcode, flight->flags, flight->blocks, length);
+}
+
+/* The responder has executed all before `end`. False if some of that lacks its data. */
+static inline bool acknowledge_before(struct soft_qp *qp, uint32_t end)
+{
+	struct requester *requester = &qp->requester;
+	uint32_t reached = requester->unacked_psn;
+
+	while (reached != end && likely(qp->state == HW_QP_RTS)) {
+		const struct flight *flight = requester_flight(requester, requester->oldest);
+
+		if (flight->wants_data)
+			break;
+		if (psn_is_before(end, flight->end_psn)) {
+			reached = end;
+			break;
+		}
+		reached = flight->end_psn;
+		complete_oldest(qp, 0);
+	}
+	if (reached != requester->unacked_psn)
+		note_progress(qp, reached);
+	return reached == end;
+}
+
+/*
+ * A response overtook data that is still owed. Those that follow will too, so go back only once,
+ * unless their PSNs start over, which shows that the data was lost again.
+ */
+static void handle_gap(struct soft_qp *qp, uint32_t psn)
+{
+	struct requester *requester = &qp->requester;
+	bool is_news = !requester->recovering || psn_is_before(psn, requester->gap_psn);
+
+	requester->gap_psn = psn;
+	if (is_news && !requester->waiting_out_rnr) {
+		soft_qp_counters(qp)->implied_nak_seq_err++;
+		recover_from_loss(qp);
+	}
+}
+
+static void handle_rnr(struct soft_qp *qp, uint8_t timer_code)
+{
+	struct requester *requester = &qp->requester;
+	struct soft_share *share = qp->queue.share;
+
+	if (requester->waiting_out_rnr)
+		return;
+	soft_qp_counters(qp)->rnr_nak_retry_err++;
+	if (requester->rnr_retries_left == 0) {
+		soft_qp_fail_send(qp, HW_SYNDROME_RNR_RETRY_EXCEEDED);
+		return;
+	}
+	requester->rnr_retries_left -= requester->rnr_retries != UNLIMITED_RNR_RETRIES;
+	requester->retries_left = requester->retries; /* the peer is alive */
+	requester->waiting_out_rnr = true;
+	go_back(qp);
+	timer_start(&share->timers, &qp->timer,
+		    share->now + qp->hca->tsc_hz * roce_rnr_microseconds(timer_code) / 1000000);
+}
+
+/* Only timeouts use up retries. A NAK leaves the timer running, so endless NAKs end as well. */
+static void handle_nak(struct soft_qp *qp, uint8_t syndrome)
+{
+	switch (syndrome) {
+	case ROCE_NAK_SEQUENCE:
+		if (qp->requester.waiting_out_rnr ||
+		    qp->requester.unacked_psn == qp->requester.sent_psn)
+			return;
+		soft_qp_counters(qp)->packet_seq_err++;
+		recover_from_loss(qp);
+		return;
+	case ROCE_NAK_INVALID_REQUEST:
+		soft_qp_fail_send(qp, HW_SYNDROME_REMOTE_INVALID_REQUEST);
+		return;
+	case ROCE_NAK_ACCESS:
+		soft_qp_fail_send(qp, HW_SYNDROME_REMOTE_ACCESS);
+		return;
+	case ROCE_NAK_OPERATION:
+		soft_qp_fail_send(qp, HW_SYNDROME_REMOTE_OPERATION);
+		return;
+	default:
+		if ((syndrome & ROCE_SYNDROME_KIND_MASK) == ROCE_SYNDROME_KIND_RNR)
+			handle_rnr(qp, syndrome & ~ROCE_SYNDROME_KIND_MASK);
+		else
+			soft_qp_fail_send(qp, HW_SYNDROME_BAD_RESPONSE);
+	}
+}
+
+static enum hw_cqe_syndrome store_atomic_result(struct soft_qp *qp, const struct soft_work *work,
+						const struct roce_packet *packet)
+{
+	uint64_t old;
+
+	if (!(work->traits & ROCE_IS_ATOMIC) || packet->length != 0)
+		return HW_SYNDROME_BAD_RESPONSE;
+	memcpy(&old, packet->headers + ROCE_AETH_BYTES, sizeof(old));
+	if (qp->hca->function.atomic_results_in_host_order)
+		old = rte_be_to_cpu_64(old);
+	return soft_buffers_scatter(qp->hca, &work->buffers, 0, &old, sizeof(old));
+}
+
+/* FIRST or MIDDLE does not matter: responders differ on how a repeated READ begins. */
+static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct soft_work *work,
+					    uint32_t offset, const struct roce_packet *packet)
+{
+	uint32_t left = work->length - offset;
+
+	if (!(work->traits & ROCE_IS_READ) ||
+	    packet->length != RTE_MIN(left, 1U << qp->mtu_shift) ||
+	    (packet->length == left) != !!(packet->traits & ROCE_ENDS))
+		return HW_SYNDROME_BAD_RESPONSE;
+	if (unlikely(work->whole == NULL))
+		return soft_buffers_scatter(qp->hca, &work->buffers, offset, packet->payload,
+					    packet->length);
+	memcpy(work->whole + offset, packet->payload, packet->length);
+	return HW_SYNDROME_NONE;
+}
+
+/* The packet has unacked_psn. */
+static void handle_data(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	struct requester *requester = &qp->requester;
+	const struct flight *flight = requester_flight(requester, requester->oldest);
+	uint32_t offset = (requester->unacked_psn - flight->first_psn) << qp->mtu_shift;
+	struct soft_work work;
+	enum hw_cqe_syndrome syndrome = requester_reread(qp, flight, &work);
+
+	if (likely(syndrome == HW_SYNDROME_NONE))
+		syndrome = packet->traits & ROCE_IS_ATOMIC
+				   ? store_atomic_result(qp, &work, packet)
+				   : store_read_data(qp, &work, offset, packet);
+	if (unlikely(syndrome != HW_SYNDROME_NONE)) {
+		soft_qp_fail_send(qp, syndrome);
+		return;
+	}
+	if (requester->unacked_psn + 1 == flight->end_psn)
+		complete_oldest(qp, work.length);
+	note_progress(qp, requester->unacked_psn + 1);
+}
+
+void requester_receive(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	struct requester *requester = &qp->requester;
+	uint8_t syndrome = packet->traits & ROCE_HAS_AETH ? packet->headers[0] : ROCE_ACK;
+	bool is_nak = (syndrome & ROCE_SYNDROME_KIND_MASK) != ROCE_SYNDROME_KIND_ACK;
+	bool has_data = packet->traits & (ROCE_IS_READ | ROCE_IS_ATOMIC);
+	uint32_t psn =
+		requester->unacked_psn + roce_psn_distance(requester->unacked_psn, packet->psn);
+
+	/* A sequence NAK names the PSN that is wanted, which can be the next that we have to send.
+	 */
+	if (!psn_is_before(psn, requester->sent_psn + (syndrome == ROCE_NAK_SEQUENCE))) {
+		soft_qp_counters(qp)->drop_stale_response++;
+		return;
+	}
+	bool in_order = acknowledge_before(qp, is_nak || has_data ? psn : psn + 1);
+
+	if (unlikely(qp->state != HW_QP_RTS))
+		return;
+	if (unlikely(!in_order))
+		handle_gap(qp, psn);
+	else if (unlikely(is_nak))
+		handle_nak(qp, syndrome);
+	else if (has_data)
+		handle_data(qp, packet);
+}
+
+void requester_expire(struct soft_qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	if (requester->waiting_out_rnr) {
+		requester->waiting_out_rnr = false;
+		wake(qp);
+		return;
+	}
+	soft_qp_counters(qp)->local_ack_timeout_err++;
+	if (requester->retries_left == 0) {
+		soft_qp_fail_send(qp, HW_SYNDROME_RETRY_EXCEEDED);
+		return;
+	}
+	requester->retries_left--;
+	recover_from_loss(qp);
+}

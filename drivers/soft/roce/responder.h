@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The receiving half of a reliable QP. PSNs here are the wire's 24 bits. */
+#ifndef SLUICE_ROCE_RESPONDER_H
+#define SLUICE_ROCE_RESPONDER_H
+
+#include "device/device.h"
+#include "roce/packet.h"
+
+struct soft_qp;
+
+/* Data owed for a READ or an atomic. It goes out in order, as the link has room. */
+struct reply {
+	uint64_t address; /* or an atomic's old value */
+	uint32_t rkey;
+	uint32_t left;
+	uint32_t psn;
+	uint32_t msn;
+	bool is_atomic;
+	bool is_repeat;
+	bool has_started;
+};
+
+/* Kept because a repeated atomic must be answered, and not executed, again. */
+struct atomic_result {
+	uint64_t old_value;
+	uint32_t psn;
+	bool valid;
+};
+
+struct responder {
+	struct soft_sender sender;
+	uint32_t expected_psn;
+	uint32_t msn;
+	uint32_t gap_psn; /* of the last request that came too early */
+	uint16_t message; /* ROCE_IS_SEND or ROCE_IS_WRITE while in the middle of one, else 0 */
+	bool has_nakked;  /* for expected_psn */
+	bool owes_ack;    /* after the replies; one covers a whole burst */
+	uint8_t ack_syndrome;
+	bool failing; /* that ACK is a fatal NAK, and the QP fails once it is out */
+	bool failure_was_reported;
+	uint8_t rnr_timer;
+	uint8_t max_replies;
+	uint8_t first_reply;
+	uint8_t end_reply;
+	uint8_t next_result;
+
+	/* The message in progress. */
+	uint32_t received;
+	uint32_t write_length;
+	uint32_t write_rkey;
+	uint64_t write_address;
+
+	struct reply replies[SOFT_MAX_READS];
+	struct atomic_result results[SOFT_MAX_READS];
+};
+
+void responder_start(struct responder *responder, uint32_t first_psn, uint8_t max_replies);
+void responder_receive(struct soft_qp *qp, const struct roce_packet *packet);
+/* Its turn on the link. */
+bool responder_send(struct soft_sender *sender);
+
+/* Executes the packet with expected_psn. Returns ROCE_ACK, or the NAK that it deserves. */
+uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet);
+/* Answers a READ or an atomic again. */
+void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet);
+
+/* Whether the QP can take another READ or atomic. */
+bool responder_make_room(struct responder *responder);
+void responder_add_reply(struct soft_qp *qp, const struct reply *reply);
+/* Forgets the replies that reach this PSN or lie beyond it. */
+void responder_drop_replies_from(struct soft_qp *qp, uint32_t psn);
+
+#endif

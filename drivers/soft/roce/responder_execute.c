@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Executing requests. Every check on a packet comes before any of its bytes is stored. */
+#include "device/receive_queue.h"
+
+static inline void advance(struct responder *responder, uint32_t packets, bool ends_message)
+{
+	responder->expected_psn = (responder->expected_psn + packets) & ROCE_NUMBER_MASK;
+	responder->msn += ends_message;
+}
+
+static uint8_t not_ready(const struct soft_qp *qp)
+{
+	return ROCE_SYNDROME_KIND_RNR | qp->responder.rnr_timer;
+}
+
+static inline uint8_t complete_receive(struct soft_qp *qp, const struct roce_packet *packet,
+				       enum hw_cqe_opcode opcode, uint32_t length)
+{
+	struct hw_cqe *entry = soft_rq_claim_cqe(qp);
+
+	if (unlikely(entry == NULL))
+		return ROCE_NAK_OPERATION;
+	entry->length = rte_cpu_to_be_32(length);
+	if (packet->traits & ROCE_HAS_IMM)
+		entry->immediate = roce_immediate(packet);
+	soft_cq_publish(qp->rq.cq, entry, opcode, packet->solicited);
+	return ROCE_ACK;
+}
+
+static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet *packet,
+				   uint32_t offset)
+{
+	if ((packet->traits & ROCE_STARTS) && unlikely(!soft_rq_has_buffer(qp)))
+		return not_ready(qp);
+	enum hw_cqe_syndrome syndrome =
+		offset + packet->length > ROCE_MAX_MESSAGE
+			? HW_SYNDROME_LOCAL_LENGTH
+			: soft_rq_scatter(qp, offset, packet->payload, packet->length);
+
+	if (unlikely(syndrome != HW_SYNDROME_NONE)) {
+		soft_rq_complete_in_error(qp, syndrome);
+		qp->responder.failure_was_reported = true;
+		return syndrome == HW_SYNDROME_LOCAL_LENGTH ? ROCE_NAK_INVALID_REQUEST
+							    : ROCE_NAK_OPERATION;
+	}
+	if (!(packet->traits & ROCE_ENDS))
+		return ROCE_ACK;
+	return complete_receive(qp, packet,
+				packet->traits & ROCE_HAS_IMM ? HW_CQE_RECEIVE_IMM : HW_CQE_RECEIVE,
+				offset + packet->length);
+}
+
+static inline uint8_t execute_write(struct soft_qp *qp, const struct roce_packet *packet,
+				    uint32_t offset)
+{
+	struct responder *responder = &qp->responder;
+
+	if (packet->traits & ROCE_STARTS) {
+		const struct roce_reth *reth = (const struct roce_reth *)packet->headers;
+
+		responder->write_address = rte_be_to_cpu_64(reth->address);
+		responder->write_rkey = rte_be_to_cpu_32(reth->rkey);
+		responder->write_length = rte_be_to_cpu_32(reth->length);
+	}
+	uint32_t left = responder->write_length - offset;
+	uint64_t address = responder->write_address + offset;
+	const struct soft_mkey *mkey = NULL;
+
+	if (unlikely(
+		    !(qp->rights & SOFT_REMOTE_WRITE) || left > ROCE_MAX_MESSAGE ||
+		    (packet->traits & ROCE_ENDS ? packet->length != left : packet->length >= left)))
+		return ROCE_NAK_INVALID_REQUEST;
+	/* All that is left, and for each packet, since the key can go in the middle of a message.
+	 */
+	if (likely(left > 0)) {
+		mkey = soft_mkey_check(qp->hca, responder->write_rkey, qp->pd, SOFT_REMOTE_WRITE,
+				       address, left);
+		if (unlikely(mkey == NULL))
+			return ROCE_NAK_ACCESS;
+	}
+	if ((packet->traits & ROCE_HAS_IMM) && unlikely(!soft_rq_has_buffer(qp)))
+		return not_ready(qp);
+	if (mkey != NULL &&
+	    unlikely(!soft_mkey_write(mkey, address, packet->payload, packet->length)))
+		return ROCE_NAK_OPERATION;
+	soft_qp_counters(qp)->rx_write_requests += !!(packet->traits & ROCE_ENDS);
+	if (packet->traits & ROCE_HAS_IMM)
+		return complete_receive(qp, packet, HW_CQE_RECEIVE_WRITE_IMM,
+					responder->write_length);
+	return ROCE_ACK;
+}
+
+static inline uint8_t execute_payload(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	uint16_t kind = packet->traits & (ROCE_IS_SEND | ROCE_IS_WRITE);
+	bool starts = packet->traits & ROCE_STARTS;
+	bool ends = packet->traits & ROCE_ENDS;
+	uint32_t offset = starts ? 0 : responder->received;
+	uint32_t mtu = 1U << qp->mtu_shift;
+
+	/* This is where a peer with another MTU is found out. */
+	if (unlikely(responder->message != (starts ? 0 : kind) ||
+		     (ends ? packet->length > mtu : packet->length != mtu)))
+		return ROCE_NAK_INVALID_REQUEST;
+	uint8_t syndrome = kind == ROCE_IS_WRITE ? execute_write(qp, packet, offset)
+						 : execute_send(qp, packet, offset);
+
+	if (likely(syndrome == ROCE_ACK)) {
+		responder->message = ends ? 0 : kind;
+		responder->received = offset + packet->length;
+		advance(responder, 1, ends);
+	}
+	return syndrome;
+}
+
+static struct reply reply_to_read(const struct roce_packet *packet, uint32_t msn)
+{
+	const struct roce_reth *reth = (const struct roce_reth *)packet->headers;
+
+	return (struct reply){ .address = rte_be_to_cpu_64(reth->address),
+			       .rkey = rte_be_to_cpu_32(reth->rkey),
+			       .left = rte_be_to_cpu_32(reth->length),
+			       .psn = packet->psn,
+			       .msn = msn };
+}
+
+static uint8_t execute_read(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	struct reply reply = reply_to_read(packet, qp->responder.msn + 1);
+
+	if (!(qp->rights & SOFT_REMOTE_READ) || reply.left > ROCE_MAX_MESSAGE)
+		return ROCE_NAK_INVALID_REQUEST;
+	if (reply.left > 0 && soft_mkey_check(qp->hca, reply.rkey, qp->pd, SOFT_REMOTE_READ,
+					      reply.address, reply.left) == NULL)
+		return ROCE_NAK_ACCESS;
+	soft_qp_counters(qp)->rx_read_requests++;
+	responder_add_reply(qp, &reply);
+	advance(&qp->responder, roce_packet_count(reply.left, qp->mtu_shift), true);
+	return ROCE_ACK;
+}
+
+static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	const struct roce_atomic_eth *eth = (const struct roce_atomic_eth *)packet->headers;
+	struct responder *responder = &qp->responder;
+	uint64_t address = rte_be_to_cpu_64(eth->address);
+	uint64_t operand = rte_be_to_cpu_64(eth->swap_or_add);
+	uint64_t old = rte_be_to_cpu_64(eth->compare);
+
+	if (!(qp->rights & SOFT_REMOTE_ATOMIC) || address % ROCE_ATOMIC_BYTES != 0)
+		return ROCE_NAK_INVALID_REQUEST;
+	const struct soft_mkey *mkey =
+		soft_mkey_check(qp->hca, rte_be_to_cpu_32(eth->rkey), qp->pd, SOFT_REMOTE_ATOMIC,
+				address, ROCE_ATOMIC_BYTES);
+
+	if (mkey == NULL)
+		return ROCE_NAK_ACCESS;
+	uint64_t *word = soft_mkey_at(mkey, address, ROCE_ATOMIC_BYTES, true);
+
+	if (word == NULL || (uintptr_t)word % ROCE_ATOMIC_BYTES != 0)
+		return ROCE_NAK_OPERATION;
+	if ((packet->opcode & ROCE_OPERATION_MASK) == ROCE_FETCH_ADD)
+		old = __atomic_fetch_add(word, operand, __ATOMIC_SEQ_CST);
+	else
+		__atomic_compare_exchange_n(word, &old, operand, false, __ATOMIC_SEQ_CST,
+					    __ATOMIC_SEQ_CST);
+	soft_qp_counters(qp)->rx_atomic_requests++;
+	responder->results[responder->next_result++ % SOFT_MAX_READS] =
+		(struct atomic_result){ .old_value = old, .psn = packet->psn, .valid = true };
+	advance(responder, 1, true);
+	responder_add_reply(qp, &(struct reply){ .address = old,
+						 .psn = packet->psn,
+						 .msn = responder->msn,
+						 .is_atomic = true });
+	return ROCE_ACK;
+}
+
+uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	if (likely(packet->traits & ROCE_HAS_PAYLOAD))
+		return execute_payload(qp, packet);
+	if (packet->traits == 0 || packet->length != 0 || qp->responder.message != 0 ||
+	    !responder_make_room(&qp->responder))
+		return ROCE_NAK_INVALID_REQUEST;
+	return packet->traits & ROCE_IS_READ ? execute_read(qp, packet)
+					     : execute_atomic(qp, packet);
+}
+
+static bool recall_atomic(const struct responder *responder, struct reply *reply)
+{
+	for (uint8_t age = 1; age <= SOFT_MAX_READS; age++) {
+		const struct atomic_result *result =
+			&responder->results[(uint8_t)(responder->next_result - age) %
+					    SOFT_MAX_READS];
+
+		if (result->valid && result->psn == reply->psn) {
+			reply->address = result->old_value;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A repeated READ is executed again, and its key is checked as the data goes out. */
+void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	struct reply reply = { .psn = packet->psn, .msn = responder->msn, .is_atomic = true };
+
+	if (packet->traits & ROCE_IS_READ) {
+		reply = reply_to_read(packet, responder->msn);
+		if (!(qp->rights & SOFT_REMOTE_READ) ||
+		    roce_packet_count(reply.left, qp->mtu_shift) >
+			    roce_psn_distance(packet->psn, responder->expected_psn))
+			return;
+	} else if (!recall_atomic(responder, &reply)) {
+		return;
+	}
+	reply.is_repeat = true;
+	/* The requester has gone back, and will ask for the later ones again too. */
+	responder_drop_replies_from(qp, packet->psn);
+	if (responder_make_room(responder))
+		responder_add_reply(qp, &reply);
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sending what the responder owes: data in order, and then one ACK or NAK. */
+#include "device/qp.h"
+
+static struct reply *reply_at(struct responder *responder, uint8_t index)
+{
+	return &responder->replies[index % SOFT_MAX_READS];
+}
+
+bool responder_make_room(struct responder *responder)
+{
+	if ((uint8_t)(responder->end_reply - responder->first_reply) < responder->max_replies)
+		return true;
+	/* A requester that keeps to its limit has had the oldest by now, so a repeat of it is moot.
+	 */
+	if (!reply_at(responder, responder->first_reply)->is_repeat)
+		return false;
+	responder->first_reply++;
+	return true;
+}
+
+void responder_add_reply(struct soft_qp *qp, const struct reply *reply)
+{
+	*reply_at(&qp->responder, qp->responder.end_reply++) = *reply;
+	soft_share_wake(qp->queue.share, &qp->responder.sender);
+}
+
+void responder_drop_replies_from(struct soft_qp *qp, uint32_t psn)
+{
+	struct responder *responder = &qp->responder;
+	uint32_t age = roce_psn_distance(psn, responder->expected_psn);
+
+	while (responder->end_reply != responder->first_reply) {
+		const struct reply *newest = reply_at(responder, responder->end_reply - 1);
+		uint32_t last = newest->psn + roce_packet_count(newest->left, qp->mtu_shift) - 1;
+
+		if (roce_psn_distance(last, responder->expected_psn) > age)
+			break;
+		responder->end_reply--;
+	}
+}
+
+static inline struct roce_frame begin_response(struct soft_qp *qp, enum roce_operation operation,
+					       uint32_t psn, uint8_t syndrome, uint32_t msn,
+					       uint32_t length)
+{
+	struct roce_frame frame =
+		roce_frame_begin(&qp->queue.share->link, &qp->path, ROCE_RC | operation, 0,
+				 psn & ROCE_NUMBER_MASK, length);
+
+	if (roce_operations[operation].traits & ROCE_HAS_AETH)
+		hw_store_be32(frame.headers, (uint32_t)syndrome << 24 | (msn & ROCE_NUMBER_MASK));
+	return frame;
+}
+
+static void send_ack(struct soft_qp *qp, uint32_t psn, uint8_t syndrome)
+{
+	struct roce_frame frame =
+		begin_response(qp, ROCE_ACKNOWLEDGE, psn, syndrome, qp->responder.msn, 0);
+
+	roce_frame_send(&qp->queue.share->link, &qp->path, &frame, NULL);
+}
+
+static void fail(struct soft_qp *qp, uint8_t syndrome)
+{
+	if (qp->responder.failure_was_reported)
+		soft_qp_fail(qp);
+	else if (syndrome == ROCE_NAK_ACCESS)
+		soft_qp_fail_with_event(qp, HW_EVENT_QP_ACCESS_ERROR);
+	else if (syndrome == ROCE_NAK_INVALID_REQUEST)
+		soft_qp_fail_with_event(qp, HW_EVENT_QP_INVALID_REQUEST);
+	else
+		soft_qp_fail_with_event(qp, HW_EVENT_QP_FATAL);
+}
+
+static void send_atomic_reply(struct soft_qp *qp, const struct reply *reply)
+{
+	struct roce_frame frame =
+		begin_response(qp, ROCE_ATOMIC_ACKNOWLEDGE, reply->psn, ROCE_ACK, reply->msn, 0);
+
+	hw_store_be64(frame.headers + ROCE_AETH_BYTES, reply->address);
+	roce_frame_send(&qp->queue.share->link, &qp->path, &frame, NULL);
+}
+
+static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
+{
+	uint32_t length = RTE_MIN(reply->left, 1U << qp->mtu_shift);
+	bool last = length == reply->left;
+	enum roce_operation operation =
+		reply->has_started ? (last ? ROCE_READ_RESPONSE_LAST : ROCE_READ_RESPONSE_MIDDLE)
+				   : (last ? ROCE_READ_RESPONSE_ONLY : ROCE_READ_RESPONSE_FIRST);
+	struct roce_frame frame =
+		begin_response(qp, operation, reply->psn, ROCE_ACK, reply->msn, length);
+	const uint8_t *source = NULL;
+
+	if (likely(length > 0)) {
+		const struct soft_mkey *mkey = soft_mkey_check(
+			qp->hca, reply->rkey, qp->pd, SOFT_REMOTE_READ, reply->address, length);
+
+		if (unlikely(mkey == NULL))
+			return ROCE_NAK_ACCESS;
+		source = soft_mkey_at(mkey, reply->address, length, false);
+		if (unlikely(source == NULL) &&
+		    !soft_mkey_read(mkey, reply->address, frame.payload, length))
+			return ROCE_NAK_OPERATION;
+	}
+	roce_frame_send(&qp->queue.share->link, &qp->path, &frame, source);
+	reply->address += length;
+	reply->left -= length;
+	reply->psn++;
+	reply->has_started = true;
+	return ROCE_ACK;
+}
+
+/* One packet of the oldest reply. */
+static void send_reply(struct soft_qp *qp)
+{
+	struct responder *responder = &qp->responder;
+	struct reply *reply = reply_at(responder, responder->first_reply);
+	uint8_t syndrome = ROCE_ACK;
+
+	if (reply->is_atomic)
+		send_atomic_reply(qp, reply);
+	else
+		syndrome = send_read_packet(qp, reply);
+	if (unlikely(syndrome != ROCE_ACK)) {
+		send_ack(qp, reply->psn, syndrome);
+		/* A stray duplicate may outlive its region, and that is no fault of the peer's. */
+		if (!reply->is_repeat)
+			fail(qp, syndrome);
+	}
+	if (reply->left == 0 || syndrome != ROCE_ACK)
+		responder->first_reply++;
+}
+
+bool responder_send(struct soft_sender *sender)
+{
+	struct soft_qp *qp = container_of(sender, struct soft_qp, responder.sender);
+	struct responder *responder = &qp->responder;
+
+	while (responder->first_reply != responder->end_reply) {
+		if (unlikely(qp->state == HW_QP_ERROR))
+			return false;
+		send_reply(qp);
+		if (link_room(&qp->queue.share->link) == 0)
+			return true;
+	}
+	/* A QP that has just failed still acknowledges what it did, or says why it stops. */
+	if (responder->owes_ack) {
+		uint8_t syndrome = responder->ack_syndrome;
+
+		responder->owes_ack = false;
+		send_ack(qp, responder->expected_psn - (syndrome == ROCE_ACK), syndrome);
+		if (unlikely(responder->failing))
+			fail(qp, syndrome);
+	}
+	return false;
+}

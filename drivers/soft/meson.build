@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sluice_includes += include_directories('.')
 sluice_deps += [dependency('libisal'), dependency('libpcap')]
+subdir('ethernet')
 sluice_sources += files(
     'device/bells.c',
     'device/buffers.c',
@@ -22,6 +23,8 @@ sluice_sources += files(
     'device/qp_state.c',
     'device/receive_queue.c',
     'device/registers.c',
+    'device/rdma_caps.c',
+    'device/srq.c',
     'device/send_queue.c',
     'device/setup.c',
     'device/share.c',

@@ -27,11 +27,9 @@ static void describe_limits(uint8_t *caps)
 static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 {
 	describe_limits(caps);
+	soft_describe_rdma(caps);
 	GENERAL(port_type, HW_PORT_TYPE_ETHERNET);
 	GENERAL(num_ports, 1);
-	GENERAL(roce, 1);
-	GENERAL(rc, 1);
-	GENERAL(atomic, 1);
 	GENERAL(cq_oi, 1);
 	GENERAL(cqe_version, 1);
 	GENERAL(local_ca_ack_delay, 12);

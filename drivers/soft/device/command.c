@@ -17,7 +17,7 @@
 static const struct soft_command_entry *const command_lists[] = {
 	soft_qp_commands,   soft_qp_state_commands, soft_mkey_commands,    soft_cq_commands,
 	soft_eq_commands,   soft_domain_commands,   soft_counter_commands, soft_port_commands,
-	soft_page_commands, soft_cap_commands,      soft_setup_commands,
+	soft_page_commands, soft_cap_commands,      soft_setup_commands,   soft_srq_commands,
 };
 
 void soft_explain(struct soft_command *command, const char *format, ...)

@@ -33,7 +33,7 @@ struct soft_command_entry {
 extern const struct soft_command_entry soft_setup_commands[], soft_page_commands[],
 	soft_cap_commands[], soft_port_commands[], soft_counter_commands[], soft_domain_commands[],
 	soft_mkey_commands[], soft_eq_commands[], soft_cq_commands[], soft_qp_commands[],
-	soft_qp_state_commands[];
+	soft_qp_state_commands[], soft_srq_commands[];
 
 void soft_run_commands(struct soft_hca *hca, uint32_t slots);
 

@@ -14,6 +14,8 @@
 
 #define SOFT_LOG_MAX_QPS 18
 #define SOFT_LOG_MAX_CQS 18
+#define SOFT_LOG_MAX_SRQS 16
+#define SOFT_LOG_MAX_XRCDS 16
 #define SOFT_LOG_MAX_MKEYS 20
 #define SOFT_LOG_MAX_PDS 18
 #define SOFT_LOG_MAX_EQS 6
@@ -32,6 +34,8 @@
 enum soft_table_id {
 	SOFT_QUEUES,
 	SOFT_MKEYS,
+	SOFT_SRQS,
+	SOFT_XRCDS,
 	SOFT_CQS,
 	SOFT_EQS,
 	SOFT_PDS,
@@ -72,6 +76,7 @@ struct soft_function {
 	bool roce_enabled;
 	bool port_disabled;
 	uint16_t mtu; /* of the port */
+	uint32_t qp1; /* the number of the QP that the wire knows as 1, or 0 */
 	struct roce_address addresses[SOFT_ADDRESSES];
 };
 
@@ -81,6 +86,8 @@ struct soft_hca {
 	struct soft_function function;
 	struct port port;
 	struct capture *capture;
+	struct syncer *syncer; /* made with the first persistent key */
+	bool flush_icrc_as_rxe;
 	bool has_extensions;
 	bool link_was_up;
 	uint32_t window; /* the most packets that a QP keeps unacknowledged */
@@ -103,6 +110,7 @@ void soft_hca_resume(struct soft_hca *hca);
 void soft_destroy_all_objects(struct soft_hca *hca);
 void soft_reset_function(struct soft_hca *hca);
 void soft_reset_caps(struct soft_hca *hca);
+void soft_describe_rdma(uint8_t *caps);
 void soft_sum_counters(const struct soft_hca *hca, struct soft_counters *sum);
 /* Asks the port, and raises an event on a change. */
 bool soft_check_link(struct soft_hca *hca);

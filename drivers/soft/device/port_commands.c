@@ -133,6 +133,8 @@ static int modify_vport_context(struct soft_command *command)
 	memcpy(unknown, select, sizeof(unknown));
 	HW_SET(modify_nic_vport_field_select, unknown, roce_en, 0);
 	HW_SET(modify_nic_vport_field_select, unknown, mtu, 0);
+	/* For an e-switch to filter by. There is none: the function has the whole port. */
+	HW_SET(modify_nic_vport_field_select, unknown, addresses_list, 0);
 	if (hw_load_be32(unknown) != 0)
 		return REFUSE(command, BAD_PARAMETER, "fields %#x cannot be set",
 			      hw_load_be32(unknown));

@@ -2,6 +2,7 @@
 #include "roce/receive.h"
 
 #include "device/qp.h"
+#include "ethernet/ethernet.h"
 
 static bool is_our_mac(const struct soft_hca *hca, const uint8_t *frame)
 {
@@ -87,9 +88,10 @@ static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf
 	struct roce_packet packet;
 	enum roce_verdict verdict = roce_parse(&packet, frame, mbuf->data_len);
 
-	if (unlikely(verdict != ROCE_PARSED)) {
-		counters->drop_not_roce += verdict == ROCE_OTHER_PROTOCOL;
-		counters->drop_malformed += verdict == ROCE_MALFORMED;
+	if (unlikely(verdict == ROCE_OTHER_PROTOCOL))
+		return soft_ethernet_receive(share, mbuf);
+	if (unlikely(verdict == ROCE_MALFORMED)) {
+		counters->drop_malformed++;
 		return true;
 	}
 	if (unlikely(!is_our_mac(share->hca, frame))) {

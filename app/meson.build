@@ -8,3 +8,4 @@ subdir('test')
 executable('sluice-bench', bench_sources, dependencies: sluice_dep, install: true)
 executable('sluice-info', info_sources, dependencies: [sluice_dep, dependency('json-c')],
     install: true)
+executable('sluice-nic', nic_sources, dependencies: sluice_internal_dep, install: true)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making and destroying CQs. */
+#include <rte_bitops.h>
+
 #include "queue.h"
 
 static void free_cq(struct hca *hca, struct hca_cq *cq)

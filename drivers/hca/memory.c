@@ -2,6 +2,7 @@
 /* Protection domains and memory keys. */
 #include <stdlib.h>
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "hca.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sizing, making and destroying QPs. */
+#include <rte_bitops.h>
+
 #include "queue.h"
 
 /* The device's counters have 16 bits, so a full ring must differ from an empty one in those. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* QP transitions. Each carries the fields that Linux would send for the same verbs call. */
+#include <rte_bitops.h>
+
 #include "queue.h"
 
 #define LOG_ACK_REQUEST_INTERVAL 8

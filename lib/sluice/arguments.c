@@ -2,6 +2,7 @@
 /* Checks that several calls share. */
 #include <string.h>
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "class.h"

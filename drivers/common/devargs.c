@@ -42,6 +42,32 @@ static char *without_brackets(char *value)
 	return value + 1;
 }
 
+/* rte_kvargs loses its place at an "=" between brackets, so those are hidden from it. */
+static struct rte_kvargs *split_pairs(const char *text)
+{
+	const char hidden = '\1';
+	char *copy = strdup(text);
+	int depth = 0;
+
+	if (copy == NULL)
+		return NULL;
+	for (char *at = copy; *at != '\0'; at++) {
+		depth += (*at == '[') - (*at == ']');
+		if (*at == '=' && depth > 0)
+			*at = hidden;
+	}
+	struct rte_kvargs *list = rte_kvargs_parse(copy, NULL);
+
+	free(copy);
+	for (unsigned int i = 0; list != NULL && i < list->count; i++) {
+		for (char *at = list->pairs[i].value; at != NULL && *at != '\0'; at++) {
+			if (*at == hidden)
+				*at = '=';
+		}
+	}
+	return list;
+}
+
 static int tidy_pairs(struct rte_kvargs *list)
 {
 	for (unsigned int i = 0; i < list->count; i++) {
@@ -65,7 +91,7 @@ int devargs_parse(const char *text, struct devargs **args)
 	if (parsed == NULL)
 		return FAIL(ENOMEM, "no memory for the device arguments");
 	parsed->known_keys[0] = ' ';
-	parsed->list = rte_kvargs_parse(text, NULL);
+	parsed->list = split_pairs(text);
 	if (parsed->list == NULL)
 		error = FAIL(EINVAL,
 			     "cannot read the device arguments \"%s\": write up to %d key=value "

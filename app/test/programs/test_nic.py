@@ -323,8 +323,9 @@ def test_a_socket_is_taken_over_only_from_the_dead(server, folder):
 
     with serving(folder / "pf.sock") as victim:
         victim.send_signal(signal.SIGKILL)
-    with serving(victim.path, "--pf"), Client(victim.path) as client:
-        assert config(client, 2, 2) == 0x1019
+    with serving(victim.path, "--pf", "--port", "net_null0,size=64,copy=0,no-rx=1"):
+        with Client(victim.path) as client:
+            assert config(client, 2, 2) == 0x1019
 
 
 @pytest.mark.parametrize("options, status, message", [

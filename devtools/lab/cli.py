@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .machine import NIC_MODELS, Machine, TapNic
 from .network import Network
-from .process import LabError, Task
+from .process import DEFAULT_TIMEOUT, LabError, Task
 from .programs import SluiceNic, build_for_guests
 from .root import boot_files
 from .vm import Guest
@@ -56,12 +56,13 @@ def parse_arguments() -> argparse.Namespace:
         help="run a shell command in that namespace, beside the guest")
     add("--disk", action="append", default=[], type=existing, metavar="IMAGE", help="a raw image")
     add("--timeout", type=positive, default=300, metavar="SECONDS",
-        help="the deadline for boot and script together; default 300")
+        help="the script's deadline; default 300")
     add("--keep", type=Path, metavar="FOLDER", help="a new folder for the logs and for /mnt")
     return parser.parse_args()
 
 
-def follow(task: Task, deadline: float) -> int:
+def follow(task: Task, timeout: float) -> int:
+    deadline = time.monotonic() + timeout
     shown = 0
     while True:
         status = task.poll()
@@ -86,18 +87,17 @@ def run_script(options: argparse.Namespace, stack: ExitStack) -> int:
     if options.build:
         build_for_guests()
 
-    deadline = time.monotonic() + options.timeout
     network = stack.enter_context(Network(folder))
     nics = [TapNic(network.tap(f"tap{index}"), model) for index, model in enumerate(options.nic)]
     served = [stack.enter_context(SluiceNic(network, ["--device", device])).socket
               for device in options.sluice_nic]
     for command in options.host:
-        network.start(["timeout", str(options.timeout), "sh", "-c", command])
+        network.start(["timeout", str(options.timeout + DEFAULT_TIMEOUT), "sh", "-c", command])
     machine = Machine(cpus=options.cpus, memory_mib=options.memory, iommu=options.iommu,
                       hugepages=options.hugepages, vfio_user=served + options.vfio_user,
                       nics=nics, disks=options.disk)
-    guest = stack.enter_context(Guest(machine, folder.resolve(), network, options.timeout))
-    status = follow(guest.start(f"exec bash -c {shlex.quote(script)}"), deadline)
+    guest = stack.enter_context(Guest(machine, folder.resolve(), network))
+    status = follow(guest.start(f"exec bash -c {shlex.quote(script)}"), options.timeout)
     if options.disk and status != TIMED_OUT:
         guest.run("sync")
     return status

@@ -52,6 +52,7 @@ class Machine:
     iommu: bool = False
     hugepages: int = 0  # of 2 MiB
     vfio_user: Sequence[Path] = ()  # sockets; the devices are at vfio_user_address()
+    vfio_user_timeout_ms: int = 60000  # after which QEMU reads a silent device as all ones
     nics: Sequence[TapNic] = ()  # at nic_address()
     disks: Sequence[Path] = ()  # raw images: /dev/vda, /dev/vdb...
     kernel_arguments: str = ""
@@ -85,7 +86,7 @@ class Machine:
             words += ["-device", json.dumps({
                 "driver": "vfio-user-pci", "addr": f"{VFIO_USER_SLOT + index:x}.0",
                 "multifunction": True, "socket": {"type": "unix", "path": str(socket)},
-                "x-msg-timeout": 60000})]
+                "x-msg-timeout": self.vfio_user_timeout_ms})]
         for index, image in enumerate(self.disks):
             words += ["-drive", f"if=none,id=d{index},format=raw,file={escaped(image)}",
                       "-device", f"virtio-blk-pci,drive=d{index},addr={DISK_SLOT + index:x}"]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A network namespace with no way out, and the links inside it."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -54,6 +55,10 @@ class Network:
         for member in members:
             self.ip(f"link set {member} master {name}")
         return self._bring_up(name, None, mtu)
+
+    def frames_received(self, name: str) -> int:
+        [link] = json.loads(self.ip(f"-json -stats link show {name}"))
+        return int(link["stats64"]["rx"]["packets"])
 
     def _bring_up(self, name: str, address: Optional[str], mtu: int) -> str:
         # Without a link-local address the host sends nothing of its own accord.

@@ -72,6 +72,12 @@ class Task(ABC):
             raise self.failure(f"ended with status {status}")
         return self.output
 
+    def wait_for(self, condition: Callable[[], object], timeout: float = DEFAULT_TIMEOUT) -> None:
+        """Waits for something that the program should bring about before it ends."""
+        wait_until(lambda: self.poll() is not None or condition(), timeout)
+        if not condition():
+            raise self.failure(f"did not do what was awaited (status: {self.poll()})")
+
     def expect(self, pattern: str, timeout: float = DEFAULT_TIMEOUT) -> "re.Match[str]":
         """Waits until the output matches a regular expression."""
         wanted = re.compile(pattern, re.MULTILINE)

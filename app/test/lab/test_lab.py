@@ -25,5 +25,5 @@ def test_run_returns_the_output_and_status_and_keeps_disk_writes(tmp_path):
 
 def test_run_gives_up_at_the_deadline():
     result = lab_run("--timeout", "1", "-c", "sleep 1000")
-    assert result.returncode == 125
-    assert "did not boot within 1 s" in result.stderr
+    assert result.returncode == 124
+    assert "the deadline passed" in result.stderr

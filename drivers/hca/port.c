@@ -45,6 +45,19 @@ int hca_port_set_endianness(struct hca *hca)
 	HW_SET(modify_nic_vport_field_select, \
 	       HW_AT(modify_nic_vport_context_in, in, field_select), field, 1)
 
+/* For settings that early firmware lacks. Linux goes on without them too. */
+static int try_modify_vport(struct hca *hca, uint8_t *in, size_t in_bytes)
+{
+	uint8_t out[HW_SIZE(cmd_out)];
+	int error = hca_command_try(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, in_bytes, out, sizeof(out));
+	uint8_t status = HW_GET(cmd_out, out, status);
+
+	if (status == HW_STATUS_OK)
+		return error;
+	LOG_INFO_LINE("%s leaves a vport setting as it was: %s", hca->public.attr.name, hca_status_text(status));
+	return 0;
+}
+
 static uint32_t port_mtu_for(uint32_t roce_mtu)
 {
 	return roce_mtu + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD;
@@ -75,12 +88,7 @@ static int write_mtu(struct hca *hca, uint32_t port_mtu)
 		return error;
 	VPORT_SELECT(in, mtu);
 	VPORT_SET(in, mtu, port_mtu);
-	/* Early firmware has no MTU for each vport, and then the port's applies. */
-	uint8_t out[HW_SIZE(cmd_out)];
-
-	error = hca_command_try(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, sizeof(in), out,
-				sizeof(out));
-	return hca->failed ? error : 0;
+	return try_modify_vport(hca, in, sizeof(in));
 }
 
 int hca_port_set_mtu(struct hca *hca)
@@ -153,7 +161,7 @@ int hca_port_add_mac(struct hca *hca)
 	VPORT_SET(list, allowed_list_size, 1);
 	memcpy(mac_within(HW_AT(nic_vport_context, VPORT_CONTEXT(list), current_uc_mac_address)),
 	       mac, RTE_ETHER_ADDR_LEN);
-	error = hca_order(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, list, sizeof(list), NULL);
+	error = try_modify_vport(hca, list, sizeof(list));
 	if (error != 0 || !has_l2_table(hca))
 		return error;
 	HW_SET(set_l2_table_entry_in, entry, table_index, L2_TABLE_INDEX);

@@ -1,1 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# A distribution installs pyelftools for its own Python, which need not be the first on PATH.
+python = import('python').find_installation('python3', modules: 'elftools', required: false)
+if not python.found()
+    python = import('python').find_installation('/usr/bin/python3', modules: 'elftools')
+endif
+
+custom_target('check_symbols',
+    input: ['check_symbols.py', libsluice.get_shared_lib(), version_map],
+    output: 'symbols.checked',
+    command: [python, '@INPUT@', meson.project_source_root() / 'lib/sluice/include', '--stamp', '@OUTPUT@'],
+    build_by_default: true,
+)
+
+if get_option('b_coverage')
+    message('Coverage counters are atomic, so post and poll are not checked for locks')
+else
+    custom_target('check_lockless',
+        input: ['check_lockless.py', libsluice.get_shared_lib()],
+        output: 'lockless.checked',
+        command: [python, '@INPUT@', 'hca_lockless_',
+            'post_send', 'post_recv', 'poll', 'poll_inline', 'start', 'start_inline', 'next', 'end',
+            '--objdump', find_program('objdump'), '--stamp', '@OUTPUT@'],
+        build_by_default: true,
+    )
+endif

@@ -1,0 +1,66 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-3-Clause
+"""Fails unless the library exports, the version map lists and the headers declare the same."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+from typing import Iterator
+
+from elftools.elf.elffile import ELFFile
+
+
+def without_comments(path: Path) -> str:
+    return re.sub(r"/\*.*?\*/|^\s*#[^\n]*", "", path.read_text(), flags=re.S | re.M)
+
+
+def exported(library: Path) -> set[str]:
+    """Version names are absolute symbols, and are left out."""
+    with library.open("rb") as file:
+        table = ELFFile(file).get_section_by_name(".dynsym")
+        return {symbol.name for symbol in table.iter_symbols()
+                if symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
+                and symbol["st_info"]["bind"] != "STB_LOCAL"}
+
+
+def listed(version_map: Path) -> set[str]:
+    blocks = re.findall(r"global:(.*?)(?:local:|\})", without_comments(version_map), flags=re.S)
+    return {name for block in blocks for name in re.findall(r"[^\s;]+", block)}
+
+
+def declared(headers: Path) -> set[str]:
+    """A prototype starts at the margin and ends in a semicolon; an inline function has a body."""
+    prototype = re.compile(r"^(?!static|typedef)\w[^;{}()]*?(\w+)\([^;{]*\);", re.M)
+    return {name for header in headers.glob("*.h")
+            for name in prototype.findall(without_comments(header))}
+
+
+def differences(sets: dict[str, set[str]]) -> Iterator[str]:
+    for name in sorted(set().union(*sets.values())):
+        has = [place for place, names in sets.items() if name in names]
+        lacks = [place for place in sets if place not in has]
+        if lacks:
+            yield f"{name} is in {' and '.join(has)}, but not in {' or '.join(lacks)}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", type=Path)
+    parser.add_argument("version_map", type=Path)
+    parser.add_argument("headers", type=Path, help="the folder of public headers")
+    parser.add_argument("--stamp", type=Path, help="a file to touch on success")
+    args = parser.parse_args()
+
+    problems = list(differences({"the library's exports": exported(args.library),
+                                 "the version map": listed(args.version_map),
+                                 "the headers": declared(args.headers)}))
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    if args.stamp and not problems:
+        args.stamp.touch()
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -9,10 +9,12 @@
  * - A call returns 0 or a count, or else a negative errno. A control call that fails also logs one
  *   line with the cause and the remedy, which sluice_last_error() repeats. Post and poll never log.
  * - Control calls are thread-safe. A queue made with a SINGLE_THREADED flag belongs to one thread
- *   at a time, for its control calls too; any other queue may be shared.
+ *   at a time, for its control calls too; any other queue may be shared. A build with thread
+ *   checks gives a second thread -EBUSY, and logs it.
  * - Zero an attribute structure and set what you need: zero always asks for the default. Inline
  *   wrappers pass its size to the *_sized functions, so that structures can grow.
  * - An unknown flag, mask bit or field gives -EOPNOTSUPP. An object in use gives -EBUSY.
+ * - Destroying NULL does nothing.
  * - Every number is in host byte order.
  */
 #ifndef SLUICE_H

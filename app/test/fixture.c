@@ -23,7 +23,8 @@ int fixture_main(int argc, char **argv, const struct topic *topics, size_t count
 
 	if (taken < 0)
 		return EXIT_FAILURE;
-	/* The EAL has pinned this thread, and programs that run side by side would share one CPU. */
+	/* The EAL has pinned this thread, and programs that run side by side would share one CPU.
+	 */
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 	argc -= taken;
 	argv += taken;
@@ -83,7 +84,8 @@ void end_create(struct fixture *fixture, struct end *end, const struct sluice_cq
 	end->memory =
 		mmap(NULL, END_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	assert_ptr_not_equal(end->memory, MAP_FAILED);
-	assert_ok(sluice_mr_register(fixture->pd, end->memory, END_BYTES, ALL_REMOTE_ACCESS, &end->mr));
+	assert_ok(sluice_mr_register(fixture->pd, end->memory, END_BYTES, ALL_REMOTE_ACCESS,
+				     &end->mr));
 	assert_ok(sluice_cq_create(fixture->device, cq_attr, &end->cq));
 	attr.send_cq = end->cq;
 	attr.context = end;
@@ -240,7 +242,8 @@ struct sluice_completion expect_completion(const struct fixture *fixture, struct
 	struct sluice_completion completion = await_completion(fixture, cq);
 
 	if (completion.status != status)
-		assert_string_equal(sluice_status_text(completion.status), sluice_status_text(status));
+		assert_string_equal(sluice_status_text(completion.status),
+				    sluice_status_text(status));
 	assert_int_equal(completion.id, id);
 	return completion;
 }

@@ -1,2 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('vfio')
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+    subdir_done()
+endif
+
+fixture_dep = declare_dependency(
+    link_with: static_library('fixture', 'fixture.c',
+        include_directories: public_includes,
+        dependencies: [cmocka, dpdk],
+    ),
+    include_directories: include_directories('.'),
+    dependencies: cmocka,
+)
+
+subdir('api')
+subdir('driver')

@@ -49,12 +49,14 @@ int hca_port_set_endianness(struct hca *hca)
 static int try_modify_vport(struct hca *hca, uint8_t *in, size_t in_bytes)
 {
 	uint8_t out[HW_SIZE(cmd_out)];
-	int error = hca_command_try(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, in_bytes, out, sizeof(out));
+	int error = hca_command_try(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, in_bytes, out,
+				    sizeof(out));
 	uint8_t status = HW_GET(cmd_out, out, status);
 
 	if (status == HW_STATUS_OK)
 		return error;
-	LOG_INFO_LINE("%s leaves a vport setting as it was: %s", hca->public.attr.name, hca_status_text(status));
+	LOG_INFO_LINE("%s leaves a vport setting as it was: %s", hca->public.attr.name,
+		      hca_status_text(status));
 	return 0;
 }
 

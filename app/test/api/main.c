@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The public API alone, on the device that $SLUICE_TEST_DEVICE names. */
+#include "topics.h"
+
+int main(int argc, char **argv)
+{
+	static const struct topic topics[] = {
+		{ "operations", test_operations }, { "requests", test_requests },
+		{ "errors", test_errors },         { "polling", test_polling },
+		{ "states", test_states },         { "objects", test_objects },
+		{ "devices", test_devices },
+	};
+
+	return fixture_main(argc, argv, topics, COUNT_OF(topics));
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef SLUICE_TEST_API_TOPICS_H
+#define SLUICE_TEST_API_TOPICS_H
+
+#include "fixture.h"
+
+int test_operations(void);
+int test_requests(void);
+int test_errors(void);
+int test_polling(void);
+int test_states(void);
+int test_objects(void);
+int test_devices(void);
+
+#endif

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* WQEs and CQEs against rdma-core's <infiniband/mlx5dv.h>. */
+#include <infiniband/mlx5dv.h>
+
+#include "queue.h"
+#include "topics.h"
+
+#define SAME_FIELD(ours, our_field, theirs, their_field) \
+	do { \
+		assert_int_equal(offsetof(struct ours, our_field), \
+				 offsetof(struct theirs, their_field)); \
+		assert_int_equal(sizeof((struct ours){ 0 }.our_field), \
+				 sizeof((struct theirs){ 0 }.their_field)); \
+	} while (0)
+
+static void cqe_fields_are_where_rdma_core_has_them(void **state __rte_unused)
+{
+	assert_int_equal(sizeof(struct hw_cqe), sizeof(struct mlx5_cqe64));
+	SAME_FIELD(hw_cqe, source_lid, mlx5_cqe64, slid);
+	SAME_FIELD(hw_cqe, flags_source_qpn, mlx5_cqe64, flags_rqpn);
+	SAME_FIELD(hw_cqe, vlan, mlx5_cqe64, vlan_info);
+	SAME_FIELD(hw_cqe, user_index, mlx5_cqe64, srqn_uidx);
+	SAME_FIELD(hw_cqe, immediate, mlx5_cqe64, imm_inval_pkey);
+	SAME_FIELD(hw_cqe, length, mlx5_cqe64, byte_cnt);
+	SAME_FIELD(hw_cqe, timestamp, mlx5_cqe64, timestamp);
+	SAME_FIELD(hw_cqe, opcode_qpn, mlx5_cqe64, sop_drop_qpn);
+	SAME_FIELD(hw_cqe, wqe_counter, mlx5_cqe64, wqe_counter);
+	SAME_FIELD(hw_cqe, opcode_owner, mlx5_cqe64, op_own);
+	SAME_FIELD(hw_cqe, error.syndrome, mlx5_err_cqe, syndrome);
+	SAME_FIELD(hw_cqe, error.vendor_syndrome, mlx5_err_cqe, vendor_err_synd);
+	SAME_FIELD(hw_cqe, opcode_qpn, mlx5_err_cqe, s_wqe_opcode_qpn);
+	SAME_FIELD(hw_cqe, wqe_counter, mlx5_err_cqe, wqe_counter);
+}
+
+/* The test of real WQEs, below, covers the segments and the WQE opcodes. */
+static void constants_are_those_of_rdma_core(void **state __rte_unused)
+{
+#define SYNDROME(ours, theirs) \
+	assert_int_equal(HW_SYNDROME_##ours, MLX5_CQE_SYNDROME_##theirs##_ERR)
+	SYNDROME(LOCAL_LENGTH, LOCAL_LENGTH);
+	SYNDROME(LOCAL_QP_OPERATION, LOCAL_QP_OP);
+	SYNDROME(LOCAL_PROTECTION, LOCAL_PROT);
+	SYNDROME(FLUSHED, WR_FLUSH);
+	SYNDROME(BIND, MW_BIND);
+	SYNDROME(BAD_RESPONSE, BAD_RESP);
+	SYNDROME(LOCAL_ACCESS, LOCAL_ACCESS);
+	SYNDROME(REMOTE_INVALID_REQUEST, REMOTE_INVAL_REQ);
+	SYNDROME(REMOTE_ACCESS, REMOTE_ACCESS);
+	SYNDROME(REMOTE_OPERATION, REMOTE_OP);
+	SYNDROME(RETRY_EXCEEDED, TRANSPORT_RETRY_EXC);
+	SYNDROME(RNR_RETRY_EXCEEDED, RNR_RETRY_EXC);
+	SYNDROME(ABORTED, REMOTE_ABORTED);
+#undef SYNDROME
+	assert_int_equal(HW_CQE_REQUEST, MLX5_CQE_REQ);
+	assert_int_equal(HW_CQE_RECEIVE_WRITE_IMM, MLX5_CQE_RESP_WR_IMM);
+	assert_int_equal(HW_CQE_RECEIVE, MLX5_CQE_RESP_SEND);
+	assert_int_equal(HW_CQE_RECEIVE_IMM, MLX5_CQE_RESP_SEND_IMM);
+	assert_int_equal(HW_CQE_RECEIVE_INVALIDATE, MLX5_CQE_RESP_SEND_INV);
+	assert_int_equal(HW_CQE_REQUEST_ERROR, MLX5_CQE_REQ_ERR);
+	assert_int_equal(HW_CQE_RECEIVE_ERROR, MLX5_CQE_RESP_ERR);
+	assert_int_equal(HW_CQE_INVALID, MLX5_CQE_INVALID);
+	assert_int_equal(HW_CQE_OWNER, MLX5_CQE_OWNER_MASK);
+	assert_int_equal(HW_BLOCK_BYTES, MLX5_SEND_WQE_BB);
+	assert_int_equal(offsetof(struct hw_qp_record, send), MLX5_SND_DBR * sizeof(uint32_t));
+	assert_int_equal(offsetof(struct hw_qp_record, receive), MLX5_RCV_DBR * sizeof(uint32_t));
+}
+
+/* What rdma-core's structures and setters make of a request. Returns its bytes, less padding. */
+static size_t reference_wqe(uint8_t *wqe, const struct sluice_send *request, uint32_t qpn,
+			    uint16_t block)
+{
+	static const uint8_t opcodes[] = { MLX5_OPCODE_SEND,       MLX5_OPCODE_SEND_IMM,
+					   MLX5_OPCODE_RDMA_WRITE, MLX5_OPCODE_RDMA_WRITE_IMM,
+					   MLX5_OPCODE_RDMA_READ,  MLX5_OPCODE_ATOMIC_CS,
+					   MLX5_OPCODE_ATOMIC_FA };
+	uint8_t opcode = opcodes[request->opcode];
+	bool has_imm = opcode == MLX5_OPCODE_SEND_IMM || opcode == MLX5_OPCODE_RDMA_WRITE_IMM;
+	uint8_t *at = wqe + sizeof(struct mlx5_wqe_ctrl_seg);
+
+	if (request->opcode >= SLUICE_OP_WRITE)
+		at = mempcpy(
+			at,
+			&(struct mlx5_wqe_raddr_seg){ .raddr = htobe64(request->remote_address),
+						      .rkey = htobe32(request->rkey) },
+			16);
+	if (request->opcode >= SLUICE_OP_COMPARE_SWAP)
+		at = mempcpy(at,
+			     &(struct mlx5_wqe_atomic_seg){
+				     .swap_add = htobe64(request->swap_or_add),
+				     .compare = opcode == MLX5_OPCODE_ATOMIC_CS
+							? htobe64(request->compare)
+							: 0 },
+			     16);
+	struct mlx5_wqe_inl_data_seg *header = (void *)at;
+
+	if ((request->flags & SLUICE_SEND_INLINE) != 0) {
+		at += sizeof(*header);
+		for (int i = 0; i < request->sge_count; i++)
+			at = mempcpy(at, request->sges[i].address, request->sges[i].length);
+		header->byte_count = htobe32((at - (uint8_t *)(header + 1)) | MLX5_INLINE_SEG);
+	} else {
+		for (int i = 0; i < request->sge_count; i++, at += sizeof(struct mlx5_wqe_data_seg))
+			mlx5dv_set_data_seg((void *)at, request->sges[i].length,
+					    request->sges[i].lkey,
+					    (uintptr_t)request->sges[i].address);
+	}
+	mlx5dv_set_ctrl_seg(
+		(void *)wqe, block, opcode, 0, qpn,
+		(request->flags & SLUICE_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
+			(request->flags & SLUICE_SEND_FENCE ? MLX5_WQE_CTRL_FENCE : 0) |
+			(request->flags & SLUICE_SEND_SOLICITED ? MLX5_WQE_CTRL_SOLICITED : 0),
+		(at - wqe + 15) / 16, 0, has_imm ? htobe32(request->imm) : 0);
+	return at - wqe;
+}
+
+/* Posts with a variable for a doorbell register, as on a card, and the device none the wiser. */
+static void compare_with_reference(struct hca_qp *qp, const struct sluice_send *request)
+{
+	uint8_t expected[256] __rte_aligned(64) = { 0 };
+	uint16_t block = qp->sq.next_block;
+	size_t bytes = reference_wqe(expected, request, qp->public.number, block);
+	size_t ring_bytes = (qp->sq.block_mask + 1) * MLX5_SEND_WQE_BB;
+
+	post_one(&qp->public, *request);
+	for (size_t i = 0; i < bytes; i++)
+		assert_int_equal(qp->sq.ring[(block * MLX5_SEND_WQE_BB + i) % ring_bytes],
+				 expected[i]);
+	assert_int_equal(*qp->sq.doorbell, *(uint64_t *)expected);
+	assert_int_equal(be32toh(*qp->sq.record), (uint16_t)(block + (bytes + 63) / 64));
+	qp->sq.gate.completed = qp->sq.gate.posted;
+}
+
+static void the_driver_builds_the_wqes_that_rdma_core_would(void **state)
+{
+	struct fixture *f = *state;
+	uint64_t doorbell;
+	uint32_t record;
+
+	fixture_pair(f, NULL, &(struct sluice_qp_attr){ .send_depth = 4, .send_sges = 7 }, NULL);
+	struct hca_qp *qp = hca_qp_of(f->a.qp);
+	struct sluice_sge sges[7];
+
+	fill_pattern(f->a.memory, 4096, 1);
+	for (int i = 0; i < 7; i++)
+		sges[i] = end_sge(&f->a, 100 * i, 8 + i);
+	qp->sq.doorbell = &doorbell;
+	qp->sq.record = &record;
+	qp->sq.next_block = UINT16_MAX - 50;
+	memset(qp->sq.ring, 0xff, (qp->sq.block_mask + 1) * MLX5_SEND_WQE_BB);
+	for (int opcode = SLUICE_OP_SEND; opcode <= SLUICE_OP_FETCH_ADD; opcode++) {
+		for (int variant = 0; variant < 7 * (HCA_SEND_FLAGS + 1); variant++) {
+			struct sluice_send request = { .opcode = opcode,
+						       .sge_count = 1 + variant % 7,
+						       .flags = variant / 7,
+						       .imm = 0x01020304,
+						       .sges = sges,
+						       .remote_address = 0x1112131415161718,
+						       .rkey = 0x21222324,
+						       .compare = 0x3132333435363738,
+						       .swap_or_add = 0x4142434445464748 };
+
+			if (opcode >= SLUICE_OP_READ)
+				request.flags &= ~SLUICE_SEND_INLINE;
+			if (opcode > SLUICE_OP_READ)
+				request.sge_count = 1;
+			compare_with_reference(qp, &request);
+		}
+	}
+	fixture_teardown(state);
+}
+
+static void a_short_receive_ends_with_the_invalid_key(void **state)
+{
+	struct fixture *f = *state;
+	struct mlx5_wqe_data_seg expected[2];
+
+	fixture_pair(f, NULL, &(struct sluice_qp_attr){ .recv_sges = 2 }, NULL);
+	struct hca_qp *qp = hca_qp_of(f->b.qp);
+
+	mlx5dv_set_data_seg(&expected[0], 100, sluice_mr_lkey(f->b.mr), (uintptr_t)f->b.memory + 8);
+	mlx5dv_set_data_seg(&expected[1], 0, MLX5_INVALID_LKEY, 0);
+	post_receive(&f->b, 1, 8, 100);
+	assert_memory_equal(qp->rings.address, expected, sizeof(expected));
+	assert_int_equal(be32toh(((uint32_t *)qp->record.address)[MLX5_RCV_DBR]), 1);
+}
+
+static void doorbell_records_have_cache_lines_to_themselves(void **state)
+{
+	struct fixture *f = *state;
+	const uint64_t records[] = { hca_qp_of(f->a.qp)->record.iova,
+				     hca_qp_of(f->b.qp)->record.iova,
+				     hca_cq_of(f->a.cq)->record_memory.iova,
+				     hca_cq_of(f->b.cq)->record_memory.iova };
+
+	for (size_t i = 0; i < COUNT_OF(records); i++) {
+		for (size_t j = 0; j < i; j++)
+			assert_int_not_equal(records[i] / RTE_CACHE_LINE_SIZE,
+					     records[j] / RTE_CACHE_LINE_SIZE);
+	}
+}
+
+int test_layouts(void)
+{
+	const struct CMUnitTest tests[] = {
+		FIXTURE_TEST(cqe_fields_are_where_rdma_core_has_them),
+		FIXTURE_TEST(constants_are_those_of_rdma_core),
+		FIXTURE_TEST(the_driver_builds_the_wqes_that_rdma_core_would),
+		FIXTURE_TEST(a_short_receive_ends_with_the_invalid_key),
+		FIXTURE_TEST(doorbell_records_have_cache_lines_to_themselves),
+	};
+
+	return FIXTURE_RUN("layouts", tests);
+}

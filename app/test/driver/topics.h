@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef SLUICE_TEST_DRIVER_TOPICS_H
+#define SLUICE_TEST_DRIVER_TOPICS_H
+
+#include "fixture.h"
+
+int test_layouts(void);
+int test_failures(void);
+int test_bringup(void);
+int test_threads(void);
+
+#endif

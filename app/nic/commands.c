@@ -29,8 +29,8 @@ static int agree_version(struct function *function __rte_unused, struct request 
 	return (int)VERSION_BYTES + 1 +
 	       snprintf(version->capabilities, sizeof(version->capabilities),
 			"{\"capabilities\":{\"max_msg_fds\":%d,\"max_data_xfer_size\":%d,"
-			"\"max_dma_maps\":%u,\"pgsizes\":%u}}",
-			MESSAGE_MAX_FDS, MESSAGE_MAX_DATA, GUEST_MAX_MAPS, HW_PAGE_SIZE);
+			"\"pgsizes\":%u}}",
+			MESSAGE_MAX_FDS, MESSAGE_MAX_DATA, HW_PAGE_SIZE);
 }
 
 /* Whole pages only, so that the device's aligned accesses stay aligned and in one piece. */

@@ -13,6 +13,7 @@
 
 #include "hw_regs.h"
 
+#define MAX_WINDOWS (1u << 21)
 #define MAX_FILES 256
 #define CACHE_SLOTS 1024
 
@@ -108,7 +109,7 @@ static void release_file_if_unused(struct file *file)
 
 static int add_window(struct guest_memory *memory, struct window value)
 {
-	if (memory->window_count == GUEST_MAX_MAPS)
+	if (memory->window_count == MAX_WINDOWS)
 		return -ENOSPC;
 	struct window *window = malloc(sizeof(*window));
 

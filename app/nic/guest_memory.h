@@ -7,8 +7,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GUEST_MAX_MAPS (1u << 21)
-
 struct guest_map {
 	uint64_t first;
 	uint64_t last; /* inclusive, so that a map can end the address space */

@@ -81,7 +81,7 @@ class Guest:
         ready = self.share / "jobs/ready"
         wait_until(lambda: ready.exists() or self.qemu.poll() is not None, timeout)
         if not ready.exists():
-            raise LabError(f"the guest did not boot within {timeout:g} s: {self.post_mortem()}")
+            raise LabError(f"the guest did not boot: {self.post_mortem()}")
         modules = " ".join(machine.modules())
         self.run("ip link set lo up" + (f"; modprobe -a {modules}" if modules else ""), timeout)
 

@@ -94,7 +94,7 @@ static void inline_data_is_copied_while_posting(void **state)
 	memset(text, 0, sizeof(text));
 	post_receive(&f->b, 2, 0, 64);
 	expect_completion(f, f->b.cq, 2, SLUICE_SUCCESS);
-	assert_string_equal(f->b.memory, "no key needed");
+	assert_string_equal((char *)f->b.memory, "no key needed");
 }
 
 static void a_receive_scatters_and_skips_empty_buffers(void **state)

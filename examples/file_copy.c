@@ -6,6 +6,7 @@
  * the mapping, so the data goes from page cache to page cache as RoCEv2 packets. The receiver fills
  * DESTINATION.partial-XXXXXX, which takes its name only when it is whole and on disk.
  */
+#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -50,14 +51,21 @@ struct card {
 };
 
 static char folder[] = "/tmp/sluice-copy-XXXXXX";
-static char link_path[sizeof(folder) + sizeof("/link")];
 static char partial_path[PATH_MAX];
 
 /* Whichever process ends first, and however, takes the unfinished copy with it. */
 static void clean_up(void)
 {
+	struct dirent64 entries[4], *entry;
+	int sockets = open(folder, O_RDONLY | O_DIRECTORY);
+	/* Unlike readdir(), this is safe in a signal handler. */
+	ssize_t bytes = getdents64(sockets, entries, sizeof(entries));
+
 	unlink(partial_path);
-	unlink(link_path);
+	for (ssize_t offset = 0; offset < bytes; offset += entry->d_reclen) {
+		entry = (struct dirent64 *)((char *)entries + offset);
+		unlinkat(sockets, entry->d_name, 0);
+	}
 	rmdir(folder);
 }
 
@@ -116,7 +124,7 @@ static struct card connect_end(struct end *end, bool receiver, char **argv)
 	struct card ours = { .address = (uintptr_t)end->data }, theirs;
 	char spec[128];
 
-	(void)snprintf(spec, sizeof(spec), "soft,memif=%s,role=%s,ip=192.0.2.%d/24", link_path,
+	(void)snprintf(spec, sizeof(spec), "soft,memif=%s/link,role=%s,ip=192.0.2.%d/24", folder,
 		       receiver ? "server" : "client", 1 + receiver);
 	CHECK(sluice_eal_init(1, argv, 0));
 	meet(end);
@@ -270,7 +278,6 @@ static void make_link_folder(void)
 
 	if (mkdtemp(folder) == NULL || atexit(clean_up) != 0)
 		err(1, "cannot make %s", folder);
-	(void)snprintf(link_path, sizeof(link_path), "%s/link", folder);
 	for (size_t i = 0; i < sizeof(signals) / sizeof(*signals); i++)
 		(void)signal(signals[i], on_signal);
 	(void)signal(SIGXFSZ, SIG_IGN); /* an error says more */

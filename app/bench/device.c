@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "device.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -266,12 +267,15 @@ const char *link_folder_make(void)
 
 void link_folder_remove(void)
 {
-	char path[FOLDER_BYTES + sizeof("/" LINK_SOCKET)];
+	DIR *folder = link_folder[0] != '\0' ? opendir(link_folder) : NULL;
+	const struct dirent *entry;
 
-	if (link_folder[0] == '\0')
+	if (folder == NULL)
 		return;
-	(void)snprintf(path, sizeof(path), "%s/" LINK_SOCKET, link_folder);
-	unlink(path);
+	/* The device gives its socket more than one name. */
+	while ((entry = readdir(folder)) != NULL)
+		unlinkat(dirfd(folder), entry->d_name, 0);
+	closedir(folder);
 	rmdir(link_folder);
 	link_folder[0] = '\0';
 }

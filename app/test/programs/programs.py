@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("SLUICE_BUILD", ROOT / "build")).resolve()
 BENCH = BUILD / "app/sluice-bench"
 INFO = BUILD / "app/sluice-info"
-DEADLINE = 120
+DEADLINE = 60
 
 
 @contextmanager

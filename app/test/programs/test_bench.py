@@ -116,7 +116,7 @@ def test_ctrl_c_leaves_nothing(short_tmp, early):
 
 @pytest.mark.parametrize("victim", ["client", "server"])
 def test_neither_end_outlives_the_other(short_tmp, victim):
-    with started(BENCH, "send_lat", "--pair", "--time", "1000") as client:
+    with started(BENCH, "send_lat", "--pair", "--time", "100") as client:
         server = running_server(client, short_tmp)
         os.kill(client.pid if victim == "client" else server, signal.SIGKILL)
         wait_until(lambda: not is_running(server) and not is_running(client.pid))

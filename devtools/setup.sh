@@ -9,7 +9,7 @@ set -euo pipefail
 # Every group includes demo. A name with * stands for the newest package that matches.
 packages='
 demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libisal-dev libjson-c-dev
-demo   python3 python3-pyelftools binutils
+demo   libpcap-dev python3 python3-pyelftools binutils
 test   libcmocka-dev libibverbs-dev linux-headers-*-common
 test   python3-pytest python3-scapy tshark iproute2
 lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest

@@ -16,3 +16,8 @@ fixture_dep = declare_dependency(
 
 subdir('api')
 subdir('driver')
+
+test('bench_checks', executable('test_bench_checks',
+    'test_bench_checks.c', '../bench/process.c', '../bench/verify.c',
+    dependencies: [cmocka, sluice_dep],
+))

@@ -89,7 +89,8 @@ static int start_with_chosen_arguments(const char *program, unsigned int service
 				      "--allow=ffff:ff:1f.7",
 				      "--iova-mode=va",
 				      "--no-telemetry",
-				      "--log-level=lib.*:warning" };
+				      "--log-level=lib.*:warning",
+				      "--log-level=pmd.net.memif:error" };
 	int count = 0;
 	int error = place_lcores(1 + service_cores, lcores, sizeof(lcores));
 

@@ -23,6 +23,7 @@ static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 by
 #define RTS_PARAMS \
 	(ANY_TIME_PARAMS | PARAM(SEND_PSN) | PARAM(INITIATOR_DEPTH) | PARAM(ACK_TIMEOUT) | \
 	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
+#define ALL_PARAMS ((PARAM(RNR_RETRIES) << 1) - 1)
 
 static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR" };
 
@@ -141,7 +142,7 @@ static int check_params(const struct sluice_device *device, const struct sluice_
 static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_params *given,
 			struct sluice_qp_params *params)
 {
-	int error = class_check_bits("the parameter mask", given->mask, RTR_PARAMS | RTS_PARAMS);
+	int error = class_check_bits("the parameter mask", given->mask, ALL_PARAMS);
 
 	*params = qp->params;
 	params->mask = given->mask;

@@ -21,3 +21,4 @@ test('bench_checks', executable('test_bench_checks',
     'test_bench_checks.c', '../bench/process.c', '../bench/verify.c',
     dependencies: [cmocka, sluice_dep],
 ))
+subdir('device')

@@ -9,6 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <rte_alarm.h>
 #include <rte_devargs.h>
 #include <rte_kvargs.h>
 #include <rte_string_fns.h>
@@ -20,6 +21,7 @@
 /* Small enough to stay in cache when full of 4 KiB frames, and deep enough for small ones. */
 #define LOG_RING_SLOTS 8
 #define SERVER_WAIT_MS 10000
+#define RELEASE_WAIT_MS 5000
 #define SUFFIX_BYTES 12
 
 /*
@@ -122,6 +124,35 @@ int memif_start(struct port *port, const struct port_config *config)
 {
 	return config->memif_client ? start_client(port, config->memif)
 				    : start_server(port, config->memif);
+}
+
+struct release_call {
+	struct port *port;
+	void (*release)(struct port *port);
+	bool done;
+};
+
+static void run_release(void *argument)
+{
+	struct release_call *call = argument;
+
+	call->release(call->port);
+	__atomic_store_n(&call->done, true, __ATOMIC_RELEASE);
+}
+
+void memif_release(struct port *port, void (*release)(struct port *port))
+{
+	struct release_call call = { .port = port, .release = release };
+	uint64_t deadline = deadline_in(RELEASE_WAIT_MS);
+
+	if (rte_eal_alarm_set(1, run_release, &call) == 0) {
+		while (!__atomic_load_n(&call.done, __ATOMIC_ACQUIRE) && !deadline_passed(deadline))
+			usleep(100);
+		/* This also waits for a call that has begun. */
+		rte_eal_alarm_cancel(run_release, &call);
+	}
+	if (!__atomic_load_n(&call.done, __ATOMIC_ACQUIRE))
+		release(port);
 }
 
 uint32_t memif_buffer_bytes(const struct rte_eth_dev_info *info)

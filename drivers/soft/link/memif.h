@@ -12,6 +12,11 @@ int memif_describe(const struct port_config *config, unsigned int instance, char
 		   size_t size);
 /* Starts a port made from that string: the server shows its socket, the client waits for it. */
 int memif_start(struct port *port, const struct port_config *config);
+/*
+ * memif handles its peer's leaving on the EAL's interrupt thread, with no lock against a stop or a
+ * close. This runs the release on that thread, so that two ends may close at the same moment.
+ */
+void memif_release(struct port *port, void (*release)(struct port *port));
 /* The size of any memif port's buffers, which it does not report. */
 uint32_t memif_buffer_bytes(const struct rte_eth_dev_info *info);
 

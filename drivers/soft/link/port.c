@@ -225,18 +225,29 @@ int port_open(struct port *port, const struct port_config *config)
 	return attach(port, config, instance);
 }
 
-void port_close(struct port *port)
+static void release(struct port *port)
 {
 	struct rte_eth_dev_info info;
 
-	if (port->published_socket[0] != '\0')
-		unlink(port->published_socket);
 	if (port->started)
 		(void)rte_eth_dev_stop(port->id);
 	if (port->probed_by_us && rte_eth_dev_info_get(port->id, &info) == 0) {
 		(void)rte_eth_dev_close(port->id);
 		(void)rte_dev_remove(info.device);
 	}
+}
+
+void port_close(struct port *port)
+{
+	struct rte_eth_dev_info info;
+
+	if (port->published_socket[0] != '\0')
+		unlink(port->published_socket);
+	if (port->started && rte_eth_dev_info_get(port->id, &info) == 0 &&
+	    strcmp(info.driver_name, "net_memif") == 0)
+		memif_release(port, release);
+	else
+		release(port);
 	rte_mempool_free(port->pool);
 }
 

@@ -140,7 +140,7 @@ static void run_release(void *argument)
 	__atomic_store_n(&call->done, true, __ATOMIC_RELEASE);
 }
 
-void memif_release(struct port *port, void (*release)(struct port *port))
+static void run_on_interrupt_thread(struct port *port, void (*release)(struct port *port))
 {
 	struct release_call call = { .port = port, .release = release };
 	uint64_t deadline = deadline_in(RELEASE_WAIT_MS);
@@ -153,6 +153,18 @@ void memif_release(struct port *port, void (*release)(struct port *port))
 	}
 	if (!__atomic_load_n(&call.done, __ATOMIC_ACQUIRE))
 		release(port);
+}
+
+static void nothing(struct port *port)
+{
+	(void)port;
+}
+
+void memif_release(struct port *port, void (*release)(struct port *port))
+{
+	run_on_interrupt_thread(port, release);
+	/* The thread then walks its sources, which it must finish before any rte_eal_cleanup(). */
+	run_on_interrupt_thread(port, nothing);
 }
 
 uint32_t memif_buffer_bytes(const struct rte_eth_dev_info *info)

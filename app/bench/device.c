@@ -189,10 +189,9 @@ void device_close(struct device *device)
 {
 	if (device->pd != NULL)
 		sluice_pd_destroy(device->pd);
-	if (device->handle != NULL) {
+	if (device->handle != NULL)
 		sluice_device_close(device->handle);
-		rte_eal_cleanup();
-	}
+	cores_stop_eal();
 	memset(device, 0, sizeof(*device));
 }
 

@@ -46,10 +46,8 @@ static int serve_plans(const struct options *options, struct device *device,
 			return -1;
 		if (session.plan.test[0] == '\0')
 			return 0;
-		/* A plan shows that the client has joined the link, so its socket can go. */
 		if (device_wait_link(device, options) != 0)
 			return -1;
-		link_folder_remove();
 		status = serve_plan(options, &session);
 		session_close(&session);
 		if (status != 0)

@@ -4,6 +4,7 @@
 import os
 import pty
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -98,9 +99,14 @@ def test_progress_shows_only_on_a_terminal():
 
 
 def running_server(client, folder):
-    """The link's folder is made before the server starts, and goes once the test has begun."""
+    """Once its link is up, a server spends time of its own only on the test."""
+    def user_ticks():
+        return int(Path(f"/proc/{server}/stat").read_text().split()[13])
+
     [server] = wait_until(lambda: children(client.pid))
-    wait_until(lambda: not any(folder.iterdir()))
+    wait_until(lambda: any(folder.glob("*/link")))
+    linked = user_ticks()
+    wait_until(lambda: user_ticks() > linked + 5)
     return server
 
 

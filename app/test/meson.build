@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-subdir('vfio')
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
     subdir_done()
@@ -22,3 +21,4 @@ test('bench_checks', executable('test_bench_checks',
     dependencies: [cmocka, sluice_dep],
 ))
 subdir('device')
+subdir('vfio')

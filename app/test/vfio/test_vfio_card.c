@@ -166,7 +166,7 @@ static void a_group_that_is_not_viable_lists_its_functions(void **state)
 	add_function("0000:3c:00.0", "0x144d\n", "0xa808\n", "nvme", GROUP);
 	expect_obstacle(CARD, EBUSY,
 			"2 of its functions: 0000:3b:00.1 (mlx5_core) 0000:3c:00.0 (nvme).",
-			"--bind=vfio-pci 0000:3b:00.1 0000:3c:00.0\"");
+			"for f in 0000:3b:00.1 0000:3c:00.0; do");
 }
 
 static void a_crowded_group_leaves_the_remedy_whole(void **state)
@@ -179,7 +179,7 @@ static void a_crowded_group_leaves_the_remedy_whole(void **state)
 		(void)snprintf(address, sizeof(address), "0000:3c:%02x.0", i);
 		add_card(address, "mlx5_core", GROUP);
 	}
-	expect_obstacle(CARD, EBUSY, "30 of its functions", "0000:3c:04.0\"");
+	expect_obstacle(CARD, EBUSY, "30 of its functions", "unbind; done\"");
 }
 
 static void missing_device_nodes_are_named(void **state)

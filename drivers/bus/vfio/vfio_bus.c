@@ -140,6 +140,9 @@ static bool set_bus_master(struct vfio_bus *vfio, bool on)
 
 	if (pread(vfio->function.fd, &command, sizeof(command), offset) != sizeof(command))
 		return false;
+	/* A function that is gone reads as all ones, which must not be written back. */
+	if (command == UINT16_MAX)
+		command = RTE_LE16(PCI_COMMAND_MEMORY);
 	command &= ~RTE_LE16(PCI_COMMAND_MASTER);
 	if (on)
 		command |= RTE_LE16(PCI_COMMAND_MASTER | PCI_COMMAND_MEMORY);

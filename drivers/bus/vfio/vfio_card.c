@@ -158,7 +158,7 @@ static int check_group(const struct vfio_host *host, struct vfio_card *card)
 	struct path members = attribute(host, card->summary.address, "iommu_group/devices");
 	struct dirent **entries = NULL;
 	int count = scandir(members.text, &entries, is_visible, alphasort);
-	char described[150] = "";
+	char described[130] = "";
 	char addresses[70] = "";
 	int blocking = 0;
 
@@ -179,11 +179,13 @@ static int check_group(const struct vfio_host *host, struct vfio_card *card)
 	free(entries);
 	if (blocking == 0)
 		return 0;
-	return OBSTACLE(card, EBUSY,
-			"IOMMU group %d is not viable, as kernel drivers hold %d of its functions:"
-			"%s. Move the card to another slot or, if the kernel can do without them, "
-			"run \"sudo dpdk-devbind.py --bind=vfio-pci%s\"",
-			card->group, blocking, described, addresses);
+	/* Not dpdk-devbind.py, which knows only some kinds of device. */
+	return OBSTACLE(
+		card, EBUSY,
+		"IOMMU group %d is not viable, as kernel drivers hold %d of its functions:"
+		"%s. Use another slot or, if the kernel can do without them, run \"for f in%s; "
+		"do echo $f | sudo tee " VFIO_PCI_DEVICES "/$f/driver/unbind; done\"",
+		card->group, blocking, described, addresses);
 }
 
 static int check_node(const struct vfio_host *host, struct vfio_card *card, const char *name)

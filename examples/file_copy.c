@@ -58,7 +58,7 @@ static void clean_up(void)
 {
 	struct dirent64 entries[4], *entry;
 	int sockets = open(folder, O_RDONLY | O_DIRECTORY);
-	/* Unlike readdir(), this is safe in a signal handler. */
+	/* NOLINTNEXTLINE(bugprone-signal-handler): unlike readdir(), it is a bare system call */
 	ssize_t bytes = getdents64(sockets, entries, sizeof(entries));
 
 	unlink(partial_path);

@@ -37,6 +37,14 @@ enum hw_cqe_syndrome {
 	HW_SYNDROME_ABORTED = 0x22,
 };
 
+/* Above the source QPN of a datagram: what its 40 leading bytes hold. */
+#define HW_CQE_HAS_GRH (1u << 28)
+#define HW_CQE_GRH_IPV6 (1u << 24)
+#define HW_CQE_GRH_IPV4 (2u << 24)
+#define HW_GRH_BYTES 40u
+/* In header_types: the vlan field is valid. */
+#define HW_CQE_VLAN_STRIPPED 0x1u
+
 #define HW_CQE_OPCODE_SHIFT 4
 #define HW_CQE_SOLICITED 0x2u
 /* The device writes 0 here on its even passes round the ring and 1 on its odd ones. */

@@ -12,6 +12,27 @@
  */
 #define HW_CMD_EXTENSION_QUERY_COUNTERS 0xf000
 
+/*
+ * FLUSH: a control segment whose immediate is the FETH, then a remote segment with the length in
+ * its last word. ATOMIC WRITE: a control segment, a remote segment and 8 bytes of data.
+ */
+#define HW_WQE_EXTENSION_FLUSH 0x1c
+#define HW_WQE_EXTENSION_ATOMIC_WRITE 0x1d
+
+enum hw_feth {
+	HW_FLUSH_VISIBILITY = 1 << 0,
+	HW_FLUSH_PERSISTENCE = 1 << 1,
+	HW_FLUSH_WHOLE_REGION = 1 << 4,
+};
+
+/*
+ * The flush rights, as HW_FLUSH_VISIBILITY and HW_FLUSH_PERSISTENCE, are a reserved byte of the
+ * mkey context and one of the QP context. A QP takes them whenever it takes its write right.
+ * CREATE_MKEY gives HW_STATUS_BAD_RESOURCE_STATE for memory that cannot persist.
+ */
+#define HW_EXTENSION_MKEY_FLUSH_BYTE 0x0b
+#define HW_EXTENSION_QP_FLUSH_BYTE 0x77
+
 enum hw_extension_counter {
 #define COUNTER(name) HW_COUNTER_##name,
 #include "extension_counters.def"

@@ -12,6 +12,7 @@ void soft_cq_fail(struct soft_cq *cq, uint8_t reason)
 {
 	cq->failed = true;
 	cq->limit = cq->produced;
+	soft_cq_wake_waiters(cq, true);
 	soft_event_raise(cq->share->hca,
 			 &(struct hw_eqe){ .type = HW_EVENT_CQ_ERROR,
 					   .cq_error = { .cqn = rte_cpu_to_be_32(cq->object.number),
@@ -73,6 +74,7 @@ static void release_cq(struct soft_hca *hca __rte_unused, struct soft_object *ob
 {
 	struct soft_cq *cq = (struct soft_cq *)object;
 
+	soft_cq_wake_waiters(cq, true);
 	cq->eq->object.users--;
 	cq->uar->users--;
 	soft_memory_release(&cq->memory);

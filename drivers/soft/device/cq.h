@@ -9,6 +9,13 @@
 
 enum soft_cq_arming { SOFT_CQ_UNARMED, SOFT_CQ_ARMED_SOLICITED, SOFT_CQ_ARMED };
 
+/* A send queue held up by a WAIT. */
+struct soft_cq_waiter {
+	LIST_ENTRY(soft_cq_waiter) on_cq;
+	struct soft_sender *sender; /* NULL unless it is on a CQ's list */
+	uint32_t index;
+};
+
 struct soft_cq {
 	struct soft_object object;
 	uint32_t produced;
@@ -19,6 +26,9 @@ struct soft_cq {
 	bool ignores_overrun;
 	bool failed;
 	uint32_t produced_at_solicited;
+	bool has_error;
+	uint32_t first_error; /* the index of the first CQE that reported one */
+	LIST_HEAD(, soft_cq_waiter) waiters;
 	struct soft_share *share;
 	struct soft_memory memory;
 	uint64_t record;
@@ -29,6 +39,8 @@ struct soft_cq {
 bool soft_cq_find_room(struct soft_cq *cq);
 void soft_cq_fail(struct soft_cq *cq, uint8_t reason);
 void soft_cq_notify(struct soft_cq *cq);
+/* Those whose CQE has come, or all of them. */
+void soft_cq_wake_waiters(struct soft_cq *cq, bool all);
 void soft_cq_arm(struct soft_hca *hca, uint32_t number, uint32_t request);
 
 /* The next entry, zeroed and stamped, for soft_cq_publish(). NULL if the CQ has failed. */
@@ -64,8 +76,16 @@ static inline void soft_cq_publish(struct soft_cq *cq, struct hw_cqe *entry,
 	hw_publish8(&entry->opcode_owner, opcode << HW_CQE_OPCODE_SHIFT |
 						  (solicited ? HW_CQE_SOLICITED : 0) |
 						  (cq->produced >> cq->log_size & HW_CQE_OWNER));
+	bool is_error = opcode >= HW_CQE_REQUEST_ERROR;
+
+	if (is_error && !cq->has_error) {
+		cq->has_error = true;
+		cq->first_error = cq->produced;
+	}
 	cq->produced++;
-	solicited |= opcode >= HW_CQE_REQUEST_ERROR;
+	if (unlikely(!LIST_EMPTY(&cq->waiters)))
+		soft_cq_wake_waiters(cq, is_error);
+	solicited |= is_error;
 	if (solicited)
 		cq->produced_at_solicited = cq->produced;
 	if (unlikely(cq->arming != SOFT_CQ_UNARMED) && (solicited || cq->arming == SOFT_CQ_ARMED))

@@ -86,8 +86,8 @@ struct soft_hca {
 	struct soft_function function;
 	struct port port;
 	struct capture *capture;
-	struct syncer *syncer; /* made with the first persistent key */
 	bool flush_icrc_as_rxe;
+	bool has_hinted_at_rxe;
 	bool has_extensions;
 	bool link_was_up;
 	uint32_t window; /* the most packets that a QP keeps unacknowledged */

@@ -48,9 +48,11 @@ enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
 		return SOFT_MEMORY_EXHAUSTED;
 	for (size_t i = 0; i < needed; i++)
 		pages[i] = page_address(list, i);
-	*memory = (struct soft_memory){
-		.base = offset, .pages = pages, .host = host, .page_shift = page_shift
-	};
+	*memory = (struct soft_memory){ .base = offset,
+					.pages = pages,
+					.page_count = needed,
+					.host = host,
+					.page_shift = page_shift };
 	return SOFT_MEMORY_OK;
 }
 
@@ -70,6 +72,8 @@ static uint8_t *find_piece(const struct soft_memory *memory, uint64_t offset, si
 		uint64_t page_size = UINT64_C(1) << memory->page_shift;
 		uint64_t in_page = iova & (page_size - 1);
 
+		if (iova >> memory->page_shift >= memory->page_count)
+			return NULL;
 		*length = RTE_MIN(*length, page_size - in_page);
 		iova = memory->pages[iova >> memory->page_shift] + in_page;
 	}

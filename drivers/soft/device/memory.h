@@ -16,6 +16,7 @@ struct soft_memory {
 	uint64_t base;   /* of the first byte: a bus address, or with a page list an offset in it */
 	uint64_t *pages; /* NULL if it is one run of bus addresses */
 	const struct soft_host *host;
+	uint32_t page_count;
 	uint8_t page_shift;
 	bool direct; /* one run, of this process's own addresses */
 };

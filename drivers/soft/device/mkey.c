@@ -4,16 +4,16 @@
 #include <stdlib.h>
 
 #include "device/command.h"
+#include "device/syncer.h"
+#include "hw_regs.h"
 
-static void release_mkey(struct soft_hca *hca __rte_unused, struct soft_object *object)
+#define MAX_LIST_SEGMENTS (1u << 24)
+#define PAGES_PER_SEGMENT 2u
+
+static unsigned int mode_of(const uint8_t *context)
 {
-	struct soft_mkey *mkey = (struct soft_mkey *)object;
-
-	mkey->pd->users--;
-	soft_memory_release(&mkey->memory);
+	return HW_GET(mkc, context, access_mode_4_2) << 2 | HW_GET(mkc, context, access_mode_1_0);
 }
-
-static const struct soft_object_type mkey_type = { .name = "mkey", .release = release_mkey };
 
 static uint32_t rights_of(const uint8_t *context)
 {
@@ -21,29 +21,146 @@ static uint32_t rights_of(const uint8_t *context)
 	       (HW_GET(mkc, context, lw) ? SOFT_LOCAL_WRITE : 0) |
 	       (HW_GET(mkc, context, rr) ? SOFT_REMOTE_READ : 0) |
 	       (HW_GET(mkc, context, rw) ? SOFT_REMOTE_WRITE : 0) |
-	       (HW_GET(mkc, context, a) ? SOFT_REMOTE_ATOMIC : 0);
+	       (HW_GET(mkc, context, a) ? SOFT_REMOTE_ATOMIC : 0) |
+	       soft_flush_rights(context[HW_EXTENSION_MKEY_FLUSH_BYTE]);
 }
 
-static int map_memory(struct soft_command *command, struct soft_mkey *mkey, const uint8_t *context)
+static uint64_t offset_in_page(uint64_t address, unsigned int page_shift)
 {
-	unsigned int mode =
-		HW_GET(mkc, context, access_mode_4_2) << 2 | HW_GET(mkc, context, access_mode_1_0);
-	unsigned int page_shift = HW_GET(mkc, context, log_page_size);
-	bool everything = HW_GET(mkc, context, length64);
+	return address & ((UINT64_C(1) << page_shift) - 1);
+}
 
+bool soft_mkey_apply_context(struct soft_mkey *mkey)
+{
+	const uint8_t *context = mkey->context;
+	bool everything = HW_GET(mkc, context, length64);
+	unsigned int page_shift = HW_GET(mkc, context, log_page_size);
+
+	mkey->rights = 0;
+	mkey->key = mkey->object.number << 8 | HW_GET(mkc, context, mkey_7_0);
+	mkey->qpn = HW_GET(mkc, context, qpn);
 	mkey->start = everything ? 0 : HW_GET(mkc, context, start_addr);
 	mkey->length = everything ? UINT64_MAX : HW_GET(mkc, context, len);
+	if (HW_GET(mkc, context, free))
+		return true;
 	if (mkey->start + mkey->length < mkey->start)
-		return REFUSE(command, BAD_PARAMETER, "the range wraps round");
-	if (mode == HW_MKEY_PHYSICAL) {
-		soft_memory_init_run(&mkey->memory, &command->hca->host, mkey->start);
-		return HW_STATUS_OK;
+		return false;
+	if (mode_of(context) == HW_MKEY_PHYSICAL) {
+		soft_memory_init_run(&mkey->memory, &mkey->hca->host, mkey->start);
+	} else if (mode_of(context) == HW_MKEY_PAGE_LIST && HW_GET(mkc, context, umr_en)) {
+		if (page_shift < HW_PAGE_SHIFT)
+			return false;
+		mkey->memory.page_shift = page_shift;
+		mkey->memory.base = offset_in_page(mkey->start, page_shift);
 	}
-	if (mode != HW_MKEY_PAGE_LIST || everything)
+	mkey->rights = rights_of(context);
+	return true;
+}
+
+void soft_mkey_set_list(struct soft_mkey *mkey, uint32_t index, const uint8_t *segment)
+{
+	if (mkey->parts != NULL) {
+		memcpy(&mkey->parts[index], segment, HW_SEGMENT_BYTES);
+		return;
+	}
+	for (unsigned int i = 0; i < PAGES_PER_SEGMENT; i++)
+		mkey->memory.pages[index * PAGES_PER_SEGMENT + i] =
+			RTE_ALIGN_FLOOR(hw_load_be64(segment + i * sizeof(uint64_t)), HW_PAGE_SIZE);
+}
+
+bool soft_mkey_invalidate(const struct soft_hca *hca, uint32_t key, const struct soft_object *pd,
+			  uint32_t qpn)
+{
+	struct soft_mkey *mkey = soft_find(hca, SOFT_MKEYS, key >> 8);
+
+	if (mkey == NULL || mkey->key != key || mkey->pd != pd ||
+	    !HW_GET(mkc, mkey->context, en_rinval) ||
+	    (mkey->qpn != HW_MKEY_ANY_QP && mkey->qpn != qpn))
+		return false;
+	HW_SET(mkc, mkey->context, free, 1);
+	HW_SET(mkc, mkey->context, qpn, HW_MKEY_ANY_QP);
+	return soft_mkey_apply_context(mkey);
+}
+
+static void release_mkey(struct soft_hca *hca __rte_unused, struct soft_object *object)
+{
+	struct soft_mkey *mkey = (struct soft_mkey *)object;
+
+	mkey->pd->users--;
+	syncer_destroy(mkey->syncer);
+	soft_memory_release(&mkey->memory);
+	free(mkey->parts);
+}
+
+static const struct soft_object_type mkey_type = { .name = "mkey", .release = release_mkey };
+
+/* A list that stays as the driver wrote it, because a UMR may change it or it names other keys. */
+static int keep_list(struct soft_command *command, struct soft_mkey *mkey)
+{
+	const uint8_t *list = HW_AT(create_mkey_in, command->in, klm_pas_mtt);
+	uint32_t given = (command->in_length - HW_SIZE(create_mkey_in)) / HW_SEGMENT_BYTES;
+	uint32_t room = HW_GET(mkc, mkey->context, translations_octword_size);
+
+	if (room > MAX_LIST_SEGMENTS)
+		return REFUSE(command, BAD_PARAMETER, "its list is too long");
+	void *entries = calloc(room + 1, HW_SEGMENT_BYTES);
+
+	if (entries == NULL)
+		return REFUSE(command, NO_RESOURCES, "no memory for an mkey's list");
+	mkey->list_segments = room;
+	if (mode_of(mkey->context) == HW_MKEY_INDIRECT)
+		mkey->parts = entries;
+	else
+		mkey->memory = (struct soft_memory){ .pages = entries,
+						     .page_count = room * PAGES_PER_SEGMENT,
+						     .host = &command->hca->host };
+	for (uint32_t i = 0; i < RTE_MIN(given, room); i++)
+		soft_mkey_set_list(mkey, i, list + i * HW_SEGMENT_BYTES);
+	return HW_STATUS_OK;
+}
+
+static int map_memory(struct soft_command *command, struct soft_mkey *mkey)
+{
+	const uint8_t *context = mkey->context;
+	unsigned int mode = mode_of(context);
+	unsigned int page_shift = HW_GET(mkc, context, log_page_size);
+
+	if (mode == HW_MKEY_PHYSICAL)
+		return HW_STATUS_OK;
+	if (mode > HW_MKEY_INDIRECT || HW_GET(mkc, context, length64))
 		return REFUSE(command, BAD_PARAMETER, "access mode %u is not implemented", mode);
+	if (mode == HW_MKEY_INDIRECT || HW_GET(mkc, context, umr_en))
+		return keep_list(command, mkey);
 	return soft_take_pages(command, &mkey->memory,
 			       HW_AT(create_mkey_in, command->in, klm_pas_mtt), page_shift,
-			       mkey->start & ((UINT64_C(1) << page_shift) - 1), mkey->length);
+			       offset_in_page(HW_GET(mkc, context, start_addr), page_shift),
+			       HW_GET(mkc, context, len));
+}
+
+static int build(struct soft_command *command, struct soft_mkey *mkey)
+{
+	int status = map_memory(command, mkey);
+
+	if (status != HW_STATUS_OK)
+		return status;
+	if (!soft_mkey_apply_context(mkey))
+		return REFUSE(command, BAD_PARAMETER,
+			      "its range wraps round, or its pages are too small");
+	if (mkey->context[HW_EXTENSION_MKEY_FLUSH_BYTE] != 0 &&
+	    (!command->hca->has_extensions || HW_GET(mkc, mkey->context, umr_en)))
+		return REFUSE(command, BAD_PARAMETER,
+			      "flush rights need the extensions and a fixed key");
+	if (!(mkey->rights & SOFT_FLUSH_PERSISTENCE))
+		return HW_STATUS_OK;
+	const char *obstacle = "it is not a range of the device's own process";
+
+	if (mkey->memory.direct)
+		mkey->syncer = syncer_create((void *)(uintptr_t)mkey->memory.base, mkey->length,
+					     &obstacle);
+	if (mkey->syncer == NULL)
+		return REFUSE(command, BAD_RESOURCE_STATE, "the memory cannot persist: %s",
+			      obstacle);
+	return HW_STATUS_OK;
 }
 
 static int create_mkey(struct soft_command *command)
@@ -53,29 +170,26 @@ static int create_mkey(struct soft_command *command)
 
 	if (pd == NULL)
 		return REFUSE(command, BAD_RESOURCE, "its PD does not exist");
-	if (HW_GET(mkc, context, free) || HW_GET(mkc, context, bsf_en) ||
-	    HW_GET(mkc, context, qpn) != HW_MKEY_ANY_QP ||
-	    HW_GET(create_mkey_in, command->in, mkey_umem_valid))
+	if (HW_GET(mkc, context, bsf_en) || HW_GET(create_mkey_in, command->in, mkey_umem_valid))
 		return REFUSE(command, BAD_PARAMETER,
-			      "free, bound, signature and umem keys are not "
-			      "implemented");
+			      "signature and umem keys are not implemented");
 	struct soft_mkey *mkey = calloc(1, sizeof(*mkey));
 
 	if (mkey == NULL)
 		return REFUSE(command, NO_RESOURCES, "no memory for an mkey");
-	int status = map_memory(command, mkey, context);
+	*mkey = (struct soft_mkey){ .object.type = &mkey_type, .pd = pd, .hca = command->hca };
+	memcpy(mkey->context, context, sizeof(mkey->context));
+	pd->users++;
+	int status = build(command, mkey);
 
 	if (status != HW_STATUS_OK) {
+		release_mkey(command->hca, &mkey->object);
 		free(mkey);
 		return status;
 	}
-	mkey->object.type = &mkey_type;
-	mkey->rights = rights_of(context);
-	mkey->pd = pd;
-	pd->users++;
 	status = soft_publish(command, SOFT_MKEYS, &mkey->object);
 	if (status == HW_STATUS_OK)
-		mkey->key = mkey->object.number << 8 | HW_GET(mkc, context, mkey_7_0);
+		mkey->key |= mkey->object.number << 8;
 	return status;
 }
 

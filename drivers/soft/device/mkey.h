@@ -5,6 +5,8 @@
 
 #include "device/device.h"
 #include "device/memory.h"
+#include "hw_extension.h"
+#include "hw_wqe.h"
 
 enum soft_right {
 	SOFT_LOCAL_READ = 1 << 0,
@@ -12,7 +14,16 @@ enum soft_right {
 	SOFT_REMOTE_READ = 1 << 2,
 	SOFT_REMOTE_WRITE = 1 << 3,
 	SOFT_REMOTE_ATOMIC = 1 << 4,
+	SOFT_FLUSH_VISIBILITY = 1 << 5,
+	SOFT_FLUSH_PERSISTENCE = 1 << 6,
 };
+
+/* The rights for the placement types of an enum hw_feth. */
+static inline uint32_t soft_flush_rights(uint32_t feth)
+{
+	return (feth & HW_FLUSH_VISIBILITY ? SOFT_FLUSH_VISIBILITY : 0) |
+	       (feth & HW_FLUSH_PERSISTENCE ? SOFT_FLUSH_PERSISTENCE : 0);
+}
 
 struct soft_mkey {
 	struct soft_object object;
@@ -22,7 +33,25 @@ struct soft_mkey {
 	uint64_t start;
 	uint64_t length;
 	struct soft_memory memory;
+	uint32_t qpn;           /* the only QP through which a peer may use it, or HW_MKEY_ANY_QP */
+	uint32_t list_segments; /* the room in memory.pages or in `parts`, for a UMR to fill */
+	struct hw_data_segment *parts; /* of an indirect key: ranges of other keys, end to end */
+	const struct soft_hca *hca;
+	struct syncer *syncer; /* with SOFT_FLUSH_PERSISTENCE */
+	uint8_t context[HW_SIZE(mkc)];
 };
+
+/* Brings the key in line with its context. False, and it grants nothing, if that makes no sense. */
+bool soft_mkey_apply_context(struct soft_mkey *mkey);
+/* Stores one 16-byte segment of its list. */
+void soft_mkey_set_list(struct soft_mkey *mkey, uint32_t index, const uint8_t *segment);
+/* For a peer's SEND with invalidate. False if the key does not allow that. */
+bool soft_mkey_invalidate(const struct soft_hca *hca, uint32_t key, const struct soft_object *pd,
+			  uint32_t qpn);
+
+void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t length, bool write);
+bool soft_indirect_copy(const struct soft_mkey *mkey, uint64_t offset, void *bytes, size_t length,
+			bool write);
 
 /* The key, if it grants these rights over the whole range to a queue of this PD; else NULL. */
 static inline const struct soft_mkey *soft_mkey_check(const struct soft_hca *hca, uint32_t key,
@@ -44,18 +73,25 @@ static inline const struct soft_mkey *soft_mkey_check(const struct soft_hca *hca
 static inline void *soft_mkey_at(const struct soft_mkey *mkey, uint64_t address, size_t length,
 				 bool write)
 {
+	if (unlikely(mkey->parts != NULL))
+		return soft_indirect_at(mkey, address - mkey->start, length, write);
 	return soft_memory_at(&mkey->memory, address - mkey->start, length, write);
 }
 
 static inline bool soft_mkey_read(const struct soft_mkey *mkey, uint64_t address, void *to,
 				  size_t length)
 {
+	if (unlikely(mkey->parts != NULL))
+		return soft_indirect_copy(mkey, address - mkey->start, to, length, false);
 	return soft_memory_read(&mkey->memory, address - mkey->start, to, length);
 }
 
 static inline bool soft_mkey_write(const struct soft_mkey *mkey, uint64_t address, const void *from,
 				   size_t length)
 {
+	if (unlikely(mkey->parts != NULL))
+		return soft_indirect_copy(mkey, address - mkey->start, (void *)(uintptr_t)from,
+					  length, true);
 	return soft_memory_write(&mkey->memory, address - mkey->start, from, length);
 }
 

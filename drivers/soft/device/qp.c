@@ -5,13 +5,16 @@
 #include <stdlib.h>
 
 #include "device/command.h"
+#include "device/local_work.h"
+#include "device/srq.h"
+#include "roce/unreliable.h"
 
 static bool take_turn(struct soft_sender *sender)
 {
 	struct soft_qp *qp = container_of(sender, struct soft_qp, queue.sender);
 
 	if (likely(qp->state == HW_QP_RTS))
-		return requester_send(qp);
+		return likely(soft_qp_is_reliable(qp)) ? requester_send(qp) : unreliable_send(qp);
 	if (qp->state == HW_QP_ERROR)
 		soft_qp_flush(qp);
 	return false;
@@ -32,6 +35,8 @@ void soft_qp_halt(struct soft_qp *qp)
 	soft_share_dismiss(qp->queue.share, &qp->queue.sender);
 	soft_share_dismiss(qp->queue.share, &qp->responder.sender);
 	timer_remove(&qp->timer);
+	timer_remove(&qp->responder.sync_timer);
+	soft_cq_stop_waiting(&qp->waiter);
 }
 
 static void count_users(struct soft_qp *qp, int change)
@@ -40,38 +45,87 @@ static void count_users(struct soft_qp *qp, int change)
 	qp->uar->users += change;
 	qp->sq.cq->object.users += change;
 	qp->rq.cq->object.users += change;
+	if (qp->xrcd != NULL)
+		qp->xrcd->users += change;
+	else if (qp->rq.srq != 0)
+		soft_find_srq(qp->hca, qp->rq.srq)->object.users += change;
 }
 
-static void release_qp(struct soft_hca *hca __rte_unused, struct soft_object *object)
+static void release_qp(struct soft_hca *hca, struct soft_object *object)
 {
 	struct soft_qp *qp = (struct soft_qp *)object;
 
 	soft_qp_halt(qp);
 	count_users(qp, -1);
+	if (hca->function.qp1 == object->number)
+		hca->function.qp1 = 0;
 	soft_memory_release(&qp->memory);
 	free(qp->requester.flights);
 }
 
 const struct soft_object_type soft_qp_type = { .name = "QP", .release = release_qp };
 
+static int choose_transport(struct soft_command *command, struct soft_qp *qp)
+{
+	switch (HW_GET(qpc, qp->context, st)) {
+	case HW_SERVICE_RC:
+		qp->transport = ROCE_RC;
+		return HW_STATUS_OK;
+	case HW_SERVICE_UC:
+		qp->transport = ROCE_UC;
+		return HW_STATUS_OK;
+	case HW_SERVICE_QP1:
+		if (command->hca->function.qp1 != 0)
+			return REFUSE(command, RESOURCE_BUSY, "the port has its QP 1 already");
+		/* fall through */
+	case HW_SERVICE_UD:
+		qp->transport = ROCE_UD;
+		return HW_STATUS_OK;
+	case HW_SERVICE_XRC:
+		qp->transport = ROCE_XRC;
+		return HW_STATUS_OK;
+	case HW_SERVICE_UMR:
+		qp->transport = ROCE_NO_TRANSPORT;
+		return HW_STATUS_OK;
+	default:
+		return REFUSE(command, BAD_PARAMETER, "its service type is not implemented");
+	}
+}
+
 static int check_features(struct soft_command *command, const uint8_t *context)
 {
 	uint32_t rq_type = HW_GET(qpc, context, rq_type);
 
-	if (HW_GET(qpc, context, st) != HW_SERVICE_RC)
-		return REFUSE(command, BAD_PARAMETER, "service type %#x is not implemented",
-			      (unsigned int)HW_GET(qpc, context, st));
 	if (HW_GET(qpc, context, pm_state) != HW_QP_MIGRATED)
 		return REFUSE(command, BAD_PARAMETER, "path migration is not implemented");
-	if (rq_type != HW_RQ_OWN && rq_type != HW_RQ_NONE)
+	if (rq_type != HW_RQ_OWN && rq_type != HW_RQ_SHARED && rq_type != HW_RQ_NONE)
 		return REFUSE(command, BAD_PARAMETER, "receive queue type %u is not implemented",
 			      rq_type);
-	if (HW_GET(qpc, context, wq_signature) || HW_GET(qpc, context, cd_master) ||
-	    HW_GET(qpc, context, cd_slave_send) || HW_GET(qpc, context, cd_slave_receive) ||
-	    HW_GET(qpc, context, dbr_umem_valid) ||
+	if (HW_GET(qpc, context, wq_signature) || HW_GET(qpc, context, dbr_umem_valid) ||
 	    HW_GET(create_qp_in, command->in, wq_umem_valid))
 		return REFUSE(command, BAD_PARAMETER,
-			      "signatures, cross-channel and umem QPs are not implemented");
+			      "signatures and umem QPs are not implemented");
+	return HW_STATUS_OK;
+}
+
+/* An XRC QP has a domain, and each request names a queue in it. */
+static int find_shared_queue(struct soft_command *command, struct soft_qp *qp)
+{
+	if (qp->transport == ROCE_XRC) {
+		qp->xrcd = soft_find(command->hca, SOFT_XRCDS, HW_GET(qpc, qp->context, xrcd));
+		if (qp->xrcd == NULL || HW_GET(qpc, qp->context, rq_type) == HW_RQ_OWN)
+			return REFUSE(command, BAD_RESOURCE,
+				      "XRC takes a domain, and no receive queue");
+	} else if (HW_GET(qpc, qp->context, rq_type) == HW_RQ_SHARED) {
+		qp->rq.srq = HW_GET(qpc, qp->context, srqn_rmpn_xrqn);
+		struct soft_srq *srq = soft_find_srq(command->hca, qp->rq.srq);
+
+		if (srq == NULL || srq->xrcd != NULL ||
+		    (srq->object.users != 0 && srq->share != qp->queue.share))
+			return REFUSE(command, BAD_RESOURCE,
+				      "its RMP is missing, or serves another share");
+		srq->share = qp->queue.share;
+	}
 	return HW_STATUS_OK;
 }
 
@@ -89,7 +143,14 @@ static int find_objects(struct soft_command *command, struct soft_qp *qp)
 	if (qp->sq.cq->share != qp->rq.cq->share)
 		return REFUSE(command, BAD_PARAMETER, "its two CQs belong to different shares");
 	qp->queue.share = qp->sq.cq->share;
-	return HW_STATUS_OK;
+	qp->is_master = HW_GET(qpc, qp->context, cd_master);
+	qp->sq.managed = HW_GET(qpc, qp->context, cd_slave_send);
+	qp->rq.managed = HW_GET(qpc, qp->context, cd_slave_receive);
+	if ((qp->is_master || qp->sq.managed || qp->rq.managed) &&
+	    (qp->sq.cq->uar != qp->uar || qp->rq.cq->uar != qp->uar))
+		return REFUSE(command, BAD_PARAMETER,
+			      "a cross-channel QP and its CQs need one UAR");
+	return find_shared_queue(command, qp);
 }
 
 static int lay_out_rings(struct soft_command *command, struct soft_qp *qp)
@@ -122,17 +183,20 @@ static int build(struct soft_command *command, struct soft_qp *qp)
 	int status = check_features(command, qp->context);
 
 	if (status == HW_STATUS_OK)
+		status = choose_transport(command, qp);
+	if (status == HW_STATUS_OK)
 		status = find_objects(command, qp);
 	if (status == HW_STATUS_OK)
 		status = lay_out_rings(command, qp);
 	if (status != HW_STATUS_OK)
 		return status;
 	qp->hca = command->hca;
-	if (!requester_allocate(qp))
+	if (soft_qp_is_reliable(qp) && !requester_allocate(qp))
 		return REFUSE(command, NO_RESOURCES, "no memory for a QP's send state");
 	qp->queue.object.type = &soft_qp_type;
 	qp->queue.sender.send = take_turn;
 	qp->responder.sender.send = responder_send;
+	qp->responder.sync_timer.expire = responder_check_sync;
 	qp->timer.expire = expire;
 	qp->user_index = rte_cpu_to_be_32(HW_GET(qpc, qp->context, user_index));
 	return HW_STATUS_OK;
@@ -155,7 +219,10 @@ static int create_qp(struct soft_command *command)
 		return status;
 	}
 	count_users(qp, 1);
-	return soft_publish(command, SOFT_QUEUES, &qp->queue.object);
+	status = soft_publish(command, SOFT_QUEUES, &qp->queue.object);
+	if (status == HW_STATUS_OK && HW_GET(qpc, qp->context, st) == HW_SERVICE_QP1)
+		command->hca->function.qp1 = qp->queue.object.number;
+	return status;
 }
 
 static int destroy_qp(struct soft_command *command)

@@ -16,6 +16,7 @@ struct soft_send_queue {
 	uint16_t completed;
 	uint16_t started;
 	uint16_t posted;
+	bool managed;    /* `posted` comes from SEND_ENABLE, not from the doorbell record */
 	uint8_t failure; /* the syndrome for the first WQE that is flushed, or 0 */
 };
 
@@ -27,15 +28,23 @@ struct soft_receive_queue {
 	uint16_t completed;
 	uint16_t posted;
 	uint8_t log_stride;
+	bool managed;
+	/* With a shared queue: which, and the WQE taken from it for the message in progress. */
+	bool has_taken;
+	uint16_t taken;
+	uint32_t srq;
 };
 
 struct soft_qp {
 	struct soft_queue queue; /* its sender works off the send queue */
 	struct soft_hca *hca;
 	struct soft_object *pd;
-	uint8_t state; /* enum hw_qp_state */
+	uint8_t state;     /* enum hw_qp_state */
+	uint8_t transport; /* enum roce_transport */
 	uint8_t mtu_shift;
+	bool is_master; /* may post WAIT and the enables */
 	bool established;
+	bool owes_last_wqe_event;
 	uint32_t rights; /* the remote ones of enum soft_right */
 	rte_be32_t user_index;
 	uint32_t flush_interval_us;
@@ -47,7 +56,11 @@ struct soft_qp {
 	struct timer timer;
 	struct requester requester;
 	struct responder responder;
+	struct soft_cq_waiter waiter;
+	uint32_t qkey;
+	uint32_t source_qpn; /* for datagrams */
 	struct soft_object *uar;
+	struct soft_object *xrcd;
 	uint8_t context[HW_SIZE(qpc)]; /* as the driver set it */
 };
 
@@ -61,6 +74,11 @@ static inline struct soft_qp *soft_find_qp(const struct soft_hca *hca, uint32_t 
 static inline struct soft_counters *soft_qp_counters(const struct soft_qp *qp)
 {
 	return &qp->queue.share->counters;
+}
+
+static inline bool soft_qp_is_reliable(const struct soft_qp *qp)
+{
+	return qp->transport == ROCE_RC || qp->transport == ROCE_XRC;
 }
 
 /* Takes it out of its share's line and timers. */

@@ -19,6 +19,7 @@ void soft_qp_fail(struct soft_qp *qp)
 {
 	struct soft_share *share = qp->queue.share;
 
+	qp->owes_last_wqe_event |= qp->state != HW_QP_ERROR && qp->rq.srq != 0 && qp->xrcd == NULL;
 	qp->state = HW_QP_ERROR;
 	qp->flush_interval_us = FIRST_FLUSH_INTERVAL_US;
 	soft_share_wake(share, &qp->queue.sender);
@@ -48,6 +49,9 @@ void soft_qp_flush(struct soft_qp *qp)
 	bool flushed = soft_sq_flush(qp);
 
 	flushed |= soft_rq_flush(qp);
+	if (qp->owes_last_wqe_event)
+		soft_qp_raise(qp, HW_EVENT_LAST_WQE_REACHED);
+	qp->owes_last_wqe_event = false;
 	qp->flush_interval_us =
 		flushed ? FIRST_FLUSH_INTERVAL_US
 			: RTE_MIN(qp->flush_interval_us * 2, LAST_FLUSH_INTERVAL_US);

@@ -5,9 +5,10 @@
 
 #define MTU_CODE_TO_SHIFT 7
 #define RIGHTS_OPTIONS (HW_QP_OPT_READ | HW_QP_OPT_WRITE | HW_QP_OPT_ATOMIC)
-#define PORT_OPTIONS (HW_QP_OPT_PKEY_INDEX | HW_QP_OPT_PORT)
+#define PORT_OPTIONS (HW_QP_OPT_PKEY_INDEX | HW_QP_OPT_QKEY | HW_QP_OPT_PORT)
 #define RUNNING_OPTIONS \
-	(RIGHTS_OPTIONS | HW_QP_OPT_RNR_TIMER | HW_QP_OPT_MIGRATION_STATE | HW_QP_OPT_COUNTER_SET)
+	(RIGHTS_OPTIONS | HW_QP_OPT_QKEY | HW_QP_OPT_RNR_TIMER | HW_QP_OPT_MIGRATION_STATE | \
+	 HW_QP_OPT_COUNTER_SET)
 
 #define TAKE(field) HW_SET(qpc, qp->context, field, HW_GET(qpc, given, field))
 #define PATH_OF(context) HW_AT(qpc, context, primary_address_path)
@@ -22,8 +23,15 @@ struct transition {
 	int (*take)(struct soft_command *command, struct soft_qp *qp, const uint8_t *given);
 };
 
+static bool is_qp1(const struct soft_qp *qp)
+{
+	return HW_GET(qpc, qp->context, st) == HW_SERVICE_QP1;
+}
+
 static int check_options(struct soft_command *command, const uint8_t *given, uint32_t options)
 {
+	if (given[HW_EXTENSION_QP_FLUSH_BYTE] != 0 && !command->hca->has_extensions)
+		return REFUSE(command, BAD_PARAMETER, "profile=connectx has no flush rights");
 	if (((options & HW_QP_OPT_PORT) && HW_GET(ads, PATH_OF(given), vhca_port_num) != 1) ||
 	    ((options & HW_QP_OPT_PKEY_INDEX) && HW_GET(ads, PATH_OF(given), pkey_index) != 0))
 		return REFUSE(command, BAD_PARAMETER, "there is only port 1 and P_Key index 0");
@@ -39,8 +47,12 @@ static void take_options(struct soft_qp *qp, const uint8_t *given, uint32_t opti
 {
 	if (options & HW_QP_OPT_READ)
 		TAKE(rre);
-	if (options & HW_QP_OPT_WRITE)
+	if (options & HW_QP_OPT_WRITE) {
 		TAKE(rwe);
+		qp->context[HW_EXTENSION_QP_FLUSH_BYTE] = given[HW_EXTENSION_QP_FLUSH_BYTE];
+	}
+	if (options & HW_QP_OPT_QKEY)
+		TAKE(q_key);
 	if (options & HW_QP_OPT_ATOMIC) {
 		TAKE(rae);
 		TAKE(atomic_mode);
@@ -52,7 +64,9 @@ static void take_options(struct soft_qp *qp, const uint8_t *given, uint32_t opti
 	HW_SET(ads, PATH_OF(qp->context), vhca_port_num, 1);
 	qp->rights = (HW_GET(qpc, qp->context, rre) ? SOFT_REMOTE_READ : 0) |
 		     (HW_GET(qpc, qp->context, rwe) ? SOFT_REMOTE_WRITE : 0) |
-		     (HW_GET(qpc, qp->context, rae) ? SOFT_REMOTE_ATOMIC : 0);
+		     (HW_GET(qpc, qp->context, rae) ? SOFT_REMOTE_ATOMIC : 0) |
+		     soft_flush_rights(qp->context[HW_EXTENSION_QP_FLUSH_BYTE]);
+	qp->qkey = is_qp1(qp) ? ROCE_QP1_QKEY : HW_GET(qpc, qp->context, q_key);
 	qp->responder.rnr_timer = HW_GET(qpc, qp->context, min_rnr_nak);
 }
 
@@ -91,6 +105,11 @@ static int take_receive_side(struct soft_command *command, struct soft_qp *qp, c
 	uint32_t mtu_shift = MTU_CODE_TO_SHIFT + HW_GET(qpc, given, mtu);
 	uint32_t mtu = 1U << mtu_shift;
 
+	if (qp->transport == ROCE_UD || qp->transport == ROCE_NO_TRANSPORT) {
+		TAKE(mtu);
+		qp->mtu_shift = rte_log2_u32(ROCE_MAX_MTU);
+		return HW_STATUS_OK;
+	}
 	if (mtu_shift == MTU_CODE_TO_SHIFT || mtu > ROCE_MAX_MTU ||
 	    mtu + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD > command->hca->function.mtu)
 		return REFUSE(command, BAD_PARAMETER,
@@ -123,6 +142,10 @@ static int take_send_side(struct soft_command *command, struct soft_qp *qp, cons
 
 	if (settings.max_reads > SOFT_MAX_READS)
 		return REFUSE(command, BAD_PARAMETER, "it issues up to %u READs", SOFT_MAX_READS);
+	TAKE(deth_sqpn);
+	qp->source_qpn = is_qp1(qp) ? 1 : HW_GET(qpc, given, deth_sqpn);
+	if (qp->source_qpn == 0)
+		qp->source_qpn = qp->queue.object.number;
 	TAKE(log_sra_max);
 	TAKE(retry_count);
 	TAKE(rnr_retry);
@@ -135,8 +158,9 @@ static const struct transition transitions[] = {
 	{ HW_CMD_RST2INIT_QP, HW_QP_RESET, HW_QP_INIT, 0,
 	  RIGHTS_OPTIONS | PORT_OPTIONS | HW_QP_OPT_COUNTER_SET, NULL },
 	{ HW_CMD_INIT2INIT_QP, HW_QP_INIT, HW_QP_INIT, RIGHTS_OPTIONS | PORT_OPTIONS, 0, NULL },
-	{ HW_CMD_INIT2RTR_QP, HW_QP_INIT, HW_QP_RTR, RIGHTS_OPTIONS | HW_QP_OPT_PKEY_INDEX,
-	  HW_QP_OPT_RNR_TIMER, take_receive_side },
+	{ HW_CMD_INIT2RTR_QP, HW_QP_INIT, HW_QP_RTR,
+	  RIGHTS_OPTIONS | HW_QP_OPT_PKEY_INDEX | HW_QP_OPT_QKEY, HW_QP_OPT_RNR_TIMER,
+	  take_receive_side },
 	{ HW_CMD_RTR2RTS_QP, HW_QP_RTR, HW_QP_RTS, RUNNING_OPTIONS, 0, take_send_side },
 	{ HW_CMD_RTS2RTS_QP, HW_QP_RTS, HW_QP_RTS, RUNNING_OPTIONS, 0, NULL },
 };
@@ -164,6 +188,9 @@ static int advance(struct soft_command *command, struct soft_qp *qp)
 		return status;
 	take_options(qp, given, options);
 	qp->state = transition->to;
+	/* What an enable released before now had no doorbell. */
+	if (qp->sq.managed)
+		soft_share_wake(qp->queue.share, &qp->queue.sender);
 	return HW_STATUS_OK;
 }
 
@@ -178,6 +205,8 @@ static void reset(struct soft_qp *qp)
 	qp->sq.failure = HW_SYNDROME_NONE;
 	qp->rq.completed = 0;
 	qp->rq.posted = 0;
+	qp->rq.has_taken = false;
+	qp->owes_last_wqe_event = false;
 }
 
 static void describe(const struct soft_qp *qp, uint8_t *context)

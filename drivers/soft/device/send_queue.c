@@ -6,29 +6,15 @@
 
 /* No message of one packet has the operation code 0. */
 static const uint8_t operations[UINT8_MAX + 1] = {
-	[HW_WQE_NOP] = SENDS_NOTHING,
-	[HW_WQE_SEND] = ROCE_SEND_ONLY,
-	[HW_WQE_SEND_IMM] = ROCE_SEND_ONLY_IMM,
-	[HW_WQE_WRITE] = ROCE_WRITE_ONLY,
-	[HW_WQE_WRITE_IMM] = ROCE_WRITE_ONLY_IMM,
-	[HW_WQE_READ] = ROCE_READ_REQUEST,
-	[HW_WQE_COMPARE_SWAP] = ROCE_COMPARE_SWAP,
+	[HW_WQE_NOP] = SENDS_NOTHING,          [HW_WQE_UMR] = SENDS_NOTHING,
+	[HW_WQE_WAIT] = SENDS_NOTHING,         [HW_WQE_SEND_ENABLE] = SENDS_NOTHING,
+	[HW_WQE_RECV_ENABLE] = SENDS_NOTHING,  [HW_WQE_SEND_INVALIDATE] = ROCE_SEND_ONLY_INVALIDATE,
+	[HW_WQE_EXTENSION_FLUSH] = ROCE_FLUSH, [HW_WQE_EXTENSION_ATOMIC_WRITE] = ROCE_ATOMIC_WRITE,
+	[HW_WQE_SEND] = ROCE_SEND_ONLY,        [HW_WQE_SEND_IMM] = ROCE_SEND_ONLY_IMM,
+	[HW_WQE_WRITE] = ROCE_WRITE_ONLY,      [HW_WQE_WRITE_IMM] = ROCE_WRITE_ONLY_IMM,
+	[HW_WQE_READ] = ROCE_READ_REQUEST,     [HW_WQE_COMPARE_SWAP] = ROCE_COMPARE_SWAP,
 	[HW_WQE_FETCH_ADD] = ROCE_FETCH_ADD,
 };
-
-/* Copies the next segment off the front of a WQE. */
-static __rte_always_inline bool take_segment(struct soft_buffers *rest, void *segment)
-{
-	const void *shared = soft_ring_at(rest->ring, rest->position, HW_SEGMENT_BYTES, false);
-
-	if (unlikely(shared == NULL || rest->segments == 0))
-		return false;
-	memcpy(segment, shared, HW_SEGMENT_BYTES);
-	rte_compiler_barrier(); /* or the compiler may read the ring again in place of the copy */
-	rest->position += HW_SEGMENT_BYTES;
-	rest->segments--;
-	return true;
-}
 
 /* Sets work->blocks to something that can be skipped, even if the segment is bad. */
 static __rte_always_inline bool read_control(struct soft_qp *qp, uint16_t counter,
@@ -39,7 +25,7 @@ static __rte_always_inline bool read_control(struct soft_qp *qp, uint16_t counte
 	work->buffers = (struct soft_buffers){ &qp->sq.ring, qp->pd, counter * HW_BLOCK_BYTES, 1 };
 	work->blocks = 1;
 	work->opcode = HW_WQE_NOP;
-	if (unlikely(!take_segment(&work->buffers, &control)))
+	if (unlikely(!soft_take_segments(&work->buffers, &control, sizeof(control))))
 		return false;
 	uint32_t index_opcode = rte_be_to_cpu_32(control.index_opcode);
 	uint32_t qpn_segments = rte_be_to_cpu_32(control.qpn_segments);
@@ -57,6 +43,47 @@ static __rte_always_inline bool read_control(struct soft_qp *qp, uint16_t counte
 	return index_opcode >> 8 == counter && qpn_segments >> 8 == qp->queue.object.number;
 }
 
+/* The segment that a transport other than RC puts first. */
+static bool read_transport_segment(const struct soft_qp *qp, struct soft_work *work)
+{
+	struct hw_xrc_segment xrc;
+
+	if (qp->transport == ROCE_UD)
+		return soft_take_segments(&work->buffers, &work->vector, sizeof(work->vector));
+	if (qp->transport != ROCE_XRC)
+		return true;
+	if (!soft_take_segments(&work->buffers, &xrc, sizeof(xrc)))
+		return false;
+	work->xrc_srq = xrc.srq & RTE_BE32(ROCE_NUMBER_MASK);
+	return true;
+}
+
+static __rte_always_inline bool read_headers(const struct soft_qp *qp, struct soft_work *work)
+{
+	struct hw_remote_segment remote;
+
+	if (unlikely(qp->transport != ROCE_RC) && !read_transport_segment(qp, work))
+		return false;
+	if (!(work->traits & (ROCE_HAS_RETH | ROCE_HAS_ATOMIC_ETH)))
+		return true;
+	if (unlikely(!soft_take_segments(&work->buffers, &remote, sizeof(remote))))
+		return false;
+	work->remote_address = remote.address;
+	work->rkey = remote.rkey;
+	work->flush_length = remote.reserved;
+	return likely(!(work->traits & ROCE_IS_ATOMIC)) ||
+	       soft_take_segments(&work->buffers, &work->atomic, sizeof(work->atomic));
+}
+
+static enum hw_cqe_syndrome check_special(const struct soft_qp *qp, const struct soft_work *work)
+{
+	if (!(work->traits & ROCE_IS_ATOMIC) && !qp->hca->has_extensions)
+		return HW_SYNDROME_LOCAL_QP_OPERATION;
+	return work->length == (work->traits & ROCE_IS_FLUSH ? 0 : ROCE_ATOMIC_BYTES)
+		       ? HW_SYNDROME_NONE
+		       : HW_SYNDROME_LOCAL_LENGTH;
+}
+
 enum hw_cqe_syndrome soft_sq_read(struct soft_qp *qp, uint16_t counter, struct soft_work *work)
 {
 	if (unlikely(!read_control(qp, counter, work) ||
@@ -67,24 +94,16 @@ enum hw_cqe_syndrome soft_sq_read(struct soft_qp *qp, uint16_t counter, struct s
 		work->traits = 0;
 		return HW_SYNDROME_NONE;
 	}
-	work->traits = roce_operations[work->operation].traits;
-	if (work->traits & (ROCE_HAS_RETH | ROCE_HAS_ATOMIC_ETH)) {
-		struct hw_remote_segment remote;
-
-		if (unlikely(!take_segment(&work->buffers, &remote)))
-			return HW_SYNDROME_LOCAL_QP_OPERATION;
-		work->remote_address = remote.address;
-		work->rkey = remote.rkey;
-	}
-	if (unlikely(work->traits & ROCE_IS_ATOMIC) && !take_segment(&work->buffers, &work->atomic))
+	work->traits = roce_opcodes[qp->transport | work->operation].traits;
+	if (unlikely(work->traits == 0 || !read_headers(qp, work)))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
-	enum hw_cqe_syndrome syndrome =
-		soft_buffers_measure(qp->hca, &work->buffers, !(work->traits & ROCE_HAS_PAYLOAD),
-				     &work->length, &work->whole);
+	enum hw_cqe_syndrome syndrome = soft_buffers_measure(
+		qp->hca, &work->buffers, work->traits & (ROCE_IS_READ | ROCE_IS_ATOMIC),
+		&work->length, &work->whole);
 
-	if (unlikely(work->traits & ROCE_IS_ATOMIC) && syndrome == HW_SYNDROME_NONE &&
-	    work->length != ROCE_ATOMIC_BYTES)
-		return HW_SYNDROME_LOCAL_LENGTH;
+	if (unlikely(work->traits & (ROCE_IS_ATOMIC | ROCE_IS_FLUSH | ROCE_IS_ATOMIC_WRITE)) &&
+	    syndrome == HW_SYNDROME_NONE)
+		return check_special(qp, work);
 	return syndrome;
 }
 

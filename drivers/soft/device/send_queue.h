@@ -5,6 +5,9 @@
 
 #include "device/qp.h"
 
+/* Bounds a turn whose WQEs use no room on the link. */
+#define SOFT_WQES_PER_TURN (2 * LINK_BURST)
+
 /* A WQE, decoded and checked. It is good until this round of work ends. */
 struct soft_work {
 	uint8_t opcode; /* enum hw_wqe_opcode */
@@ -14,11 +17,16 @@ struct soft_work {
 	uint16_t traits;   /* that operation's; 0 for a WQE that sends nothing */
 	rte_be32_t immediate;
 	rte_be32_t rkey;
+	rte_be32_t flush_length;
+	rte_be32_t xrc_srq;
 	uint32_t length;
 	rte_be64_t remote_address;
-	struct hw_atomic_segment atomic;
-	uint8_t *whole; /* as soft_buffers_measure() gives it */
-	struct soft_buffers buffers;
+	union {
+		struct hw_atomic_segment atomic;
+		struct hw_address_vector vector;
+	};
+	uint8_t *whole;              /* as soft_buffers_measure() gives it */
+	struct soft_buffers buffers; /* or all the segments, of a WQE that sends nothing */
 };
 
 /* Whether a WQE is posted that has not been started. */
@@ -28,11 +36,23 @@ static inline bool soft_sq_has_work(struct soft_qp *qp)
 
 	if (sq->started != sq->posted)
 		return true;
-	return sq->size != 0 &&
+	return sq->size != 0 && !sq->managed &&
 	       soft_qp_read_record(qp, offsetof(struct hw_qp_record, send), sq->started,
 				   sq->size - (uint16_t)(sq->started - sq->completed),
 				   &sq->posted) &&
 	       sq->started != sq->posted;
+}
+
+/* Copies whole segments off the front of a WQE. */
+static inline bool soft_take_segments(struct soft_buffers *rest, void *to, uint32_t bytes)
+{
+	if (unlikely(rest->segments < bytes / HW_SEGMENT_BYTES ||
+		     !soft_ring_read(rest->ring, rest->position, to, bytes)))
+		return false;
+	rte_compiler_barrier(); /* or the compiler may read the ring again in place of the copy */
+	rest->position += bytes;
+	rest->segments -= bytes / HW_SEGMENT_BYTES;
+	return true;
 }
 
 /* Reads the posted WQE that begins at this block counter. */

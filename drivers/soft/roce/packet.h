@@ -16,7 +16,7 @@
 
 struct roce_packet {
 	const uint8_t *ip;
-	const uint8_t *headers; /* those after the BTH */
+	const uint8_t *headers; /* those after the BTH and the prefix */
 	const uint8_t *payload;
 	uint32_t length;    /* of the payload, without its pad */
 	uint32_t ip_length; /* the ICRC included */
@@ -108,11 +108,11 @@ static inline enum roce_verdict roce_parse(struct roce_packet *packet, const uin
 	packet->headers = (const uint8_t *)(bth + 1);
 	if (packet->headers > end || (bth->flags & ROCE_BTH_VERSION_MASK) != 0)
 		return ROCE_MALFORMED;
-	const struct roce_operation_info *info =
-		&roce_operations[bth->opcode & ROCE_OPERATION_MASK];
+	const struct roce_opcode_info *info = &roce_opcodes[bth->opcode];
 	uint32_t psn = rte_be_to_cpu_32(bth->psn);
 
 	end -= bth->flags >> ROCE_BTH_PAD_SHIFT & 3;
+	packet->headers += info->prefix_bytes;
 	packet->payload = packet->headers + info->header_bytes;
 	if (packet->payload > end)
 		return ROCE_MALFORMED;

@@ -56,7 +56,7 @@ static inline bool roce_path_matches(const struct roce_path *path, const struct 
 /* A frame being built in the link's next mbuf. */
 struct roce_frame {
 	uint8_t *ip;
-	uint8_t *headers; /* those after the BTH, for the caller to fill */
+	uint8_t *headers; /* those after the BTH and the prefix, for the caller to fill */
 	uint8_t *payload;
 	uint32_t length;  /* of the payload */
 	uint32_t covered; /* by the ICRC */
@@ -94,11 +94,12 @@ static __rte_always_inline struct roce_frame roce_frame_begin(struct link *link,
 	uint8_t *start = link_next_frame(link);
 	struct roce_bth *bth = (struct roce_bth *)(start + path->bth_offset);
 	struct roce_frame frame = { .ip = start + path->ip_offset,
-				    .headers = (uint8_t *)(bth + 1),
+				    .headers = (uint8_t *)(bth + 1) +
+					       roce_opcodes[opcode].prefix_bytes,
 				    .length = length };
 	uint32_t pad = -length & 3;
 
-	frame.payload = frame.headers + roce_operations[opcode & ROCE_OPERATION_MASK].header_bytes;
+	frame.payload = frame.headers + roce_opcodes[opcode].header_bytes;
 	frame.covered = frame.payload - frame.ip + length + pad;
 	memcpy(start, path->header, sizeof(path->header));
 	roce_set_lengths(path, frame.ip, frame.covered + ROCE_ICRC_BYTES);

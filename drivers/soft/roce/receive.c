@@ -3,6 +3,8 @@
 
 #include "device/qp.h"
 #include "ethernet/ethernet.h"
+#include "roce/flush_icrc.h"
+#include "roce/unreliable.h"
 
 static bool is_our_mac(const struct soft_hca *hca, const uint8_t *frame)
 {
@@ -48,7 +50,7 @@ static __rte_noinline void count_refusal(struct soft_share *share, const struct 
 		counters->drop_no_qp++;
 	else if (!has_default_pkey(packet))
 		counters->drop_pkey++;
-	else if ((packet->opcode & ROCE_TRANSPORT_MASK) != ROCE_RC)
+	else if ((packet->opcode & ROCE_TRANSPORT_MASK) != qp->transport)
 		counters->drop_wrong_transport++;
 	else if (!is_receiving(qp))
 		counters->drop_qp_state++;
@@ -56,16 +58,22 @@ static __rte_noinline void count_refusal(struct soft_share *share, const struct 
 		counters->drop_wrong_peer++;
 }
 
+static inline bool is_addressed_to(const struct soft_qp *qp, const struct roce_packet *packet)
+{
+	return unlikely(qp->transport == ROCE_UD) ? is_our_address(qp->hca, packet)
+						  : roce_path_matches(&qp->path, packet);
+}
+
 static inline void deliver(struct soft_share *share, struct soft_qp *qp,
 			   const struct roce_packet *packet)
 {
 	if (unlikely(qp == NULL || !has_default_pkey(packet) ||
-		     (packet->opcode & ROCE_TRANSPORT_MASK) != ROCE_RC || !is_receiving(qp) ||
-		     !roce_path_matches(&qp->path, packet))) {
+		     (packet->opcode & ROCE_TRANSPORT_MASK) != qp->transport || !is_receiving(qp) ||
+		     !is_addressed_to(qp, packet))) {
 		count_refusal(share, qp, packet);
 		return;
 	}
-	if (unlikely(qp->state == HW_QP_RTR)) {
+	if (unlikely(qp->state == HW_QP_RTR) && qp->transport != ROCE_UD) {
 		if (packet->traits & ROCE_IS_RESPONSE) {
 			share->counters.drop_qp_state++;
 			return;
@@ -74,7 +82,9 @@ static inline void deliver(struct soft_share *share, struct soft_qp *qp,
 			soft_qp_raise(qp, HW_EVENT_ESTABLISHED);
 		qp->established = true;
 	}
-	if (packet->traits & ROCE_IS_RESPONSE)
+	if (unlikely(!soft_qp_is_reliable(qp)))
+		unreliable_receive(qp, packet);
+	else if (packet->traits & ROCE_IS_RESPONSE)
 		requester_receive(qp, packet);
 	else
 		responder_receive(qp, packet);
@@ -98,14 +108,15 @@ static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf
 		counters->drop_not_for_us++;
 		return true;
 	}
-	struct soft_qp *qp = soft_find_qp(share->hca, packet.qpn);
+	struct soft_qp *qp = soft_find_qp(
+		share->hca, unlikely(packet.qpn == 1) ? share->hca->function.qp1 : packet.qpn);
 
 	if (unlikely(qp != NULL && qp->queue.share != share)) {
 		counters->passed_to_share++;
 		link_pass(&share->link, &qp->queue.share->link, mbuf);
 		return false;
 	}
-	if (unlikely(!roce_icrc_is_good(&packet))) {
+	if (unlikely(!roce_icrc_is_good(&packet)) && !flush_icrc_is_excused(share->hca, &packet)) {
 		counters->drop_icrc++;
 		return true;
 	}

@@ -23,7 +23,7 @@ struct flight {
 	uint8_t blocks;
 	uint8_t opcode;
 	uint8_t flags;
-	bool wants_data; /* a READ or an atomic, which no plain ACK can complete */
+	bool wants_data; /* a READ, an atomic or a FLUSH, which no plain ACK can complete */
 };
 
 struct requester {
@@ -32,12 +32,14 @@ struct requester {
 	uint32_t oldest;  /* these three count flights */
 	uint32_t current; /* the one with next_psn */
 	uint32_t end;
+	uint32_t last_sync; /* the latest flight that is a persistent FLUSH */
 	uint32_t unacked_psn;
 	uint32_t next_psn;  /* the next to send, or to send again */
 	uint32_t sent_psn;  /* the first that was never sent */
 	uint32_t fresh_psn; /* for the next flight */
 	uint32_t window;    /* halves on loss, and grows by one for each window acknowledged */
 	uint32_t acked_in_window;
+	uint32_t offset;      /* on UC, how much of the oldest WQE has gone */
 	uint32_t gap_psn;     /* of the last response that came too early */
 	uint64_t ack_timeout; /* in cycles; 0 for none */
 	uint8_t reads;        /* flights that want data */

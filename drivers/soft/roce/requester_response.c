@@ -170,13 +170,14 @@ static enum hw_cqe_syndrome store_atomic_result(struct soft_qp *qp, const struct
 static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct soft_work *work,
 					    uint32_t offset, const struct roce_packet *packet)
 {
-	uint32_t left = work->length - offset;
+	uint32_t left = work->traits & ROCE_IS_READ ? work->length - offset : 0;
 
-	if (!(work->traits & ROCE_IS_READ) ||
+	/* FLUSH and ATOMIC WRITE are answered like a READ of nothing. */
+	if ((work->traits & (ROCE_HAS_PAYLOAD | ROCE_IS_ATOMIC)) ||
 	    packet->length != RTE_MIN(left, 1U << qp->mtu_shift) ||
 	    (packet->length == left) != !!(packet->traits & ROCE_ENDS))
 		return HW_SYNDROME_BAD_RESPONSE;
-	if (unlikely(work->whole == NULL))
+	if (unlikely(work->whole == NULL || left == 0))
 		return soft_buffers_scatter(qp->hca, &work->buffers, offset, packet->payload,
 					    packet->length);
 	memcpy(work->whole + offset, packet->payload, packet->length);

@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turning send WQEs into request packets. */
+/* Deciding what a reliable QP sends next. */
 #include <stdlib.h>
 
-#include "device/send_queue.h"
+#include "device/local_work.h"
+#include "roce/request.h"
 
 #define MAX_FLIGHTS 1024u
-/* WQEs in one turn, for those that use no room on the link. */
-#define WQES_PER_TURN (2 * LINK_BURST)
-
-/* The operations of a message's first and middle packets, by that of its only packet. */
-#define FIRST_OF(traits) ((traits)&ROCE_IS_WRITE ? ROCE_WRITE_FIRST : ROCE_SEND_FIRST)
-#define MIDDLE_OF(traits) ((traits)&ROCE_IS_WRITE ? ROCE_WRITE_MIDDLE : ROCE_SEND_MIDDLE)
-#define LAST_OF(only) ((only) - (ROCE_SEND_ONLY - ROCE_SEND_LAST))
 
 bool requester_allocate(struct soft_qp *qp)
 {
@@ -31,6 +25,7 @@ void requester_start(struct soft_qp *qp, const struct requester_settings *settin
 	qp->requester = (struct requester){
 		.flights = qp->requester.flights,
 		.flight_mask = qp->requester.flight_mask,
+		.last_sync = UINT32_MAX,
 		.unacked_psn = settings->first_psn,
 		.next_psn = settings->first_psn,
 		.sent_psn = settings->first_psn,
@@ -75,17 +70,11 @@ static inline bool must_wait(const struct requester *requester, const struct sof
 	    /* Half of all PSNs at once would make earlier duplicates look like the future. */
 	    (requester->reads == requester->max_reads || packets > ROCE_PSN_HALF / 2))
 		return true;
+	/* The responder would turn it away until its sync is done. */
+	if ((work->traits & ROCE_IS_ATOMIC_WRITE) &&
+	    requester->last_sync - requester->oldest < requester->end - requester->oldest)
+		return true;
 	return fence == HW_WQE_FENCE_STRONG || (fence >= HW_WQE_FENCE && requester->reads > 0);
-}
-
-/* A WQE that sends nothing runs alone, so that no retransmission can cross it. */
-static bool run_locally(struct soft_qp *qp, const struct soft_work *work)
-{
-	if (qp->requester.oldest != qp->requester.end)
-		return false;
-	qp->sq.started += work->blocks;
-	soft_sq_complete(qp, work->opcode, work->flags, work->blocks, 0);
-	return qp->state == HW_QP_RTS;
 }
 
 static inline bool start_flight(struct soft_qp *qp, const struct soft_work *work)
@@ -96,6 +85,9 @@ static inline bool start_flight(struct soft_qp *qp, const struct soft_work *work
 
 	if (must_wait(requester, work, packets))
 		return false;
+	if (unlikely(work->traits & ROCE_IS_FLUSH) &&
+	    (work->immediate & RTE_BE32(HW_FLUSH_PERSISTENCE)))
+		requester->last_sync = requester->end;
 	*requester_flight(requester, requester->end++) = (struct flight){
 		.first_psn = requester->fresh_psn,
 		.end_psn = requester->fresh_psn + packets,
@@ -109,66 +101,6 @@ static inline bool start_flight(struct soft_qp *qp, const struct soft_work *work
 	requester->reads += wants_data;
 	qp->sq.started += work->blocks;
 	return true;
-}
-
-/* One packet that asks for data. A READ that is asked for again starts where its data stopped. */
-static void send_data_request(struct soft_qp *qp, const struct soft_work *work, uint32_t offset)
-{
-	struct link *link = &qp->queue.share->link;
-	struct roce_frame frame = roce_frame_begin(
-		link, &qp->path, ROCE_RC | work->operation, 0,
-		(qp->requester.next_psn & ROCE_NUMBER_MASK) | ROCE_BTH_ACK_REQUEST, 0);
-
-	if (work->traits & ROCE_IS_READ)
-		*(struct roce_reth *)frame.headers = (struct roce_reth){
-			.address =
-				rte_cpu_to_be_64(rte_be_to_cpu_64(work->remote_address) + offset),
-			.rkey = work->rkey,
-			.length = rte_cpu_to_be_32(work->length - offset),
-		};
-	else
-		*(struct roce_atomic_eth *)frame.headers = (struct roce_atomic_eth){
-			.address = work->remote_address,
-			.rkey = work->rkey,
-			.swap_or_add = work->atomic.swap_or_add,
-			.compare = work->atomic.compare,
-		};
-	roce_frame_send(link, &qp->path, &frame, NULL);
-}
-
-static inline enum hw_cqe_syndrome send_payload(struct soft_qp *qp, const struct soft_work *work,
-						uint32_t offset)
-{
-	struct link *link = &qp->queue.share->link;
-	uint32_t length = RTE_MIN(work->length - offset, 1U << qp->mtu_shift);
-	bool last = offset + length == work->length;
-	uint8_t operation = offset == 0
-				    ? (last ? work->operation : FIRST_OF(work->traits))
-				    : (last ? LAST_OF(work->operation) : MIDDLE_OF(work->traits));
-	uint32_t psn = qp->requester.next_psn & ROCE_NUMBER_MASK;
-	bool solicited = last && (work->flags & HW_WQE_SOLICITED) &&
-			 (work->traits & (ROCE_IS_SEND | ROCE_HAS_IMM));
-
-	if (last || psn % REQUESTER_MIN_WINDOW == 0)
-		psn |= ROCE_BTH_ACK_REQUEST;
-	struct roce_frame frame = roce_frame_begin(link, &qp->path, ROCE_RC | operation,
-						   solicited ? ROCE_BTH_SOLICITED : 0, psn, length);
-
-	if (offset == 0 && (work->traits & ROCE_HAS_RETH))
-		*(struct roce_reth *)frame.headers =
-			(struct roce_reth){ work->remote_address, work->rkey,
-					    rte_cpu_to_be_32(work->length) };
-	if (last && (work->traits & ROCE_HAS_IMM))
-		memcpy(frame.payload - ROCE_IMM_BYTES, &work->immediate, ROCE_IMM_BYTES);
-	if (unlikely(work->whole == NULL)) {
-		enum hw_cqe_syndrome syndrome =
-			soft_buffers_gather(qp->hca, &work->buffers, offset, frame.payload, length);
-
-		if (syndrome != HW_SYNDROME_NONE)
-			return syndrome;
-	}
-	roce_frame_send(link, &qp->path, &frame, work->whole != NULL ? work->whole + offset : NULL);
-	return HW_SYNDROME_NONE;
 }
 
 static inline bool window_is_open(const struct requester *requester)
@@ -186,16 +118,14 @@ static inline bool send_flight(struct soft_qp *qp, const struct soft_work *work)
 		uint32_t offset = (requester->next_psn - flight->first_psn) << qp->mtu_shift;
 		bool is_new = requester->next_psn == requester->sent_psn;
 
-		if (flight->wants_data) {
-			send_data_request(qp, work, offset);
-			requester->next_psn = flight->end_psn;
-		} else {
-			enum hw_cqe_syndrome syndrome = send_payload(qp, work, offset);
+		enum hw_cqe_syndrome syndrome =
+			flight->wants_data ? roce_send_data_request(qp, work, offset)
+					   : roce_send_payload(qp, &qp->path, work, offset);
 
-			if (unlikely(syndrome != HW_SYNDROME_NONE))
-				return refuse_current(qp, syndrome);
-			requester->next_psn++;
-		}
+		if (unlikely(syndrome != HW_SYNDROME_NONE))
+			return refuse_current(qp, syndrome);
+		requester->next_psn =
+			flight->wants_data ? flight->end_psn : requester->next_psn + 1;
 		if (likely(is_new))
 			requester->sent_psn = requester->next_psn;
 		else
@@ -229,8 +159,9 @@ static inline bool send_next(struct soft_qp *qp)
 
 	if (unlikely(syndrome != HW_SYNDROME_NONE))
 		return refuse_current(qp, syndrome);
+	/* A WQE that sends nothing runs alone, so that no retransmission can cross it. */
 	if (unlikely(work.traits == 0))
-		return run_locally(qp, &work);
+		return requester->oldest == requester->end && soft_run_local_work(qp, &work);
 	return (!is_fresh || start_flight(qp, &work)) && send_flight(qp, &work);
 }
 
@@ -240,7 +171,7 @@ bool requester_send(struct soft_qp *qp)
 	struct soft_share *share = qp->queue.share;
 	bool more = !requester->waiting_out_rnr;
 
-	for (unsigned int i = 0; more && i < WQES_PER_TURN && link_room(&share->link) > 0; i++)
+	for (unsigned int i = 0; more && i < SOFT_WQES_PER_TURN && link_room(&share->link) > 0; i++)
 		more = send_next(qp);
 	if (requester->next_psn != requester->unacked_psn && requester->ack_timeout != 0 &&
 	    !timer_is_running(&qp->timer))

@@ -5,6 +5,7 @@
 void responder_start(struct responder *responder, uint32_t first_psn, uint8_t max_replies)
 {
 	*responder = (struct responder){ .sender = responder->sender,
+					 .sync_timer = responder->sync_timer,
 					 .expected_psn = first_psn,
 					 .max_replies = max_replies };
 }
@@ -37,7 +38,7 @@ static void handle_early(struct soft_qp *qp, uint32_t ahead, const struct roce_p
 static void handle_duplicate(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	soft_qp_counters(qp)->duplicate_request++;
-	if (packet->traits & (ROCE_IS_READ | ROCE_IS_ATOMIC))
+	if (packet->traits != 0 && !(packet->traits & ROCE_HAS_PAYLOAD))
 		responder_repeat(qp, packet);
 	else if (packet->ack_requested && !qp->responder.owes_ack)
 		owe_ack(qp, ROCE_ACK);
@@ -49,7 +50,7 @@ static void handle_refusal(struct soft_qp *qp, uint8_t syndrome)
 
 	if ((syndrome & ROCE_SYNDROME_KIND_MASK) == ROCE_SYNDROME_KIND_RNR)
 		soft_qp_counters(qp)->out_of_buffer++;
-	else
+	else if (syndrome != ROCE_NAK_SEQUENCE)
 		responder->failing = true;
 	responder->has_nakked = true;
 	responder->gap_psn = responder->expected_psn;

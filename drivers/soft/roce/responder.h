@@ -6,16 +6,19 @@
 #include "device/device.h"
 #include "roce/packet.h"
 
+struct soft_mkey;
 struct soft_qp;
 
 /* Data owed for a READ or an atomic. It goes out in order, as the link has room. */
 struct reply {
-	uint64_t address; /* or an atomic's old value */
+	uint64_t address; /* or an atomic's old value, or a sync's ticket */
 	uint32_t rkey;
 	uint32_t left;
 	uint32_t psn;
 	uint32_t msn;
+	uint32_t pd;
 	bool is_atomic;
+	bool awaits_sync;
 	bool is_repeat;
 	bool has_started;
 };
@@ -43,6 +46,10 @@ struct responder {
 	uint8_t first_reply;
 	uint8_t end_reply;
 	uint8_t next_result;
+	uint8_t syncs;      /* replies that await one; while there are any, no reply is dropped */
+	bool owes_patience; /* the requester has asked again for the oldest of those */
+	struct timer sync_timer;
+	const struct soft_object *pd; /* of the packet in hand: the QP's, or on XRC its SRQ's */
 
 	/* The message in progress. */
 	uint32_t received;
@@ -59,9 +66,19 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet);
 /* Its turn on the link. */
 bool responder_send(struct soft_sender *sender);
 
+void responder_check_sync(struct timer *timer);
+
+/* The key, if the packet in hand may use it so. */
+const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rkey, uint32_t rights,
+					   uint64_t address, uint64_t length);
+/* Moves past a request, and queues its reply. */
+void responder_accept(struct soft_qp *qp, struct reply *reply);
+uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *packet);
+uint8_t responder_execute_atomic_write(struct soft_qp *qp, const struct roce_packet *packet);
+
 /* Executes the packet with expected_psn. Returns ROCE_ACK, or the NAK that it deserves. */
 uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet);
-/* Answers a READ or an atomic again. */
+/* Answers a request that wants data again. */
 void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet);
 
 /* Whether the QP can take another READ or atomic. */

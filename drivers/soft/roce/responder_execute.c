@@ -8,6 +8,45 @@ static inline void advance(struct responder *responder, uint32_t packets, bool e
 	responder->msn += ends_message;
 }
 
+const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rkey, uint32_t rights,
+					   uint64_t address, uint64_t length)
+{
+	const struct soft_mkey *mkey =
+		soft_mkey_check(qp->hca, rkey, qp->responder.pd, rights, address, length);
+
+	if (unlikely(mkey != NULL && mkey->qpn != HW_MKEY_ANY_QP &&
+		     mkey->qpn != qp->queue.object.number))
+		return NULL;
+	return mkey;
+}
+
+void responder_accept(struct soft_qp *qp, struct reply *reply)
+{
+	struct responder *responder = &qp->responder;
+
+	reply->psn = responder->expected_psn;
+	advance(responder, roce_packet_count(reply->left, qp->mtu_shift), true);
+	reply->msn = responder->msn;
+	responder_add_reply(qp, reply);
+}
+
+/* An XRC request names the queue, and so the PD, that it is for. A message keeps to one. */
+static bool choose_domain(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	qp->responder.pd = qp->pd;
+	if (likely(qp->transport != ROCE_XRC))
+		return true;
+	uint32_t number = hw_load_be32(packet->headers - ROCE_XRCETH_BYTES) & ROCE_NUMBER_MASK;
+	const struct soft_srq *srq = soft_find_srq(qp->hca, number);
+
+	if (srq == NULL || srq->xrcd != qp->xrcd || srq->share != qp->queue.share ||
+	    (qp->rq.has_taken && number != qp->rq.srq))
+		return false;
+	qp->rq.srq = number;
+	qp->responder.pd = srq->pd;
+	return true;
+}
+
 static uint8_t not_ready(const struct soft_qp *qp)
 {
 	return ROCE_SYNDROME_KIND_RNR | qp->responder.rnr_timer;
@@ -16,14 +55,15 @@ static uint8_t not_ready(const struct soft_qp *qp)
 static inline uint8_t complete_receive(struct soft_qp *qp, const struct roce_packet *packet,
 				       enum hw_cqe_opcode opcode, uint32_t length)
 {
-	struct hw_cqe *entry = soft_rq_claim_cqe(qp);
+	struct soft_cq *cq;
+	struct hw_cqe *entry = soft_rq_claim_cqe(qp, &cq);
 
 	if (unlikely(entry == NULL))
 		return ROCE_NAK_OPERATION;
 	entry->length = rte_cpu_to_be_32(length);
-	if (packet->traits & ROCE_HAS_IMM)
+	if (packet->traits & (ROCE_HAS_IMM | ROCE_HAS_IETH))
 		entry->immediate = roce_immediate(packet);
-	soft_cq_publish(qp->rq.cq, entry, opcode, packet->solicited);
+	soft_cq_publish(cq, entry, opcode, packet->solicited);
 	return ROCE_ACK;
 }
 
@@ -32,6 +72,10 @@ static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet 
 {
 	if ((packet->traits & ROCE_STARTS) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
+	if (unlikely(packet->traits & ROCE_HAS_IETH) &&
+	    !soft_mkey_invalidate(qp->hca, rte_be_to_cpu_32(roce_immediate(packet)),
+				  qp->responder.pd, qp->queue.object.number))
+		return ROCE_NAK_ACCESS;
 	enum hw_cqe_syndrome syndrome =
 		offset + packet->length > ROCE_MAX_MESSAGE
 			? HW_SYNDROME_LOCAL_LENGTH
@@ -46,7 +90,9 @@ static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet 
 	if (!(packet->traits & ROCE_ENDS))
 		return ROCE_ACK;
 	return complete_receive(qp, packet,
-				packet->traits & ROCE_HAS_IMM ? HW_CQE_RECEIVE_IMM : HW_CQE_RECEIVE,
+				packet->traits & ROCE_HAS_IMM    ? HW_CQE_RECEIVE_IMM
+				: packet->traits & ROCE_HAS_IETH ? HW_CQE_RECEIVE_INVALIDATE
+								 : HW_CQE_RECEIVE,
 				offset + packet->length);
 }
 
@@ -73,8 +119,8 @@ static inline uint8_t execute_write(struct soft_qp *qp, const struct roce_packet
 	/* All that is left, and for each packet, since the key can go in the middle of a message.
 	 */
 	if (likely(left > 0)) {
-		mkey = soft_mkey_check(qp->hca, responder->write_rkey, qp->pd, SOFT_REMOTE_WRITE,
-				       address, left);
+		mkey = responder_find_key(qp, responder->write_rkey, SOFT_REMOTE_WRITE, address,
+					  left);
 		if (unlikely(mkey == NULL))
 			return ROCE_NAK_ACCESS;
 	}
@@ -114,29 +160,27 @@ static inline uint8_t execute_payload(struct soft_qp *qp, const struct roce_pack
 	return syndrome;
 }
 
-static struct reply reply_to_read(const struct roce_packet *packet, uint32_t msn)
+static struct reply reply_to_read(const struct soft_qp *qp, const struct roce_packet *packet)
 {
 	const struct roce_reth *reth = (const struct roce_reth *)packet->headers;
 
 	return (struct reply){ .address = rte_be_to_cpu_64(reth->address),
 			       .rkey = rte_be_to_cpu_32(reth->rkey),
 			       .left = rte_be_to_cpu_32(reth->length),
-			       .psn = packet->psn,
-			       .msn = msn };
+			       .pd = qp->responder.pd->number };
 }
 
 static uint8_t execute_read(struct soft_qp *qp, const struct roce_packet *packet)
 {
-	struct reply reply = reply_to_read(packet, qp->responder.msn + 1);
+	struct reply reply = reply_to_read(qp, packet);
 
 	if (!(qp->rights & SOFT_REMOTE_READ) || reply.left > ROCE_MAX_MESSAGE)
 		return ROCE_NAK_INVALID_REQUEST;
-	if (reply.left > 0 && soft_mkey_check(qp->hca, reply.rkey, qp->pd, SOFT_REMOTE_READ,
-					      reply.address, reply.left) == NULL)
+	if (reply.left > 0 &&
+	    responder_find_key(qp, reply.rkey, SOFT_REMOTE_READ, reply.address, reply.left) == NULL)
 		return ROCE_NAK_ACCESS;
 	soft_qp_counters(qp)->rx_read_requests++;
-	responder_add_reply(qp, &reply);
-	advance(&qp->responder, roce_packet_count(reply.left, qp->mtu_shift), true);
+	responder_accept(qp, &reply);
 	return ROCE_ACK;
 }
 
@@ -150,9 +194,8 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 
 	if (!(qp->rights & SOFT_REMOTE_ATOMIC) || address % ROCE_ATOMIC_BYTES != 0)
 		return ROCE_NAK_INVALID_REQUEST;
-	const struct soft_mkey *mkey =
-		soft_mkey_check(qp->hca, rte_be_to_cpu_32(eth->rkey), qp->pd, SOFT_REMOTE_ATOMIC,
-				address, ROCE_ATOMIC_BYTES);
+	const struct soft_mkey *mkey = responder_find_key(
+		qp, rte_be_to_cpu_32(eth->rkey), SOFT_REMOTE_ATOMIC, address, ROCE_ATOMIC_BYTES);
 
 	if (mkey == NULL)
 		return ROCE_NAK_ACCESS;
@@ -168,55 +211,79 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 	soft_qp_counters(qp)->rx_atomic_requests++;
 	responder->results[responder->next_result++ % SOFT_MAX_READS] =
 		(struct atomic_result){ .old_value = old, .psn = packet->psn, .valid = true };
-	advance(responder, 1, true);
-	responder_add_reply(qp, &(struct reply){ .address = old,
-						 .psn = packet->psn,
-						 .msn = responder->msn,
-						 .is_atomic = true });
+	responder_accept(qp, &(struct reply){ .address = old, .is_atomic = true });
 	return ROCE_ACK;
 }
 
 uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
 {
+	if (unlikely(packet->traits == 0 || !choose_domain(qp, packet)))
+		return ROCE_NAK_INVALID_REQUEST;
 	if (likely(packet->traits & ROCE_HAS_PAYLOAD))
 		return execute_payload(qp, packet);
-	if (packet->traits == 0 || packet->length != 0 || qp->responder.message != 0 ||
-	    !responder_make_room(&qp->responder))
+	if (qp->responder.message != 0)
 		return ROCE_NAK_INVALID_REQUEST;
+	if (packet->traits & ROCE_IS_FLUSH)
+		return responder_execute_flush(qp, packet);
+	if (packet->traits & ROCE_IS_ATOMIC_WRITE)
+		return responder_execute_atomic_write(qp, packet);
+	if (packet->length != 0)
+		return ROCE_NAK_INVALID_REQUEST;
+	/* Linux does not count its flushes against the limit, so they may be what fills the queue.
+	 */
+	if (!responder_make_room(&qp->responder))
+		return qp->responder.syncs > 0 ? ROCE_NAK_SEQUENCE : ROCE_NAK_INVALID_REQUEST;
 	return packet->traits & ROCE_IS_READ ? execute_read(qp, packet)
 					     : execute_atomic(qp, packet);
 }
 
-static bool recall_atomic(const struct responder *responder, struct reply *reply)
+static bool recall_atomic(const struct responder *responder, uint32_t psn, struct reply *reply)
 {
 	for (uint8_t age = 1; age <= SOFT_MAX_READS; age++) {
 		const struct atomic_result *result =
 			&responder->results[(uint8_t)(responder->next_result - age) %
 					    SOFT_MAX_READS];
 
-		if (result->valid && result->psn == reply->psn) {
-			reply->address = result->old_value;
+		if (result->valid && result->psn == psn) {
+			*reply = (struct reply){ .address = result->old_value, .is_atomic = true };
 			return true;
 		}
 	}
 	return false;
 }
 
-/* A repeated READ is executed again, and its key is checked as the data goes out. */
+/* A READ is executed again. All of its key but the binding to a QP is checked as the data goes. */
+static bool recall_read(struct soft_qp *qp, const struct roce_packet *packet, struct reply *reply)
+{
+	if (!(qp->rights & SOFT_REMOTE_READ) || !choose_domain(qp, packet))
+		return false;
+	*reply = reply_to_read(qp, packet);
+	const struct soft_mkey *mkey = soft_find(qp->hca, SOFT_MKEYS, reply->rkey >> 8);
+
+	if (reply->left > 0 && mkey != NULL && mkey->qpn != HW_MKEY_ANY_QP &&
+	    mkey->qpn != qp->queue.object.number)
+		return false;
+	return roce_packet_count(reply->left, qp->mtu_shift) <=
+	       roce_psn_distance(packet->psn, qp->responder.expected_psn);
+}
+
 void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	struct responder *responder = &qp->responder;
-	struct reply reply = { .psn = packet->psn, .msn = responder->msn, .is_atomic = true };
+	struct reply reply = { 0 };
 
-	if (packet->traits & ROCE_IS_READ) {
-		reply = reply_to_read(packet, responder->msn);
-		if (!(qp->rights & SOFT_REMOTE_READ) ||
-		    roce_packet_count(reply.left, qp->mtu_shift) >
-			    roce_psn_distance(packet->psn, responder->expected_psn))
-			return;
-	} else if (!recall_atomic(responder, &reply)) {
+	/* A FLUSH is answered again only once every sync is known to have succeeded. */
+	if (unlikely(responder->syncs > 0)) {
+		responder->owes_patience |=
+			packet->psn ==
+			responder->replies[responder->first_reply % SOFT_MAX_READS].psn;
 		return;
 	}
+	if (((packet->traits & ROCE_IS_READ) && !recall_read(qp, packet, &reply)) ||
+	    ((packet->traits & ROCE_IS_ATOMIC) && !recall_atomic(responder, packet->psn, &reply)))
+		return;
+	reply.psn = packet->psn;
+	reply.msn = responder->msn;
 	reply.is_repeat = true;
 	/* The requester has gone back, and will ask for the later ones again too. */
 	responder_drop_replies_from(qp, packet->psn);

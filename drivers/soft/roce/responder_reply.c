@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sending what the responder owes: data in order, and then one ACK or NAK. */
 #include "device/qp.h"
+#include "device/syncer.h"
+
+/* 41 ms, and then the requester asks again. The answer does not wait for that. */
+#define PATIENCE_TIMER_CODE 24
 
 static struct reply *reply_at(struct responder *responder, uint8_t index)
 {
@@ -45,10 +49,10 @@ static inline struct roce_frame begin_response(struct soft_qp *qp, enum roce_ope
 					       uint32_t length)
 {
 	struct roce_frame frame =
-		roce_frame_begin(&qp->queue.share->link, &qp->path, ROCE_RC | operation, 0,
+		roce_frame_begin(&qp->queue.share->link, &qp->path, qp->transport | operation, 0,
 				 psn & ROCE_NUMBER_MASK, length);
 
-	if (roce_operations[operation].traits & ROCE_HAS_AETH)
+	if (roce_opcodes[operation].traits & ROCE_HAS_AETH)
 		hw_store_be32(frame.headers, (uint32_t)syndrome << 24 | (msn & ROCE_NUMBER_MASK));
 	return frame;
 }
@@ -95,7 +99,8 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 
 	if (likely(length > 0)) {
 		const struct soft_mkey *mkey = soft_mkey_check(
-			qp->hca, reply->rkey, qp->pd, SOFT_REMOTE_READ, reply->address, length);
+			qp->hca, reply->rkey, soft_find(qp->hca, SOFT_PDS, reply->pd),
+			SOFT_REMOTE_READ, reply->address, length);
 
 		if (unlikely(mkey == NULL))
 			return ROCE_NAK_ACCESS;
@@ -112,16 +117,54 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 	return ROCE_ACK;
 }
 
-/* One packet of the oldest reply. */
-static void send_reply(struct soft_qp *qp)
+void responder_check_sync(struct timer *timer)
+{
+	struct soft_qp *qp = container_of(timer, struct soft_qp, responder.sync_timer);
+
+	soft_share_wake(qp->queue.share, &qp->responder.sender);
+}
+
+static enum sync_state state_of_sync(const struct soft_qp *qp, const struct reply *reply)
+{
+	const struct soft_mkey *mkey = soft_find(qp->hca, SOFT_MKEYS, reply->rkey >> 8);
+
+	if (mkey == NULL || mkey->key != reply->rkey || mkey->syncer == NULL)
+		return SYNC_FAILED;
+	return syncer_state(mkey->syncer, reply->address);
+}
+
+/* An RNR NAK tells a requester that has timed out that we are alive, and costs it no retry. */
+static void wait_for_sync(struct soft_qp *qp, const struct reply *reply)
+{
+	struct soft_share *share = qp->queue.share;
+
+	if (qp->responder.owes_patience)
+		send_ack(qp, reply->psn, ROCE_SYNDROME_KIND_RNR | PATIENCE_TIMER_CODE);
+	qp->responder.owes_patience = false;
+	timer_start(&share->timers, &qp->responder.sync_timer, share->now);
+}
+
+/* One packet of the oldest reply. False if that has to wait. */
+static bool send_reply(struct soft_qp *qp)
 {
 	struct responder *responder = &qp->responder;
 	struct reply *reply = reply_at(responder, responder->first_reply);
 	uint8_t syndrome = ROCE_ACK;
 
+	if (unlikely(reply->awaits_sync)) {
+		enum sync_state state = state_of_sync(qp, reply);
+
+		if (state == SYNC_PENDING) {
+			wait_for_sync(qp, reply);
+			return false;
+		}
+		responder->syncs--;
+		responder->owes_patience = false;
+		syndrome = state == SYNC_DONE ? ROCE_ACK : ROCE_NAK_OPERATION;
+	}
 	if (reply->is_atomic)
 		send_atomic_reply(qp, reply);
-	else
+	else if (likely(syndrome == ROCE_ACK))
 		syndrome = send_read_packet(qp, reply);
 	if (unlikely(syndrome != ROCE_ACK)) {
 		send_ack(qp, reply->psn, syndrome);
@@ -131,6 +174,7 @@ static void send_reply(struct soft_qp *qp)
 	}
 	if (reply->left == 0 || syndrome != ROCE_ACK)
 		responder->first_reply++;
+	return true;
 }
 
 bool responder_send(struct soft_sender *sender)
@@ -139,9 +183,8 @@ bool responder_send(struct soft_sender *sender)
 	struct responder *responder = &qp->responder;
 
 	while (responder->first_reply != responder->end_reply) {
-		if (unlikely(qp->state == HW_QP_ERROR))
+		if (unlikely(qp->state == HW_QP_ERROR || !send_reply(qp)))
 			return false;
-		send_reply(qp);
 		if (link_room(&qp->queue.share->link) == 0)
 			return true;
 	}

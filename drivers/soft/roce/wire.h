@@ -28,6 +28,10 @@
 
 enum roce_transport {
 	ROCE_RC = 0x00,
+	ROCE_UC = 0x20,
+	ROCE_UD = 0x60,
+	ROCE_XRC = 0xa0,
+	ROCE_NO_TRANSPORT = 0xff,
 };
 
 enum roce_operation {
@@ -52,6 +56,10 @@ enum roce_operation {
 	ROCE_ATOMIC_ACKNOWLEDGE = 0x12,
 	ROCE_COMPARE_SWAP = 0x13,
 	ROCE_FETCH_ADD = 0x14,
+	ROCE_SEND_LAST_INVALIDATE = 0x16,
+	ROCE_SEND_ONLY_INVALIDATE = 0x17,
+	ROCE_FLUSH = 0x1c,
+	ROCE_ATOMIC_WRITE = 0x1d,
 };
 
 /* What an operation is, and which headers follow its BTH, in this order. */
@@ -69,14 +77,18 @@ enum roce_trait {
 	ROCE_IS_READ = 1 << 10,
 	ROCE_IS_ATOMIC = 1 << 11,
 	ROCE_IS_RESPONSE = 1 << 12,
+	ROCE_IS_FLUSH = 1 << 13,
+	ROCE_IS_ATOMIC_WRITE = 1 << 14,
+	ROCE_HAS_IETH = 1 << 15, /* a key to invalidate, where an immediate would be */
 };
 
-struct roce_operation_info {
-	uint16_t traits; /* 0 for a reserved operation */
-	uint16_t header_bytes;
+struct roce_opcode_info {
+	uint16_t traits;      /* 0 for a reserved opcode */
+	uint8_t prefix_bytes; /* of a DETH, XRCETH or FETH, between the BTH and the other headers */
+	uint8_t header_bytes;
 };
 
-extern const struct roce_operation_info roce_operations[ROCE_OPERATION_MASK + 1];
+extern const struct roce_opcode_info roce_opcodes[UINT8_MAX + 1];
 
 #define ROCE_BTH_SOLICITED 0x80u
 #define ROCE_BTH_MIGRATED 0x40u
@@ -105,6 +117,15 @@ struct __attribute__((packed)) roce_atomic_eth {
 	rte_be64_t swap_or_add;
 	rte_be64_t compare;
 };
+
+struct __attribute__((packed)) roce_deth {
+	rte_be32_t qkey;
+	rte_be32_t source_qpn;
+};
+
+#define ROCE_QP1_QKEY 0x80010000u
+#define ROCE_XRCETH_BYTES 4u
+#define ROCE_FETH_BYTES 4u
 
 static_assert(sizeof(struct roce_bth) == 12, "BTH");
 static_assert(sizeof(struct roce_reth) == 16, "RETH");

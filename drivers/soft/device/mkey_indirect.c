@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Keys made of ranges of other keys, as memory windows are. Those keys are checked at each use. */
+#include "device/mkey.h"
+
+/* The key and address behind this offset, with *length cut to what they cover. */
+static const struct soft_mkey *resolve(const struct soft_mkey *mkey, uint64_t offset,
+				       size_t *length, bool write, uint64_t *address)
+{
+	for (uint32_t i = 0; i < mkey->list_segments; i++) {
+		const struct hw_data_segment *part = &mkey->parts[i];
+		uint32_t part_length = rte_be_to_cpu_32(part->length);
+
+		if (offset >= part_length) {
+			offset -= part_length;
+			continue;
+		}
+		*length = RTE_MIN(*length, part_length - offset);
+		*address = rte_be_to_cpu_64(part->address) + offset;
+		const struct soft_mkey *target = soft_mkey_check(
+			mkey->hca, rte_be_to_cpu_32(part->lkey), mkey->pd,
+			write ? SOFT_LOCAL_WRITE : SOFT_LOCAL_READ, *address, *length);
+
+		return target != NULL && target->parts == NULL ? target : NULL;
+	}
+	return NULL;
+}
+
+void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t length, bool write)
+{
+	size_t covered = length;
+	uint64_t address;
+	const struct soft_mkey *target = resolve(mkey, offset, &covered, write, &address);
+
+	if (target == NULL || covered != length)
+		return NULL;
+	return soft_memory_at(&target->memory, address - target->start, length, write);
+}
+
+bool soft_indirect_copy(const struct soft_mkey *mkey, uint64_t offset, void *bytes, size_t length,
+			bool write)
+{
+	for (size_t done = 0, step; done < length; done += step) {
+		uint8_t *at = (uint8_t *)bytes + done;
+		uint64_t address;
+
+		step = length - done;
+		const struct soft_mkey *target =
+			resolve(mkey, offset + done, &step, write, &address);
+
+		if (target == NULL ||
+		    !(write ? soft_memory_write(&target->memory, address - target->start, at, step)
+			    : soft_memory_read(&target->memory, address - target->start, at, step)))
+			return false;
+	}
+	return true;
+}

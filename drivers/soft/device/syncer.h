@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Makes one region's writes persistent. A sync can take seconds, so each region has a thread for
+ * it, and no share or other region ever waits. Requests that come during a sync share the next.
+ */
+#ifndef SLUICE_SOFT_SYNCER_H
+#define SLUICE_SOFT_SYNCER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct syncer;
+
+enum sync_state { SYNC_PENDING, SYNC_DONE, SYNC_FAILED };
+
+/* NULL, with the reason in *obstacle, if the memory cannot persist. */
+struct syncer *syncer_create(void *address, size_t length, const char **obstacle);
+/* Does not wait for a sync that is running. Takes NULL. */
+void syncer_destroy(struct syncer *syncer);
+
+/* Returns a ticket, and says whether the request joined a sync that was already wanted. */
+uint64_t syncer_request(struct syncer *syncer, size_t offset, size_t length, bool *shared);
+enum sync_state syncer_state(const struct syncer *syncer, uint64_t ticket);
+
+#endif

@@ -4,6 +4,7 @@
 
 #include <rte_string_fns.h>
 
+#include "ethernet.h"
 #include "queue.h"
 
 #define SOFTWARE_NAME "soft"
@@ -53,6 +54,11 @@ static const struct sluice_ops hca_ops = {
 	.clock_read = hca_clock_read,
 	.counters = hca_counters,
 	.address_set = hca_address_set,
+	.frames_open = hca_frames_open,
+	.frames_close = hca_frames_close,
+	.frames_set_groups = hca_frames_set_groups,
+	.frames_send = hca_frames_send,
+	.frames_receive = hca_frames_receive,
 	.pd_create = hca_pd_create,
 	.pd_destroy = hca_pd_destroy,
 	.mr_register = hca_mr_register,

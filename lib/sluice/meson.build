@@ -6,6 +6,7 @@ sluice_sources += files(
     'device.c',
     'eal.c',
     'event.c',
+    'frames.c',
     'memory.c',
     'qp.c',
     'qp_state.c',

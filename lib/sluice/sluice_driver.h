@@ -47,6 +47,7 @@ struct sluice_device {
 	uint32_t cqs;
 	TAILQ_HEAD(, event_source) sources; /* those with an event waiting */
 	struct event_source events;
+	struct sluice_frames *frames; /* or NULL */
 	struct port_address addresses[SLUICE_MAX_ADDRESSES];
 };
 
@@ -82,6 +83,21 @@ struct sluice_qp {
 	struct event_source events;
 };
 
+/* What the class makes for the Ethernet queues. */
+struct frames_parts {
+	struct sluice_pd *pd;
+	struct sluice_cq *send_cq;
+	struct sluice_cq *recv_cq;
+	struct sluice_mr *mr;
+	uint8_t *buffers; /* depth of them for each direction */
+	uint32_t buffer_bytes;
+	uint32_t depth; /* a power of two */
+};
+
+struct sluice_frames {
+	struct frames_parts parts; /* the driver copies them here */
+};
+
 struct sluice_ops {
 	/* Frees the device. Called without the lock. */
 	void (*close)(struct sluice_device *device);
@@ -96,6 +112,17 @@ struct sluice_ops {
 	/* A NULL gid clears the entry. */
 	int (*address_set)(struct sluice_device *device, unsigned int index,
 			   const struct sluice_gid *gid);
+
+	int (*frames_open)(const struct frames_parts *parts, struct sluice_frames **frames);
+	void (*frames_close)(struct sluice_frames *frames);
+	/* No two are the same, and none is broadcast. */
+	int (*frames_set_groups)(struct sluice_frames *frames, const uint8_t *macs,
+				 unsigned int count);
+	/* These two are called without the lock, and check their own arguments. */
+	int (*frames_send)(struct sluice_frames *frames, const struct sluice_frame *burst,
+			   uint16_t count);
+	int (*frames_receive)(struct sluice_frames *frames, struct sluice_frame *burst,
+			      uint16_t capacity);
 
 	int (*pd_create)(struct sluice_device *device, struct sluice_pd **pd);
 	int (*pd_destroy)(struct sluice_pd *pd);

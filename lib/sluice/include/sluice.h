@@ -24,6 +24,7 @@
 #include <sluice_device.h>
 #include <sluice_eal.h>
 #include <sluice_event.h>
+#include <sluice_frames.h>
 #include <sluice_memory.h>
 #include <sluice_qp.h>
 #include <sluice_work.h>

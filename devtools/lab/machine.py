@@ -77,7 +77,8 @@ class Machine:
                  "-object", f"memory-backend-memfd,id=ram,size={self.memory_mib}M,share=on",
                  "-nodefaults", "-display", "none", "-nic", "none"]
         if self.iommu:
-            words += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
+            # As on desktop processors, a heap or stack address does not fit this IOMMU.
+            words += ["-device", "intel-iommu,intremap=on,caching-mode=on,aw-bits=39"]
         for index, nic in enumerate(self.nics):
             words += ["-netdev", f"tap,id=n{index},ifname={nic.tap},script=no,downscript=no",
                       "-device", f"{NIC_MODELS[nic.model]},netdev=n{index},romfile=,"

@@ -13,7 +13,7 @@ def test_a_silent_card_gives_an_event_and_errors(guest_build, start_nic, boot):
     guest = boot(Machine(iommu=True, hugepages=160, vfio_user=[card.socket],
                          vfio_user_timeout_ms=3000))
     driver = guest.start(f"bind-driver vfio-pci {CARD}\n"
-                         f"SLUICE_TEST_DEVICE={CARD} exec test_vfio_loss")
+                         f"SLUICE_TEST_DEVICE={CARD} exec test_vfio_driver loss")
     driver.expect("^ready")
     card.process.send_signal(signal.SIGSTOP)
     driver.expect("^noticed")

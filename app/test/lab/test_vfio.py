@@ -63,6 +63,10 @@ def test_the_bus_maps_memory_and_shares_containers(guest):
     assert "PASSED" in guest.run(f"test_vfio_bus {CARD} {OTHER_CARD} {IGB}")
 
 
+def test_msi_x_reaches_an_eventfd(guest):
+    assert "PASSED" in guest.run(f"SLUICE_TEST_DEVICE={CARD} test_vfio_driver interrupts")
+
+
 @pytest.mark.parametrize("work", OPERATIONS)
 def test_each_operation_reaches_a_peer_on_the_host(guest, network, work):
     bench(guest, network, f"--device {CARD}", "peer", work)
@@ -136,5 +140,6 @@ def test_a_plain_user_is_led_from_obstacle_to_success(guest):
     guest.run(info(256))
 
 
-def test_the_kernel_saw_nothing_wrong(guest):
+def test_neither_the_kernel_nor_qemu_saw_anything_wrong(guest):
     assert guest.kernel_trouble() == []
+    assert [line for line in guest.qemu.output.splitlines() if "error recovery" not in line] == []

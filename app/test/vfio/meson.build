@@ -6,4 +6,5 @@ endforeach
 
 # These need the lab's hardware, so the tests in app/test/lab run them.
 executable('test_vfio_bus', 'test_vfio_bus.c', dependencies: [cmocka, sluice_internal_dep])
-executable('test_vfio_loss', 'test_vfio_loss.c', dependencies: [fixture_dep, sluice_dep])
+executable('test_vfio_driver', 'test_vfio_driver.c', include_directories: '../../../drivers/hca',
+    dependencies: [fixture_dep, sluice_internal_dep])

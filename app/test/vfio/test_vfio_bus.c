@@ -7,7 +7,6 @@
  */
 #include <errno.h>
 #include <glob.h>
-#include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -15,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -33,6 +33,7 @@
 
 #define PAGE ((size_t)HW_PAGE_SIZE)
 #define MIB ((size_t)1 << 20)
+#define NOBODY 65534
 #define ENTRY_LIMIT "/sys/module/vfio_iommu_type1/parameters/dma_entry_limit"
 
 static const char *card;
@@ -212,16 +213,30 @@ static void a_hundred_thousand_regions_fit(void **state)
 	munmap(bytes, REGIONS * BYTES);
 }
 
-static void vectors_have_their_own_eventfds(void **state)
+static void the_locked_memory_limit_is_explained(void **state)
 {
+	uint8_t *pages = new_pages(4 * MIB, PROT_READ | PROT_WRITE);
+	struct rlimit limit = { vfio_host_locked() + MIB, RLIM_INFINITY };
 	struct bus *bus = *state;
-	struct pollfd first = { bus->ops->interrupt_fd(bus, 0), POLLIN, 0 };
-	int later = bus->ops->interrupt_fd(bus, 5);
+	char expected[128];
+	uint64_t iova;
 
-	assert_true(first.fd >= 0 && later >= 0 && first.fd != later);
-	assert_int_equal(bus->ops->interrupt_fd(bus, 0), first.fd);
-	assert_int_equal(bus->ops->interrupt_fd(bus, 1000), -EINVAL);
-	assert_int_equal(poll(&first, 1, 0), 0);
+	(void)snprintf(expected, sizeof(expected), "limit is %lu KiB and VFIO needs %lu KiB",
+		       limit.rlim_cur >> 10, (limit.rlim_cur + 3 * MIB) >> 10);
+	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+	assert_int_equal(seteuid(NOBODY), 0);
+	int error = bus->ops->dma_map(bus, pages, 4 * MIB, true, &iova);
+	uint8_t *huge = rte_malloc(NULL, 8 * MIB, PAGE);
+
+	assert_int_equal(error, -ENOMEM);
+	expect_error(expected);
+	/* Huge pages that came while the limit held are mapped once it allows. */
+	assert_non_null(huge);
+	assert_int_equal(bus->ops->dma_map(bus, huge, 8 * MIB, true, &iova), -ENOMEM);
+	assert_int_equal(seteuid(0), 0);
+	assert_true(device_reaches(bus, huge + 4 * MIB, map(bus, huge, 8 * MIB) + 4 * MIB));
+	rte_free(huge);
+	munmap(pages, 4 * MIB);
 }
 
 static void a_card_opens_once(void **state)
@@ -371,7 +386,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(rights_and_holes_are_checked),
 		cmocka_unit_test(huge_pages_are_mapped_as_they_come_and_go),
 		cmocka_unit_test(a_hundred_thousand_regions_fit),
-		cmocka_unit_test(vectors_have_their_own_eventfds),
+		cmocka_unit_test(the_locked_memory_limit_is_explained),
 		cmocka_unit_test(a_card_opens_once),
 	};
 	const struct CMUnitTest containers[] = {

@@ -2,19 +2,17 @@
 #include "device/syncer.h"
 
 #include <errno.h>
-#include <linux/magic.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <rte_common.h>
 
+#include "device/device_dax.h"
+#include "device/storage.h"
 #include "log.h"
 
 struct syncer {
@@ -22,6 +20,8 @@ struct syncer {
 	pthread_cond_t wanted;
 	pthread_t thread;
 	uint8_t *address;
+	bool is_device_dax;
+	struct device_dax dax;
 	size_t first; /* the next sync covers from here to `end` */
 	size_t end;
 	uint64_t requested; /* these three count syncs */
@@ -34,79 +34,47 @@ struct syncer {
 	bool abandoned;
 };
 
-static const char *obstacle_in_mapping(const char *permissions, const char *path)
-{
-	struct statfs filesystem;
-	struct stat file;
-
-	if (permissions[3] != 's')
-		return "it is not a shared mapping";
-	if (stat(path, &file) != 0 || !(S_ISREG(file.st_mode) || S_ISBLK(file.st_mode)))
-		return "it does not map a file that still has its name, or a block device";
-	if (S_ISREG(file.st_mode) &&
-	    (statfs(path, &filesystem) != 0 || filesystem.f_type == TMPFS_MAGIC ||
-	     (uint32_t)filesystem.f_type == RAMFS_MAGIC ||
-	     (uint32_t)filesystem.f_type == HUGETLBFS_MAGIC))
-		return "its file is kept only in memory";
-	return NULL;
-}
-
-static const char *find_obstacle(uintptr_t start, uintptr_t end)
-{
-	FILE *maps = fopen("/proc/self/maps", "re");
-	const char *obstacle = NULL;
-	char *line = NULL;
-	size_t size = 0;
-
-	if (maps == NULL)
-		return "/proc/self/maps cannot be read";
-	while (obstacle == NULL && start < end && getline(&line, &size, maps) > 0) {
-		char *rest;
-		uintptr_t from = strtoull(line, &rest, 16);
-		uintptr_t to = strtoull(rest + 1, &rest, 16);
-
-		if (to <= start)
-			continue;
-		if (from > start)
-			break;
-		rest[strcspn(rest, "\n")] = '\0';
-		obstacle = obstacle_in_mapping(rest + 1, rest + strcspn(rest, "/"));
-		start = to;
-	}
-	free(line);
-	(void)fclose(maps);
-	return obstacle == NULL && start < end ? "it is not all mapped" : obstacle;
-}
-
 static void free_syncer(struct syncer *syncer)
 {
+	if (syncer->is_device_dax)
+		device_dax_close(&syncer->dax);
 	pthread_cond_destroy(&syncer->wanted);
 	pthread_mutex_destroy(&syncer->lock);
 	free(syncer);
 }
 
-/* On DAX, msync() is the kernel's write-back of the CPU's caches. Called with the lock held. */
+/* Returns 0 or an errno. For a file on DAX, msync() has the kernel write back the CPU's caches. */
+static int make_persistent(const struct syncer *syncer, uint8_t *first, const uint8_t *end)
+{
+	if (syncer->is_device_dax)
+		return device_dax_sync(&syncer->dax, first, end - first);
+	first = RTE_PTR_ALIGN_FLOOR(first, getpagesize());
+	return msync(first, end - first, MS_SYNC) == 0 ? 0 : errno;
+}
+
+/* Called with the lock held. */
 static void sync_once(struct syncer *syncer)
 {
-	uint8_t *first = RTE_PTR_ALIGN_FLOOR(syncer->address + syncer->first, getpagesize());
-	size_t length = syncer->address + syncer->end - first;
+	uint8_t *first = syncer->address + syncer->first;
+	const uint8_t *end = syncer->address + syncer->end;
 
 	syncer->started = syncer->requested;
 	syncer->busy = true;
 	pthread_mutex_unlock(&syncer->lock);
-	int error = msync(first, length, MS_SYNC) == 0 ? 0 : errno;
+	int error = make_persistent(syncer, first, end);
 
 	pthread_mutex_lock(&syncer->lock);
 	syncer->busy = false;
-	if (error != 0 && !syncer->stopping) {
-		LOG_WARNING_LINE(
-			"msync failed (%s): persistent flushes of this region fail until the "
-			"storage is mended and it is registered again",
-			strerror(error));
-		__atomic_store_n(&syncer->failed, true, __ATOMIC_RELEASE);
-	} else if (!syncer->failed) {
+	if (syncer->stopping || syncer->failed)
+		return;
+	if (error == 0) {
 		__atomic_store_n(&syncer->succeeded, syncer->started, __ATOMIC_RELEASE);
+		return;
 	}
+	LOG_WARNING_LINE("a sync failed (%s): persistent flushes of this region fail until the "
+			 "storage is mended and it is registered again",
+			 strerror(error));
+	__atomic_store_n(&syncer->failed, true, __ATOMIC_RELEASE);
 }
 
 static void *serve(void *argument)
@@ -150,22 +118,29 @@ static bool start_thread(struct syncer *syncer)
 
 struct syncer *syncer_create(void *address, size_t length, const char **obstacle)
 {
-	*obstacle = find_obstacle((uintptr_t)address, (uintptr_t)address + length);
+	struct storage storage;
+
+	*obstacle = storage_identify(address, length, &storage);
 	if (*obstacle != NULL)
 		return NULL;
 	struct syncer *syncer = calloc(1, sizeof(*syncer));
 
-	*obstacle = "no thread can be started to sync it";
-	if (syncer == NULL)
-		return NULL;
-	syncer->address = address;
-	pthread_mutex_init(&syncer->lock, NULL);
-	pthread_cond_init(&syncer->wanted, NULL);
-	if (!start_thread(syncer)) {
-		free_syncer(syncer);
+	if (syncer == NULL) {
+		*obstacle = "there is no memory to keep track of its syncs";
 		return NULL;
 	}
-	return syncer;
+	syncer->address = address;
+	syncer->is_device_dax = storage.dax_device != 0;
+	pthread_mutex_init(&syncer->lock, NULL);
+	pthread_cond_init(&syncer->wanted, NULL);
+	if (syncer->is_device_dax)
+		*obstacle = device_dax_open(&syncer->dax, storage.dax_device);
+	if (*obstacle == NULL && !start_thread(syncer))
+		*obstacle = "no thread can be started to sync it";
+	if (*obstacle == NULL)
+		return syncer;
+	free_syncer(syncer);
+	return NULL;
 }
 
 void syncer_destroy(struct syncer *syncer)
@@ -175,13 +150,14 @@ void syncer_destroy(struct syncer *syncer)
 	pthread_t thread = syncer->thread;
 
 	pthread_mutex_lock(&syncer->lock);
-	bool busy = syncer->busy;
+	/* The memory may be unmapped next. That is nothing to msync(), but a write-back faults. */
+	bool abandoned = syncer->busy && !syncer->is_device_dax;
 
 	syncer->stopping = true;
-	syncer->abandoned = busy;
+	syncer->abandoned = abandoned;
 	pthread_cond_signal(&syncer->wanted);
 	pthread_mutex_unlock(&syncer->lock);
-	if (busy) {
+	if (abandoned) {
 		pthread_detach(thread);
 		return;
 	}

@@ -16,7 +16,7 @@ enum sync_state { SYNC_PENDING, SYNC_DONE, SYNC_FAILED };
 
 /* NULL, with the reason in *obstacle, if the memory cannot persist. */
 struct syncer *syncer_create(void *address, size_t length, const char **obstacle);
-/* Does not wait for a sync that is running. Takes NULL. */
+/* Does not wait for a disk. Takes NULL. */
 void syncer_destroy(struct syncer *syncer);
 
 /* Returns a ticket, and says whether the request joined a sync that was already wanted. */

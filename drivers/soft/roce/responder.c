@@ -38,6 +38,8 @@ static void handle_early(struct soft_qp *qp, uint32_t ahead, const struct roce_p
 static void handle_duplicate(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	soft_qp_counters(qp)->duplicate_request++;
+	if (unlikely(qp->responder.syncs > 0))
+		responder_ask_for_patience(qp, packet);
 	if (packet->traits != 0 && !(packet->traits & ROCE_HAS_PAYLOAD))
 		responder_repeat(qp, packet);
 	else if (packet->ack_requested && !qp->responder.owes_ack)

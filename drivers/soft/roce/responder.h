@@ -19,6 +19,7 @@ struct reply {
 	uint32_t pd;
 	bool is_atomic;
 	bool awaits_sync;
+	bool has_waited;
 	bool is_repeat;
 	bool has_started;
 };
@@ -47,7 +48,8 @@ struct responder {
 	uint8_t end_reply;
 	uint8_t next_result;
 	uint8_t syncs;      /* replies that await one; while there are any, no reply is dropped */
-	bool owes_patience; /* the requester has asked again for the oldest of those */
+	bool owes_patience; /* the requester has repeated something while they wait */
+	uint32_t patience_psn; /* where it should start again */
 	struct timer sync_timer;
 	const struct soft_object *pd; /* of the packet in hand: the QP's, or on XRC its SRQ's */
 
@@ -67,6 +69,8 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet);
 bool responder_send(struct soft_sender *sender);
 
 void responder_check_sync(struct timer *timer);
+/* Takes a duplicate request while a reply awaits a sync. */
+void responder_ask_for_patience(struct soft_qp *qp, const struct roce_packet *packet);
 
 /* The key, if the packet in hand may use it so. */
 const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rkey, uint32_t rights,

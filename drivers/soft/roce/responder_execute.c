@@ -273,12 +273,8 @@ void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet)
 	struct reply reply = { 0 };
 
 	/* A FLUSH is answered again only once every sync is known to have succeeded. */
-	if (unlikely(responder->syncs > 0)) {
-		responder->owes_patience |=
-			packet->psn ==
-			responder->replies[responder->first_reply % SOFT_MAX_READS].psn;
+	if (unlikely(responder->syncs > 0))
 		return;
-	}
 	if (((packet->traits & ROCE_IS_READ) && !recall_read(qp, packet, &reply)) ||
 	    ((packet->traits & ROCE_IS_ATOMIC) && !recall_atomic(responder, packet->psn, &reply)))
 		return;

@@ -133,15 +133,44 @@ static enum sync_state state_of_sync(const struct soft_qp *qp, const struct repl
 	return syncer_state(mkey->syncer, reply->address);
 }
 
-/* An RNR NAK tells a requester that has timed out that we are alive, and costs it no retry. */
-static void wait_for_sync(struct soft_qp *qp, const struct reply *reply)
+static uint32_t older_psn(const struct responder *responder, uint32_t one, uint32_t other)
 {
+	uint32_t now = responder->expected_psn;
+
+	return roce_psn_distance(one, now) > roce_psn_distance(other, now) ? one : other;
+}
+
+/* If the requester lacks earlier data, it would ignore a NAK for anything later. */
+void responder_ask_for_patience(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	struct responder *responder = &qp->responder;
+
+	if (!responder->owes_patience)
+		responder->patience_psn = responder->expected_psn;
+	responder->owes_patience = true;
+	if (!(packet->traits & ROCE_HAS_PAYLOAD))
+		responder->patience_psn =
+			older_psn(responder, responder->patience_psn, packet->psn);
+}
+
+/*
+ * What came before the FLUSH is acknowledged at once. An RNR NAK then tells a requester that has
+ * timed out that we are alive, and costs it no retry. Nothing may name a PSN beyond the FLUSH,
+ * which Linux would take for its success.
+ */
+static void wait_for_sync(struct soft_qp *qp, struct reply *reply)
+{
+	struct responder *responder = &qp->responder;
 	struct soft_share *share = qp->queue.share;
 
-	if (qp->responder.owes_patience)
-		send_ack(qp, reply->psn, ROCE_SYNDROME_KIND_RNR | PATIENCE_TIMER_CODE);
-	qp->responder.owes_patience = false;
-	timer_start(&share->timers, &qp->responder.sync_timer, share->now);
+	if (responder->owes_patience)
+		send_ack(qp, older_psn(responder, responder->patience_psn, reply->psn),
+			 ROCE_SYNDROME_KIND_RNR | PATIENCE_TIMER_CODE);
+	else if (!reply->has_waited)
+		send_ack(qp, reply->psn - 1, ROCE_ACK);
+	reply->has_waited = true;
+	responder->owes_patience = false;
+	timer_start(&share->timers, &responder->sync_timer, share->now);
 }
 
 /* One packet of the oldest reply. False if that has to wait. */
@@ -169,8 +198,10 @@ static bool send_reply(struct soft_qp *qp)
 	if (unlikely(syndrome != ROCE_ACK)) {
 		send_ack(qp, reply->psn, syndrome);
 		/* A stray duplicate may outlive its region, and that is no fault of the peer's. */
-		if (!reply->is_repeat)
+		if (!reply->is_repeat) {
+			responder->owes_ack = false; /* it would cover the request that failed */
 			fail(qp, syndrome);
+		}
 	}
 	if (reply->left == 0 || syndrome != ROCE_ACK)
 		responder->first_reply++;

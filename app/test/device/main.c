@@ -5,7 +5,10 @@
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
-		{ "property", test_property },
+		{ "drops", test_drops },         { "icrc", test_icrc },
+		{ "link", test_link },           { "property", test_property },
+		{ "refusals", test_refusals },   { "requester", test_requester },
+		{ "responder", test_responder }, { "retries", test_retries },
 	};
 
 	unsetenv("SLUICE_TEST_DEVICE");

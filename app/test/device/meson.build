@@ -1,9 +1,23 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# DPDK's pkg-config file leaves the drivers out.
+ring_port = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir'))
+rxe_capture = meson.project_source_root() / '../shared/data/rxe-reference.pcap'
+
 test('device', executable('sluice-test-device',
     files(
+        'cable.c',
+        'drops.c',
+        'frames.c',
+        'icrc.c',
         'lane.c',
+        'link.c',
         'main.c',
         'property.c',
+        'refusals.c',
+        'requester.c',
+        'responder.c',
+        'retries.c',
+        'script.c',
     ),
-    dependencies: [fixture_dep, sluice_internal_dep],
-), timeout: 300)
+    dependencies: [fixture_dep, sluice_internal_dep, ring_port],
+), env: {'SLUICE_TEST_RXE_CAPTURE': rxe_capture}, timeout: 600)

@@ -4,6 +4,13 @@
 
 #include "fixture.h"
 
+int test_drops(void);
+int test_icrc(void);
+int test_link(void);
 int test_property(void);
+int test_refusals(void);
+int test_requester(void);
+int test_responder(void);
+int test_retries(void);
 
 #endif

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester's timers and retry counts. A wait may be long on a busy machine, but never short.
+ */
+#include "roce/wire.h"
+#include "script.h"
+#include "topics.h"
+
+#define TIMEOUT_CODE 10
+#define TIMEOUT_MS 4 /* and a little more */
+
+static void connect_with(uint8_t ack_timeout, uint8_t retries, uint8_t rnr_retries)
+{
+	script_connect(IPV4, &(struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_RETRIES |
+								 SLUICE_QP_PARAM_RNR_RETRIES,
+							 .ack_timeout = ack_timeout,
+							 .retries = retries,
+							 .rnr_retries = rnr_retries });
+}
+
+static void rnr_codes_stand_for_the_standard_times(void **state)
+{
+	static const uint32_t microseconds[32] = {
+		655360, 10,    20,    30,    40,    60,     80,     120,    160,    240,    320,
+		480,    640,   960,   1280,  1920,  2560,   3840,   5120,   7680,   10240,  15360,
+		20480,  30720, 40960, 61440, 81920, 122880, 163840, 245760, 327680, 491520,
+	};
+
+	(void)state;
+	for (uint8_t code = 0; code < 32; code++)
+		assert_int_equal(roce_rnr_microseconds(code), microseconds[code]);
+}
+
+static void a_silent_peer_gets_each_retry_and_no_more(void **state)
+{
+	(void)state;
+	for (uint8_t retries = 0; retries <= 7; retries++) {
+		connect_with(TIMEOUT_CODE, retries, 7);
+		uint64_t started = now_ms();
+
+		post_request(SLUICE_OP_SEND, 1, 8);
+		post_request(SLUICE_OP_READ, 2, 8);
+		expect_status(1, SLUICE_RETRY_EXCEEDED);
+		assert_true(now_ms() - started >= TIMEOUT_MS * (retries + 1U));
+		expect_status(2, SLUICE_FLUSHED);
+		for (int attempt = 0; attempt <= retries; attempt++) {
+			expect_packet(SEND_ONLY, 0);
+			expect_packet(READ_REQUEST, 1);
+		}
+		expect_silence();
+		assert_int_equal(counted("local_ack_timeout_err"), retries + 1);
+	}
+}
+
+static void progress_restores_the_retries(void **state)
+{
+	(void)state;
+	connect_with(TIMEOUT_CODE, 1, 7);
+	for (uint32_t psn = 0; psn < 4; psn++) {
+		post_request(SLUICE_OP_WRITE, psn, 8);
+		expect_packet(WRITE_ONLY, psn);
+		expect_packet(WRITE_ONLY, psn);
+		peer_acknowledge(ACK, psn);
+		expect_status(psn, SLUICE_SUCCESS);
+	}
+	/* With nothing outstanding, the timer has stopped. */
+	fixture_idle(&script.fixture, 4 * TIMEOUT_MS);
+	expect_silence();
+	assert_int_equal(counted("local_ack_timeout_err"), 4);
+}
+
+static void endless_sequence_naks_end_in_an_error(void **state)
+{
+	struct sluice_completion completion;
+	uint64_t started = now_ms();
+
+	(void)state;
+	connect_with(TIMEOUT_CODE, 2, 7);
+	post_request(SLUICE_OP_WRITE, 1, 8);
+	while (sluice_cq_poll(script.end.cq, &completion, 1) == 0) {
+		if (cable_waiting() > 0) {
+			cable_empty();
+			peer_acknowledge(NAK_SEQUENCE, 0);
+		}
+		fixture_wait(&script.fixture, started);
+	}
+	assert_int_equal(completion.status, SLUICE_RETRY_EXCEEDED);
+}
+
+static void the_ack_timer_does_not_cut_an_rnr_wait_short(void **state)
+{
+	static const uint8_t code_of_40_ms = 24;
+
+	(void)state;
+	connect_with(TIMEOUT_CODE, 0, 7);
+	post_request(SLUICE_OP_SEND, 1, 8);
+	expect_packet(SEND_ONLY, 0);
+	uint64_t started = now_ms();
+
+	peer_acknowledge(RNR_NAK + code_of_40_ms, 0);
+	/* Nor does a NAK for the packets behind it, or new work. */
+	peer_acknowledge(NAK_SEQUENCE, 0);
+	sluice_device_progress(script.fixture.device, 0);
+	post_request(SLUICE_OP_WRITE, 2, 8);
+	expect_packet(SEND_ONLY, 0);
+	assert_true(now_ms() - started >= 40);
+	expect_packet(WRITE_ONLY, 1);
+	peer_acknowledge(ACK, 1);
+	expect_status(1, SLUICE_SUCCESS);
+	expect_status(2, SLUICE_SUCCESS);
+	assert_int_equal(counted("local_ack_timeout_err"), 0);
+}
+
+static void rnr_retries_run_out_unless_they_are_seven(void **state)
+{
+	(void)state;
+	for (uint8_t retries = 0; retries <= 7; retries++) {
+		connect_with(0, 0, retries);
+		post_request(SLUICE_OP_SEND, 1, 8);
+		for (int attempt = 0; attempt <= (retries == 7 ? 300 : retries); attempt++) {
+			expect_packet(SEND_ONLY, 0);
+			peer_acknowledge(RNR_NAK + 1, 0);
+		}
+		if (retries == 7) {
+			expect_packet(SEND_ONLY, 0);
+			peer_acknowledge(ACK, 0);
+		}
+		expect_status(1, retries == 7 ? SLUICE_SUCCESS : SLUICE_RNR_RETRY_EXCEEDED);
+		expect_silence();
+	}
+}
+
+int test_retries(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(rnr_codes_stand_for_the_standard_times),
+		cmocka_unit_test(a_silent_peer_gets_each_retry_and_no_more),
+		cmocka_unit_test(progress_restores_the_retries),
+		cmocka_unit_test(endless_sequence_naks_end_in_an_error),
+		cmocka_unit_test(the_ack_timer_does_not_cut_an_rnr_wait_short),
+		cmocka_unit_test(rnr_retries_run_out_unless_they_are_seven),
+	};
+
+	return SCRIPT_RUN("retries", tests);
+}

@@ -99,6 +99,24 @@ static void a_packet_lost_twice_gets_a_second_nak(void **state)
 	}
 }
 
+/* A NAK would name a PSN that was never sent, which a requester ignores. */
+static void a_gap_that_closes_within_a_burst_gets_an_ack(void **state)
+{
+	(void)state;
+	write_word(1);
+	write_word(0);
+	write_word(1);
+	expect_acknowledge(ACK, 1);
+	write_word(3);
+	write_word(2);
+	expect_acknowledge(NAK_SEQUENCE, 3);
+	PEER_SEND(READ_REQUEST, .psn = 4, AT(0), .dma_length = 4);
+	write_word(3);
+	PEER_SEND(READ_REQUEST, .psn = 4, AT(0), .dma_length = 4);
+	expect_read_data(4, 0, 4);
+	expect_silence();
+}
+
 static void half_of_all_psns_are_duplicates(void **state)
 {
 	(void)state;
@@ -244,6 +262,7 @@ int test_responder(void)
 		SCRIPT_TEST(one_ack_covers_a_burst),
 		SCRIPT_TEST(a_gap_gets_one_nak),
 		SCRIPT_TEST(a_packet_lost_twice_gets_a_second_nak),
+		SCRIPT_TEST(a_gap_that_closes_within_a_burst_gets_an_ack),
 		SCRIPT_TEST(half_of_all_psns_are_duplicates),
 		SCRIPT_TEST(a_duplicate_is_acknowledged_and_not_executed),
 		SCRIPT_TEST(a_read_takes_a_psn_for_each_response),

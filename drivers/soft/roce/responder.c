@@ -82,6 +82,9 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet)
 		return;
 	}
 	responder->has_nakked = false;
+	/* The gap has closed, so a NAK that has not left would ask for what was never sent. */
+	if (unlikely(packet->psn == responder->gap_psn))
+		responder->ack_syndrome = ROCE_ACK;
 	if (!(packet->traits & ROCE_HAS_PAYLOAD))
 		responder->owes_ack &=
 			responder->ack_syndrome == ROCE_NAK_SEQUENCE; /* the reply acks */

@@ -113,6 +113,14 @@ static void wrong_lengths_are_refused(void **state)
 		check_refused(requests[i].place, requests[i].packet, NAK_INVALID_REQUEST);
 }
 
+static void an_empty_last_packet_is_refused(void **state)
+{
+	(void)state;
+	check_refused(IN_A_SEND, (struct packet){ .opcode = SEND_LAST }, NAK_INVALID_REQUEST);
+	check_refused(IN_A_SEND, (struct packet){ .opcode = SEND_LAST_IMM }, NAK_INVALID_REQUEST);
+	check_refused(IN_A_WRITE, (struct packet){ .opcode = WRITE_LAST }, NAK_INVALID_REQUEST);
+}
+
 static void wrong_keys_and_ranges_are_refused(void **state)
 {
 	static const struct packet requests[] = {
@@ -188,6 +196,7 @@ int test_refusals(void)
 	const struct CMUnitTest tests[] = {
 		SCRIPT_TEST(every_wrong_sequence_of_opcodes_is_refused),
 		SCRIPT_TEST(wrong_lengths_are_refused),
+		SCRIPT_TEST(an_empty_last_packet_is_refused),
 		SCRIPT_TEST(wrong_keys_and_ranges_are_refused),
 		SCRIPT_TEST(a_key_can_go_in_the_middle_of_a_write),
 		SCRIPT_TEST(a_send_does_not_pass_the_end_of_its_receive),

@@ -147,7 +147,8 @@ static inline uint8_t execute_payload(struct soft_qp *qp, const struct roce_pack
 
 	/* This is where a peer with another MTU is found out. */
 	if (unlikely(responder->message != (starts ? 0 : kind) ||
-		     (ends ? packet->length > mtu : packet->length != mtu)))
+		     (ends ? packet->length > mtu : packet->length != mtu) ||
+		     (!starts && packet->length == 0)))
 		return ROCE_NAK_INVALID_REQUEST;
 	uint8_t syndrome = kind == ROCE_IS_WRITE ? execute_write(qp, packet, offset)
 						 : execute_send(qp, packet, offset);

@@ -168,7 +168,8 @@ int hca_port_enable_roce(struct hca *hca);
 void hca_port_disable_roce(struct hca *hca);
 int hca_port_raise_link(struct hca *hca);
 int hca_link_up(struct sluice_device *device);
-int hca_address_set(struct sluice_device *device, unsigned int index, const struct sluice_gid *gid);
+int hca_address_set(struct sluice_device *device, unsigned int index,
+		    const struct port_address *address);
 
 /* counters.c */
 int hca_counters_start(struct hca *hca);

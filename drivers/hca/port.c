@@ -225,8 +225,10 @@ int hca_link_up(struct sluice_device *device)
 	return error != 0 ? error : HW_GET(query_vport_state_out, out, state) == VPORT_STATE_UP;
 }
 
-int hca_address_set(struct sluice_device *device, unsigned int index, const struct sluice_gid *gid)
+int hca_address_set(struct sluice_device *device, unsigned int index,
+		    const struct port_address *address)
 {
+	const struct sluice_gid *gid = address != NULL ? &address->gid : NULL;
 	struct hca *hca = hca_of(device);
 	uint8_t in[HW_SIZE(set_roce_address_in)] = { 0 };
 	uint8_t *entry = HW_AT(set_roce_address_in, in, roce_address);
@@ -239,7 +241,9 @@ int hca_address_set(struct sluice_device *device, unsigned int index, const stru
 	HW_SET(roce_addr_layout, entry, roce_version, HW_ROCE_VERSION_2);
 	HW_SET(roce_addr_layout, entry, roce_l3_type,
 	       gid != NULL && class_gid_is_ipv4(gid) ? HW_ROCE_L3_IPV4 : HW_ROCE_L3_IPV6);
-	if (gid != NULL) {
+	if (address != NULL) {
+		HW_SET(roce_addr_layout, entry, vlan_valid, address->vlan != 0);
+		HW_SET(roce_addr_layout, entry, vlan_id, address->vlan);
 		memcpy(HW_AT(roce_addr_layout, entry, source_l3_address), gid, sizeof(*gid));
 		memcpy(HW_AT(roce_addr_layout, entry, source_mac_47_32), device->attr.mac,
 		       RTE_ETHER_ADDR_LEN);

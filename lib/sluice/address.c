@@ -6,12 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_ether.h>
+
 #include "class.h"
 
 #define IPV4_OFFSET 12
 #define IPV4_BITS 32
 #define IPV6_BITS 128
 #define LINK_LOCAL_PREFIX 64
+#define MAX_VLAN 4094u
 
 static const uint8_t ipv4_mapped[IPV4_OFFSET] = { [10] = 0xff, [11] = 0xff };
 
@@ -20,7 +23,7 @@ bool class_gid_is_ipv4(const struct sluice_gid *gid)
 	return memcmp(gid->bytes, ipv4_mapped, sizeof(ipv4_mapped)) == 0;
 }
 
-bool class_gid_is_unicast(const struct sluice_gid *gid)
+static bool is_unicast(const struct sluice_gid *gid)
 {
 	static const struct sluice_gid unspecified;
 
@@ -46,10 +49,22 @@ static unsigned int parse_host(const char *text, size_t length, struct sluice_gi
 	return 0;
 }
 
-int class_parse_address(const char *text, struct port_address *address)
+/* Reads the number that follows the mark at *text, and moves past it. */
+static bool parse_suffix(const char **text, unsigned long most, unsigned long *value)
 {
-	size_t length = strcspn(text, "/");
-	unsigned long bits = parse_host(text, length, &address->gid);
+	char *end;
+
+	if (!isdigit((unsigned char)(*text)[1]))
+		return false;
+	*value = strtoul(*text + 1, &end, 10);
+	*text = end;
+	return *value <= most;
+}
+
+static int parse_address(const char *text, unsigned long vlan, struct port_address *address)
+{
+	const char *rest = text + strcspn(text, "/@");
+	unsigned long bits = parse_host(text, rest - text, &address->gid);
 	unsigned long prefix = bits;
 
 	if (bits == 0)
@@ -57,18 +72,41 @@ int class_parse_address(const char *text, struct port_address *address)
 			EINVAL,
 			"\"%s\" is not an IP address: write it as 192.0.2.1/24 or 2001:db8::1/64",
 			text);
-	if (text[length] == '/') {
-		char *end;
-
-		prefix = strtoul(text + length + 1, &end, 10);
-		if (!isdigit((unsigned char)text[length + 1]) || *end != '\0' || prefix > bits)
-			return FAIL(EINVAL,
-				    "\"%s\" has a bad prefix: give 0 to %lu after the slash", text,
-				    bits);
-	}
+	if (*rest == '/' &&
+	    (!parse_suffix(&rest, bits, &prefix) || (*rest != '\0' && *rest != '@')))
+		return FAIL(EINVAL, "\"%s\" has a bad prefix: give 0 to %lu after the slash", text,
+			    bits);
+	if (*rest == '@' && (!parse_suffix(&rest, MAX_VLAN, &vlan) || *rest != '\0'))
+		return FAIL(EINVAL,
+			    "\"%s\" has a bad VLAN: end it with @1 to @%u, or @0 for no tag", text,
+			    MAX_VLAN);
+	address->vlan = vlan;
 	address->prefix = prefix;
 	address->valid = true;
 	address->users = 0;
+	return 0;
+}
+
+int class_read_address_arguments(struct devargs *args, struct address_defaults *defaults)
+{
+	struct port_address address;
+	const char *text;
+
+	*defaults = (struct address_defaults){ .vlan = 0 };
+	devargs_number(args, "vlan", 0, MAX_VLAN, &defaults->vlan);
+	for (unsigned int n = 0; (text = devargs_nth_text(args, "ip", n)) != NULL; n++) {
+		if (parse_address(text, 0, &address) != 0)
+			return -EINVAL;
+	}
+	while ((text = devargs_nth_text(args, "gateway", defaults->gateway_count)) != NULL) {
+		if (parse_host(text, strlen(text), &address.gid) == 0 || !is_unicast(&address.gid))
+			return FAIL(EINVAL, "gateway=%s: give a unicast IP address, with no prefix",
+				    text);
+		if (defaults->gateway_count == SLUICE_MAX_GATEWAYS)
+			return FAIL(EINVAL, "gateway=%s: give at most %d gateways", text,
+				    SLUICE_MAX_GATEWAYS);
+		defaults->gateways[defaults->gateway_count++] = address.gid;
+	}
 	return 0;
 }
 
@@ -78,7 +116,7 @@ int sluice_gid_parse(const char *text, struct sluice_gid *gid)
 
 	if (text == NULL || gid == NULL)
 		return FAIL_NULL("text and gid");
-	int error = class_parse_address(text, &address);
+	int error = parse_address(text, 0, &address);
 
 	if (error == 0)
 		*gid = address.gid;
@@ -101,7 +139,7 @@ static int add_address(struct sluice_device *device, const struct port_address *
 	int index = -1;
 
 	sluice_gid_format(&address->gid, text);
-	if (!class_gid_is_unicast(&address->gid))
+	if (!is_unicast(&address->gid))
 		return FAIL(EINVAL, "%s cannot be a port's address: give a unicast one", text);
 	if ((device->attr.capabilities & family) == 0)
 		return FAIL(EOPNOTSUPP, "%s cannot use %s: give it the other IP version",
@@ -118,7 +156,7 @@ static int add_address(struct sluice_device *device, const struct port_address *
 		return FAIL(ENOSPC,
 			    "%s has all the %u addresses that it can hold: remove one first",
 			    device->attr.name, device->attr.max_addresses);
-	int error = device->ops->address_set(device, index, &address->gid);
+	int error = device->ops->address_set(device, index, address);
 
 	if (error != 0)
 		return error;
@@ -132,7 +170,7 @@ int sluice_address_add(struct sluice_device *device, const char *address)
 
 	if (device == NULL || address == NULL)
 		return FAIL_NULL("device and address");
-	int error = class_parse_address(address, &parsed);
+	int error = parse_address(address, device->address_defaults.vlan, &parsed);
 
 	if (error != 0)
 		return error;
@@ -147,6 +185,7 @@ static int add_link_local_address(struct sluice_device *device)
 	struct port_address address = {
 		.gid.bytes = { 0xfe, 0x80, [8] = mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3],
 			       mac[4], mac[5] },
+		.vlan = device->address_defaults.vlan,
 		.prefix = LINK_LOCAL_PREFIX,
 		.valid = true,
 	};
@@ -169,17 +208,49 @@ int class_add_first_addresses(struct sluice_device *device, struct devargs *args
 	return 0;
 }
 
-bool class_has_address(const struct sluice_device *device, unsigned int index)
+static bool has_address(const struct sluice_device *device, unsigned int index)
 {
 	return index < device->attr.max_addresses && device->addresses[index].valid;
 }
 
+int class_check_address(const struct sluice_device *device, unsigned int index)
+{
+	if (has_address(device, index))
+		return 0;
+	return FAIL(EINVAL, "%s has no address at index %u: see sluice_address_add()",
+		    device->attr.name, index);
+}
+
+int class_check_peer(const struct sluice_device *device, unsigned int index,
+		     const struct sluice_gid *gid, const uint8_t *mac)
+{
+	char ours[SLUICE_GID_TEXT_BYTES];
+	char theirs[SLUICE_GID_TEXT_BYTES];
+	struct rte_ether_addr ether;
+
+	if (class_check_address(device, index) != 0)
+		return -EINVAL;
+	const struct sluice_gid *local = &device->addresses[index].gid;
+
+	memcpy(&ether, mac, sizeof(ether));
+	if (!is_unicast(gid) || !rte_is_valid_assigned_ether_addr(&ether))
+		return FAIL(EINVAL, "the peer needs a unicast IP address and MAC: pass on what "
+				    "sluice_qp_endpoint() gave at its end");
+	if (class_gid_is_ipv4(local) != class_gid_is_ipv4(gid))
+		return FAIL(EINVAL,
+			    "%s cannot reach %s: give both ends the same IP version, with ip= or "
+			    "address_index",
+			    sluice_gid_format(local, ours), sluice_gid_format(gid, theirs));
+	return 0;
+}
+
 static int remove_address(struct sluice_device *device, unsigned int index)
 {
-	if (!class_has_address(device, index))
+	if (!has_address(device, index))
 		return FAIL(ENOENT, "%s has no address at index %u", device->attr.name, index);
 	if (device->addresses[index].users != 0)
-		return FAIL(EBUSY, "%u QPs send from address %u: destroy them first",
+		return FAIL(EBUSY,
+			    "%u QPs and address handles send from address %u: destroy them first",
 			    device->addresses[index].users, index);
 	int error = device->ops->address_set(device, index, NULL);
 
@@ -196,12 +267,62 @@ int sluice_address_remove(struct sluice_device *device, unsigned int index)
 	return class_unlock(device, remove_address(device, index));
 }
 
+static bool is_on_subnet(const struct port_address *address, const struct sluice_gid *gid)
+{
+	unsigned int bits =
+		address->prefix + (class_gid_is_ipv4(&address->gid) ? IPV6_BITS - IPV4_BITS : 0);
+	unsigned int bytes = bits / 8;
+
+	return memcmp(&address->gid, gid, bytes) == 0 &&
+	       (bits % 8 == 0 ||
+		(address->gid.bytes[bytes] ^ gid->bytes[bytes]) >> (8 - bits % 8) == 0);
+}
+
+static const struct sluice_gid *gateway_of(const struct address_defaults *defaults,
+					   const struct port_address *address)
+{
+	const struct sluice_gid *first = NULL;
+
+	for (uint32_t i = 0; i < defaults->gateway_count; i++) {
+		const struct sluice_gid *gateway = &defaults->gateways[i];
+
+		if (class_gid_is_ipv4(gateway) != class_gid_is_ipv4(&address->gid))
+			continue;
+		if (is_on_subnet(address, gateway))
+			return gateway;
+		if (first == NULL)
+			first = gateway;
+	}
+	return first;
+}
+
+int sluice_address_describe_sized(struct sluice_device *device, unsigned int index,
+				  struct sluice_address_attr *attr, size_t size)
+{
+	if (device == NULL || attr == NULL)
+		return FAIL_NULL("device and attr");
+	class_lock(device);
+	if (!has_address(device, index))
+		return class_unlock(device, -ENOENT);
+	const struct port_address *address = &device->addresses[index];
+	const struct sluice_gid *gateway = gateway_of(&device->address_defaults, address);
+	struct sluice_address_attr ours = { .gid = address->gid,
+					    .vlan = address->vlan,
+					    .prefix = address->prefix,
+					    .has_gateway = gateway != NULL };
+
+	if (gateway != NULL)
+		ours.gateway = *gateway;
+	class_copy_out(attr, size, &ours, sizeof(ours));
+	return class_unlock(device, 0);
+}
+
 int sluice_address_query(struct sluice_device *device, unsigned int index, struct sluice_gid *gid)
 {
 	if (device == NULL || gid == NULL)
 		return FAIL_NULL("device and gid");
 	class_lock(device);
-	if (!class_has_address(device, index))
+	if (!has_address(device, index))
 		return class_unlock(device, -ENOENT);
 	*gid = device->addresses[index].gid;
 	return class_unlock(device, 0);

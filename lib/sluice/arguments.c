@@ -47,12 +47,23 @@ int class_check_limit(const char *what, uint32_t value, uint32_t limit)
 	return FAIL(EINVAL, "%s is %u: give at most %u", what, value, limit);
 }
 
+int class_need(const struct sluice_device *device, bool wanted, uint64_t capability,
+	       const char *name)
+{
+	if (!wanted || (device->attr.capabilities & capability) != 0)
+		return 0;
+	return FAIL(EOPNOTSUPP, "%s lacks %s: leave out what needs it, or use another device",
+		    device->attr.name, name);
+}
+
 int class_check_access(const struct sluice_device *device, uint32_t access, uint32_t known)
 {
-	if ((access & SLUICE_ACCESS_REMOTE_ATOMIC) != 0 &&
-	    (device->attr.capabilities & SLUICE_CAP_ATOMIC) == 0)
-		return FAIL(EOPNOTSUPP, "%s has no atomics: leave out SLUICE_ACCESS_REMOTE_ATOMIC",
-			    device->attr.name);
+	if (CLASS_NEED(device, access & SLUICE_ACCESS_REMOTE_ATOMIC, SLUICE_CAP_ATOMIC) != 0 ||
+	    CLASS_NEED(device, access & SLUICE_ACCESS_FLUSH_VISIBILITY,
+		       SLUICE_CAP_FLUSH_VISIBILITY) != 0 ||
+	    CLASS_NEED(device, access & SLUICE_ACCESS_FLUSH_PERSISTENCE,
+		       SLUICE_CAP_FLUSH_PERSISTENCE) != 0)
+		return -EOPNOTSUPP;
 	return class_check_bits("the access rights", access, known);
 }
 

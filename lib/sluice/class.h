@@ -9,7 +9,9 @@
 #include "sluice_driver.h"
 
 #define CLASS_REMOTE_ACCESS \
-	(SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ | SLUICE_ACCESS_REMOTE_ATOMIC)
+	(SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ | SLUICE_ACCESS_REMOTE_ATOMIC | \
+	 SLUICE_FLUSH_ACCESS)
+#define CLASS_DEFAULT_HOP_LIMIT 64
 
 #define FAIL_NULL(what) FAIL(EINVAL, "%s: %s must not be NULL", __func__, what)
 
@@ -31,16 +33,25 @@ int class_copy_in(const char *what, void *ours, size_t our_size, const void *the
 void class_copy_out(void *theirs, size_t their_size, const void *ours, size_t our_size);
 int class_check_bits(const char *what, uint32_t bits, uint32_t known);
 int class_check_limit(const char *what, uint32_t value, uint32_t limit);
+/* Gives -EOPNOTSUPP if something is wanted that needs a capability which the device lacks. */
+#define CLASS_NEED(device, wanted, capability) class_need(device, wanted, capability, #capability)
+int class_need(const struct sluice_device *device, bool wanted, uint64_t capability,
+	       const char *name);
 /* Checks rights against those that the object knows and those that the device has. */
 int class_check_access(const struct sluice_device *device, uint32_t access, uint32_t known);
 
-int class_parse_address(const char *text, struct port_address *address);
-bool class_gid_is_unicast(const struct sluice_gid *gid);
-bool class_has_address(const struct sluice_device *device, unsigned int index);
+/* Checks ip= too, so that a mistyped address does not cost a bring-up. */
+int class_read_address_arguments(struct devargs *args, struct address_defaults *defaults);
+/* Checks that the address at this index exists and can reach a peer. */
+int class_check_peer(const struct sluice_device *device, unsigned int index,
+		     const struct sluice_gid *gid, const uint8_t *mac);
+int class_check_address(const struct sluice_device *device, unsigned int index);
 /* Adds the ip= arguments, or else the link-local address. */
 int class_add_first_addresses(struct sluice_device *device, struct devargs *args);
 
 /* Gives a QP that is new or has been reset its default parameters. */
 void class_qp_forget_params(struct sluice_qp *qp);
+/* Takes a new QP to the state that it starts in. */
+int class_qp_start(struct sluice_qp *qp);
 
 #endif

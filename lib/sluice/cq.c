@@ -6,11 +6,12 @@
 #define DEFAULT_DEPTH 1024u
 #define KNOWN_FIELDS \
 	(SLUICE_CQ_FIELD_LENGTH | SLUICE_CQ_FIELD_IMM | SLUICE_CQ_FIELD_QP | \
-	 SLUICE_CQ_FIELD_TIMESTAMP)
+	 SLUICE_CQ_FIELD_TIMESTAMP | SLUICE_CQ_FIELD_SOURCE_QPN)
 
 static int check_attr(const struct sluice_device_attr *device, const struct sluice_cq_attr *attr)
 {
-	if (class_check_bits("the CQ's flags", attr->flags, SLUICE_CQ_SINGLE_THREADED) != 0 ||
+	if (class_check_bits("the CQ's flags", attr->flags,
+			     SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN) != 0 ||
 	    class_check_bits("the CQ's fields", attr->fields, KNOWN_FIELDS) != 0)
 		return -EOPNOTSUPP;
 	if ((attr->fields & SLUICE_CQ_FIELD_TIMESTAMP) != 0 &&
@@ -35,6 +36,9 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 
 	if (error == 0)
 		error = check_attr(&device->attr, &attr);
+	if (error == 0)
+		error = CLASS_NEED(device, attr.flags & SLUICE_CQ_IGNORE_OVERRUN,
+				   SLUICE_CAP_CROSS_CHANNEL);
 	if (error != 0)
 		return error;
 	if (attr.depth == 0)
@@ -73,7 +77,22 @@ uint32_t sluice_cq_depth(const struct sluice_cq *cq)
 	return cq->attr.depth;
 }
 
-static bool has_field(const struct sluice_cq *cq, enum sluice_cq_field field)
+struct sluice_device *sluice_cq_device(const struct sluice_cq *cq)
+{
+	return cq->device;
+}
+
+uint32_t sluice_cq_share(const struct sluice_cq *cq)
+{
+	return cq->attr.share;
+}
+
+uint32_t sluice_cq_flags(const struct sluice_cq *cq)
+{
+	return cq->attr.flags;
+}
+
+static bool has_field(const struct sluice_cq *cq, uint32_t field)
 {
 	return (cq->attr.fields & field) != 0 && cq->head.status == SLUICE_SUCCESS;
 }
@@ -90,7 +109,15 @@ uint32_t sluice_cq_read_imm(const struct sluice_cq *cq)
 
 uint32_t sluice_cq_read_flags(const struct sluice_cq *cq)
 {
-	return has_field(cq, SLUICE_CQ_FIELD_IMM) ? cq->device->ops->cq_read_flags(cq) : 0;
+	return has_field(cq, SLUICE_CQ_FIELD_IMM | SLUICE_CQ_FIELD_SOURCE_QPN)
+		       ? cq->device->ops->cq_read_flags(cq)
+		       : 0;
+}
+
+uint32_t sluice_cq_read_source_qpn(const struct sluice_cq *cq)
+{
+	return has_field(cq, SLUICE_CQ_FIELD_SOURCE_QPN) ? cq->device->ops->cq_read_source_qpn(cq)
+							 : 0;
 }
 
 struct sluice_qp *sluice_cq_read_qp(const struct sluice_cq *cq)

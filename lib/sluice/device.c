@@ -27,18 +27,14 @@ static int open_with_arguments(const char *name, struct devargs *args,
 			       struct sluice_device **result)
 {
 	struct sluice_device *device;
-	struct port_address address;
-	const char *text;
-	int error = 0;
+	struct address_defaults defaults;
+	int error = class_read_address_arguments(args, &defaults);
 
-	/* A mistyped address should not cost a bring-up. */
-	for (unsigned int n = 0; error == 0 && (text = devargs_nth_text(args, "ip", n)) != NULL;
-	     n++)
-		error = class_parse_address(text, &address);
 	if (error == 0)
 		error = driver_open(name, args, &device);
 	if (error != 0)
 		return error;
+	device->address_defaults = defaults;
 	error = class_add_first_addresses(device, args);
 	if (error != 0) {
 		device->ops->close(device);

@@ -23,14 +23,21 @@ int sluice_pd_destroy(struct sluice_pd *pd)
 	int error;
 
 	class_lock(device);
-	if (pd->mrs != 0 || pd->qps != 0)
-		error = FAIL(EBUSY, "the PD still has %u regions and %u QPs: destroy them first",
-			     pd->mrs, pd->qps);
+	if (pd->mrs != 0 || pd->qps != 0 || pd->others != 0)
+		error = FAIL(EBUSY,
+			     "the PD still has %u regions, %u QPs and %u other objects: destroy "
+			     "them first",
+			     pd->mrs, pd->qps, pd->others);
 	else
 		error = device->ops->pd_destroy(pd);
 	if (error == 0)
 		device->pds--;
 	return class_unlock(device, error);
+}
+
+struct sluice_device *sluice_pd_device(const struct sluice_pd *pd)
+{
+	return pd->device;
 }
 
 int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,

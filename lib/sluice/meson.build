@@ -2,7 +2,9 @@
 sluice_sources += files(
     'address.c',
     'arguments.c',
+    'counts.c',
     'cq.c',
+    'datagram.c',
     'device.c',
     'eal.c',
     'event.c',
@@ -10,5 +12,6 @@ sluice_sources += files(
     'memory.c',
     'qp.c',
     'qp_state.c',
+    'work.c',
 )
 sluice_includes += include_directories('.')

@@ -7,6 +7,10 @@
 #include "class.h"
 
 #define DEFAULT_DEPTH 128u
+#define MANAGED_FLAGS (SLUICE_QP_MANAGED_SEND | SLUICE_QP_MANAGED_RECV)
+#define KNOWN_FLAGS \
+	(SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL | SLUICE_QP_CROSS_CHANNEL | \
+	 MANAGED_FLAGS | SLUICE_QP_GSI)
 
 static void fill_defaults(const struct sluice_device_attr *device, struct sluice_qp_attr *attr)
 {
@@ -16,6 +20,8 @@ static void fill_defaults(const struct sluice_device_attr *device, struct sluice
 		attr->send_depth = RTE_MIN(DEFAULT_DEPTH, device->max_send_depth);
 	if (attr->recv_depth == 0)
 		attr->recv_depth = RTE_MIN(DEFAULT_DEPTH, device->max_recv_depth);
+	if ((attr->flags & SLUICE_QP_GSI) != 0 && attr->qkey == 0)
+		attr->qkey = SLUICE_GSI_QKEY;
 	attr->send_sges = RTE_MAX(attr->send_sges, 1u);
 	attr->recv_sges = RTE_MAX(attr->recv_sges, 1u);
 }
@@ -32,17 +38,39 @@ static int check_cqs(const struct sluice_device *device, const struct sluice_qp_
 	return 0;
 }
 
+static int check_kind(const struct sluice_device *device, const struct sluice_qp_attr *attr)
+{
+	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
+	bool is_cross_channel = (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0;
+
+	if (attr->transport > SLUICE_TRANSPORT_UD)
+		return FAIL(EOPNOTSUPP, "unknown transport %u: see enum sluice_transport",
+			    attr->transport);
+	if (class_check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
+	    CLASS_NEED(device, is_ud, SLUICE_CAP_UD) != 0 ||
+	    CLASS_NEED(device, is_cross_channel, SLUICE_CAP_CROSS_CHANNEL) != 0)
+		return -EOPNOTSUPP;
+	if (is_cross_channel && is_ud)
+		return FAIL(EOPNOTSUPP,
+			    "a UD QP cannot be cross-channel: use a connected transport");
+	if ((attr->flags & MANAGED_FLAGS) != 0 && !is_cross_channel)
+		return FAIL(EINVAL, "a managed queue needs SLUICE_QP_CROSS_CHANNEL: set that too");
+	if (!is_ud && (attr->qkey != 0 || (attr->flags & SLUICE_QP_GSI) != 0))
+		return FAIL(EINVAL, "only UD has Q_Keys and QP 1: use SLUICE_TRANSPORT_UD");
+	if ((attr->flags & SLUICE_QP_GSI) != 0 && device->has_gsi_qp)
+		return FAIL(EBUSY, "%s has its QP 1 already: destroy that one first",
+			    device->attr.name);
+	return 0;
+}
+
 static int check_attr(const struct sluice_device *device, const struct sluice_qp_attr *attr)
 {
 	const struct sluice_device_attr *limits = &device->attr;
+	int error = check_kind(device, attr);
 
-	if (attr->transport != SLUICE_TRANSPORT_RC)
-		return FAIL(EOPNOTSUPP, "unknown transport %u: use SLUICE_TRANSPORT_RC",
-			    attr->transport);
-	if (class_check_bits("the QP's flags", attr->flags,
-			     SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL) != 0 ||
-	    class_check_bits("the QP's reserved field", attr->reserved, 0) != 0 ||
-	    class_check_access(device, attr->access,
+	if (error != 0)
+		return error;
+	if (class_check_access(device, attr->access,
 			       SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS) != 0)
 		return -EOPNOTSUPP;
 	if (class_check_limit("send_depth", attr->send_depth, limits->max_send_depth) != 0 ||
@@ -51,22 +79,24 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 	    class_check_limit("recv_sges", attr->recv_sges, limits->max_recv_sges) != 0 ||
 	    class_check_limit("inline_bytes", attr->inline_bytes, limits->max_inline_bytes) != 0)
 		return -EINVAL;
-	if (!class_has_address(device, attr->address_index))
-		return FAIL(EINVAL, "%s has no address at index %u: see sluice_address_add()",
-			    limits->name, attr->address_index);
+	if (class_check_address(device, attr->address_index) != 0)
+		return -EINVAL;
 	return check_cqs(device, attr);
 }
 
 static void count_uses(struct sluice_pd *pd, const struct sluice_qp_attr *attr, int change)
 {
 	pd->qps += change;
-	pd->device->addresses[attr->address_index].users += change;
+	/* A datagram goes from the address of its handle. */
+	if (attr->transport != SLUICE_TRANSPORT_UD)
+		pd->device->addresses[attr->address_index].users += change;
+	if ((attr->flags & SLUICE_QP_GSI) != 0)
+		pd->device->has_gsi_qp = change > 0;
 	attr->send_cq->queues += change;
 	attr->recv_cq->queues += change;
 }
 
-static int create_in_init(struct sluice_pd *pd, struct sluice_qp_attr *attr,
-			  struct sluice_qp **result)
+static int create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **result)
 {
 	const struct sluice_ops *ops = pd->device->ops;
 	struct sluice_qp *qp;
@@ -81,13 +111,11 @@ static int create_in_init(struct sluice_pd *pd, struct sluice_qp_attr *attr,
 	/* Callers often have one mask for a region and its QP. */
 	qp->attr.access &= CLASS_REMOTE_ACCESS;
 	qp->events.event = (struct sluice_event){ .qp = qp, .context = attr->context };
-	class_qp_forget_params(qp);
-	error = ops->qp_modify(qp, SLUICE_QP_INIT, &qp->params);
+	error = class_qp_start(qp);
 	if (error != 0) {
 		ops->qp_destroy(qp);
 		return error;
 	}
-	qp->state = SLUICE_QP_INIT;
 	count_uses(pd, attr, 1);
 	*result = qp;
 	return 0;
@@ -106,7 +134,7 @@ int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *gi
 		return error;
 	fill_defaults(&pd->device->attr, &attr);
 	class_lock(pd->device);
-	return class_unlock(pd->device, create_in_init(pd, &attr, qp));
+	return class_unlock(pd->device, create(pd, &attr, qp));
 }
 
 int sluice_qp_destroy(struct sluice_qp *qp)
@@ -130,12 +158,29 @@ int sluice_qp_destroy(struct sluice_qp *qp)
 
 uint32_t sluice_qp_number(const struct sluice_qp *qp)
 {
-	return qp->number;
+	return (qp->attr.flags & SLUICE_QP_GSI) != 0 ? SLUICE_GSI_QPN : qp->number;
 }
 
 void *sluice_qp_context(const struct sluice_qp *qp)
 {
 	return qp->attr.context;
+}
+
+struct sluice_device *sluice_qp_device(const struct sluice_qp *qp)
+{
+	return qp->pd->device;
+}
+
+uint32_t sluice_qp_share(const struct sluice_qp *qp)
+{
+	return qp->attr.send_cq->attr.share;
+}
+
+static uint8_t endpoint_capabilities(uint64_t device)
+{
+	return (device & SLUICE_CAP_FLUSH_VISIBILITY ? SLUICE_ENDPOINT_FLUSH_VISIBILITY : 0) |
+	       (device & SLUICE_CAP_FLUSH_PERSISTENCE ? SLUICE_ENDPOINT_FLUSH_PERSISTENCE : 0) |
+	       (device & SLUICE_CAP_ATOMIC_WRITE ? SLUICE_ENDPOINT_ATOMIC_WRITE : 0);
 }
 
 int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint)
@@ -148,9 +193,11 @@ int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint)
 	*endpoint = (struct sluice_endpoint){
 		.gid = device->addresses[qp->attr.address_index].gid,
 		.mtu = qp->params.mtu,
-		.qpn = qp->number,
+		.qpn = sluice_qp_number(qp),
 		.psn = qp->params.send_psn,
 		.responder_depth = qp->params.responder_depth,
+		.capabilities = endpoint_capabilities(device->attr.capabilities),
+		.qkey = qp->params.qkey,
 	};
 	memcpy(endpoint->mac, device->attr.mac, sizeof(endpoint->mac));
 	return class_unlock(device, 0);

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include <rte_common.h>
 #include <rte_cycles.h>
-#include <rte_ether.h>
 
 #include "class.h"
 
@@ -16,14 +16,14 @@ static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 by
 #define MAX_RETRIES 7
 
 #define PARAM(name) SLUICE_QP_PARAM_##name
-#define ANY_TIME_PARAMS (PARAM(ACCESS) | PARAM(RNR_TIMER))
+#define ANY_TIME_PARAMS (PARAM(ACCESS) | PARAM(RNR_TIMER) | PARAM(QKEY))
 #define RTR_PARAMS \
 	(ANY_TIME_PARAMS | PARAM(REMOTE) | PARAM(MTU) | PARAM(RESPONDER_DEPTH) | \
 	 PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT))
 #define RTS_PARAMS \
 	(ANY_TIME_PARAMS | PARAM(SEND_PSN) | PARAM(INITIATOR_DEPTH) | PARAM(ACK_TIMEOUT) | \
 	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
-#define ALL_PARAMS ((PARAM(RNR_RETRIES) << 1) - 1)
+#define ALL_PARAMS ((PARAM(QKEY) << 1) - 1)
 
 static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR" };
 
@@ -32,7 +32,9 @@ static int params_of_transition(enum sluice_qp_state from, enum sluice_qp_state 
 {
 	switch (to) {
 	case SLUICE_QP_INIT:
-		return from == SLUICE_QP_RESET || from == SLUICE_QP_INIT ? PARAM(ACCESS) : -1;
+		return from == SLUICE_QP_RESET || from == SLUICE_QP_INIT
+			       ? PARAM(ACCESS) | PARAM(QKEY)
+			       : -1;
 	case SLUICE_QP_RTR:
 		return from == SLUICE_QP_INIT ? RTR_PARAMS : -1;
 	case SLUICE_QP_RTS:
@@ -42,6 +44,18 @@ static int params_of_transition(enum sluice_qp_state from, enum sluice_qp_state 
 	default:
 		return 0;
 	}
+}
+
+static uint32_t params_of_transport(const struct sluice_qp *qp)
+{
+	if (qp->attr.transport == SLUICE_TRANSPORT_UD)
+		return PARAM(QKEY) | PARAM(SEND_PSN);
+	return ALL_PARAMS & ~PARAM(QKEY);
+}
+
+static bool needs_peer(const struct sluice_qp *qp)
+{
+	return (params_of_transport(qp) & PARAM(REMOTE)) != 0;
 }
 
 /* Not rte_rand(): a program may seed that, and then every run would start at the same PSN. */
@@ -64,31 +78,20 @@ void class_qp_forget_params(struct sluice_qp *qp)
 		.send_psn = random_psn(),
 		.responder_depth = device->max_responder_depth,
 		.initiator_depth = 1,
-		.hop_limit = 64,
+		.hop_limit = CLASS_DEFAULT_HOP_LIMIT,
 		.rnr_timer = 12,
 		.ack_timeout = 14,
 		.retries = MAX_RETRIES,
 		.rnr_retries = MAX_RETRIES,
+		.qkey = qp->attr.qkey,
 	};
 }
 
 static int check_remote(const struct sluice_qp *qp, const struct sluice_endpoint *remote)
 {
-	const struct sluice_gid *local = &qp->pd->device->addresses[qp->attr.address_index].gid;
-	char ours[SLUICE_GID_TEXT_BYTES];
-	char theirs[SLUICE_GID_TEXT_BYTES];
-	struct rte_ether_addr mac;
-
-	memcpy(&mac, remote->mac, sizeof(mac));
-	if (!class_gid_is_unicast(&remote->gid) || !rte_is_valid_assigned_ether_addr(&mac))
-		return FAIL(EINVAL, "the peer needs a unicast IP address and MAC: pass on what "
-				    "sluice_qp_endpoint() gave at its end");
-	if (class_gid_is_ipv4(local) != class_gid_is_ipv4(&remote->gid))
-		return FAIL(EINVAL,
-			    "%s cannot reach %s: give both ends the same IP version, with ip= or "
-			    "address_index",
-			    sluice_gid_format(local, ours),
-			    sluice_gid_format(&remote->gid, theirs));
+	if (class_check_peer(qp->pd->device, qp->attr.address_index, &remote->gid, remote->mac) !=
+	    0)
+		return -EINVAL;
 	if (remote->mtu != 0 && !class_mtu_is_valid(remote->mtu))
 		return FAIL(EINVAL, "the peer's MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
 			    remote->mtu);
@@ -144,6 +147,10 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 {
 	int error = class_check_bits("the parameter mask", given->mask, ALL_PARAMS);
 
+	if (error == 0 && (given->mask & ~params_of_transport(qp)) != 0)
+		error = FAIL(EINVAL,
+			     "this transport does not take mask bits %#x: see enum sluice_qp_param",
+			     given->mask & ~params_of_transport(qp));
 	*params = qp->params;
 	params->mask = given->mask;
 	if (error == 0 && (given->mask & PARAM(REMOTE)) != 0)
@@ -162,7 +169,10 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 	TAKE(ACK_TIMEOUT, ack_timeout);
 	TAKE(RETRIES, retries);
 	TAKE(RNR_RETRIES, rnr_retries);
+	TAKE(QKEY, qkey);
 #undef TAKE
+	if ((qp->attr.flags & SLUICE_QP_GSI) != 0 && params->qkey != SLUICE_GSI_QKEY)
+		return FAIL(EINVAL, "QP 1 cannot have Q_Key %#x: leave it as it is", params->qkey);
 	error = check_params(qp->pd->device, params);
 	params->access &= CLASS_REMOTE_ACCESS;
 	/* Devices count these in powers of two. Serve no fewer, and send no more, than was asked.
@@ -183,6 +193,7 @@ static int transition(struct sluice_qp *qp, enum sluice_qp_state state,
 	params.mask |= qp->params.mask;
 	qp->params = params;
 	qp->attr.access = params.access;
+	qp->attr.qkey = params.qkey;
 	qp->state = state;
 	if (state == SLUICE_QP_RESET)
 		class_qp_forget_params(qp);
@@ -206,7 +217,7 @@ static int modify(struct sluice_qp *qp, enum sluice_qp_state state,
 		return FAIL(EINVAL,
 			    "%s to %s does not take mask bits %#x: see enum sluice_qp_param",
 			    state_names[qp->state], state_names[state], given->mask & ~allowed);
-	if (state == SLUICE_QP_RTR && (given->mask & PARAM(REMOTE)) == 0)
+	if (state == SLUICE_QP_RTR && needs_peer(qp) && (given->mask & PARAM(REMOTE)) == 0)
 		return FAIL(EINVAL, "RTR needs the peer: set remote and SLUICE_QP_PARAM_REMOTE");
 	return transition(qp, state, params);
 }
@@ -246,19 +257,29 @@ static int connect_qp(struct sluice_qp *qp, const struct sluice_qp_params *given
 	return error;
 }
 
+int class_qp_start(struct sluice_qp *qp)
+{
+	class_qp_forget_params(qp);
+	if (needs_peer(qp))
+		return transition(qp, SLUICE_QP_INIT, qp->params);
+	return connect_qp(qp, &qp->params);
+}
+
 int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *remote,
 			    const struct sluice_qp_params *params, size_t size)
 {
 	struct sluice_qp_params given;
 
-	if (qp == NULL || remote == NULL)
+	if (qp == NULL || (remote == NULL && needs_peer(qp)))
 		return FAIL_NULL("qp and remote");
 	int error = class_copy_in("sluice_qp_params", &given, sizeof(given), params, size);
 
 	if (error != 0)
 		return error;
-	given.mask |= PARAM(REMOTE);
-	given.remote = *remote;
+	if (remote != NULL) {
+		given.mask |= PARAM(REMOTE);
+		given.remote = *remote;
+	}
 	class_lock(qp->pd->device);
 	return class_unlock(qp->pd->device, connect_qp(qp, &given));
 }

@@ -19,9 +19,11 @@
 #include "devargs.h"
 
 #define SLUICE_MAX_ADDRESSES 256
+#define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
 #define SLUICE_MIN_MTU 256u
 #define SLUICE_MAX_MTU 4096u
+#define SLUICE_FLUSH_ACCESS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
 #define SLUICE_EVENT_TYPES (SLUICE_EVENT_QP_ACCESS_ERROR + 1)
 
 /* The events that wait on one object, oldest first. Each type waits at most once. */
@@ -34,9 +36,17 @@ struct event_source {
 
 struct port_address {
 	struct sluice_gid gid;
+	uint16_t vlan; /* or 0 */
 	uint8_t prefix;
 	bool valid;
 	uint32_t users;
+};
+
+/* The device arguments gateway= and vlan=. */
+struct address_defaults {
+	struct sluice_gid gateways[SLUICE_MAX_GATEWAYS];
+	uint32_t gateway_count;
+	uint32_t vlan;
 };
 
 struct sluice_device {
@@ -49,12 +59,20 @@ struct sluice_device {
 	struct event_source events;
 	struct sluice_frames *frames; /* or NULL */
 	struct port_address addresses[SLUICE_MAX_ADDRESSES];
+	struct address_defaults address_defaults;
+	bool has_gsi_qp;
 };
 
 struct sluice_pd {
 	struct sluice_device *device;
 	uint32_t mrs;
 	uint32_t qps;
+	uint32_t others;
+};
+
+struct sluice_ah {
+	struct sluice_pd *pd;
+	uint32_t address_index;
 };
 
 struct sluice_mr {
@@ -98,6 +116,11 @@ struct sluice_frames {
 	struct frames_parts parts; /* the driver copies them here */
 };
 
+struct queue_level {
+	uint32_t posted;
+	uint32_t room;
+};
+
 struct sluice_ops {
 	/* Frees the device. Called without the lock. */
 	void (*close)(struct sluice_device *device);
@@ -109,9 +132,9 @@ struct sluice_ops {
 	int (*clock_read)(struct sluice_device *device, uint64_t *ticks);
 	/* Fills in at most SLUICE_MAX_COUNTERS, and returns how many. */
 	int (*counters)(struct sluice_device *device, struct sluice_counter *counters);
-	/* A NULL gid clears the entry. */
+	/* A NULL address clears the entry. */
 	int (*address_set)(struct sluice_device *device, unsigned int index,
-			   const struct sluice_gid *gid);
+			   const struct port_address *address);
 
 	int (*frames_open)(const struct frames_parts *parts, struct sluice_frames **frames);
 	void (*frames_close)(struct sluice_frames *frames);
@@ -129,6 +152,9 @@ struct sluice_ops {
 	int (*mr_register)(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 			   struct sluice_mr **mr);
 	int (*mr_deregister)(struct sluice_mr *mr);
+	/* The class frees it, with free(). */
+	int (*ah_create)(struct sluice_pd *pd, const struct sluice_ah_attr *attr,
+			 struct sluice_ah **ah);
 
 	/* Raises the depth in attr to the real one. */
 	int (*cq_create)(struct sluice_device *device, struct sluice_cq_attr *attr,
@@ -137,7 +163,11 @@ struct sluice_ops {
 	/* Fields of the current completion, which is a success. Called without the lock. */
 	uint32_t (*cq_read_imm)(const struct sluice_cq *cq);
 	uint32_t (*cq_read_flags)(const struct sluice_cq *cq);
+	uint32_t (*cq_read_source_qpn)(const struct sluice_cq *cq);
 	uint64_t (*cq_read_timestamp)(const struct sluice_cq *cq);
+	int (*cq_query_count)(struct sluice_cq *cq, uint32_t *produced);
+	/* Without the lock, on a CQ that ignores overrun. */
+	int (*cq_skip)(struct sluice_cq *cq, uint32_t count);
 
 	/* Makes it in RESET, and raises the depths and inline_bytes in attr to the real ones. */
 	int (*qp_create)(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **qp);
@@ -152,6 +182,12 @@ struct sluice_ops {
 	int (*qp_state)(struct sluice_qp *qp);
 	/* It has been purged. */
 	int (*qp_destroy)(struct sluice_qp *qp);
+	int (*qp_query_counts)(struct sluice_qp *qp, struct sluice_qp_counts *counts);
+	/* The rest belong to the data path: they are called without the lock, and never log. */
+	struct queue_level (*qp_level)(const struct sluice_qp *qp, bool sends);
+	int (*qp_retire)(struct sluice_qp *qp, uint32_t sends, uint32_t recvs);
+	int (*check_send)(const struct sluice_qp *qp, const struct sluice_send *request);
+	int (*check_recv)(const struct sluice_qp *qp, const struct sluice_recv *request);
 };
 
 /* The driver supplies these two. The first reads its keys and finishes args. */

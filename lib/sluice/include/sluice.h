@@ -20,7 +20,9 @@
 #ifndef SLUICE_H
 #define SLUICE_H
 
+#include <sluice_counts.h>
 #include <sluice_cq.h>
+#include <sluice_datagram.h>
 #include <sluice_device.h>
 #include <sluice_eal.h>
 #include <sluice_event.h>

@@ -36,9 +36,12 @@ const char *sluice_status_text(enum sluice_status status);
 
 enum sluice_completion_flag {
 	SLUICE_COMPLETION_IMM = 1 << 0, /**< imm is valid. */
+	/** A datagram: source_qpn is valid, and a GRH begins the buffers and counts in length. */
+	SLUICE_COMPLETION_GRH = 1 << 1,
+	SLUICE_COMPLETION_IPV4 = 1 << 2, /**< The GRH ends in an IPv4 header. */
 };
 
-/** With an error status, length, imm and flags are 0. */
+/** With an error status, length, imm, flags and source_qpn are 0. */
 struct sluice_completion {
 	uint64_t id; /**< From the request. */
 	struct sluice_qp *qp;
@@ -48,12 +51,14 @@ struct sluice_completion {
 	uint8_t opcode; /**< enum sluice_opcode. */
 	uint8_t flags;  /**< enum sluice_completion_flag. */
 	uint8_t vendor_error;
-	uint32_t reserved;
+	uint32_t source_qpn; /**< The sender of a datagram. */
 };
 
 enum sluice_cq_flag {
 	/** One thread at a time polls it, so polling takes no lock. */
 	SLUICE_CQ_SINGLE_THREADED = 1 << 0,
+	/** For a CQ that is waited on: new completions overwrite old ones. See sluice_counts.h. */
+	SLUICE_CQ_IGNORE_OVERRUN = 1 << 1,
 };
 
 /** What extended polling will read, beyond the id, status and opcode. */
@@ -62,6 +67,7 @@ enum sluice_cq_field {
 	SLUICE_CQ_FIELD_IMM = 1 << 1, /**< And the flags. */
 	SLUICE_CQ_FIELD_QP = 1 << 2,
 	SLUICE_CQ_FIELD_TIMESTAMP = 1 << 3,
+	SLUICE_CQ_FIELD_SOURCE_QPN = 1 << 4, /**< And the flags. */
 };
 
 struct sluice_cq_attr {
@@ -90,6 +96,10 @@ int sluice_cq_destroy(struct sluice_cq *cq);
 
 /** How many completions it really holds. */
 uint32_t sluice_cq_depth(const struct sluice_cq *cq);
+struct sluice_device *sluice_cq_device(const struct sluice_cq *cq);
+uint32_t sluice_cq_share(const struct sluice_cq *cq);
+/** The enum sluice_cq_flag bits that it was made with. */
+uint32_t sluice_cq_flags(const struct sluice_cq *cq);
 
 /** @internal The start of every CQ: all that the inline calls know of it. */
 struct sluice_cq_head {
@@ -164,6 +174,7 @@ static inline uint8_t sluice_cq_read_opcode(const struct sluice_cq *cq)
 uint32_t sluice_cq_read_length(const struct sluice_cq *cq);
 uint32_t sluice_cq_read_imm(const struct sluice_cq *cq);
 uint32_t sluice_cq_read_flags(const struct sluice_cq *cq);
+uint32_t sluice_cq_read_source_qpn(const struct sluice_cq *cq);
 /** NULL if the QP has been destroyed since this completion became current. */
 struct sluice_qp *sluice_cq_read_qp(const struct sluice_cq *cq);
 /** In ticks of sluice_clock_read(). An error completion has none, and reads as 0. */

@@ -42,6 +42,13 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_SOFTWARE (UINT64_C(1) << 5)
 /** It advances only inside poll calls and sluice_device_progress(). */
 #define SLUICE_CAP_INLINE_PROGRESS (UINT64_C(1) << 6)
+/** WAIT, the enables, managed queues, and CQs that ignore overrun. */
+#define SLUICE_CAP_CROSS_CHANNEL (UINT64_C(1) << 7)
+/** It serves a FLUSH of this placement. A device with the first can send one of either. */
+#define SLUICE_CAP_FLUSH_VISIBILITY (UINT64_C(1) << 8)
+#define SLUICE_CAP_FLUSH_PERSISTENCE (UINT64_C(1) << 9)
+#define SLUICE_CAP_ATOMIC_WRITE (UINT64_C(1) << 10)
+#define SLUICE_CAP_UD (UINT64_C(1) << 11)
 
 /** Groups of fields in sluice_device_attr. */
 #define SLUICE_DEVICE_ATTR_IDENTITY (UINT64_C(1) << 0)
@@ -118,14 +125,35 @@ int sluice_gid_parse(const char *text, struct sluice_gid *gid);
 char *sluice_gid_format(const struct sluice_gid *gid, char text[SLUICE_GID_TEXT_BYTES]);
 
 /**
- * Gives the port another address, written ADDRESS[/PREFIX], and returns its index. The ip= device
- * arguments take the first indexes; without any, index 0 is the MAC's link-local address.
+ * Gives the port another address, written ADDRESS[/PREFIX][@VLAN], and returns its index. The VLAN
+ * is 1 to 4094, or 0 for no tag; the default is the device argument vlan=. The ip= device arguments
+ * take the first indexes; without any, index 0 is the MAC's link-local address.
  */
 int sluice_address_add(struct sluice_device *device, const char *address);
-/** Gives -EBUSY while a QP sends from it. */
+/** Gives -EBUSY while a QP or an address handle sends from it. */
 int sluice_address_remove(struct sluice_device *device, unsigned int index);
 /** Gives -ENOENT, and logs nothing, for an index that is not in use. */
 int sluice_address_query(struct sluice_device *device, unsigned int index, struct sluice_gid *gid);
+
+struct sluice_address_attr {
+	struct sluice_gid gid;
+	/** The gateway= argument on this address's subnet, or else the first of its IP version. */
+	struct sluice_gid gateway;
+	uint16_t vlan;  /**< 0 for no tag. */
+	uint8_t prefix; /**< As it was written: at most 32 for IPv4. */
+	uint8_t has_gateway;
+	uint32_t reserved;
+};
+
+int sluice_address_describe_sized(struct sluice_device *device, unsigned int index,
+				  struct sluice_address_attr *attr, size_t size);
+
+/** As sluice_address_query(), with all that is known of the address. */
+static inline int sluice_address_describe(struct sluice_device *device, unsigned int index,
+					  struct sluice_address_attr *attr)
+{
+	return sluice_address_describe_sized(device, index, attr, sizeof(*attr));
+}
 
 /** Reads the clock that stamps completions. */
 int sluice_clock_read(struct sluice_device *device, uint64_t *ticks);

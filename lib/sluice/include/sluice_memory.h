@@ -16,6 +16,7 @@ struct sluice_mr;
 
 int sluice_pd_create(struct sluice_device *device, struct sluice_pd **pd);
 int sluice_pd_destroy(struct sluice_pd *pd);
+struct sluice_device *sluice_pd_device(const struct sluice_pd *pd);
 
 /** Rights of a region; a QP takes the remote ones. The device may always read a local buffer. */
 enum sluice_access {
@@ -23,13 +24,18 @@ enum sluice_access {
 	SLUICE_ACCESS_REMOTE_WRITE = 1 << 1, /**< On a region, implies LOCAL_WRITE. */
 	SLUICE_ACCESS_REMOTE_READ = 1 << 2,
 	SLUICE_ACCESS_REMOTE_ATOMIC = 1 << 3, /**< On a region, implies LOCAL_WRITE. */
+	/** A peer's FLUSH needs the right for each of its placements, on the region and the QP. */
+	SLUICE_ACCESS_FLUSH_VISIBILITY = 1 << 4,
+	/** A region with this must lie in a shared mapping of a file on a disk, or on DAX. */
+	SLUICE_ACCESS_FLUSH_PERSISTENCE = 1 << 5,
 };
 
 /**
  * Registers any memory of this process: huge pages, heap, stack or a file mapping. It must stay
  * mapped until it is deregistered. Requests, local and remote, name it by its address here.
  *
- * @return -EFAULT if it is not mapped, or not writable when the rights need that.
+ * @return -EFAULT if it is not mapped, or not writable when the rights need that; -EOPNOTSUPP for
+ *         a right that the device lacks; -EINVAL if it is to persist and cannot.
  */
 int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 		       struct sluice_mr **mr);

@@ -18,6 +18,7 @@ struct sluice_qp;
 
 enum sluice_transport {
 	SLUICE_TRANSPORT_RC,
+	SLUICE_TRANSPORT_UD, /**< See sluice_datagram.h. */
 };
 
 enum sluice_qp_flag {
@@ -25,6 +26,17 @@ enum sluice_qp_flag {
 	SLUICE_QP_SINGLE_THREADED = 1 << 0,
 	/** Every request gives a completion, as if it had SLUICE_SEND_SIGNALED. */
 	SLUICE_QP_SIGNAL_ALL = 1 << 1,
+	/** It may post WAIT and the enables, for CQs and QPs on its own share. Not for UD. */
+	SLUICE_QP_CROSS_CHANNEL = 1 << 2,
+	/**
+	 * Its sends run only once a SEND_ENABLE has released them. Needs CROSS_CHANNEL. Without
+	 * SLUICE_CAP_SOFTWARE it takes at most 2 buffers or 28 inline bytes in a request.
+	 */
+	SLUICE_QP_MANAGED_SEND = 1 << 3,
+	/** The same for its receives, and RECV_ENABLE. */
+	SLUICE_QP_MANAGED_RECV = 1 << 4,
+	/** UD only: it is the port's one QP 1, whose Q_Key is SLUICE_GSI_QKEY. */
+	SLUICE_QP_GSI = 1 << 5,
 };
 
 struct sluice_qp_attr {
@@ -33,20 +45,23 @@ struct sluice_qp_attr {
 	struct sluice_cq *recv_cq; /**< Default send_cq. */
 	uint32_t transport;        /**< enum sluice_transport. */
 	uint32_t flags;            /**< enum sluice_qp_flag. */
-	uint32_t access;           /**< What the peer may do: SLUICE_ACCESS_REMOTE_ bits. */
+	uint32_t access;           /**< What the peer may do: the REMOTE and FLUSH rights. */
 	uint32_t address_index;    /**< The address to send from: see sluice_address_add(). */
 	uint32_t send_depth;       /**< At least this many requests fit. Default 128. */
 	uint32_t recv_depth;       /**< Default 128. */
 	uint32_t send_sges;        /**< Buffers in a request. Default 1. */
 	uint32_t recv_sges;        /**< Default 1. */
 	uint32_t inline_bytes;     /**< At least this much inline data fits in a request. */
-	uint32_t reserved;
+	uint32_t qkey;             /**< UD: it takes only datagrams with this Q_Key. */
 };
 
 int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *attr, size_t size,
 			   struct sluice_qp **qp);
 
-/** Makes a QP in the INIT state: it takes receives, and waits to be connected. */
+/**
+ * Makes a QP in the INIT state: it takes receives, and waits to be connected. A UD QP has no peer
+ * to wait for, and starts in RTS.
+ */
 static inline int sluice_qp_create(struct sluice_pd *pd, const struct sluice_qp_attr *attr,
 				   struct sluice_qp **qp)
 {
@@ -58,6 +73,15 @@ int sluice_qp_destroy(struct sluice_qp *qp);
 
 uint32_t sluice_qp_number(const struct sluice_qp *qp);
 void *sluice_qp_context(const struct sluice_qp *qp);
+struct sluice_device *sluice_qp_device(const struct sluice_qp *qp);
+uint32_t sluice_qp_share(const struct sluice_qp *qp);
+
+/** What an end's device can serve. Its QP and the region must still give the right. */
+enum sluice_endpoint_capability {
+	SLUICE_ENDPOINT_FLUSH_VISIBILITY = 1 << 0,
+	SLUICE_ENDPOINT_FLUSH_PERSISTENCE = 1 << 1,
+	SLUICE_ENDPOINT_ATOMIC_WRITE = 1 << 2,
+};
 
 /** What a peer needs to know. It has no pointers, and is always 64 bytes. */
 struct sluice_endpoint {
@@ -67,7 +91,10 @@ struct sluice_endpoint {
 	uint32_t qpn;
 	uint32_t psn;            /**< The first that it will send. */
 	uint8_t responder_depth; /**< READs and atomics it serves at once; 0 if unknown. */
-	uint8_t reserved[31];
+	uint8_t capabilities;    /**< enum sluice_endpoint_capability. */
+	uint16_t reserved0;
+	uint32_t qkey; /**< UD. */
+	uint8_t reserved[24];
 };
 
 /** Describes this QP. Its first PSN is random. */
@@ -95,6 +122,8 @@ enum sluice_qp_param {
 	SLUICE_QP_PARAM_ACK_TIMEOUT = 1 << 9,
 	SLUICE_QP_PARAM_RETRIES = 1 << 10,
 	SLUICE_QP_PARAM_RNR_RETRIES = 1 << 11,
+	SLUICE_QP_PARAM_QKEY =
+		1 << 12, /**< To INIT, RTR or RTS. UD takes only this and SEND_PSN. */
 };
 
 struct sluice_qp_params {
@@ -111,6 +140,8 @@ struct sluice_qp_params {
 	uint8_t ack_timeout;     /**< 4.096 us * 2^n, or 0 for none. Default 14: 67 ms. */
 	uint8_t retries;         /**< 0 to 7. Default 7. */
 	uint8_t rnr_retries;     /**< 0 to 6, or 7, the default, for no limit. */
+	uint32_t qkey;
+	uint32_t reserved;
 };
 
 int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *remote,
@@ -119,6 +150,7 @@ int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *
 /**
  * Takes a QP from RESET or INIT to RTS, toward a peer that does the same.
  *
+ * @param remote  NULL for a UD QP.
  * @param params  What should differ from the defaults, or NULL.
  */
 static inline int sluice_qp_connect(struct sluice_qp *qp, const struct sluice_endpoint *remote,

@@ -9,6 +9,8 @@
 extern "C" {
 #endif
 
+struct sluice_ah;
+struct sluice_cq;
 struct sluice_qp;
 
 enum sluice_opcode {
@@ -19,6 +21,15 @@ enum sluice_opcode {
 	SLUICE_OP_READ,
 	SLUICE_OP_COMPARE_SWAP, /**< Atomics take one 8-byte buffer, for the old value. */
 	SLUICE_OP_FETCH_ADD,
+	/** Completes when the QP's earlier WRITEs to the remote range are placed. No buffers. */
+	SLUICE_OP_FLUSH,
+	/** Stores one 8-byte buffer whole, at an aligned address. It is copied while posting. */
+	SLUICE_OP_ATOMIC_WRITE,
+	/* These four have no buffers and send nothing. The last three need a cross-channel QP. */
+	SLUICE_OP_NOP,
+	SLUICE_OP_WAIT, /**< Holds up this send queue until a CQ has had so many completions. */
+	SLUICE_OP_SEND_ENABLE, /**< Releases the requests of a managed queue. */
+	SLUICE_OP_RECV_ENABLE,
 	/* In completions only. */
 	SLUICE_OP_RECV = 128,
 	SLUICE_OP_RECV_WRITE_IMM,
@@ -41,6 +52,40 @@ struct sluice_sge {
 	uint32_t lkey;
 };
 
+enum sluice_placement {
+	SLUICE_PLACEMENT_VISIBILITY = 1 << 0,
+	SLUICE_PLACEMENT_PERSISTENCE = 1 << 1,
+};
+
+enum sluice_selectivity {
+	SLUICE_SELECT_RANGE,  /**< length bytes at remote_address. */
+	SLUICE_SELECT_REGION, /**< All that rkey names. */
+};
+
+struct sluice_send_flush {
+	uint32_t length;
+	uint8_t placement;   /**< enum sluice_placement: one or both. */
+	uint8_t selectivity; /**< enum sluice_selectivity. */
+};
+
+/** Where a SEND on a UD QP goes. */
+struct sluice_send_datagram {
+	const struct sluice_ah *ah;
+	uint32_t qpn;
+	uint32_t qkey; /**< With its top bit set, the sending QP's own is used. */
+};
+
+/** sluice_counts.h has the rules of counts. */
+struct sluice_send_wait {
+	struct sluice_cq *cq;
+	uint32_t count; /**< Of completions since the CQ was made. */
+};
+
+struct sluice_send_enable {
+	struct sluice_qp *qp;
+	uint32_t count; /**< Of requests since the QP was made or reset. */
+};
+
 /** Only the fields that the opcode uses are read. */
 struct sluice_send {
 	uint64_t id;
@@ -52,9 +97,17 @@ struct sluice_send {
 	uint64_t remote_address;
 	uint32_t rkey;
 	uint32_t reserved0;
-	uint64_t compare;
-	uint64_t swap_or_add;
-	uint64_t reserved1;
+	__extension__ union {
+		struct {
+			uint64_t compare;
+			uint64_t swap_or_add;
+			uint64_t reserved1;
+		};
+		struct sluice_send_flush flush;
+		struct sluice_send_datagram datagram;
+		struct sluice_send_wait wait;
+		struct sluice_send_enable enable;
+	};
 };
 
 struct sluice_recv {
@@ -76,9 +129,15 @@ struct sluice_qp_head {
  * @return How many were posted. If that would be none, the reason, and the QP stays usable:
  *         - -ENOSPC: the queue is full. Poll a signaled completion.
  *         - -E2BIG: more buffers than the QP was made for.
- *         - -EMSGSIZE: more inline data than the QP was made for, or a message over 2 GiB.
- *         - -EINVAL: an inline READ or atomic, or an atomic whose buffer is not 8 bytes.
- *         - -EOPNOTSUPP: an unknown opcode or flag.
+ *         - -EMSGSIZE: more inline data than the QP was made for, a message over 2 GiB, or a
+ *           datagram over the MTU.
+ *         - -EINVAL: buffers, a flag or a field that do not suit the opcode.
+ *         - -EOPNOTSUPP: an unknown opcode or flag, or one that the device or transport lacks.
+ *         - -EPERM: a WAIT or an enable on a QP without SLUICE_QP_CROSS_CHANNEL.
+ *         - -EXDEV: the CQ or QP that it names is on another device or share, or the address
+ *           handle in another PD.
+ *         - -ENXIO: the queue to enable is not managed.
+ *         - -ERANGE: it would enable more than has been posted.
  *         - -ENOTCONN: the QP is not yet ready to send.
  *         - -ENODEV: the device has failed.
  */
@@ -94,6 +153,13 @@ static inline int sluice_post_recv(struct sluice_qp *qp, const struct sluice_rec
 {
 	return ((struct sluice_qp_head *)qp)->post_recv(qp, requests, count);
 }
+
+/** What posting the request now would give if its queue had room: 0 or the error. Never logs. */
+int sluice_check_send(const struct sluice_qp *qp, const struct sluice_send *request);
+int sluice_check_recv(const struct sluice_qp *qp, const struct sluice_recv *request);
+
+/** An error from posting in words, with its remedy. */
+const char *sluice_post_error_text(int error);
 
 #ifdef __cplusplus
 }

@@ -38,6 +38,12 @@ struct hw_eqe {
 			rte_be32_t number; /* the QPN, or the CQN of a completion event */
 		} queue;
 		struct {
+			uint8_t reserved0[20];
+			uint8_t kind; /* 1 for an Ethernet RQ, 2 for an SQ */
+			uint8_t reserved21[3];
+			rte_be32_t number;
+		} work_queue;
+		struct {
 			rte_be32_t cqn;
 			uint8_t reserved[7];
 			uint8_t syndrome;

@@ -26,10 +26,18 @@ struct soft_traffic {
 	uint64_t bytes;
 };
 
+struct soft_ethernet_traffic {
+	struct soft_traffic unicast;
+	struct soft_traffic multicast;
+	struct soft_traffic broadcast;
+};
+
 /* Nothing but uint64_t, so that it can be summed as an array. */
 struct soft_counters {
 	struct soft_traffic roce_received;
 	struct soft_traffic roce_sent;
+	struct soft_ethernet_traffic ethernet_received;
+	struct soft_ethernet_traffic ethernet_sent;
 #define COUNTER(name) uint64_t name;
 	SOFT_QUEUE_COUNTERS(COUNTER)
 #include "extension_counters.def"

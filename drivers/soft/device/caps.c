@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the device says it can do, and the few choices that it leaves to the driver. */
 #include "device/command.h"
+#include "ethernet/ethernet.h"
 #include "hw_regs.h"
 
 #define GENERAL(field, value) HW_SET(cmd_hca_cap, caps, field, value)
@@ -28,6 +29,7 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 {
 	describe_limits(caps);
 	soft_describe_rdma(caps);
+	soft_describe_ethernet(caps);
 	GENERAL(port_type, HW_PORT_TYPE_ETHERNET);
 	GENERAL(num_ports, 1);
 	GENERAL(cq_oi, 1);
@@ -88,6 +90,12 @@ static int query_hca_cap(struct soft_command *command)
 			memcpy(caps, function->general_caps, sizeof(function->general_caps));
 		else
 			describe_general(command->hca, caps);
+		return HW_STATUS_OK;
+	case HW_CAP_ETHERNET:
+		soft_describe_offloads(caps);
+		return HW_STATUS_OK;
+	case HW_CAP_FLOW_TABLE:
+		soft_describe_flow_tables(caps);
 		return HW_STATUS_OK;
 	case HW_CAP_ROCE:
 		describe_roce(function, current, caps);

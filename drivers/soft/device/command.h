@@ -34,6 +34,9 @@ extern const struct soft_command_entry soft_setup_commands[], soft_page_commands
 	soft_cap_commands[], soft_port_commands[], soft_counter_commands[], soft_domain_commands[],
 	soft_mkey_commands[], soft_eq_commands[], soft_cq_commands[], soft_qp_commands[],
 	soft_qp_state_commands[], soft_srq_commands[];
+extern const struct soft_command_entry soft_vport_commands[], soft_sq_commands[],
+	soft_rq_commands[], soft_tir_commands[], soft_flow_table_commands[],
+	soft_flow_entry_commands[];
 
 void soft_run_commands(struct soft_hca *hca, uint32_t slots);
 
@@ -63,5 +66,6 @@ int soft_take_queue_pages(struct soft_command *command, struct soft_memory *memo
 /* Before making a queue: may return SOFT_STALLED. */
 int soft_claim_pages(struct soft_command *command);
 uint32_t soft_pages_to_start(void);
+int soft_set_mtu(struct soft_command *command, uint32_t mtu);
 
 #endif

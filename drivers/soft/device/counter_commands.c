@@ -69,9 +69,22 @@ static int query_vport(struct soft_command *command)
 	soft_sum_counters(command->hca, &sum);
 	store_traffic(HW_AT(query_vport_counter_out, out, received_ib_unicast), &sum.roce_received);
 	store_traffic(HW_AT(query_vport_counter_out, out, transmitted_ib_unicast), &sum.roce_sent);
+	store_traffic(HW_AT(query_vport_counter_out, out, received_eth_unicast),
+		      &sum.ethernet_received.unicast);
+	store_traffic(HW_AT(query_vport_counter_out, out, received_eth_multicast),
+		      &sum.ethernet_received.multicast);
+	store_traffic(HW_AT(query_vport_counter_out, out, received_eth_broadcast),
+		      &sum.ethernet_received.broadcast);
+	store_traffic(HW_AT(query_vport_counter_out, out, transmitted_eth_unicast),
+		      &sum.ethernet_sent.unicast);
+	store_traffic(HW_AT(query_vport_counter_out, out, transmitted_eth_multicast),
+		      &sum.ethernet_sent.multicast);
+	store_traffic(HW_AT(query_vport_counter_out, out, transmitted_eth_broadcast),
+		      &sum.ethernet_sent.broadcast);
 	hw_store_be64(HW_AT(query_vport_counter_out, out, received_errors),
-		      sum.drop_icrc + sum.drop_malformed);
-	hw_store_be64(HW_AT(query_vport_counter_out, out, transmit_errors), sum.drop_link_stalled);
+		      sum.drop_icrc + sum.drop_malformed + sum.drop_too_long_to_receive);
+	hw_store_be64(HW_AT(query_vport_counter_out, out, transmit_errors),
+		      sum.drop_link_stalled + sum.drop_too_long_to_send);
 	return HW_STATUS_OK;
 }
 

@@ -7,6 +7,7 @@
 
 #include <rte_cycles.h>
 
+#include "ethernet/ethernet.h"
 #include "hw_regs.h"
 #include "log.h"
 #include "roce/requester.h"
@@ -29,6 +30,14 @@ static const struct {
 	[SOFT_PDS] = { 1, 1U << SOFT_LOG_MAX_PDS },
 	[SOFT_UARS] = { SOFT_FIRST_UAR, SOFT_BAR_BYTES / HW_PAGE_SIZE },
 	[SOFT_COUNTER_SETS] = { 1, SOFT_COUNTER_SET_COUNT },
+	[SOFT_TRANSPORT_DOMAINS] = { 1, 1U << SOFT_LOG_MAX_TRANSPORT_DOMAINS },
+	[SOFT_TISES] = { 1, 1U << SOFT_LOG_MAX_TISES },
+	[SOFT_RQS] = { 1, 1U << SOFT_LOG_MAX_RQS },
+	[SOFT_RQTS] = { 1, 1U << SOFT_LOG_MAX_RQTS },
+	[SOFT_TIRS] = { 1, 1U << SOFT_LOG_MAX_TIRS },
+	[SOFT_FLOW_TABLES] = { 1, 1U << SOFT_LOG_MAX_FLOW_TABLES },
+	[SOFT_FLOW_GROUPS] = { 1, 1U << SOFT_LOG_MAX_FLOW_GROUPS },
+	[SOFT_FLOW_ENTRIES] = { 1, 1U << SOFT_LOG_MAX_FLOW_ENTRIES },
 };
 
 struct settings {
@@ -153,6 +162,7 @@ void soft_reset_function(struct soft_hca *hca)
 	soft_destroy_all_objects(hca);
 	free(hca->function.pages.addresses);
 	hca->function = (struct soft_function){ .mtu = hca->port.default_mtu };
+	port_take_all_unicast(&hca->port, false);
 	soft_reset_caps(hca);
 }
 

@@ -8,6 +8,7 @@
 #include "device/share.h"
 #include "device/table.h"
 #include "hw_cmd.h"
+#include "hw_ethernet.h"
 #include "link/port.h"
 #include "roce/path.h"
 #include "soft_hca.h"
@@ -27,6 +28,7 @@
 #define SOFT_MAX_SEND_WQE_BYTES 1024
 #define SOFT_MAX_RECEIVE_WQE_BYTES 512
 #define SOFT_ADDRESSES 32
+#define SOFT_LOG_MAX_LISTED 7
 #define SOFT_COUNTER_SET_COUNT 256
 /* The pages below hold the init segment and a PCI front end's MSI-X table. */
 #define SOFT_FIRST_UAR 16
@@ -41,6 +43,14 @@ enum soft_table_id {
 	SOFT_PDS,
 	SOFT_UARS,
 	SOFT_COUNTER_SETS,
+	SOFT_TRANSPORT_DOMAINS,
+	SOFT_TISES,
+	SOFT_RQS,
+	SOFT_RQTS,
+	SOFT_TIRS,
+	SOFT_FLOW_TABLES,
+	SOFT_FLOW_GROUPS,
+	SOFT_FLOW_ENTRIES,
 	SOFT_TABLE_COUNT,
 };
 
@@ -56,6 +66,19 @@ struct soft_pages {
 	uint32_t count;
 	bool requested;
 	bool refused;
+};
+
+/* MAC addresses or VLANs, as the driver gave them. */
+struct soft_vport_list {
+	uint32_t count;
+	uint8_t entries[1U << SOFT_LOG_MAX_LISTED][HW_SIZE(mac_address_layout)];
+};
+
+struct soft_vport {
+	bool all_unicast;
+	bool all_multicast;
+	bool everything;
+	struct soft_vport_list lists[HW_LIST_COUNT];
 };
 
 /* What a function-level reset clears. */
@@ -78,6 +101,8 @@ struct soft_function {
 	uint16_t mtu; /* of the port */
 	uint32_t qp1; /* the number of the QP that the wire knows as 1, or 0 */
 	struct roce_address addresses[SOFT_ADDRESSES];
+	struct flow_table *root_table;
+	struct soft_vport vport;
 };
 
 struct soft_hca {
@@ -114,5 +139,6 @@ void soft_describe_rdma(uint8_t *caps);
 void soft_sum_counters(const struct soft_hca *hca, struct soft_counters *sum);
 /* Asks the port, and raises an event on a change. */
 bool soft_check_link(struct soft_hca *hca);
+bool soft_vport_admits(const struct soft_hca *hca, const struct rte_ether_addr *to);
 
 #endif

@@ -4,6 +4,7 @@
 
 static const struct soft_object_type pd_type = { .name = "PD" };
 static const struct soft_object_type uar_type = { .name = "UAR" };
+static const struct soft_object_type transport_domain_type = { .name = "transport domain" };
 
 static int alloc_pd(struct soft_command *command)
 {
@@ -25,10 +26,22 @@ static int dealloc_uar(struct soft_command *command)
 	return soft_unpublish(command, SOFT_UARS, &uar_type);
 }
 
+static int alloc_transport_domain(struct soft_command *command)
+{
+	return soft_publish_plain(command, SOFT_TRANSPORT_DOMAINS, &transport_domain_type);
+}
+
+static int dealloc_transport_domain(struct soft_command *command)
+{
+	return soft_unpublish(command, SOFT_TRANSPORT_DOMAINS, &transport_domain_type);
+}
+
 const struct soft_command_entry soft_domain_commands[] = {
 	{ HW_CMD_ALLOC_PD, SOFT_RUNNING, 0, 0, alloc_pd },
 	{ HW_CMD_DEALLOC_PD, SOFT_RUNNING, 0, 0, dealloc_pd },
 	{ HW_CMD_ALLOC_UAR, SOFT_RUNNING, 0, 0, alloc_uar },
 	{ HW_CMD_DEALLOC_UAR, SOFT_RUNNING, 0, 0, dealloc_uar },
+	{ HW_CMD_ALLOC_TRANSPORT_DOMAIN, SOFT_RUNNING, 0, 0, alloc_transport_domain },
+	{ HW_CMD_DEALLOC_TRANSPORT_DOMAIN, SOFT_RUNNING, 0, 0, dealloc_transport_domain },
 	{ 0 },
 };

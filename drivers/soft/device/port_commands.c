@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The port as the driver sees it: link, MTU, MAC and RoCE addresses. */
+/* The port as the driver sees it: link, MTU and RoCE addresses. */
 #include "device/command.h"
 #include "device/eq.h"
 
 #define MIN_PORT_MTU (68 + HW_PORT_MTU_OVERHEAD)
-#define MAC_IN_LAYOUT 2
 
 bool soft_check_link(struct soft_hca *hca)
 {
@@ -19,7 +18,7 @@ bool soft_check_link(struct soft_hca *hca)
 	return up;
 }
 
-static int set_mtu(struct soft_command *command, uint32_t mtu)
+int soft_set_mtu(struct soft_command *command, uint32_t mtu)
 {
 	if (mtu < MIN_PORT_MTU || mtu > command->hca->port.max_mtu)
 		return REFUSE(command, BAD_PARAMETER,
@@ -32,7 +31,7 @@ static int set_mtu(struct soft_command *command, uint32_t mtu)
 static int access_mtu(struct soft_command *command, const uint8_t *written, uint8_t *read)
 {
 	const struct soft_hca *hca = command->hca;
-	int status = written != NULL ? set_mtu(command, HW_GET(pmtu_reg, written, admin_mtu))
+	int status = written != NULL ? soft_set_mtu(command, HW_GET(pmtu_reg, written, admin_mtu))
 				     : HW_STATUS_OK;
 
 	HW_SET(pmtu_reg, read, local_port, 1);
@@ -94,61 +93,6 @@ static int access_register(struct soft_command *command)
 	return REFUSE(command, BAD_PARAMETER, "there is no register %#x", id);
 }
 
-static int query_vport_state(struct soft_command *command)
-{
-	HW_SET(query_vport_state_out, command->out, admin_state, 1);
-	HW_SET(query_vport_state_out, command->out, state, soft_check_link(command->hca));
-	return HW_STATUS_OK;
-}
-
-static uint64_t guid_of(const struct rte_ether_addr *mac)
-{
-	const uint8_t *b = mac->addr_bytes;
-	const uint8_t guid[8] = { b[0] ^ 2, b[1], b[2], 0xff, 0xfe, b[3], b[4], b[5] };
-
-	return hw_load_be64(guid);
-}
-
-static int query_vport_context(struct soft_command *command)
-{
-	const struct soft_hca *hca = command->hca;
-	uint8_t *context = HW_AT(query_nic_vport_context_out, command->out, nic_vport_context);
-
-	HW_SET(nic_vport_context, context, roce_en, hca->function.roce_enabled);
-	HW_SET(nic_vport_context, context, mtu, hca->function.mtu);
-	HW_SET(nic_vport_context, context, system_image_guid, guid_of(&hca->port.mac));
-	HW_SET(nic_vport_context, context, node_guid, guid_of(&hca->port.mac));
-	HW_SET(nic_vport_context, context, port_guid, guid_of(&hca->port.mac));
-	memcpy(HW_AT(nic_vport_context, context, permanent_address) + MAC_IN_LAYOUT, &hca->port.mac,
-	       RTE_ETHER_ADDR_LEN);
-	return HW_STATUS_OK;
-}
-
-static int modify_vport_context(struct soft_command *command)
-{
-	const uint8_t *select = HW_AT(modify_nic_vport_context_in, command->in, field_select);
-	const uint8_t *context = HW_AT(modify_nic_vport_context_in, command->in, nic_vport_context);
-	uint8_t unknown[HW_SIZE(modify_nic_vport_field_select)];
-
-	memcpy(unknown, select, sizeof(unknown));
-	HW_SET(modify_nic_vport_field_select, unknown, roce_en, 0);
-	HW_SET(modify_nic_vport_field_select, unknown, mtu, 0);
-	/* For an e-switch to filter by. There is none: the function has the whole port. */
-	HW_SET(modify_nic_vport_field_select, unknown, addresses_list, 0);
-	if (hw_load_be32(unknown) != 0)
-		return REFUSE(command, BAD_PARAMETER, "fields %#x cannot be set",
-			      hw_load_be32(unknown));
-	if (HW_GET(modify_nic_vport_field_select, select, mtu)) {
-		int status = set_mtu(command, HW_GET(nic_vport_context, context, mtu));
-
-		if (status != HW_STATUS_OK)
-			return status;
-	}
-	if (HW_GET(modify_nic_vport_field_select, select, roce_en))
-		command->hca->function.roce_enabled = HW_GET(nic_vport_context, context, roce_en);
-	return HW_STATUS_OK;
-}
-
 static struct roce_address *named_address(struct soft_command *command)
 {
 	uint32_t index = HW_GET(set_roce_address_in, command->in, roce_address_index);
@@ -207,12 +151,6 @@ static int query_roce_address(struct soft_command *command)
 
 const struct soft_command_entry soft_port_commands[] = {
 	{ HW_CMD_ACCESS_REG, SOFT_ENABLED, 0, 0, access_register },
-	{ HW_CMD_QUERY_VPORT_STATE, SOFT_RUNNING, 0, HW_SIZE(query_vport_state_out),
-	  query_vport_state },
-	{ HW_CMD_QUERY_NIC_VPORT_CONTEXT, SOFT_ENABLED, 0, HW_SIZE(query_nic_vport_context_out),
-	  query_vport_context },
-	{ HW_CMD_MODIFY_NIC_VPORT_CONTEXT, SOFT_RUNNING, HW_SIZE(modify_nic_vport_context_in), 0,
-	  modify_vport_context },
 	{ HW_CMD_SET_ROCE_ADDRESS, SOFT_RUNNING, HW_SIZE(set_roce_address_in), 0,
 	  set_roce_address },
 	{ HW_CMD_QUERY_ROCE_ADDRESS, SOFT_RUNNING, 0, HW_SIZE(query_roce_address_out),

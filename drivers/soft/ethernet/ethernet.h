@@ -5,7 +5,24 @@
 
 #include "device/share.h"
 
+#define SOFT_LOG_MAX_TRANSPORT_DOMAINS 16
+#define SOFT_LOG_MAX_TISES 14
+#define SOFT_LOG_MAX_RQS 14
+#define SOFT_LOG_MAX_TIRS 14
+#define SOFT_LOG_MAX_RQTS 12
+#define SOFT_LOG_MAX_RQT_SIZE 11
+#define SOFT_LOG_MAX_FLOW_TABLES 10
+#define SOFT_LOG_MAX_FLOW_TABLE_SIZE 16
+#define SOFT_LOG_MAX_FLOW_GROUPS 12
+#define SOFT_LOG_MAX_FLOW_ENTRIES 16
+#define SOFT_LOG_MAX_FLOW_DESTINATIONS 5
+
 /* Takes a frame that is not RoCE. False if the mbuf has gone to another share. */
 bool soft_ethernet_receive(struct soft_share *share, struct rte_mbuf *frame);
+
+/* The Ethernet fields of the general capabilities, and the two pages that are all Ethernet's. */
+void soft_describe_ethernet(uint8_t *caps);
+void soft_describe_offloads(uint8_t *caps);
+void soft_describe_flow_tables(uint8_t *caps);
 
 #endif

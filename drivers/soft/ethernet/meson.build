@@ -1,2 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files('receive.c')
+sluice_sources += files(
+    'caps.c',
+    'flow_entry_commands.c',
+    'flow_match.c',
+    'flow_table_commands.c',
+    'frame.c',
+    'hash.c',
+    'receive.c',
+    'rq_commands.c',
+    'send.c',
+    'sq_commands.c',
+    'steering.c',
+    'tir_commands.c',
+    'work_queue.c',
+)

@@ -171,7 +171,8 @@ static void adopt_mac(struct port *port, const struct port_config *config)
 		return;
 	if (config->mac == NULL && rte_is_valid_assigned_ether_addr(&own))
 		port->mac = own;
-	else if (!rte_is_same_ether_addr(&own, &port->mac))
+	port->has_other_mac = !rte_is_same_ether_addr(&own, &port->mac);
+	if (port->has_other_mac)
 		(void)rte_eth_promiscuous_enable(port->id);
 	(void)rte_eth_allmulticast_enable(port->id);
 }
@@ -249,6 +250,16 @@ void port_close(struct port *port)
 	else
 		release(port);
 	rte_mempool_free(port->pool);
+}
+
+/* A port that has no filter refuses both calls, and needs neither. */
+void port_take_all_unicast(struct port *port, bool wanted)
+{
+	if (!port->started || port->has_other_mac || wanted == port->takes_all_unicast)
+		return;
+	port->takes_all_unicast = wanted;
+	(void)(wanted ? rte_eth_promiscuous_enable(port->id)
+		      : rte_eth_promiscuous_disable(port->id));
 }
 
 bool port_link_is_up(const struct port *port)

@@ -33,12 +33,15 @@ struct port {
 	struct rte_mempool *pool;
 	bool probed_by_us;
 	bool started;
+	bool has_other_mac; /* than the port's own, so that it is always promiscuous */
+	bool takes_all_unicast;
 	char published_socket[PORT_SOCKET_BYTES];
 };
 
 int port_open(struct port *port, const struct port_config *config);
 /* Also after a failed port_open(). */
 void port_close(struct port *port);
+void port_take_all_unicast(struct port *port, bool wanted);
 bool port_link_is_up(const struct port *port);
 
 #endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Ethernet send and receive queues, and the objects that lead to them. */
+#ifndef SLUICE_SOFT_QUEUES_H
+#define SLUICE_SOFT_QUEUES_H
+
+#include "ethernet/frame.h"
+#include "ethernet/work_queue.h"
+
+struct ethernet_tis {
+	struct soft_object object;
+	struct soft_object *domain;
+};
+
+struct ethernet_sq {
+	struct soft_queue queue;
+	struct work_queue work;
+	struct ethernet_tis *tis; /* without one it takes only NOPs */
+	struct soft_object *uar;
+	uint32_t segments_sent; /* of the oldest WQE, if it is cut into several frames */
+	uint8_t context[HW_SIZE(sqc)];
+};
+
+struct ethernet_rq {
+	struct soft_object object;
+	struct work_queue work;
+	bool strips_vlan;
+	uint8_t context[HW_SIZE(rqc)];
+};
+
+struct ethernet_rqt {
+	struct soft_object object;
+	uint32_t capacity;
+	uint32_t count; /* a power of two */
+	struct ethernet_rq *queues[];
+};
+
+struct ethernet_hasher {
+	uint32_t key[HW_HASH_KEY_BYTES / 4];
+	uint8_t function;
+	uint8_t fields; /* enum hw_hash_field */
+	uint8_t ip_version;
+	uint8_t protocol;
+	bool symmetric;
+};
+
+struct ethernet_tir {
+	struct soft_object object;
+	struct soft_object *domain;
+	struct ethernet_rq *rq; /* one of these two */
+	struct ethernet_rqt *table;
+	bool blocks_own_frames; /* those that an SQ of its transport domain sent */
+	struct ethernet_hasher hasher;
+};
+
+/* What steering has found out about a frame, for its CQE. */
+struct ethernet_verdict {
+	uint32_t flow_tag;
+	uint32_t hash;
+	uint8_t hash_type; /* enum hw_cqe_hash_type */
+};
+
+/*
+ * An mbuf that has not come straight from the port has this for its port, and in hash.usr the
+ * transport domain that sent it, if any, and ETHERNET_PASSED if another share has steered it.
+ */
+#define ETHERNET_MARKED (RTE_MBUF_PORT_INVALID - 1)
+#define ETHERNET_PASSED 0x80000000u
+
+bool ethernet_sq_take_turn(struct soft_sender *sender);
+/* Only the share of the RQ's CQ may call it. */
+void ethernet_rq_deliver(struct ethernet_rq *rq, const struct frame *frame,
+			 const struct ethernet_verdict *verdict);
+void ethernet_rq_flush(struct ethernet_rq *rq);
+void ethernet_hash(const struct ethernet_hasher *hasher, const struct frame *frame,
+		   struct ethernet_verdict *verdict);
+
+#endif

@@ -1,0 +1,294 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turning an SQ's WQEs into frames. */
+#include "ethernet/queues.h"
+
+#define MAX_HEADER_BYTES (HW_SEGMENT_COUNT_MASK * HW_SEGMENT_BYTES)
+#define MIN_FRAME_BYTES (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
+#define WQES_PER_TURN LINK_BURST
+
+/* A WQE, decoded and checked. It is good until this round of work ends. */
+struct request {
+	uint8_t opcode;
+	uint8_t flags;
+	uint8_t blocks;
+	uint16_t tag_type; /* of a VLAN tag to insert, or 0 */
+	uint32_t header_length;
+	uint32_t body_length;
+	struct hw_ethernet_segment ethernet;
+	struct soft_buffers body;
+	uint8_t header[MAX_HEADER_BYTES];
+};
+
+/* Sets request->blocks to something that can be skipped, even if the segment is bad. */
+static bool read_control(const struct ethernet_sq *sq, struct request *request)
+{
+	const struct work_queue *work = &sq->work;
+	uint32_t position = work->completed * HW_BLOCK_BYTES;
+	struct hw_control_segment control;
+
+	request->opcode = HW_WQE_NOP;
+	request->blocks = 1;
+	if (!soft_ring_read(&work->ring, position, &control, sizeof(control)))
+		return false;
+	rte_compiler_barrier(); /* or the compiler may read the ring again in place of the copy */
+	uint32_t index_opcode = rte_be_to_cpu_32(control.index_opcode);
+	uint32_t qpn_segments = rte_be_to_cpu_32(control.qpn_segments);
+	uint32_t segments = qpn_segments & HW_SEGMENT_COUNT_MASK;
+	uint32_t blocks = (segments + HW_SEGMENTS_PER_BLOCK - 1) / HW_SEGMENTS_PER_BLOCK;
+
+	request->opcode = (uint8_t)index_opcode;
+	if (blocks == 0 || blocks > (uint16_t)(work->posted - work->completed))
+		return false;
+	request->blocks = blocks;
+	request->flags = control.flags;
+	request->body = (struct soft_buffers){ .ring = &work->ring,
+					       .pd = work->pd,
+					       .position = position + HW_SEGMENT_BYTES,
+					       .segments = segments - 1 };
+	return index_opcode >> 8 == work->completed && qpn_segments >> 8 == work->owner->number;
+}
+
+/* Takes the Ethernet segment and the inline header off the front of the body. */
+static bool read_header(struct request *request)
+{
+	const uint32_t start = offsetof(struct hw_ethernet_segment, header);
+	struct soft_buffers *body = &request->body;
+
+	if (body->segments == 0 ||
+	    !soft_ring_read(body->ring, body->position, &request->ethernet, HW_SEGMENT_BYTES))
+		return false;
+	rte_compiler_barrier();
+	uint16_t length = rte_be_to_cpu_16(request->ethernet.header_length);
+
+	request->tag_type = 0;
+	if (length & HW_ETHERNET_INSERT_VLAN) {
+		request->tag_type = length & HW_ETHERNET_SERVICE_VLAN ? RTE_ETHER_TYPE_QINQ
+								      : RTE_ETHER_TYPE_VLAN;
+		length = 0;
+	}
+	uint32_t segments = (start + length + HW_SEGMENT_BYTES - 1) / HW_SEGMENT_BYTES;
+
+	if (segments > body->segments ||
+	    !soft_ring_read(body->ring, body->position + start, request->header, length))
+		return false;
+	request->header_length = length;
+	body->position += segments * HW_SEGMENT_BYTES;
+	body->segments -= segments;
+	return true;
+}
+
+static enum hw_cqe_syndrome read_request(const struct ethernet_sq *sq, struct request *request)
+{
+	uint8_t *whole;
+
+	if (!read_control(sq, request))
+		return HW_SYNDROME_LOCAL_QP_OPERATION;
+	if (request->opcode == HW_WQE_NOP)
+		return HW_SYNDROME_NONE;
+	if ((request->opcode != HW_WQE_SEND && request->opcode != HW_WQE_SEGMENTED) ||
+	    sq->tis == NULL || !read_header(request))
+		return HW_SYNDROME_LOCAL_QP_OPERATION;
+	return soft_buffers_measure(sq->queue.share->hca, &request->body, false,
+				    &request->body_length, &whole);
+}
+
+/* The frame's length with this much of the body. */
+static uint32_t frame_length(const struct request *request, uint32_t body_bytes)
+{
+	return request->header_length + body_bytes + (request->tag_type != 0 ? RTE_VLAN_HLEN : 0);
+}
+
+/* Like a card, it drops what is too long for the port without failing the queue. */
+static bool fits_port(struct soft_share *share, uint32_t length)
+{
+	if (likely(length + RTE_ETHER_CRC_LEN <= share->hca->function.mtu))
+		return true;
+	share->counters.drop_too_long_to_send++;
+	return false;
+}
+
+/* Builds the link's next frame from the header and a part of the body. */
+static enum hw_cqe_syndrome assemble(struct soft_share *share, const struct request *request,
+				     uint32_t offset, uint32_t body_bytes)
+{
+	uint8_t *bytes = link_next_frame(&share->link);
+	uint8_t *untagged = request->tag_type != 0 ? bytes + RTE_VLAN_HLEN : bytes;
+
+	if (request->header_length + body_bytes < RTE_ETHER_HDR_LEN)
+		return HW_SYNDROME_LOCAL_LENGTH;
+	memcpy(untagged, request->header, request->header_length);
+	enum hw_cqe_syndrome syndrome = soft_buffers_gather(
+		share->hca, &request->body, offset, untagged + request->header_length, body_bytes);
+
+	if (request->tag_type != 0) {
+		memmove(bytes, untagged, FRAME_ADDRESS_BYTES);
+		roce_store_be16(bytes + FRAME_ADDRESS_BYTES, request->tag_type);
+		memcpy(bytes + RTE_ETHER_HDR_LEN, request->ethernet.header,
+		       sizeof(request->ethernet.header));
+	}
+	return syndrome;
+}
+
+static void set_checksums(const struct request *request, const struct frame *frame)
+{
+	if (request->ethernet.checksums & HW_ETHERNET_IP_CHECKSUM)
+		frame_set_ip_checksum(frame);
+	if (request->ethernet.checksums & HW_ETHERNET_L4_CHECKSUM)
+		frame_set_transport_checksum(frame);
+}
+
+static void commit(const struct ethernet_sq *sq, uint32_t length)
+{
+	struct soft_share *share = sq->queue.share;
+	struct rte_mbuf *mbuf = share->link.fresh[share->link.built];
+	uint8_t *bytes = link_next_frame(&share->link);
+
+	if (length < MIN_FRAME_BYTES) {
+		memset(bytes + length, 0, MIN_FRAME_BYTES - length);
+		length = MIN_FRAME_BYTES;
+	}
+	if (memcmp(bytes, &share->hca->port.mac, RTE_ETHER_ADDR_LEN) == 0) {
+		mbuf->port = ETHERNET_MARKED;
+		mbuf->hash.usr = sq->tis->domain->number;
+	}
+	frame_count(&share->counters.ethernet_sent, bytes, length);
+	link_commit(&share->link, length);
+}
+
+static enum hw_cqe_syndrome send_whole(const struct ethernet_sq *sq, const struct request *request)
+{
+	struct soft_share *share = sq->queue.share;
+	uint32_t length = frame_length(request, request->body_length);
+	struct frame frame;
+
+	if (!fits_port(share, length))
+		return HW_SYNDROME_NONE;
+	enum hw_cqe_syndrome syndrome = assemble(share, request, 0, request->body_length);
+
+	if (syndrome != HW_SYNDROME_NONE)
+		return syndrome;
+	if (request->ethernet.checksums != 0) {
+		frame_parse(&frame, link_next_frame(&share->link), length);
+		set_checksums(request, &frame);
+	}
+	commit(sq, length);
+	return HW_SYNDROME_NONE;
+}
+
+/* Makes the copied headers those of one segment, which starts `offset` bytes into the body. */
+static void adjust_headers(struct frame *frame, uint32_t index, uint32_t offset, bool is_last)
+{
+	struct rte_ipv4_hdr *ipv4 = frame_network(frame);
+	struct rte_ipv6_hdr *ipv6 = frame_network(frame);
+	struct rte_tcp_hdr *tcp = frame_transport(frame);
+	struct rte_udp_hdr *udp = frame_transport(frame);
+
+	frame->end = frame->length;
+	if (frame->ip_version == 4) {
+		ipv4->total_length = rte_cpu_to_be_16(frame->end - frame->network);
+		ipv4->packet_id = rte_cpu_to_be_16(rte_be_to_cpu_16(ipv4->packet_id) + index);
+	} else {
+		ipv6->payload_len = rte_cpu_to_be_16(frame->end - frame->network - sizeof(*ipv6));
+	}
+	if (frame->protocol == IPPROTO_UDP) {
+		udp->dgram_len = rte_cpu_to_be_16(frame->end - frame->transport);
+		return;
+	}
+	tcp->sent_seq = rte_cpu_to_be_32(rte_be_to_cpu_32(tcp->sent_seq) + offset);
+	if (index > 0)
+		tcp->tcp_flags &= ~RTE_TCP_CWR_FLAG;
+	if (!is_last)
+		tcp->tcp_flags &= ~(RTE_TCP_FIN_FLAG | RTE_TCP_PSH_FLAG);
+}
+
+/* Sends while the link has room. sq->segments_sent is 0 again once the last has gone. */
+static enum hw_cqe_syndrome send_segments(struct ethernet_sq *sq, const struct request *request)
+{
+	struct soft_share *share = sq->queue.share;
+	uint32_t size = rte_be_to_cpu_16(request->ethernet.segment_size);
+
+	if (size == 0 || (uint64_t)sq->segments_sent * size > request->body_length)
+		return HW_SYNDROME_LOCAL_QP_OPERATION;
+	if (!fits_port(share, frame_length(request, RTE_MIN(size, request->body_length)))) {
+		sq->segments_sent = 0;
+		return HW_SYNDROME_NONE;
+	}
+	do {
+		uint32_t offset = sq->segments_sent * size;
+		uint32_t bytes = RTE_MIN(size, request->body_length - offset);
+		bool is_last = offset + bytes == request->body_length;
+		enum hw_cqe_syndrome syndrome = assemble(share, request, offset, bytes);
+		struct frame frame;
+
+		if (syndrome != HW_SYNDROME_NONE)
+			return syndrome;
+		frame_parse(&frame, link_next_frame(&share->link), frame_length(request, bytes));
+		if (frame.payload == 0 || frame.payload != request->header_length)
+			return HW_SYNDROME_LOCAL_QP_OPERATION;
+		adjust_headers(&frame, sq->segments_sent, offset, is_last);
+		set_checksums(request, &frame);
+		commit(sq, frame.length);
+		sq->segments_sent = is_last ? 0 : sq->segments_sent + 1;
+	} while (sq->segments_sent != 0 && link_room(&share->link) > 0);
+	return HW_SYNDROME_NONE;
+}
+
+static void complete(struct work_queue *work, const struct request *request)
+{
+	if (request->flags & HW_WQE_SIGNALED) {
+		struct hw_cqe *entry = work_queue_claim_cqe(work, request->opcode);
+
+		if (entry != NULL)
+			soft_cq_publish(work->cq, entry, HW_CQE_REQUEST, false);
+	}
+	work->completed += request->blocks;
+}
+
+/* The link has room for a frame. */
+static void work_on_oldest(struct ethernet_sq *sq)
+{
+	struct request request;
+	enum hw_cqe_syndrome syndrome = read_request(sq, &request);
+
+	if (syndrome == HW_SYNDROME_NONE && request.opcode == HW_WQE_SEGMENTED) {
+		syndrome = send_segments(sq, &request);
+		if (syndrome == HW_SYNDROME_NONE && sq->segments_sent != 0)
+			return;
+	} else if (syndrome == HW_SYNDROME_NONE && request.opcode == HW_WQE_SEND) {
+		syndrome = send_whole(sq, &request);
+	}
+	sq->segments_sent = 0;
+	if (likely(syndrome == HW_SYNDROME_NONE)) {
+		complete(&sq->work, &request);
+		return;
+	}
+	sq->work.state = HW_WQ_ERROR;
+	work_queue_complete_in_error(&sq->work, request.opcode, request.blocks, syndrome);
+}
+
+static void flush_oldest(struct ethernet_sq *sq)
+{
+	struct request request;
+
+	read_control(sq, &request);
+	work_queue_complete_in_error(&sq->work, request.opcode, request.blocks,
+				     HW_SYNDROME_FLUSHED);
+}
+
+bool ethernet_sq_take_turn(struct soft_sender *sender)
+{
+	struct ethernet_sq *sq = container_of(sender, struct ethernet_sq, queue.sender);
+	struct work_queue *work = &sq->work;
+
+	for (unsigned int i = 0; i < WQES_PER_TURN && link_room(&sq->queue.share->link) > 0; i++) {
+		if (work->state == HW_WQ_RESET || !work_queue_has_work(work))
+			return false;
+		if (likely(work->state == HW_WQ_READY))
+			work_on_oldest(sq);
+		else if (work->flushes)
+			flush_oldest(sq);
+		else
+			return false;
+	}
+	return true;
+}

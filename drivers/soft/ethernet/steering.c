@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A frame's way from the link to its RQs. The share that it arrives on steers it, and passes it to
+ * each other share with an RQ that is to get it. Those steer it again, but only for themselves.
+ */
+#include "ethernet/flow.h"
+
+struct journey {
+	struct soft_share *share;
+	struct frame frame;
+	uint32_t mark; /* see ETHERNET_MARKED */
+	uint32_t flow_tag;
+	unsigned int other_count;
+	struct soft_share *others[SOFT_MAX_SHARES];
+};
+
+enum outcome { MISSED, DROPPED, DELIVERED };
+
+static void remember_share(struct journey *journey, struct soft_share *share)
+{
+	for (unsigned int i = 0; i < journey->other_count; i++) {
+		if (journey->others[i] == share)
+			return;
+	}
+	journey->others[journey->other_count++] = share;
+}
+
+static void enter_tir(struct journey *journey, const struct ethernet_tir *tir)
+{
+	struct ethernet_verdict verdict = { .flow_tag = journey->flow_tag };
+	struct ethernet_rq *rq = tir->rq;
+
+	if (tir->blocks_own_frames && tir->domain->number == (journey->mark & ~ETHERNET_PASSED))
+		return;
+	if (rq == NULL) {
+		ethernet_hash(&tir->hasher, &journey->frame, &verdict);
+		rq = tir->table->queues[verdict.hash & (tir->table->count - 1)];
+	}
+	if (likely(rq->work.cq->share == journey->share))
+		ethernet_rq_deliver(rq, &journey->frame, &verdict);
+	else
+		remember_share(journey, rq->work.cq->share);
+}
+
+static const struct flow_action *look_up(const struct flow_table *table, const struct flow_key *key)
+{
+	const struct flow_group *group;
+
+	TAILQ_FOREACH (group, &table->groups, in_table) {
+		const struct flow_entry *entry = flow_match(group, key);
+
+		if (entry != NULL)
+			return &entry->action;
+	}
+	return NULL;
+}
+
+static enum outcome steer(struct journey *journey, const struct flow_table *table)
+{
+	enum outcome outcome = MISSED;
+	struct flow_key key;
+
+	flow_key_of_frame(&key, &journey->frame);
+	while (table != NULL) {
+		const struct flow_action *action = look_up(table, &key);
+
+		if (action == NULL) {
+			table = table->on_miss;
+			continue;
+		}
+		if (action->tag != 0)
+			journey->flow_tag = action->tag;
+		for (uint32_t i = 0; i < action->tir_count; i++)
+			enter_tir(journey, action->tirs[i]);
+		if (action->tir_count > 0)
+			outcome = DELIVERED;
+		else if (action->next == NULL && outcome == MISSED)
+			outcome = DROPPED;
+		table = action->next;
+	}
+	return outcome;
+}
+
+/* The checks of the port and the vport, which a frame passes once. */
+static bool admit(struct soft_share *share, const uint8_t *bytes, uint32_t length)
+{
+	struct soft_counters *counters = &share->counters;
+
+	if (unlikely(length < RTE_ETHER_HDR_LEN)) {
+		counters->drop_malformed++;
+	} else if (unlikely(length + RTE_ETHER_CRC_LEN > share->hca->function.mtu)) {
+		counters->drop_too_long_to_receive++;
+	} else if (!soft_vport_admits(share->hca, (const struct rte_ether_addr *)bytes)) {
+		counters->drop_not_for_us++;
+	} else {
+		frame_count(&counters->ethernet_received, bytes, length);
+		return true;
+	}
+	return false;
+}
+
+static void pass_on(const struct journey *journey, struct rte_mbuf *mbuf)
+{
+	mbuf->port = ETHERNET_MARKED;
+	mbuf->hash.usr = journey->mark | ETHERNET_PASSED;
+	rte_mbuf_refcnt_update(mbuf, (int16_t)(journey->other_count - 1));
+	for (unsigned int i = 0; i < journey->other_count; i++) {
+		journey->share->counters.passed_to_share++;
+		link_pass(&journey->share->link, &journey->others[i]->link, mbuf);
+	}
+}
+
+bool soft_ethernet_receive(struct soft_share *share, struct rte_mbuf *mbuf)
+{
+	uint8_t *bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
+	struct journey journey;
+
+	journey.share = share;
+	journey.mark = mbuf->port == ETHERNET_MARKED ? mbuf->hash.usr : 0;
+	journey.flow_tag = 0;
+	journey.other_count = 0;
+	bool is_new = !(journey.mark & ETHERNET_PASSED);
+
+	if (is_new && !admit(share, bytes, mbuf->data_len))
+		return true;
+	frame_parse(&journey.frame, bytes, mbuf->data_len);
+	enum outcome outcome = steer(&journey, share->hca->function.root_table);
+
+	if (!is_new)
+		return true;
+	share->counters.drop_not_roce += outcome == MISSED;
+	share->counters.drop_by_flow_entry += outcome == DROPPED;
+	if (likely(journey.other_count == 0))
+		return true;
+	pass_on(&journey, mbuf);
+	return false;
+}

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "ethernet/work_queue.h"
+
+static int check_shape(struct soft_command *command, const struct work_queue *queue,
+		       const uint8_t *context)
+{
+	bool sends = queue->kind == WORK_QUEUE_SEND;
+	uint32_t stride = 1U << queue->log_stride;
+
+	if (HW_GET(wq, context, wq_type) != HW_WQ_CYCLIC || HW_GET(wq, context, wq_signature) ||
+	    HW_GET(wq, context, cd_slave) || HW_GET(wq, context, shampo_enable) ||
+	    HW_GET(wq, context, wq_umem_valid) || HW_GET(wq, context, dbr_umem_valid))
+		return REFUSE(command, BAD_PARAMETER, "only plain cyclic rings are implemented");
+	if (HW_GET(wq, context, log_wq_sz) > SOFT_LOG_MAX_QUEUE_DEPTH ||
+	    (sends ? stride != HW_BLOCK_BYTES
+		   : stride < HW_SEGMENT_BYTES || stride > SOFT_MAX_RECEIVE_WQE_BYTES))
+		return REFUSE(command, BAD_PARAMETER, "a bad ring size or stride");
+	if (HW_GET(wq, context, dbr_addr) == 0 ||
+	    HW_GET(wq, context, dbr_addr) % sizeof(rte_be32_t) != 0)
+		return REFUSE(command, BAD_PARAMETER, "a bad doorbell record");
+	return HW_STATUS_OK;
+}
+
+int work_queue_init(struct soft_command *command, struct work_queue *queue, const uint8_t *context,
+		    uint32_t cqn)
+{
+	queue->log_stride = HW_GET(wq, context, log_wq_stride);
+	int status = check_shape(command, queue, context);
+
+	if (status != HW_STATUS_OK)
+		return status;
+	queue->cq = soft_find(command->hca, SOFT_CQS, cqn);
+	/* Linux's "drop RQ" names no PD, and is never made ready. */
+	queue->pd = soft_find(command->hca, SOFT_PDS, HW_GET(wq, context, pd));
+	if (queue->cq == NULL || (queue->pd == NULL && HW_GET(wq, context, pd) != 0))
+		return REFUSE(command, BAD_RESOURCE, "its CQ or PD does not exist");
+	queue->size = 1U << HW_GET(wq, context, log_wq_sz);
+	queue->producer =
+		HW_GET(wq, context, dbr_addr) +
+		(queue->kind == WORK_QUEUE_SEND ? offsetof(struct hw_qp_record, send) : 0);
+	queue->ring =
+		(struct soft_ring){ &queue->memory, 0, (queue->size << queue->log_stride) - 1 };
+	status = soft_take_queue_pages(command, &queue->memory, HW_AT(wq, context, pas),
+				       HW_GET(wq, context, log_wq_pg_sz),
+				       HW_GET(wq, context, page_offset), queue->ring.mask + 1);
+	if (status != HW_STATUS_OK)
+		return status;
+	queue->cq->object.users++;
+	if (queue->pd != NULL)
+		queue->pd->users++;
+	return HW_STATUS_OK;
+}
+
+void work_queue_release(struct work_queue *queue)
+{
+	queue->cq->object.users--;
+	if (queue->pd != NULL)
+		queue->pd->users--;
+	soft_memory_release(&queue->memory);
+}
+
+static bool may_move(uint8_t from, uint8_t to)
+{
+	switch (to) {
+	case HW_WQ_RESET:
+		return from != HW_WQ_RESET;
+	case HW_WQ_READY:
+		return from != HW_WQ_ERROR;
+	case HW_WQ_ERROR:
+		return from != HW_WQ_RESET;
+	default:
+		return false;
+	}
+}
+
+int work_queue_move(struct soft_command *command, struct work_queue *queue, uint8_t from,
+		    uint8_t to)
+{
+	if (from != queue->state || !may_move(from, to))
+		return REFUSE(command, BAD_RESOURCE_STATE,
+			      "it is in state %u, and cannot go from %u to %u", queue->state, from,
+			      to);
+	if (queue->pd == NULL)
+		return REFUSE(command, BAD_RESOURCE, "it was made without a PD");
+	queue->state = to;
+	if (to == HW_WQ_RESET) {
+		queue->completed = 0;
+		queue->posted = 0;
+	}
+	return HW_STATUS_OK;
+}
+
+void work_queue_describe(const struct work_queue *queue, uint8_t *context)
+{
+	HW_SET(wq, context, hw_counter, queue->completed);
+	HW_SET(wq, context, sw_counter, queue->posted);
+}
+
+static void fail_with_event(struct work_queue *queue)
+{
+	if (queue->state == HW_WQ_ERROR)
+		return;
+	queue->state = HW_WQ_ERROR;
+	soft_event_raise(queue->cq->share->hca,
+			 &(struct hw_eqe){ .type = HW_EVENT_QP_FATAL,
+					   .work_queue = { .kind = queue->kind,
+							   .number = rte_cpu_to_be_32(
+								   queue->owner->number) } });
+}
+
+bool work_queue_read_record(struct work_queue *queue)
+{
+	const rte_be32_t *word =
+		soft_dma_at(&queue->cq->share->hca->host, queue->producer, sizeof(*word), false);
+
+	if (likely(word != NULL)) {
+		uint16_t counter = rte_be_to_cpu_32(hw_observe32(word));
+
+		if (likely((uint16_t)(counter - queue->completed) <= queue->size)) {
+			queue->posted = counter;
+			return true;
+		}
+	}
+	fail_with_event(queue);
+	return false;
+}
+
+struct hw_cqe *work_queue_claim_cqe(struct work_queue *queue, uint8_t wqe_opcode)
+{
+	struct hw_cqe *entry = soft_cq_claim(queue->cq);
+
+	if (unlikely(entry == NULL)) {
+		fail_with_event(queue);
+		return NULL;
+	}
+	entry->user_index = queue->user_index;
+	entry->opcode_qpn = rte_cpu_to_be_32((uint32_t)wqe_opcode << 24 | queue->owner->number);
+	entry->wqe_counter = rte_cpu_to_be_16(queue->completed);
+	return entry;
+}
+
+void work_queue_complete_in_error(struct work_queue *queue, uint8_t wqe_opcode, uint16_t strides,
+				  enum hw_cqe_syndrome syndrome)
+{
+	struct hw_cqe *entry = work_queue_claim_cqe(queue, wqe_opcode);
+
+	queue->completed += strides;
+	if (entry == NULL)
+		return;
+	soft_cqe_set_error(entry, syndrome);
+	soft_cq_publish(queue->cq, entry,
+			queue->kind == WORK_QUEUE_SEND ? HW_CQE_REQUEST_ERROR
+						       : HW_CQE_RECEIVE_ERROR,
+			false);
+}

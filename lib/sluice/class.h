@@ -3,17 +3,13 @@
 #ifndef SLUICE_CLASS_H
 #define SLUICE_CLASS_H
 
-#include <errno.h>
-
-#include "log.h"
+#include "arguments.h"
 #include "sluice_driver.h"
 
 #define CLASS_REMOTE_ACCESS \
 	(SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ | SLUICE_ACCESS_REMOTE_ATOMIC | \
 	 SLUICE_FLUSH_ACCESS)
 #define CLASS_DEFAULT_HOP_LIMIT 64
-
-#define FAIL_NULL(what) FAIL(EINVAL, "%s: %s must not be NULL", __func__, what)
 
 static inline void class_lock(struct sluice_device *device)
 {
@@ -27,12 +23,6 @@ static inline int class_unlock(struct sluice_device *device, int result)
 	return result;
 }
 
-/* Reads a caller's structure, which may be NULL, or older or newer than ours. */
-int class_copy_in(const char *what, void *ours, size_t our_size, const void *theirs,
-		  size_t their_size);
-void class_copy_out(void *theirs, size_t their_size, const void *ours, size_t our_size);
-int class_check_bits(const char *what, uint32_t bits, uint32_t known);
-int class_check_limit(const char *what, uint32_t value, uint32_t limit);
 /* Gives -EOPNOTSUPP if something is wanted that needs a capability which the device lacks. */
 #define CLASS_NEED(device, wanted, capability) class_need(device, wanted, capability, #capability)
 int class_need(const struct sluice_device *device, bool wanted, uint64_t capability,

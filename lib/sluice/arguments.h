@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks of a public call's arguments. They know no object, so every folder of lib/ may use them.
+ */
+#ifndef SLUICE_ARGUMENTS_H
+#define SLUICE_ARGUMENTS_H
+
+#include <errno.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "log.h"
+
+#define FAIL_NULL(what) FAIL(EINVAL, "%s: %s must not be NULL", __func__, what)
+
+/* Reads a caller's structure, which may be NULL, or older or newer than ours. */
+int class_copy_in(const char *what, void *ours, size_t our_size, const void *theirs,
+		  size_t their_size);
+void class_copy_out(void *theirs, size_t their_size, const void *ours, size_t our_size);
+int class_check_bits(const char *what, uint32_t bits, uint32_t known);
+int class_check_limit(const char *what, uint32_t value, uint32_t limit);
+
+#endif

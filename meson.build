@@ -11,6 +11,8 @@ add_project_arguments('-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', language: 'c'
 add_project_arguments('-DSLUICE_VERSION="@0@"'.format(meson.project_version()), language: 'c')
 add_project_arguments(cc.get_supported_arguments(
     '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wwrite-strings',
+    # Packing neighbouring fields into vectors stalls on the narrow stores that just wrote them.
+    '-fno-tree-slp-vectorize',
     '-fno-strict-aliasing', '-fno-semantic-interposition',
 ), language: 'c')
 if get_option('thread_checks') or get_option('optimization') in ['0', 'g']

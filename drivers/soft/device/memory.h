@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include <rte_branch_prediction.h>
+#include <rte_common.h>
 
 #include "soft_hca.h"
 
@@ -48,6 +49,17 @@ static inline void *soft_memory_at(const struct soft_memory *memory, uint64_t of
 	return soft_memory_find(memory, offset, length, write);
 }
 
+/* Without a call for the 8 to 16 bytes that small messages mostly are. */
+static __rte_always_inline void soft_copy(void *to, const void *from, size_t length)
+{
+	if (length < 8 || length > 16) {
+		memcpy(to, from, length);
+		return;
+	}
+	memcpy(to, from, 8);
+	memcpy((uint8_t *)to + length - 8, (const uint8_t *)from + length - 8, 8);
+}
+
 static inline bool soft_memory_read(const struct soft_memory *memory, uint64_t offset, void *to,
 				    size_t length)
 {
@@ -62,7 +74,7 @@ static inline bool soft_memory_write(const struct soft_memory *memory, uint64_t 
 {
 	if (unlikely(!memory->direct))
 		return soft_memory_write_pieces(memory, offset, from, length);
-	memcpy((void *)(uintptr_t)(memory->base + offset), from, length);
+	soft_copy((void *)(uintptr_t)(memory->base + offset), from, length);
 	return true;
 }
 

@@ -2,7 +2,7 @@
 #include "device/send_queue.h"
 
 #define NOT_IMPLEMENTED 0
-#define SENDS_NOTHING 0xff
+#define SENDS_NOTHING 0xff /* a reserved opcode, so it has no traits */
 
 /* No message of one packet has the operation code 0. */
 static const uint8_t operations[UINT8_MAX + 1] = {
@@ -16,19 +16,29 @@ static const uint8_t operations[UINT8_MAX + 1] = {
 	[HW_WQE_FETCH_ADD] = ROCE_FETCH_ADD,
 };
 
+/* Takes a segment off the front of a WQE. It is still the driver's memory: read each field once. */
+static __rte_always_inline const void *next_segment(struct soft_buffers *rest)
+{
+	if (unlikely(rest->segments == 0))
+		return NULL;
+	rest->segments--;
+	rest->position += HW_SEGMENT_BYTES;
+	return soft_ring_at(rest->ring, rest->position - HW_SEGMENT_BYTES, HW_SEGMENT_BYTES, false);
+}
+
 /* Sets work->blocks to something that can be skipped, even if the segment is bad. */
 static __rte_always_inline bool read_control(struct soft_qp *qp, uint16_t counter,
-					     struct soft_work *work)
+					     struct soft_work *work, struct soft_buffers *rest)
 {
-	struct hw_control_segment control;
+	*rest = (struct soft_buffers){ &qp->sq.ring, qp->pd, counter * HW_BLOCK_BYTES, 1 };
+	const struct hw_control_segment *control = next_segment(rest);
 
-	work->buffers = (struct soft_buffers){ &qp->sq.ring, qp->pd, counter * HW_BLOCK_BYTES, 1 };
 	work->blocks = 1;
 	work->opcode = HW_WQE_NOP;
-	if (unlikely(!soft_take_segments(&work->buffers, &control, sizeof(control))))
+	if (unlikely(control == NULL))
 		return false;
-	uint32_t index_opcode = rte_be_to_cpu_32(control.index_opcode);
-	uint32_t qpn_segments = rte_be_to_cpu_32(control.qpn_segments);
+	uint32_t index_opcode = rte_be_to_cpu_32(SOFT_READ_ONCE(control->index_opcode));
+	uint32_t qpn_segments = rte_be_to_cpu_32(SOFT_READ_ONCE(control->qpn_segments));
 	uint32_t segments = qpn_segments & HW_SEGMENT_COUNT_MASK;
 	uint32_t blocks = (segments + HW_SEGMENTS_PER_BLOCK - 1) / HW_SEGMENTS_PER_BLOCK;
 
@@ -36,43 +46,45 @@ static __rte_always_inline bool read_control(struct soft_qp *qp, uint16_t counte
 	if (unlikely(blocks == 0 || blocks > (uint16_t)(qp->sq.posted - counter)))
 		return false;
 	work->blocks = blocks;
-	work->flags = control.flags;
-	work->immediate = control.immediate;
-	work->buffers.segments = segments - 1;
+	work->flags = control->flags;
+	work->immediate = control->immediate;
+	rest->segments = segments - 1;
 	/* With the index goes the opcode modifier, which none of our operations has. */
 	return index_opcode >> 8 == counter && qpn_segments >> 8 == qp->queue.object.number;
 }
 
-/* The segment that a transport other than RC puts first. */
-static bool read_transport_segment(const struct soft_qp *qp, struct soft_work *work)
+/* The segments that a transport other than RC puts first. */
+static __rte_always_inline bool
+read_transport_segments(const struct soft_qp *qp, struct soft_work *work, struct soft_buffers *rest)
 {
-	struct hw_xrc_segment xrc;
-
 	if (qp->transport == ROCE_UD)
-		return soft_take_segments(&work->buffers, &work->vector, sizeof(work->vector));
+		return soft_take_segments(rest, &work->vector, sizeof(work->vector));
 	if (qp->transport != ROCE_XRC)
 		return true;
-	if (!soft_take_segments(&work->buffers, &xrc, sizeof(xrc)))
+	const struct hw_xrc_segment *xrc = next_segment(rest);
+
+	if (xrc == NULL)
 		return false;
-	work->xrc_srq = xrc.srq & RTE_BE32(ROCE_NUMBER_MASK);
+	work->xrc_srq = xrc->srq & RTE_BE32(ROCE_NUMBER_MASK);
 	return true;
 }
 
-static __rte_always_inline bool read_headers(const struct soft_qp *qp, struct soft_work *work)
+static __rte_always_inline bool read_headers(const struct soft_qp *qp, uint16_t traits,
+					     struct soft_work *work, struct soft_buffers *rest)
 {
-	struct hw_remote_segment remote;
-
-	if (unlikely(qp->transport != ROCE_RC) && !read_transport_segment(qp, work))
+	if (unlikely(qp->transport != ROCE_RC) && !read_transport_segments(qp, work, rest))
 		return false;
-	if (!(work->traits & (ROCE_HAS_RETH | ROCE_HAS_ATOMIC_ETH)))
+	if (!(traits & (ROCE_HAS_RETH | ROCE_HAS_ATOMIC_ETH)))
 		return true;
-	if (unlikely(!soft_take_segments(&work->buffers, &remote, sizeof(remote))))
+	const struct hw_remote_segment *remote = next_segment(rest);
+
+	if (unlikely(remote == NULL))
 		return false;
-	work->remote_address = remote.address;
-	work->rkey = remote.rkey;
-	work->flush_length = remote.reserved;
-	return likely(!(work->traits & ROCE_IS_ATOMIC)) ||
-	       soft_take_segments(&work->buffers, &work->atomic, sizeof(work->atomic));
+	work->remote_address = remote->address;
+	work->rkey = remote->rkey;
+	work->flush_length = remote->reserved;
+	return likely(!(traits & ROCE_IS_ATOMIC)) ||
+	       soft_take_segments(rest, &work->atomic, sizeof(work->atomic));
 }
 
 static enum hw_cqe_syndrome check_special(const struct soft_qp *qp, const struct soft_work *work)
@@ -86,22 +98,28 @@ static enum hw_cqe_syndrome check_special(const struct soft_qp *qp, const struct
 
 enum hw_cqe_syndrome soft_sq_read(struct soft_qp *qp, uint16_t counter, struct soft_work *work)
 {
-	if (unlikely(!read_control(qp, counter, work) ||
-		     operations[work->opcode] == NOT_IMPLEMENTED))
+	struct soft_buffers rest;
+
+	if (unlikely(!read_control(qp, counter, work, &rest)))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
-	work->operation = operations[work->opcode];
-	if (unlikely(work->operation == SENDS_NOTHING)) {
-		work->traits = 0;
+	uint8_t operation = operations[work->opcode];
+	uint16_t traits = roce_opcodes[qp->transport | operation].traits;
+
+	work->operation = operation;
+	work->traits = traits;
+	if (unlikely(operation == SENDS_NOTHING)) {
+		work->buffers = rest;
 		return HW_SYNDROME_NONE;
 	}
-	work->traits = roce_opcodes[qp->transport | work->operation].traits;
-	if (unlikely(work->traits == 0 || !read_headers(qp, work)))
+	if (unlikely(operation == NOT_IMPLEMENTED || traits == 0 ||
+		     !read_headers(qp, traits, work, &rest)))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
-	enum hw_cqe_syndrome syndrome = soft_buffers_measure(
-		qp->hca, &work->buffers, work->traits & (ROCE_IS_READ | ROCE_IS_ATOMIC),
-		&work->length, &work->whole);
+	work->buffers = rest;
+	enum hw_cqe_syndrome syndrome =
+		soft_buffers_measure(qp->hca, rest, traits & (ROCE_IS_READ | ROCE_IS_ATOMIC),
+				     &work->length, &work->whole);
 
-	if (unlikely(work->traits & (ROCE_IS_ATOMIC | ROCE_IS_FLUSH | ROCE_IS_ATOMIC_WRITE)) &&
+	if (unlikely(traits & (ROCE_IS_ATOMIC | ROCE_IS_FLUSH | ROCE_IS_ATOMIC_WRITE)) &&
 	    syndrome == HW_SYNDROME_NONE)
 		return check_special(qp, work);
 	return syndrome;
@@ -117,7 +135,7 @@ bool soft_sq_flush(struct soft_qp *qp)
 	while (sq->completed != sq->posted) {
 		struct soft_work work;
 
-		read_control(qp, sq->completed, &work);
+		read_control(qp, sq->completed, &work, &work.buffers);
 		struct hw_cqe *entry = soft_qp_claim_cqe(qp, sq->cq, work.opcode, sq->completed);
 
 		if (entry != NULL) {

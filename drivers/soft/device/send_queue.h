@@ -44,7 +44,8 @@ static inline bool soft_sq_has_work(struct soft_qp *qp)
 }
 
 /* Copies whole segments off the front of a WQE. */
-static inline bool soft_take_segments(struct soft_buffers *rest, void *to, uint32_t bytes)
+static __rte_always_inline bool soft_take_segments(struct soft_buffers *rest, void *to,
+						   uint32_t bytes)
 {
 	if (unlikely(rest->segments < bytes / HW_SEGMENT_BYTES ||
 		     !soft_ring_read(rest->ring, rest->position, to, bytes)))

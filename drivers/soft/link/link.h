@@ -14,8 +14,11 @@
 #include "link/capture.h"
 #include "link/faults.h"
 #include "link/port.h"
+#include "roce/icrc.h"
 
 #define LINK_BURST 32
+/* A large frame takes several places in a burst, so that a burst stays in the first-level cache. */
+#define LINK_BYTES_PER_PLACE 600
 #define LINK_INBOX_FRAMES 1024
 #define LINK_MAX_RECEIVED (FAULTS_MAX_OUT(LINK_BURST) + LINK_BURST)
 #define LINK_MAX_HELD (LINK_INBOX_FRAMES + 8 * LINK_BURST)
@@ -24,6 +27,9 @@ struct link {
 	/* fresh[0 .. built) hold frames, and fresh[built .. allocated) are empty. */
 	uint16_t built;
 	uint16_t allocated;
+	uint16_t room;
+	uint16_t unsealed_count;
+	uint16_t receive_burst;
 	uint16_t waiting_first;
 	uint16_t waiting_end;
 	uint16_t port_id;
@@ -35,6 +41,7 @@ struct link {
 	struct soft_counters *counters;
 	uint64_t refused_since; /* when the port last stopped taking frames, or 0 */
 	struct rte_mbuf *fresh[LINK_BURST];
+	struct icrc_job unsealed[LINK_BURST];
 	struct rte_mbuf *waiting[FAULTS_MAX_OUT(LINK_BURST)];
 	struct faults send_faults;
 	struct faults receive_faults;
@@ -50,7 +57,7 @@ void link_prepare(struct link *link);
 
 static inline unsigned int link_room(const struct link *link)
 {
-	return link->allocated - link->built;
+	return link->room;
 }
 
 /* Where the next frame is built, given room. It is sent only if link_commit() follows. */
@@ -65,6 +72,7 @@ static inline void link_commit(struct link *link, uint16_t length)
 
 	frame->data_len = length;
 	frame->pkt_len = length;
+	link->room -= RTE_MIN(link->room, (uint16_t)(1 + length / LINK_BYTES_PER_PLACE));
 }
 
 static inline bool link_holds_frames(const struct link *link)

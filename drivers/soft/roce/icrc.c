@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <isa-l/crc.h>
+#include <rte_byteorder.h>
 #include <rte_common.h>
 
 #define ONES 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff
@@ -53,7 +54,16 @@ static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6, uint32
 	return compute(ip, length, ipv6);
 }
 
-const struct icrc_method icrc_with_isal = { "ISA-L", compute, copy_and_compute };
+static void seal(const struct icrc_job *jobs, unsigned int count)
+{
+	for (const struct icrc_job *job = jobs; job < jobs + count; job++) {
+		uint32_t crc = rte_cpu_to_le_32(compute(job->ip, job->length, job->ipv6));
+
+		memcpy(job->ip + job->length, &crc, sizeof(crc));
+	}
+}
+
+const struct icrc_method icrc_with_isal = { "ISA-L", compute, copy_and_compute, seal };
 
 RTE_INIT(choose_icrc_method)
 {

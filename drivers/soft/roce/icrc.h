@@ -15,12 +15,21 @@
 
 #define ICRC_MAX_BYTES 4224u
 
+/* A packet that still lacks its ICRC. */
+struct icrc_job {
+	uint8_t *ip;
+	uint32_t length;
+	bool ipv6;
+};
+
 struct icrc_method {
 	const char *name;
 	uint32_t (*compute)(const uint8_t *ip, uint32_t length, bool ipv6);
 	/* Copies `count` bytes from `payload` to ip + `offset`, past the BTH, and computes. */
 	uint32_t (*copy_and_compute)(uint8_t *ip, uint32_t length, bool ipv6, uint32_t offset,
 				     const uint8_t *payload, uint32_t count);
+	/* Computes each ICRC and stores it behind its packet. */
+	void (*seal)(const struct icrc_job *jobs, unsigned int count);
 };
 
 /* The fastest that this CPU can run. */

@@ -146,7 +146,7 @@ INLINE uint32_t header_bytes(bool ipv6)
 	return (ipv6 ? sizeof(icrc_ipv6_mask) : sizeof(icrc_ipv4_mask)) - 8;
 }
 
-KERNEL static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
+INLINE uint32_t sum_packet(const uint8_t *ip, uint32_t length, bool ipv6)
 {
 	const uint8_t *body = ip + header_bytes(ipv6);
 	uint32_t left = length - header_bytes(ipv6);
@@ -160,6 +160,20 @@ KERNEL static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
 		body += strides;
 	}
 	return reduce(sum ^ sum_words(body, left, 0));
+}
+
+KERNEL static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
+{
+	return sum_packet(ip, length, ipv6);
+}
+
+KERNEL static void seal(const struct icrc_job *jobs, unsigned int count)
+{
+	for (const struct icrc_job *job = jobs; job < jobs + count; job++) {
+		uint32_t crc = sum_packet(job->ip, job->length, job->ipv6);
+
+		memcpy(job->ip + job->length, &crc, sizeof(crc));
+	}
 }
 
 KERNEL static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6, uint32_t offset,
@@ -181,7 +195,7 @@ KERNEL static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6,
 
 const struct icrc_method *icrc_with_vectors(void)
 {
-	static const struct icrc_method method = { "vector", compute, copy_and_compute };
+	static const struct icrc_method method = { "vector", compute, copy_and_compute, seal };
 
 	__builtin_cpu_init();
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("vpclmulqdq"))

@@ -3,8 +3,11 @@
 #ifndef SLUICE_ROCE_PATH_H
 #define SLUICE_ROCE_PATH_H
 
+#include "device/memory.h"
 #include "link/link.h"
 #include "roce/packet.h"
+
+#define ROCE_SEAL_WHILE_COPYING 256u
 
 /* An entry of the RoCE address table. An IPv4 address is written ::ffff:a.b.c.d. */
 struct roce_address {
@@ -110,19 +113,28 @@ static __rte_always_inline struct roce_frame roce_frame_begin(struct link *link,
 	return frame;
 }
 
-/* Takes the payload from `source`, or with NULL as it already lies in the frame. */
+/*
+ * Takes the payload from `source`, or with NULL as it already lies in the frame. A small frame is
+ * sealed later: reading it back now would wait for each of the stores that have just built it.
+ */
 static __rte_always_inline void roce_frame_send(struct link *link, const struct roce_path *path,
 						const struct roce_frame *frame,
 						const uint8_t *source)
 {
 	uint32_t total = path->ip_offset + frame->covered + ROCE_ICRC_BYTES;
-	rte_le32_t crc = rte_cpu_to_le_32(
-		source == NULL
-			? icrc.compute(frame->ip, frame->covered, path->ipv6)
-			: icrc.copy_and_compute(frame->ip, frame->covered, path->ipv6,
-						frame->payload - frame->ip, source, frame->length));
 
-	memcpy(frame->ip + frame->covered, &crc, sizeof(crc));
+	if (source != NULL && frame->length >= ROCE_SEAL_WHILE_COPYING) {
+		rte_le32_t crc = rte_cpu_to_le_32(
+			icrc.copy_and_compute(frame->ip, frame->covered, path->ipv6,
+					      frame->payload - frame->ip, source, frame->length));
+
+		memcpy(frame->ip + frame->covered, &crc, sizeof(crc));
+	} else {
+		if (source != NULL)
+			soft_copy(frame->payload, source, frame->length);
+		link->unsealed[link->unsealed_count++] =
+			(struct icrc_job){ frame->ip, frame->covered, path->ipv6 };
+	}
 	soft_traffic_add(&link->counters->roce_sent, total);
 	link_commit(link, total);
 }

@@ -53,7 +53,9 @@ enum hw_cqe_syndrome roce_send_data_request(struct soft_qp *qp, const struct sof
 			.compare = work->atomic.compare,
 		};
 	roce_frame_send(link, &qp->path, &frame, NULL);
-	if (is_flush && qp->hca->flush_icrc_as_rxe)
+	if (is_flush && qp->hca->flush_icrc_as_rxe) {
+		icrc.seal(&link->unsealed[--link->unsealed_count], 1);
 		flush_icrc_rewrite(frame.ip + frame.covered);
+	}
 	return HW_SYNDROME_NONE;
 }

@@ -21,6 +21,32 @@ static uint64_t page_address(const uint8_t *list, size_t index)
 	return hw_load_be64(list + index * sizeof(uint64_t)) & ~(uint64_t)(HW_PAGE_SIZE - 1);
 }
 
+/* 0 if the range wraps round. */
+static uint64_t pages_needed(unsigned int page_shift, uint64_t offset, uint64_t length)
+{
+	return offset + length <= offset ? 0 : ((offset + length - 1) >> page_shift) + 1;
+}
+
+void soft_memory_borrow_pages(struct soft_memory *memory, const struct soft_host *host,
+			      uint64_t *pages, uint32_t count, unsigned int page_shift,
+			      uint64_t offset, uint64_t length)
+{
+	uint64_t needed = pages_needed(page_shift, offset, length);
+	uint64_t in_a_run = 0;
+
+	while (in_a_run < RTE_MIN(needed, count) &&
+	       pages[in_a_run] == pages[0] + (in_a_run << page_shift))
+		in_a_run++;
+	if (in_a_run == needed && needed > 0)
+		soft_memory_init_run(memory, host, pages[0] + offset);
+	else
+		*memory = (struct soft_memory){ .base = offset,
+						.pages = pages,
+						.host = host,
+						.page_count = count,
+						.page_shift = page_shift };
+}
+
 enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
 					       const struct soft_host *host, const uint8_t *list,
 					       size_t count, unsigned int page_shift,
@@ -29,30 +55,21 @@ enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
 	soft_memory_init_run(memory, host, 0);
 	if (length == 0)
 		return SOFT_MEMORY_OK;
-	if (page_shift < HW_PAGE_SHIFT || page_shift > 63 || offset + length < offset ||
-	    (offset + length - 1) >> page_shift >= count)
+	if (page_shift < HW_PAGE_SHIFT || page_shift > 63)
 		return SOFT_MEMORY_BAD_LIST;
-	size_t needed = ((offset + length - 1) >> page_shift) + 1;
-	size_t in_a_run = 1;
+	uint64_t needed = pages_needed(page_shift, offset, length);
 
-	while (in_a_run < needed &&
-	       page_address(list, in_a_run) == page_address(list, 0) + (in_a_run << page_shift))
-		in_a_run++;
-	if (in_a_run == needed) {
-		memory->base = page_address(list, 0) + offset;
-		return SOFT_MEMORY_OK;
-	}
+	if (needed == 0 || needed > count)
+		return SOFT_MEMORY_BAD_LIST;
 	uint64_t *pages = calloc(needed, sizeof(*pages));
 
 	if (pages == NULL)
 		return SOFT_MEMORY_EXHAUSTED;
 	for (size_t i = 0; i < needed; i++)
 		pages[i] = page_address(list, i);
-	*memory = (struct soft_memory){ .base = offset,
-					.pages = pages,
-					.page_count = needed,
-					.host = host,
-					.page_shift = page_shift };
+	soft_memory_borrow_pages(memory, host, pages, needed, page_shift, offset, length);
+	if (memory->pages == NULL)
+		free(pages);
 	return SOFT_MEMORY_OK;
 }
 

@@ -50,8 +50,9 @@ bool soft_mkey_apply_context(struct soft_mkey *mkey)
 	} else if (mode_of(context) == HW_MKEY_PAGE_LIST && HW_GET(mkc, context, umr_en)) {
 		if (page_shift < HW_PAGE_SHIFT)
 			return false;
-		mkey->memory.page_shift = page_shift;
-		mkey->memory.base = offset_in_page(mkey->start, page_shift);
+		soft_memory_borrow_pages(&mkey->memory, &mkey->hca->host, mkey->pages,
+					 mkey->list_segments * PAGES_PER_SEGMENT, page_shift,
+					 offset_in_page(mkey->start, page_shift), mkey->length);
 	}
 	mkey->rights = rights_of(context);
 	return true;
@@ -64,7 +65,7 @@ void soft_mkey_set_list(struct soft_mkey *mkey, uint32_t index, const uint8_t *s
 		return;
 	}
 	for (unsigned int i = 0; i < PAGES_PER_SEGMENT; i++)
-		mkey->memory.pages[index * PAGES_PER_SEGMENT + i] =
+		mkey->pages[index * PAGES_PER_SEGMENT + i] =
 			RTE_ALIGN_FLOOR(hw_load_be64(segment + i * sizeof(uint64_t)), HW_PAGE_SIZE);
 }
 
@@ -88,7 +89,9 @@ static void release_mkey(struct soft_hca *hca __rte_unused, struct soft_object *
 
 	mkey->pd->users--;
 	syncer_destroy(mkey->syncer);
-	soft_memory_release(&mkey->memory);
+	if (mkey->pages == NULL)
+		soft_memory_release(&mkey->memory);
+	free(mkey->pages);
 	free(mkey->parts);
 }
 
@@ -111,9 +114,7 @@ static int keep_list(struct soft_command *command, struct soft_mkey *mkey)
 	if (mode_of(mkey->context) == HW_MKEY_INDIRECT)
 		mkey->parts = entries;
 	else
-		mkey->memory = (struct soft_memory){ .pages = entries,
-						     .page_count = room * PAGES_PER_SEGMENT,
-						     .host = &command->hca->host };
+		mkey->pages = entries;
 	for (uint32_t i = 0; i < RTE_MIN(given, room); i++)
 		soft_mkey_set_list(mkey, i, list + i * HW_SEGMENT_BYTES);
 	return HW_STATUS_OK;
@@ -146,10 +147,8 @@ static int build(struct soft_command *command, struct soft_mkey *mkey)
 	if (!soft_mkey_apply_context(mkey))
 		return REFUSE(command, BAD_PARAMETER,
 			      "its range wraps round, or its pages are too small");
-	if (mkey->context[HW_EXTENSION_MKEY_FLUSH_BYTE] != 0 &&
-	    (!command->hca->has_extensions || HW_GET(mkc, mkey->context, umr_en)))
-		return REFUSE(command, BAD_PARAMETER,
-			      "flush rights need the extensions and a fixed key");
+	if (mkey->context[HW_EXTENSION_MKEY_FLUSH_BYTE] != 0 && !command->hca->has_extensions)
+		return REFUSE(command, BAD_PARAMETER, "profile=connectx has no flush rights");
 	if (!(mkey->rights & SOFT_FLUSH_PERSISTENCE))
 		return HW_STATUS_OK;
 	const char *obstacle = "it is not a range of the device's own process";

@@ -34,7 +34,8 @@ struct soft_mkey {
 	uint64_t length;
 	struct soft_memory memory;
 	uint32_t qpn;           /* the only QP through which a peer may use it, or HW_MKEY_ANY_QP */
-	uint32_t list_segments; /* the room in memory.pages or in `parts`, for a UMR to fill */
+	uint32_t list_segments; /* the room in `pages` or `parts`, for a UMR to fill */
+	uint64_t *pages;
 	struct hw_data_segment *parts; /* of an indirect key: ranges of other keys, end to end */
 	const struct soft_hca *hca;
 	struct syncer *syncer; /* with SOFT_FLUSH_PERSISTENCE */

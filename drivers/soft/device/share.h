@@ -30,6 +30,7 @@ struct soft_share {
 	uint64_t now; /* TSC cycles, as of this round */
 	struct soft_hca *hca;
 	TAILQ_HEAD(, soft_sender) line;
+	struct icrc_copy placing; /* see roce_place() */
 	struct link link;
 	struct soft_counters counters;
 	struct timer_wheel timers;

@@ -38,6 +38,7 @@ static bool is_allowed(const struct soft_qp *qp, const struct soft_mkey *mkey,
 	bool is_free = HW_GET(mkc, mkey->context, free);
 
 	if (!HW_GET(mkc, mkey->context, umr_en) ||
+	    mkey->context[HW_EXTENSION_MKEY_FLUSH_BYTE] != 0 ||
 	    (!privileged && (mkey->pd != qp->pd || (mask & HW_UMR_PD))))
 		return false;
 	/* Naming pages is naming bus addresses, which takes a QP made for that. */

@@ -88,7 +88,7 @@ static enum hw_cqe_syndrome read_request(const struct ethernet_sq *sq, struct re
 	if ((request->opcode != HW_WQE_SEND && request->opcode != HW_WQE_SEGMENTED) ||
 	    sq->tis == NULL || !read_header(request))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
-	return soft_buffers_measure(sq->queue.share->hca, &request->body, false,
+	return soft_buffers_measure(sq->queue.share->hca, request->body, false,
 				    &request->body_length, &whole);
 }
 

@@ -14,7 +14,6 @@ int link_init(struct link *link, const struct port *port, uint16_t queue,
 {
 	*link = (struct link){ .port_id = port->id,
 			       .queue = queue,
-			       .receive_burst = LINK_BURST,
 			       .has_faults = fault_rates_any(rates),
 			       .port = port,
 			       .capture = capture,
@@ -63,7 +62,6 @@ void link_prepare(struct link *link)
 					  missing) == 0) {
 		link->allocated = LINK_BURST;
 	}
-	link->room = link->allocated;
 }
 
 void link_pass(struct link *from, struct link *to, struct rte_mbuf *frame)
@@ -89,7 +87,6 @@ static void route_built(struct link *link, uint64_t now)
 
 	icrc.seal(link->unsealed, link->unsealed_count);
 	link->unsealed_count = 0;
-	link->room = 0;
 	if (unlikely(link->has_faults)) {
 		count = faults_apply(&link->send_faults, frames, count, link->waiting, now);
 		frames = link->waiting;
@@ -146,12 +143,6 @@ void link_flush(struct link *link, uint64_t now)
 		offer_waiting(link, now);
 }
 
-/* Vector drivers receive nothing in bursts of under 8. */
-static uint16_t receive_burst_after(const struct rte_mbuf *frame)
-{
-	return frame->data_len > 2048 ? 8 : LINK_BURST;
-}
-
 unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RECEIVED],
 			  uint64_t now)
 {
@@ -161,9 +152,7 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 		struct rte_mbuf *intact[LINK_BURST];
 		struct rte_mbuf **arrived = link->has_faults ? intact : frames;
 
-		count = rte_eth_rx_burst(link->port_id, link->queue, arrived, link->receive_burst);
-		if (count > 0)
-			link->receive_burst = receive_burst_after(arrived[count - 1]);
+		count = rte_eth_rx_burst(link->port_id, link->queue, arrived, LINK_BURST);
 		if (unlikely(link->capture != NULL))
 			capture_write(link->capture, arrived, count);
 		if (unlikely(link->has_faults))

@@ -17,8 +17,6 @@
 #include "roce/icrc.h"
 
 #define LINK_BURST 32
-/* A large frame takes several places in a burst, so that a burst stays in the first-level cache. */
-#define LINK_BYTES_PER_PLACE 600
 #define LINK_INBOX_FRAMES 1024
 #define LINK_MAX_RECEIVED (FAULTS_MAX_OUT(LINK_BURST) + LINK_BURST)
 #define LINK_MAX_HELD (LINK_INBOX_FRAMES + 8 * LINK_BURST)
@@ -27,9 +25,7 @@ struct link {
 	/* fresh[0 .. built) hold frames, and fresh[built .. allocated) are empty. */
 	uint16_t built;
 	uint16_t allocated;
-	uint16_t room;
 	uint16_t unsealed_count;
-	uint16_t receive_burst;
 	uint16_t waiting_first;
 	uint16_t waiting_end;
 	uint16_t port_id;
@@ -57,7 +53,7 @@ void link_prepare(struct link *link);
 
 static inline unsigned int link_room(const struct link *link)
 {
-	return link->room;
+	return link->allocated - link->built;
 }
 
 /* Where the next frame is built, given room. It is sent only if link_commit() follows. */
@@ -72,7 +68,6 @@ static inline void link_commit(struct link *link, uint16_t length)
 
 	frame->data_len = length;
 	frame->pkt_len = length;
-	link->room -= RTE_MIN(link->room, (uint16_t)(1 + length / LINK_BYTES_PER_PLACE));
 }
 
 static inline bool link_holds_frames(const struct link *link)

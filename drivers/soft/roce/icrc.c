@@ -54,6 +54,13 @@ static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6, uint32
 	return compute(ip, length, ipv6);
 }
 
+static uint32_t compute_beside(const uint8_t *ip, uint32_t length, bool ipv6,
+			       const struct icrc_copy *copy)
+{
+	memcpy(copy->to, copy->from, copy->length);
+	return compute(ip, length, ipv6);
+}
+
 static void seal(const struct icrc_job *jobs, unsigned int count)
 {
 	for (const struct icrc_job *job = jobs; job < jobs + count; job++) {
@@ -63,7 +70,8 @@ static void seal(const struct icrc_job *jobs, unsigned int count)
 	}
 }
 
-const struct icrc_method icrc_with_isal = { "ISA-L", compute, copy_and_compute, seal };
+const struct icrc_method icrc_with_isal = { "ISA-L", compute, copy_and_compute, compute_beside,
+					    seal };
 
 RTE_INIT(choose_icrc_method)
 {

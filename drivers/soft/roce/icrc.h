@@ -22,12 +22,21 @@ struct icrc_job {
 	bool ipv6;
 };
 
+/* A copy that has nothing to do with the packet, and that can hide behind its multiplications. */
+struct icrc_copy {
+	uint8_t *to;
+	const uint8_t *from;
+	uint32_t length;
+};
+
 struct icrc_method {
 	const char *name;
 	uint32_t (*compute)(const uint8_t *ip, uint32_t length, bool ipv6);
 	/* Copies `count` bytes from `payload` to ip + `offset`, past the BTH, and computes. */
 	uint32_t (*copy_and_compute)(uint8_t *ip, uint32_t length, bool ipv6, uint32_t offset,
 				     const uint8_t *payload, uint32_t count);
+	uint32_t (*compute_beside)(const uint8_t *ip, uint32_t length, bool ipv6,
+				   const struct icrc_copy *copy);
 	/* Computes each ICRC and stores it behind its packet. */
 	void (*seal)(const struct icrc_job *jobs, unsigned int count);
 };

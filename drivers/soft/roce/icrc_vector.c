@@ -100,30 +100,31 @@ INLINE __m128i sum_words(const uint8_t *at, uint32_t length, uint32_t after)
 	return sum;
 }
 
-INLINE __m256i take_pair(const uint8_t *from, uint8_t *to, uint32_t offset, bool copy)
+/* Loads 32 bytes to sum, and copies the 32 at the same offset of `copy`, if there is one. */
+INLINE __m256i take_pair(const uint8_t *from, uint32_t offset, const struct icrc_copy *copy)
 {
 	__m256i pair = load_pair(from + offset);
 
-	if (copy)
-		_mm256_storeu_si256((__m256i *)(to + offset), pair);
+	if (copy != NULL)
+		_mm256_storeu_si256((__m256i *)(copy->to + offset), load_pair(copy->from + offset));
 	return pair;
 }
 
 /* One or more whole strides, folded onto the last. */
-INLINE __m128i sum_strides(const uint8_t *from, uint8_t *to, uint32_t length, uint32_t after,
-			   bool copy)
+INLINE __m128i sum_strides(const uint8_t *from, uint32_t length, uint32_t after,
+			   const struct icrc_copy *copy)
 {
 	__m256i step = _mm256_broadcastsi128_si256(factors[STRIDE / 4]);
-	__m256i a = take_pair(from, to, 0, copy);
-	__m256i b = take_pair(from, to, 32, copy);
-	__m256i c = take_pair(from, to, 64, copy);
-	__m256i d = take_pair(from, to, 96, copy);
+	__m256i a = take_pair(from, 0, copy);
+	__m256i b = take_pair(from, 32, copy);
+	__m256i c = take_pair(from, 64, copy);
+	__m256i d = take_pair(from, 96, copy);
 
 	for (uint32_t at = STRIDE; at < length; at += STRIDE) {
-		a = multiply_pair(a, step) ^ take_pair(from, to, at, copy);
-		b = multiply_pair(b, step) ^ take_pair(from, to, at + 32, copy);
-		c = multiply_pair(c, step) ^ take_pair(from, to, at + 64, copy);
-		d = multiply_pair(d, step) ^ take_pair(from, to, at + 96, copy);
+		a = multiply_pair(a, step) ^ take_pair(from, at, copy);
+		b = multiply_pair(b, step) ^ take_pair(from, at + 32, copy);
+		c = multiply_pair(c, step) ^ take_pair(from, at + 64, copy);
+		d = multiply_pair(d, step) ^ take_pair(from, at + 96, copy);
 	}
 	return sum_pair(a, after + 96) ^ sum_pair(b, after + 64) ^ sum_pair(c, after + 32) ^
 	       sum_pair(d, after);
@@ -146,7 +147,8 @@ INLINE uint32_t header_bytes(bool ipv6)
 	return (ipv6 ? sizeof(icrc_ipv6_mask) : sizeof(icrc_ipv4_mask)) - 8;
 }
 
-INLINE uint32_t sum_packet(const uint8_t *ip, uint32_t length, bool ipv6)
+INLINE uint32_t sum_packet(const uint8_t *ip, uint32_t length, bool ipv6,
+			   const struct icrc_copy *copy)
 {
 	const uint8_t *body = ip + header_bytes(ipv6);
 	uint32_t left = length - header_bytes(ipv6);
@@ -156,7 +158,7 @@ INLINE uint32_t sum_packet(const uint8_t *ip, uint32_t length, bool ipv6)
 		uint32_t strides = left & ~(STRIDE - 1);
 
 		left -= strides;
-		sum ^= sum_strides(body, NULL, strides, left, false);
+		sum ^= sum_strides(body, strides, left, copy);
 		body += strides;
 	}
 	return reduce(sum ^ sum_words(body, left, 0));
@@ -164,13 +166,26 @@ INLINE uint32_t sum_packet(const uint8_t *ip, uint32_t length, bool ipv6)
 
 KERNEL static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
 {
-	return sum_packet(ip, length, ipv6);
+	return sum_packet(ip, length, ipv6, NULL);
+}
+
+KERNEL static uint32_t compute_beside(const uint8_t *ip, uint32_t length, bool ipv6,
+				      const struct icrc_copy *given)
+{
+	uint32_t strides = (length - header_bytes(ipv6)) & ~(STRIDE - 1);
+	uint32_t hidden = strides <= given->length ? strides : 0;
+	struct icrc_copy copy = *given;
+	uint32_t crc = hidden > 0 ? sum_packet(ip, length, ipv6, &copy) : compute(ip, length, ipv6);
+
+	if (copy.length > hidden)
+		memcpy(copy.to + hidden, copy.from + hidden, copy.length - hidden);
+	return crc;
 }
 
 KERNEL static void seal(const struct icrc_job *jobs, unsigned int count)
 {
 	for (const struct icrc_job *job = jobs; job < jobs + count; job++) {
-		uint32_t crc = sum_packet(job->ip, job->length, job->ipv6);
+		uint32_t crc = sum_packet(job->ip, job->length, job->ipv6, NULL);
 
 		memcpy(job->ip + job->length, &crc, sizeof(crc));
 	}
@@ -183,10 +198,12 @@ KERNEL static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6,
 	uint32_t headers = header_bytes(ipv6);
 	uint32_t left = length - offset - strides;
 
-	memcpy(ip + offset + strides, payload + strides, count - strides);
+	if (count > strides)
+		memcpy(ip + offset + strides, payload + strides, count - strides);
 	if (strides == 0)
 		return compute(ip, length, ipv6);
-	__m128i sum = sum_strides(payload, ip + offset, strides, left, true);
+	__m128i sum = sum_strides(payload, strides, left,
+				  &(struct icrc_copy){ ip + offset, payload, strides });
 
 	return reduce(sum ^ sum_headers(ip, ipv6, length - headers) ^
 		      sum_words(ip + headers, offset - headers, length - offset) ^
@@ -195,7 +212,8 @@ KERNEL static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6,
 
 const struct icrc_method *icrc_with_vectors(void)
 {
-	static const struct icrc_method method = { "vector", compute, copy_and_compute, seal };
+	static const struct icrc_method method = { "vector", compute, copy_and_compute,
+						   compute_beside, seal };
 
 	__builtin_cpu_init();
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("vpclmulqdq"))

@@ -127,13 +127,19 @@ static inline enum roce_verdict roce_parse(struct roce_packet *packet, const uin
 	return ROCE_PARSED;
 }
 
-static inline bool roce_icrc_is_good(const struct roce_packet *packet)
+/* Also makes the copy, if it has a length, and leaves it with none. */
+static inline bool roce_icrc_is_good(const struct roce_packet *packet, struct icrc_copy *copy)
 {
 	uint32_t covered = packet->ip_length - ROCE_ICRC_BYTES;
 	rte_le32_t carried;
 
 	memcpy(&carried, packet->ip + covered, sizeof(carried));
-	return icrc.compute(packet->ip, covered, packet->ipv6) == rte_le_to_cpu_32(carried);
+	uint32_t crc = copy->length == 0
+			       ? icrc.compute(packet->ip, covered, packet->ipv6)
+			       : icrc.compute_beside(packet->ip, covered, packet->ipv6, copy);
+
+	copy->length = 0;
+	return crc == rte_le_to_cpu_32(carried);
 }
 
 /* The immediate is the last header. It stays big-endian, as a CQE wants it. */

@@ -116,7 +116,8 @@ static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf
 		link_pass(&share->link, &qp->queue.share->link, mbuf);
 		return false;
 	}
-	if (unlikely(!roce_icrc_is_good(&packet)) && !flush_icrc_is_excused(share->hca, &packet)) {
+	if (unlikely(!roce_icrc_is_good(&packet, &share->placing)) &&
+	    !flush_icrc_is_excused(share->hca, &packet)) {
 		counters->drop_icrc++;
 		return true;
 	}
@@ -133,5 +134,8 @@ void roce_receive(struct soft_share *share, struct rte_mbuf **frames, unsigned i
 		if (receive_frame(share, frames[i]))
 			frames[used++] = frames[i];
 	}
+	if (share->placing.length > 0)
+		memcpy(share->placing.to, share->placing.from, share->placing.length);
+	share->placing.length = 0;
 	rte_pktmbuf_free_bulk(frames, used);
 }

@@ -3,7 +3,22 @@
 #ifndef SLUICE_ROCE_RECEIVE_H
 #define SLUICE_ROCE_RECEIVE_H
 
+#include "device/memory.h"
 #include "device/share.h"
+#include "roce/packet.h"
+
+/*
+ * Stores a packet's payload. One that ends no message is copied a little later, while the
+ * next packet's ICRC is checked and so before that packet has any effect.
+ */
+static inline void roce_place(struct soft_share *share, uint8_t *to,
+			      const struct roce_packet *packet)
+{
+	if (packet->traits & ROCE_ENDS)
+		soft_copy(to, packet->payload, packet->length);
+	else
+		share->placing = (struct icrc_copy){ to, packet->payload, packet->length };
+}
 
 /* Takes the mbufs. */
 void roce_receive(struct soft_share *share, struct rte_mbuf **frames, unsigned int count);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the requester does with ACKs, NAKs, returned data and silence. */
 #include "device/send_queue.h"
+#include "roce/receive.h"
 
 #define UNLIMITED_RNR_RETRIES 7
 
@@ -180,7 +181,7 @@ static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct sof
 	if (unlikely(work->whole == NULL || left == 0))
 		return soft_buffers_scatter(qp->hca, &work->buffers, offset, packet->payload,
 					    packet->length);
-	memcpy(work->whole + offset, packet->payload, packet->length);
+	roce_place(qp->queue.share, work->whole + offset, packet);
 	return HW_SYNDROME_NONE;
 }
 

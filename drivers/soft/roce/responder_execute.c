@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Executing requests. Every check on a packet comes before any of its bytes is stored. */
 #include "device/receive_queue.h"
+#include "roce/receive.h"
 
 static inline void advance(struct responder *responder, uint32_t packets, bool ends_message)
 {
@@ -96,6 +97,17 @@ static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet 
 				offset + packet->length);
 }
 
+static inline bool store(struct soft_qp *qp, const struct soft_mkey *mkey, uint64_t address,
+			 const struct roce_packet *packet)
+{
+	uint8_t *to = soft_mkey_at(mkey, address, packet->length, true);
+
+	if (unlikely(to == NULL))
+		return soft_mkey_write(mkey, address, packet->payload, packet->length);
+	roce_place(qp->queue.share, to, packet);
+	return true;
+}
+
 static inline uint8_t execute_write(struct soft_qp *qp, const struct roce_packet *packet,
 				    uint32_t offset)
 {
@@ -126,8 +138,7 @@ static inline uint8_t execute_write(struct soft_qp *qp, const struct roce_packet
 	}
 	if ((packet->traits & ROCE_HAS_IMM) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
-	if (mkey != NULL &&
-	    unlikely(!soft_mkey_write(mkey, address, packet->payload, packet->length)))
+	if (mkey != NULL && unlikely(!store(qp, mkey, address, packet)))
 		return ROCE_NAK_OPERATION;
 	soft_qp_counters(qp)->rx_write_requests += !!(packet->traits & ROCE_ENDS);
 	if (packet->traits & ROCE_HAS_IMM)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 #include <rte_cycles.h>
 

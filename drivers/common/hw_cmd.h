@@ -113,10 +113,14 @@ enum hw_port_register {
 	HW_PORT_REG_PMTU = 0x5003,
 	HW_PORT_REG_PTYS = 0x5004,
 	HW_PORT_REG_PAOS = 0x5006,
+	HW_PORT_REG_PFCC = 0x5007,
 	HW_PORT_REG_PPCNT = 0x5008,
 	HW_PORT_REG_NODE_DESCRIPTION = 0x6001,
 	HW_PORT_REG_HOST_ENDIANNESS = 0x7004,
 };
+
+#define HW_PTYS_ETHERNET 4
+#define HW_PPCNT_IEEE_802_3 0
 
 /* A port's MTU counts the Ethernet header, a VLAN tag and the FCS as well as the IP packet. */
 #define HW_PORT_MTU_OVERHEAD 22u

@@ -8,6 +8,7 @@
 #include "deadline.h"
 #include "hca.h"
 #include "hw_barrier.h"
+#include "trace.h"
 
 #define COMMAND_TIMEOUT_MS 60000
 #define ROUNDS_SPINNING 16
@@ -153,7 +154,7 @@ static int await(struct hca *hca, const struct hw_cmd_entry *entry, uint16_t opc
 			hca_fail(hca);
 			return FAIL(ETIMEDOUT,
 				    "%s did not answer %s in %u ms: close it and open it again",
-				    hca->public.attr.name, hca_command_name(opcode),
+				    hca->public.attr.name, hw_command_name(opcode),
 				    hca->commands.timeout_ms);
 		}
 		late = deadline_passed(deadline);
@@ -176,13 +177,13 @@ static int exchange(struct hca *hca, uint16_t opcode, const struct message *in,
 	int error = await(hca, entry, opcode);
 
 	if (error == 0 && entry->status_own >> 1 != HW_DELIVERY_OK)
-		error = FAIL(EIO, "%s did not reach the firmware: %s", hca_command_name(opcode),
+		error = FAIL(EIO, "%s did not reach the firmware: %s", hw_command_name(opcode),
 			     hca_delivery_text(entry->status_own >> 1));
 	if (error == 0)
 		read_output(entry, out);
 	if (hca->commands.trace != NULL)
-		hca_trace(hca->commands.trace, in->bytes, in->length,
-			  error == 0 ? out->bytes : NULL, out->length);
+		trace_command(hca->commands.trace, in->bytes, in->length,
+			      error == 0 ? out->bytes : NULL, out->length);
 	return error;
 }
 
@@ -220,7 +221,7 @@ int hca_command(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, voi
 	if (status == HW_STATUS_OK)
 		return error;
 	return FAIL(-error, "%s refused %s: %s (status %#x, syndrome %#x)", hca->public.attr.name,
-		    hca_command_name(opcode), hca_status_text(status), status,
+		    hw_command_name(opcode), hca_status_text(status), status,
 		    (uint32_t)HW_GET(cmd_out, out, syndrome));
 }
 

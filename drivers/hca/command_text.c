@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Commands and their outcomes in words, and the trace. */
+/* The outcomes of commands, in words. */
 #include <rte_common.h>
 
 #include "hca.h"
-#include "hw_extension.h"
 
 struct meaning {
 	uint8_t status;
@@ -69,44 +68,4 @@ const char *hca_delivery_text(uint8_t delivery)
 
 	return delivery < RTE_DIM(texts) && texts[delivery] != NULL ? texts[delivery]
 								    : "unknown delivery status";
-}
-
-const char *hca_command_name(uint16_t opcode)
-{
-	switch (opcode) {
-#define COMMAND(name, value) \
-	case value: \
-		return #name;
-#include "opcodes.def"
-#undef COMMAND
-	case HW_CMD_EXTENSION_QUERY_COUNTERS:
-		return "EXTENSION_QUERY_COUNTERS";
-	default:
-		return "UNKNOWN";
-	}
-}
-
-static void trace_bytes(FILE *trace, const char *label, const uint8_t *bytes, size_t length)
-{
-	static const char digits[] = "0123456789abcdef";
-
-	(void)fputs(label, trace);
-	for (size_t i = 0; i < length; i++) {
-		putc_unlocked(digits[bytes[i] >> 4], trace);
-		putc_unlocked(digits[bytes[i] & 0xf], trace);
-	}
-}
-
-/* NAME in=HEX out=HEX status=0xNN, or with no output and status=none. */
-void hca_trace(FILE *trace, const void *in, size_t in_bytes, const void *out, size_t out_bytes)
-{
-	(void)fputs(hca_command_name(HW_GET(cmd_in, in, opcode)), trace);
-	trace_bytes(trace, " in=", in, in_bytes);
-	if (out != NULL) {
-		trace_bytes(trace, " out=", out, out_bytes);
-		(void)fprintf(trace, " status=0x%02x\n", (uint8_t)HW_GET(cmd_out, out, status));
-	} else {
-		(void)fputs(" out= status=none\n", trace);
-	}
-	(void)fflush(trace);
 }

@@ -125,12 +125,9 @@ int hca_release(struct hca *hca, uint16_t opcode, uint32_t number);
 void hca_wait_a_little(struct hca *hca, unsigned int round);
 
 /* command_text.c */
-const char *hca_command_name(uint16_t opcode);
 const char *hca_delivery_text(uint8_t delivery);
 const char *hca_status_text(uint8_t status);
 int hca_status_errno(uint8_t status);
-/* With no out, the command did not finish. */
-void hca_trace(FILE *trace, const void *in, size_t in_bytes, const void *out, size_t out_bytes);
 
 /* bringup.c */
 int hca_bring_up(struct hca *hca);

@@ -35,6 +35,7 @@ sluice_sources += files(
     'device/syncer.c',
     'device/table.c',
     'device/timer.c',
+    'device/umem.c',
     'device/vport_commands.c',
     'device/umr.c',
     'link/capture.c',

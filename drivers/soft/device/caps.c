@@ -17,6 +17,7 @@ static void describe_limits(uint8_t *caps)
 	GENERAL(log_max_mkey, SOFT_LOG_MAX_MKEYS);
 	GENERAL(log_max_mrw_sz, 64);
 	GENERAL(log_max_pd, SOFT_LOG_MAX_PDS);
+	GENERAL(log_max_umem, SOFT_LOG_MAX_UMEMS);
 	GENERAL(log_max_ra_req_qp, SOFT_LOG_MAX_READS);
 	GENERAL(log_max_ra_res_qp, SOFT_LOG_MAX_READS);
 	GENERAL(log_max_msg, rte_log2_u32(ROCE_MAX_MESSAGE));
@@ -32,6 +33,7 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 	soft_describe_ethernet(caps);
 	GENERAL(port_type, HW_PORT_TYPE_ETHERNET);
 	GENERAL(num_ports, 1);
+	GENERAL(umem_uid_0, 1);
 	GENERAL(cq_oi, 1);
 	GENERAL(cqe_version, 1);
 	GENERAL(local_ca_ack_delay, 12);

@@ -11,6 +11,7 @@
 #include "device/eq.h"
 #include "hw_barrier.h"
 #include "log.h"
+#include "trace.h"
 
 #define MAX_MESSAGE_BYTES (64u << 20)
 
@@ -21,6 +22,7 @@ static const struct soft_command_entry *const command_lists[] = {
 	soft_cap_commands,     soft_setup_commands,      soft_srq_commands,
 	soft_vport_commands,   soft_sq_commands,         soft_rq_commands,
 	soft_tir_commands,     soft_flow_table_commands, soft_flow_entry_commands,
+	soft_umem_commands,
 };
 
 void soft_explain(struct soft_command *command, const char *format, ...)
@@ -112,6 +114,9 @@ static int exchange(struct soft_command *command, struct hw_cmd_entry *entry, ui
 	if (status == SOFT_STALLED)
 		return SOFT_STALLED;
 	HW_SET(cmd_out, command->out, status, status);
+	if (command->hca->trace != NULL)
+		trace_command(command->hca->trace, in, command->in_length, command->out,
+			      command->out_length);
 	memcpy(entry->out, command->out, HW_CMD_INLINE_BYTES);
 	return walk_mailboxes(host, entry, STORE_OUTPUT, command->out, command->out_length);
 }

@@ -36,7 +36,7 @@ extern const struct soft_command_entry soft_setup_commands[], soft_page_commands
 	soft_qp_state_commands[], soft_srq_commands[];
 extern const struct soft_command_entry soft_vport_commands[], soft_sq_commands[],
 	soft_rq_commands[], soft_tir_commands[], soft_flow_table_commands[],
-	soft_flow_entry_commands[];
+	soft_flow_entry_commands[], soft_umem_commands[];
 
 void soft_run_commands(struct soft_hca *hca, uint32_t slots);
 

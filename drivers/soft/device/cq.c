@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "device/command.h"
+#include "device/umem.h"
 #include "hw_regs.h"
 
 #define INDEX_MASK 0xffffffu
@@ -95,20 +95,28 @@ static int read_context(struct soft_command *command, struct soft_cq *cq)
 	cq->record = HW_GET(cqc, context, dbr_addr);
 	if (cq->eq == NULL || cq->uar == NULL)
 		return REFUSE(command, BAD_RESOURCE, "its EQ or UAR does not exist");
+	int status =
+		HW_GET(cqc, context, dbr_umem_valid)
+			? soft_locate_record(command, context + UMEM_CQC_RECORD_ID, &cq->record)
+			: HW_STATUS_OK;
+
+	if (status != HW_STATUS_OK)
+		return status;
 	if (cq->log_size > SOFT_LOG_MAX_CQ_DEPTH || HW_GET(cqc, context, cqe_sz) > 1 ||
 	    cq->record == 0 || cq->record % sizeof(struct hw_cq_record) != 0)
 		return REFUSE(command, BAD_PARAMETER, "a bad size, entry size or doorbell record");
-	if (HW_GET(cqc, context, cqe_comp_en) || HW_GET(cqc, context, cc) ||
-	    HW_GET(cqc, context, dbr_umem_valid) ||
-	    HW_GET(create_cq_in, command->in, cq_umem_valid))
+	if (HW_GET(cqc, context, cqe_comp_en) || HW_GET(cqc, context, cc))
 		return REFUSE(command, BAD_PARAMETER,
-			      "compressed, collapsed and umem CQs are not "
-			      "implemented");
+			      "compressed and collapsed CQs are not implemented");
 	cq->share = soft_hca_share_of_uar(hca, cq->uar->number);
+	uint64_t bytes = UINT64_C(1) << (cq->log_size + cq->log_stride);
+
+	if (HW_GET(create_cq_in, command->in, cq_umem_valid))
+		return soft_take_umem(command, &cq->memory, command->in + UMEM_CREATE_CQ_ID,
+				      command->in + UMEM_CREATE_CQ_OFFSET, bytes);
 	return soft_take_queue_pages(command, &cq->memory, HW_AT(create_cq_in, command->in, pas),
 				     HW_GET(cqc, context, log_page_size),
-				     HW_GET(cqc, context, page_offset),
-				     UINT64_C(1) << (cq->log_size + cq->log_stride));
+				     HW_GET(cqc, context, page_offset), bytes);
 }
 
 static int create_cq(struct soft_command *command)

@@ -30,6 +30,7 @@ static const struct {
 	[SOFT_PDS] = { 1, 1U << SOFT_LOG_MAX_PDS },
 	[SOFT_UARS] = { SOFT_FIRST_UAR, SOFT_BAR_BYTES / HW_PAGE_SIZE },
 	[SOFT_COUNTER_SETS] = { 1, SOFT_COUNTER_SET_COUNT },
+	[SOFT_UMEMS] = { 1, 1U << SOFT_LOG_MAX_UMEMS },
 	[SOFT_TRANSPORT_DOMAINS] = { 1, 1U << SOFT_LOG_MAX_TRANSPORT_DOMAINS },
 	[SOFT_TISES] = { 1, 1U << SOFT_LOG_MAX_TISES },
 	[SOFT_RQS] = { 1, 1U << SOFT_LOG_MAX_RQS },
@@ -44,6 +45,7 @@ struct settings {
 	struct port_config port;
 	struct fault_rates faults;
 	const char *pcap;
+	const char *trace;
 	uint32_t shares;
 	uint32_t window;
 	uint32_t as_connectx;
@@ -64,6 +66,7 @@ static int read_settings(struct devargs *args, struct settings *settings)
 	devargs_number(args, "window", REQUESTER_MIN_WINDOW, 1U << 16, &settings->window);
 	devargs_choice(args, "flush_icrc", "standard|rxe", &settings->flush_icrc_as_rxe);
 	settings->pcap = devargs_text(args, "pcap");
+	settings->trace = devargs_text(args, "device_trace");
 	devargs_fraction(args, "loss", &settings->faults.loss);
 	devargs_fraction(args, "reorder", &settings->faults.reorder);
 	devargs_fraction(args, "duplicate", &settings->faults.duplicate);
@@ -86,6 +89,12 @@ static int build(struct soft_hca *hca, const struct settings *settings)
 
 	if (error == 0 && settings->pcap != NULL)
 		error = capture_open(settings->pcap, &hca->capture);
+	if (error == 0 && settings->trace != NULL) {
+		hca->trace = fopen(settings->trace, "we");
+		if (hca->trace == NULL)
+			error = FAIL(errno, "device_trace=%s: cannot write there: %s",
+				     settings->trace, strerror(errno));
+	}
 	for (unsigned int i = 0; i < SOFT_TABLE_COUNT && error == 0; i++) {
 		if (!soft_table_init(&hca->tables[i], table_ranges[i].first, table_ranges[i].end))
 			error = FAIL(ENOMEM, "no memory for the software HCA's tables");
@@ -139,6 +148,8 @@ void soft_hca_destroy(struct soft_hca *hca)
 	for (unsigned int i = 0; i < hca->share_count; i++)
 		soft_share_destroy(hca->shares[i]);
 	capture_close(hca->capture);
+	if (hca->trace != NULL && fclose(hca->trace) != 0)
+		LOG_WARNING_LINE("the software HCA's trace is cut short: %s", strerror(errno));
 	port_close(&hca->port);
 	pthread_mutex_destroy(&hca->control);
 	free(hca);
@@ -161,7 +172,8 @@ void soft_reset_function(struct soft_hca *hca)
 {
 	soft_destroy_all_objects(hca);
 	free(hca->function.pages.addresses);
-	hca->function = (struct soft_function){ .mtu = hca->port.default_mtu };
+	hca->function = (struct soft_function){ .mtu = hca->port.default_mtu,
+						.node_description = "Sluice software HCA" };
 	port_take_all_unicast(&hca->port, false);
 	soft_reset_caps(hca);
 }

@@ -4,6 +4,7 @@
 #define SLUICE_SOFT_DEVICE_H
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "device/share.h"
 #include "device/table.h"
@@ -19,6 +20,7 @@
 #define SOFT_LOG_MAX_XRCDS 16
 #define SOFT_LOG_MAX_MKEYS 20
 #define SOFT_LOG_MAX_PDS 18
+#define SOFT_LOG_MAX_UMEMS 16
 #define SOFT_LOG_MAX_EQS 6
 #define SOFT_LOG_MAX_QUEUE_DEPTH 15
 #define SOFT_LOG_MAX_CQ_DEPTH 22
@@ -28,6 +30,7 @@
 #define SOFT_MAX_SEND_WQE_BYTES 1024
 #define SOFT_MAX_RECEIVE_WQE_BYTES 512
 #define SOFT_ADDRESSES 32
+#define SOFT_NODE_DESCRIPTION_BYTES 64
 #define SOFT_LOG_MAX_LISTED 7
 #define SOFT_COUNTER_SET_COUNT 256
 /* The pages below hold the init segment and a PCI front end's MSI-X table. */
@@ -43,6 +46,7 @@ enum soft_table_id {
 	SOFT_PDS,
 	SOFT_UARS,
 	SOFT_COUNTER_SETS,
+	SOFT_UMEMS,
 	SOFT_TRANSPORT_DOMAINS,
 	SOFT_TISES,
 	SOFT_RQS,
@@ -101,6 +105,7 @@ struct soft_function {
 	uint16_t mtu; /* of the port */
 	uint32_t qp1; /* the number of the QP that the wire knows as 1, or 0 */
 	struct roce_address addresses[SOFT_ADDRESSES];
+	uint8_t node_description[SOFT_NODE_DESCRIPTION_BYTES];
 	struct flow_table *root_table;
 	struct soft_vport vport;
 };
@@ -111,6 +116,7 @@ struct soft_hca {
 	struct soft_function function;
 	struct port port;
 	struct capture *capture;
+	FILE *trace; /* of the commands received, or NULL */
 	bool flush_icrc_as_rxe;
 	bool has_hinted_at_rxe;
 	bool has_extensions;
@@ -139,6 +145,8 @@ void soft_describe_rdma(uint8_t *caps);
 void soft_sum_counters(const struct soft_hca *hca, struct soft_counters *sum);
 /* Asks the port, and raises an event on a change. */
 bool soft_check_link(struct soft_hca *hca);
+/* Fills in the IEEE 802.3 group of the port's counters. */
+void soft_describe_port_counters(const struct soft_hca *hca, uint8_t *group);
 bool soft_vport_admits(const struct soft_hca *hca, const struct rte_ether_addr *to);
 
 #endif

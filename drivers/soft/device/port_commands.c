@@ -64,6 +64,71 @@ static int access_endianness(struct soft_command *command, const uint8_t *writte
 	return HW_STATUS_OK;
 }
 
+/* The one link mode that it has is the fastest that the DPDK port's speed reaches. */
+static uint32_t link_mode(const struct port *port)
+{
+	static const struct {
+		uint32_t mbps;
+		uint8_t bit;
+	} modes[] = { { 100000, 20 }, { 50000, 30 }, { 40000, 6 },
+		      { 25000, 27 },  { 10000, 12 }, { 0, 1 } };
+	uint32_t speed = port_speed_mbps(port);
+	size_t i = 0;
+
+	while (modes[i].mbps > speed)
+		i++;
+	return 1U << modes[i].bit;
+}
+
+static int access_speed(struct soft_command *command, const uint8_t *written, uint8_t *read)
+{
+	const uint8_t *asked = HW_AT(access_register_in, command->in, register_data);
+	uint32_t mode = link_mode(&command->hca->port);
+
+	if (HW_GET(ptys_reg, asked, proto_mask) != HW_PTYS_ETHERNET ||
+	    (written != NULL && !(HW_GET(ptys_reg, written, eth_proto_admin) & mode)))
+		return REFUSE(command, BAD_PARAMETER, "the port is Ethernet, of one speed");
+	HW_SET(ptys_reg, read, local_port, 1);
+	HW_SET(ptys_reg, read, proto_mask, HW_PTYS_ETHERNET);
+	HW_SET(ptys_reg, read, eth_proto_capability, mode);
+	HW_SET(ptys_reg, read, eth_proto_admin, mode);
+	HW_SET(ptys_reg, read, eth_proto_oper, soft_check_link(command->hca) ? mode : 0);
+	return HW_STATUS_OK;
+}
+
+static int access_pause(struct soft_command *command, const uint8_t *written, uint8_t *read)
+{
+	if (written != NULL &&
+	    (HW_GET(pfcc_reg, written, pptx) || HW_GET(pfcc_reg, written, pprx) ||
+	     HW_GET(pfcc_reg, written, pfctx) != 0 || HW_GET(pfcc_reg, written, pfcrx) != 0))
+		return REFUSE(command, BAD_PARAMETER, "pause frames cannot be turned on");
+	HW_SET(pfcc_reg, read, local_port, 1);
+	return HW_STATUS_OK;
+}
+
+static int access_counters(struct soft_command *command, const uint8_t *written, uint8_t *read)
+{
+	const uint8_t *asked = HW_AT(access_register_in, command->in, register_data);
+
+	if (written != NULL || HW_GET(ppcnt_reg, asked, clr) ||
+	    HW_GET(ppcnt_reg, asked, grp) != HW_PPCNT_IEEE_802_3)
+		return REFUSE(command, BAD_PARAMETER,
+			      "the port has only the IEEE 802.3 counters, to read");
+	HW_SET(ppcnt_reg, read, local_port, 1);
+	soft_describe_port_counters(command->hca, HW_AT(ppcnt_reg, read, counter_set));
+	return HW_STATUS_OK;
+}
+
+static int access_description(struct soft_command *command, const uint8_t *written, uint8_t *read)
+{
+	uint8_t *description = command->hca->function.node_description;
+
+	if (written != NULL)
+		memcpy(description, written, SOFT_NODE_DESCRIPTION_BYTES);
+	memcpy(read, description, SOFT_NODE_DESCRIPTION_BYTES);
+	return HW_STATUS_OK;
+}
+
 static const struct {
 	uint16_t id;
 	uint16_t bytes;
@@ -71,6 +136,10 @@ static const struct {
 } port_registers[] = {
 	{ HW_PORT_REG_PMTU, HW_SIZE(pmtu_reg), access_mtu },
 	{ HW_PORT_REG_PAOS, HW_SIZE(paos_reg), access_state },
+	{ HW_PORT_REG_PTYS, HW_SIZE(ptys_reg), access_speed },
+	{ HW_PORT_REG_PFCC, HW_SIZE(pfcc_reg), access_pause },
+	{ HW_PORT_REG_PPCNT, HW_SIZE(ppcnt_reg), access_counters },
+	{ HW_PORT_REG_NODE_DESCRIPTION, SOFT_NODE_DESCRIPTION_BYTES, access_description },
 	{ HW_PORT_REG_HOST_ENDIANNESS, 4, access_endianness },
 };
 

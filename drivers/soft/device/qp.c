@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-#include "device/command.h"
 #include "device/local_work.h"
 #include "device/srq.h"
+#include "device/umem.h"
 #include "roce/unreliable.h"
 
 static bool take_turn(struct soft_sender *sender)
@@ -101,10 +101,8 @@ static int check_features(struct soft_command *command, const uint8_t *context)
 	if (rq_type != HW_RQ_OWN && rq_type != HW_RQ_SHARED && rq_type != HW_RQ_NONE)
 		return REFUSE(command, BAD_PARAMETER, "receive queue type %u is not implemented",
 			      rq_type);
-	if (HW_GET(qpc, context, wq_signature) || HW_GET(qpc, context, dbr_umem_valid) ||
-	    HW_GET(create_qp_in, command->in, wq_umem_valid))
-		return REFUSE(command, BAD_PARAMETER,
-			      "signatures and umem QPs are not implemented");
+	if (HW_GET(qpc, context, wq_signature))
+		return REFUSE(command, BAD_PARAMETER, "WQE signatures are not implemented");
 	return HW_STATUS_OK;
 }
 
@@ -163,6 +161,13 @@ static int lay_out_rings(struct soft_command *command, struct soft_qp *qp)
 	if (!HW_GET(qpc, context, no_sq))
 		qp->sq.size = 1U << HW_GET(qpc, context, log_sq_size);
 	qp->record = HW_GET(qpc, context, dbr_addr);
+	int status =
+		HW_GET(qpc, context, dbr_umem_valid)
+			? soft_locate_record(command, context + UMEM_QPC_RECORD_ID, &qp->record)
+			: HW_STATUS_OK;
+
+	if (status != HW_STATUS_OK)
+		return status;
 	if (1U << qp->rq.log_stride > SOFT_MAX_RECEIVE_WQE_BYTES ||
 	    qp->record % sizeof(rte_be32_t) != 0 ||
 	    (qp->record == 0 && qp->rq.size + qp->sq.size > 0))
@@ -172,6 +177,9 @@ static int lay_out_rings(struct soft_command *command, struct soft_qp *qp)
 
 	qp->rq.ring = (struct soft_ring){ &qp->memory, 0, rq_bytes - 1 };
 	qp->sq.ring = (struct soft_ring){ &qp->memory, rq_bytes, sq_bytes - 1 };
+	if (HW_GET(create_qp_in, command->in, wq_umem_valid))
+		return soft_take_umem(command, &qp->memory, command->in + UMEM_CREATE_QP_ID,
+				      command->in + UMEM_CREATE_QP_OFFSET, rq_bytes + sq_bytes);
 	return soft_take_queue_pages(command, &qp->memory, HW_AT(create_qp_in, command->in, pas),
 				     HW_GET(qpc, context, log_page_size),
 				     HW_GET(qpc, context, page_offset), rq_bytes + sq_bytes);

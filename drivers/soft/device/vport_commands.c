@@ -135,11 +135,22 @@ static int modify_context(struct soft_command *command)
 	return HW_STATUS_OK;
 }
 
+static int query_pkey(struct soft_command *command)
+{
+	if (HW_GET(query_hca_vport_pkey_in, command->in, pkey_index) != 0 ||
+	    HW_GET(query_hca_vport_pkey_in, command->in, other_vport))
+		return REFUSE(command, BAD_INDEX, "it has only the default partition key");
+	hw_store_be32(HW_AT(query_hca_vport_pkey_out, command->out, pkey), ROCE_DEFAULT_PKEY);
+	return HW_STATUS_OK;
+}
+
 const struct soft_command_entry soft_vport_commands[] = {
 	{ HW_CMD_QUERY_VPORT_STATE, SOFT_RUNNING, 0, HW_SIZE(query_vport_state_out), query_state },
 	{ HW_CMD_QUERY_NIC_VPORT_CONTEXT, SOFT_ENABLED, 0, HW_SIZE(query_nic_vport_context_out),
 	  query_context },
 	{ HW_CMD_MODIFY_NIC_VPORT_CONTEXT, SOFT_RUNNING, HW_SIZE(modify_nic_vport_context_in), 0,
 	  modify_context },
+	{ HW_CMD_QUERY_HCA_VPORT_PKEY, SOFT_RUNNING, 0,
+	  HW_SIZE(query_hca_vport_pkey_out) + sizeof(uint32_t), query_pkey },
 	{ 0 },
 };

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ethernet/work_queue.h"
 
+#include "device/umem.h"
+
 static int check_shape(struct soft_command *command, const struct work_queue *queue,
 		       const uint8_t *context)
 {
@@ -8,17 +10,37 @@ static int check_shape(struct soft_command *command, const struct work_queue *qu
 	uint32_t stride = 1U << queue->log_stride;
 
 	if (HW_GET(wq, context, wq_type) != HW_WQ_CYCLIC || HW_GET(wq, context, wq_signature) ||
-	    HW_GET(wq, context, cd_slave) || HW_GET(wq, context, shampo_enable) ||
-	    HW_GET(wq, context, wq_umem_valid) || HW_GET(wq, context, dbr_umem_valid))
+	    HW_GET(wq, context, cd_slave) || HW_GET(wq, context, shampo_enable))
 		return REFUSE(command, BAD_PARAMETER, "only plain cyclic rings are implemented");
 	if (HW_GET(wq, context, log_wq_sz) > SOFT_LOG_MAX_QUEUE_DEPTH ||
 	    (sends ? stride != HW_BLOCK_BYTES
 		   : stride < HW_SEGMENT_BYTES || stride > SOFT_MAX_RECEIVE_WQE_BYTES))
 		return REFUSE(command, BAD_PARAMETER, "a bad ring size or stride");
-	if (HW_GET(wq, context, dbr_addr) == 0 ||
-	    HW_GET(wq, context, dbr_addr) % sizeof(rte_be32_t) != 0)
-		return REFUSE(command, BAD_PARAMETER, "a bad doorbell record");
 	return HW_STATUS_OK;
+}
+
+static int take_memory(struct soft_command *command, struct work_queue *queue,
+		       const uint8_t *context)
+{
+	uint64_t record = HW_GET(wq, context, dbr_addr);
+	uint32_t bytes = queue->size << queue->log_stride;
+	int status = HW_GET(wq, context, dbr_umem_valid)
+			     ? soft_locate_record(command, context + UMEM_WQ_RECORD_ID, &record)
+			     : HW_STATUS_OK;
+
+	if (status != HW_STATUS_OK)
+		return status;
+	if (record == 0 || record % sizeof(rte_be32_t) != 0)
+		return REFUSE(command, BAD_PARAMETER, "a bad doorbell record");
+	queue->producer =
+		record + (queue->kind == WORK_QUEUE_SEND ? offsetof(struct hw_qp_record, send) : 0);
+	queue->ring = (struct soft_ring){ &queue->memory, 0, bytes - 1 };
+	if (HW_GET(wq, context, wq_umem_valid))
+		return soft_take_umem(command, &queue->memory, context + UMEM_WQ_ID,
+				      context + UMEM_WQ_OFFSET, bytes);
+	return soft_take_queue_pages(command, &queue->memory, HW_AT(wq, context, pas),
+				     HW_GET(wq, context, log_wq_pg_sz),
+				     HW_GET(wq, context, page_offset), bytes);
 }
 
 int work_queue_init(struct soft_command *command, struct work_queue *queue, const uint8_t *context,
@@ -35,14 +57,7 @@ int work_queue_init(struct soft_command *command, struct work_queue *queue, cons
 	if (queue->cq == NULL || (queue->pd == NULL && HW_GET(wq, context, pd) != 0))
 		return REFUSE(command, BAD_RESOURCE, "its CQ or PD does not exist");
 	queue->size = 1U << HW_GET(wq, context, log_wq_sz);
-	queue->producer =
-		HW_GET(wq, context, dbr_addr) +
-		(queue->kind == WORK_QUEUE_SEND ? offsetof(struct hw_qp_record, send) : 0);
-	queue->ring =
-		(struct soft_ring){ &queue->memory, 0, (queue->size << queue->log_stride) - 1 };
-	status = soft_take_queue_pages(command, &queue->memory, HW_AT(wq, context, pas),
-				       HW_GET(wq, context, log_wq_pg_sz),
-				       HW_GET(wq, context, page_offset), queue->ring.mask + 1);
+	status = take_memory(command, queue, context);
 	if (status != HW_STATUS_OK)
 		return status;
 	queue->cq->object.users++;

@@ -269,3 +269,12 @@ bool port_link_is_up(const struct port *port)
 	return port->id == PORT_NONE || (rte_eth_link_get_nowait(port->id, &link) == 0 &&
 					 link.link_status == RTE_ETH_LINK_UP);
 }
+
+uint32_t port_speed_mbps(const struct port *port)
+{
+	struct rte_eth_link link;
+
+	if (port->id == PORT_NONE || rte_eth_link_get_nowait(port->id, &link) != 0)
+		return 0;
+	return link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN ? link.link_speed : 0;
+}

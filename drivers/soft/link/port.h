@@ -42,6 +42,8 @@ int port_open(struct port *port, const struct port_config *config);
 /* Also after a failed port_open(). */
 void port_close(struct port *port);
 void port_take_all_unicast(struct port *port, bool wanted);
+/* 0 if there is no port, or it does not say. */
+uint32_t port_speed_mbps(const struct port *port);
 bool port_link_is_up(const struct port *port);
 
 #endif

@@ -4,7 +4,6 @@
 #include <rte_string_fns.h>
 
 #include "hca.h"
-#include "hw_extension.h"
 #include "hw_models.h"
 
 /* Linux's choice: more costs firmware pages from the start. */
@@ -140,6 +139,10 @@ static void describe_features(const struct hca *hca, struct sluice_device_attr *
 	attr->valid =
 		SLUICE_DEVICE_ATTR_IDENTITY | SLUICE_DEVICE_ATTR_LIMITS | SLUICE_DEVICE_ATTR_PORT;
 	attr->capabilities = SLUICE_CAP_RC;
+	if (HCA_CAP(hca, ud))
+		attr->capabilities |= SLUICE_CAP_UD;
+	if (HCA_CAP(hca, cd) && HCA_CAP(hca, cq_oi))
+		attr->capabilities |= SLUICE_CAP_CROSS_CHANNEL;
 	if (has_atomics(hca))
 		attr->capabilities |= SLUICE_CAP_ATOMIC;
 	if (HCA_ROCE_CAP(hca, l3_type) & 1 << HW_ROCE_L3_IPV4)
@@ -188,7 +191,11 @@ static int describe_identity(struct hca *hca, struct sluice_device_attr *attr)
 		return error;
 	if (HW_GET(query_adapter_param_block, HW_AT(query_adapter_out, out, query_adapter_struct),
 		   ieee_vendor_id) == HW_EXTENSION_VENDOR_ID)
-		attr->capabilities |= SLUICE_CAP_SOFTWARE;
+		attr->capabilities |=
+			SLUICE_CAP_SOFTWARE | SLUICE_CAP_FLUSH_VISIBILITY | SLUICE_CAP_ATOMIC_WRITE;
+	/* Across a PCI bus the device does not see the files behind our memory. */
+	if ((attr->capabilities & SLUICE_CAP_SOFTWARE) != 0 && hca->bus->pci_device_id == 0)
+		attr->capabilities |= SLUICE_CAP_FLUSH_PERSISTENCE;
 	if ((attr->capabilities & SLUICE_CAP_SOFTWARE) != 0 || hca->bus->pci_device_id == 0)
 		strlcpy(attr->model, HCA_SOFTWARE_MODEL, sizeof(attr->model));
 	else

@@ -225,6 +225,14 @@ int hca_command(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, voi
 		    (uint32_t)HW_GET(cmd_out, out, syndrome));
 }
 
+int hca_query_object(struct hca *hca, uint16_t opcode, uint32_t number, void *out, size_t out_bytes)
+{
+	uint8_t in[HW_SIZE(cmd_in)] = { 0 };
+
+	HW_SET(cmd_in, in, object, number);
+	return hca_command(hca, opcode, in, sizeof(in), out, out_bytes);
+}
+
 int hca_query(struct hca *hca, uint16_t opcode, uint16_t op_mod, void *out, size_t out_bytes)
 {
 	uint8_t in[HW_SIZE(cmd_in)] = { 0 };

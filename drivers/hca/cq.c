@@ -29,12 +29,14 @@ static int allocate_ring(struct hca *hca, struct hca_cq *cq, uint32_t entries)
 	return 0;
 }
 
-static int create_on_device(struct hca *hca, struct hca_cq *cq, const struct hca_share *share)
+static int create_on_device(struct hca *hca, struct hca_cq *cq, const struct hca_share *share,
+			    uint32_t flags)
 {
 	uint8_t in[HW_SIZE(create_cq_in)] = { 0 };
 	uint8_t *context = HW_AT(create_cq_in, in, cq_context);
 
 	HW_SET(cqc, context, log_cq_size, rte_log2_u32(cq->end - cq->first));
+	HW_SET(cqc, context, oi, (flags & SLUICE_CQ_IGNORE_OVERRUN) != 0);
 	HW_SET(cqc, context, uar_page, share->uar_number);
 	HW_SET(cqc, context, c_eqn_or_apu_element, hca->events.number);
 	HW_SET(cqc, context, dbr_addr, cq->record_memory.iova);
@@ -63,7 +65,7 @@ int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr,
 	int error = allocate_ring(hca, cq, entries);
 
 	if (error == 0)
-		error = create_on_device(hca, cq, share);
+		error = create_on_device(hca, cq, share, attr->flags);
 	if (error != 0) {
 		free_cq(hca, cq);
 		return error;

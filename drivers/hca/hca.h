@@ -9,6 +9,7 @@
 #include "bus.h"
 #include "dma.h"
 #include "hw_cmd.h"
+#include "hw_extension.h"
 #include "hw_regs.h"
 #include "log.h"
 #include "sluice_driver.h"
@@ -58,7 +59,7 @@ struct hca {
 	struct bus *bus;
 	bool failed;
 	bool thread_checks;
-	uint32_t wanted_mtu;   /* or 0 for the best */
+	uint32_t wanted_mtu;   /* or 0 for what the port carries as it is */
 	unsigned int steps_up; /* how far bring-up has come */
 	struct dma_pool dma;
 	struct hca_command_queue commands;
@@ -95,6 +96,13 @@ static inline uint32_t hca_pd_number(const struct sluice_pd *pd)
 	return ((const struct hca_pd *)pd)->number;
 }
 
+/* As the software HCA takes them. The class lets none through to any other device. */
+static inline uint8_t hca_flush_rights(uint32_t access)
+{
+	return (access & SLUICE_ACCESS_FLUSH_VISIBILITY ? HW_FLUSH_VISIBILITY : 0) |
+	       (access & SLUICE_ACCESS_FLUSH_PERSISTENCE ? HW_FLUSH_PERSISTENCE : 0);
+}
+
 static inline uint32_t hca_read(const struct hca *hca, uint32_t offset)
 {
 	return hca->bus->ops->read32(hca->bus, offset);
@@ -114,6 +122,9 @@ int hca_command_try(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes,
 		    size_t out_bytes);
 /* For a command whose input is only its op_mod. */
 int hca_query(struct hca *hca, uint16_t opcode, uint16_t op_mod, void *out, size_t out_bytes);
+/* For one whose input is only an object's number. */
+int hca_query_object(struct hca *hca, uint16_t opcode, uint32_t number, void *out,
+		     size_t out_bytes);
 /* For one whose output is at most an object's number. Both in and number may be NULL. */
 int hca_order(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, uint32_t *number);
 /* For one that makes a queue: the ring's pages are listed after the input. */
@@ -179,6 +190,12 @@ int hca_pd_destroy(struct sluice_pd *pd);
 int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 		    struct sluice_mr **mr);
 int hca_mr_deregister(struct sluice_mr *mr);
+
+/* path.c */
+/* The UDP source port of a flow, and the flow of a connection. */
+uint32_t hca_source_port(const struct hca *hca, uint32_t flow_label);
+uint32_t hca_flow_label(uint32_t qpn, uint32_t remote_qpn);
+int hca_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah);
 
 /* cq.c */
 int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr, struct sluice_cq **cq);

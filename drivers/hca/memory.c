@@ -57,7 +57,9 @@ static unsigned int page_shift_of(const struct hca_mr *mr)
 static void describe_key(uint8_t *context, const struct hca_mr *mr, uint32_t access)
 {
 	HW_SET(mkc, context, access_mode_1_0, HW_MKEY_PAGE_LIST);
-	HW_SET(mkc, context, umr_en, 1);
+	/* A key with flush rights has to stay as it is. */
+	HW_SET(mkc, context, umr_en, (access & SLUICE_FLUSH_ACCESS) == 0);
+	context[HW_EXTENSION_MKEY_FLUSH_BYTE] = hca_flush_rights(access);
 	HW_SET(mkc, context, a, (access & SLUICE_ACCESS_REMOTE_ATOMIC) != 0);
 	HW_SET(mkc, context, rw, (access & SLUICE_ACCESS_REMOTE_WRITE) != 0);
 	HW_SET(mkc, context, rr, (access & SLUICE_ACCESS_REMOTE_READ) != 0);
@@ -67,6 +69,25 @@ static void describe_key(uint8_t *context, const struct hca_mr *mr, uint32_t acc
 	HW_SET(mkc, context, pd, hca_pd_number(mr->public.pd));
 	HW_SET(mkc, context, start_addr, (uintptr_t)mr->address);
 	HW_SET(mkc, context, len, mr->length);
+}
+
+static int create_persistent_key(struct hca *hca, const struct hca_mr *mr, uint8_t *in,
+				 size_t bytes, uint32_t *number)
+{
+	uint8_t out[HW_SIZE(cmd_out)];
+	int error = hca_command_try(hca, HW_CMD_CREATE_MKEY, in, bytes, out, sizeof(out));
+
+	if (HW_GET(cmd_out, out, status) == HW_STATUS_BAD_RESOURCE_STATE)
+		return FAIL(EINVAL,
+			    "the %zu bytes at %p cannot persist: only a MAP_SHARED mapping of a "
+			    "file on "
+			    "a disk or on DAX can, and not tmpfs, huge pages or anonymous memory",
+			    mr->length, mr->address);
+	if (error != 0)
+		return FAIL(-error, "%s made no key for a persistent region: %s",
+			    hca->public.attr.name, strerror(-error));
+	*number = HW_GET(cmd_out, out, object);
+	return 0;
 }
 
 static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
@@ -95,7 +116,9 @@ static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
 	for (size_t i = 0; i < pages; i++)
 		hw_store_be64(HW_AT(create_mkey_in, in, klm_pas_mtt) + i * sizeof(uint64_t),
 			      (first_page + i) << shift | rights);
-	int error = hca_order(hca, HW_CMD_CREATE_MKEY, in, bytes, &number);
+	int error = (access & SLUICE_ACCESS_FLUSH_PERSISTENCE) != 0
+			    ? create_persistent_key(hca, mr, in, bytes, &number)
+			    : hca_order(hca, HW_CMD_CREATE_MKEY, in, bytes, &number);
 
 	if (error == 0)
 		mr->public.lkey = mr->public.rkey = number << KEY_VARIANT_BITS | variant;

@@ -106,18 +106,17 @@ int hca_port_set_mtu(struct hca *hca)
 	uint32_t now = HW_GET(pmtu_reg, pmtu, oper_mtu);
 	uint32_t mtu = hca->wanted_mtu != 0 ? hca->wanted_mtu : SLUICE_MAX_MTU;
 
-	/* A virtual function cannot raise the MTU of the port that it shares. */
-	if (hca_is_virtual_function(hca) && now != 0)
+	if (now == 0)
+		now = RTE_MIN(most, RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD);
+	/* Only mtu= raises the port's MTU, and a virtual function cannot: it shares the port. */
+	if (hca->wanted_mtu == 0 || hca_is_virtual_function(hca))
 		most = RTE_MIN(most, now);
 	while (hca->wanted_mtu == 0 && mtu > SLUICE_MIN_MTU && port_mtu_for(mtu) > most)
 		mtu /= 2;
 	if (port_mtu_for(mtu) > most)
 		return refuse_mtu(hca, mtu, most);
 	hca->public.attr.mtu = mtu;
-	/* Ordinary Ethernet frames should pass even when RoCE's are small. */
-	uint32_t wanted = RTE_MAX(port_mtu_for(mtu), RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD);
-
-	return write_mtu(hca, RTE_MIN(wanted, most));
+	return write_mtu(hca, RTE_MIN(RTE_MAX(port_mtu_for(mtu), now), most));
 }
 
 static uint8_t *mac_within(uint8_t *layout)

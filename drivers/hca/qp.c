@@ -10,7 +10,8 @@
 #define MOST_RECV_SGES 128u
 /* The control segment and the remote address come before the buffers, or the inline data. */
 #define WQE_HEADER_BYTES (2 * HW_SEGMENT_BYTES)
-#define INLINE_HEADER_BYTES (WQE_HEADER_BYTES + (uint32_t)sizeof(rte_be32_t))
+#define INLINE_LENGTH_BYTES ((uint32_t)sizeof(rte_be32_t))
+#define INLINE_HEADER_BYTES (WQE_HEADER_BYTES + INLINE_LENGTH_BYTES)
 #define NO_USER_INDEX 0xffffff
 
 enum { TIMESTAMP_FREE_RUNNING = 0, TIMESTAMP_DEVICE_DEFAULT = 1 };
@@ -20,6 +21,7 @@ struct geometry {
 	uint32_t send_blocks;
 	uint32_t recv_stride;
 	uint32_t recv_entries;
+	bool keeps_ends;
 };
 
 void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
@@ -36,14 +38,48 @@ void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
 		RTE_MIN(HCA_CAP(hca, max_wqe_sz_rq) / HW_SEGMENT_BYTES, MOST_RECV_SGES));
 }
 
+static uint32_t header_bytes(const struct sluice_qp_attr *attr)
+{
+	if (attr->transport == SLUICE_TRANSPORT_UD)
+		return HW_SEGMENT_BYTES + sizeof(struct hw_address_vector);
+	return WQE_HEADER_BYTES;
+}
+
+static int size_requests(const struct hca *hca, const struct sluice_qp_attr *attr, uint32_t *bytes)
+{
+	const struct sluice_device_attr *device = &hca->public.attr;
+	uint32_t most = device->max_inline_bytes + INLINE_HEADER_BYTES;
+	uint32_t data = RTE_MAX(attr->send_sges * HW_SEGMENT_BYTES,
+				INLINE_LENGTH_BYTES + attr->inline_bytes);
+
+	/* An atomic takes exactly one block, so it always fits. */
+	*bytes = header_bytes(attr) + data;
+	if (*bytes > most)
+		return FAIL(EINVAL,
+			    "this transport's headers leave room for %u buffers or %u inline "
+			    "bytes: lower send_sges and inline_bytes",
+			    (most - header_bytes(attr)) / HW_SEGMENT_BYTES,
+			    most - header_bytes(attr) - INLINE_LENGTH_BYTES);
+	/* No public source says whether a card's SEND_ENABLE counts WQEs or blocks. So they must
+	 * agree. */
+	if ((attr->flags & SLUICE_QP_MANAGED_SEND) != 0 && *bytes > HW_BLOCK_BYTES &&
+	    (device->capabilities & SLUICE_CAP_SOFTWARE) == 0)
+		return FAIL(EOPNOTSUPP,
+			    "a managed send queue of %s takes only requests of 64 bytes: give "
+			    "at most 2 send_sges and 28 inline_bytes",
+			    device->name);
+	return 0;
+}
+
 static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 			   struct geometry *size)
 {
 	uint32_t most_blocks = hca->public.attr.max_send_depth;
-	uint32_t wqe_bytes = RTE_MAX(WQE_HEADER_BYTES + attr->send_sges * HW_SEGMENT_BYTES,
-				     INLINE_HEADER_BYTES + attr->inline_bytes);
+	uint32_t wqe_bytes;
+	int error = size_requests(hca, attr, &wqe_bytes);
 
-	/* An atomic takes exactly one block, so it always fits. */
+	if (error != 0)
+		return error;
 	size->wqe_blocks = (wqe_bytes + HW_BLOCK_BYTES - 1) / HW_BLOCK_BYTES;
 	size->send_blocks = rte_align32pow2(attr->send_depth * size->wqe_blocks);
 	if (size->send_blocks > most_blocks)
@@ -57,7 +93,12 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 		RTE_MAX(rte_align32pow2(attr->recv_depth), HW_BLOCK_BYTES / size->recv_stride);
 	attr->send_depth = size->send_blocks / size->wqe_blocks;
 	attr->recv_depth = size->recv_entries;
-	attr->inline_bytes = size->wqe_blocks * HW_BLOCK_BYTES - INLINE_HEADER_BYTES;
+	attr->inline_bytes =
+		size->wqe_blocks * HW_BLOCK_BYTES - header_bytes(attr) - INLINE_LENGTH_BYTES;
+	if (attr->transport == SLUICE_TRANSPORT_UD)
+		attr->inline_bytes = RTE_MIN(attr->inline_bytes, hca->public.attr.mtu);
+	size->keeps_ends =
+		(attr->flags & SLUICE_QP_MANAGED_SEND) != 0 || hca_ignores_overrun(attr->send_cq);
 	return 0;
 }
 
@@ -67,6 +108,7 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 	const struct sluice_device_attr *device = &hca->public.attr;
 	const struct bus_uar *uar = &hca->shares[attr->send_cq->attr.share].uar;
 	struct hw_qp_record *record = qp->record.address;
+	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
 
 	qp->sq = (struct send_queue){
 		.gate.refusal = -ENOTCONN,
@@ -74,14 +116,14 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 		.block_mask = size->send_blocks - 1,
 		.longest_buffer = RTE_MIN(device->max_message_bytes, HW_DATA_INLINE - 1),
 		.qpn_word = htobe32(qp->public.number << 8),
-		.longest_message = device->max_message_bytes,
+		.longest_message = is_ud ? device->mtu : device->max_message_bytes,
 		.ring = RTE_PTR_ADD(qp->rings.address, size->recv_entries * size->recv_stride),
 		.slots = (struct send_slot *)(qp + 1),
 		.record = &record->send,
 		.uar = *uar,
 		.sges = attr->send_sges,
 		.largest_wqe_blocks = size->wqe_blocks,
-		.has_atomics = (device->capabilities & SLUICE_CAP_ATOMIC) != 0,
+		.opcodes = hca_send_opcodes(device, attr),
 	};
 	if (uar->page != NULL)
 		qp->sq.doorbell = (volatile rte_be64_t *)(uar->page + HW_UAR_SEND_DOORBELL);
@@ -94,9 +136,12 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 		.ids = (uint64_t *)(qp->sq.slots + size->send_blocks),
 		.record = &record->receive,
 	};
+	if (size->keeps_ends)
+		qp->sq.ends = (uint16_t *)(qp->rq.ids + size->recv_entries);
+	qp->polls_plainly = !is_ud && !hca_ignores_overrun(attr->send_cq) &&
+			    !hca_ignores_overrun(attr->recv_cq);
 	hca_post_init(qp,
-		      hca_guard_kind(attr->flags & SLUICE_QP_SINGLE_THREADED, hca->thread_checks),
-		      attr->flags & SLUICE_QP_SIGNAL_ALL);
+		      hca_guard_kind(attr->flags & SLUICE_QP_SINGLE_THREADED, hca->thread_checks));
 }
 
 static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct sluice_qp_attr *attr,
@@ -107,6 +152,9 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 
 	hca_qp_describe_owners(context, qp->public.pd, attr);
 	HW_SET(qpc, context, uar_page, hca->shares[attr->send_cq->attr.share].uar_number);
+	HW_SET(qpc, context, cd_master, (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0);
+	HW_SET(qpc, context, cd_slave_send, (attr->flags & SLUICE_QP_MANAGED_SEND) != 0);
+	HW_SET(qpc, context, cd_slave_receive, (attr->flags & SLUICE_QP_MANAGED_RECV) != 0);
 	HW_SET(qpc, context, rq_type, HW_RQ_OWN);
 	HW_SET(qpc, context, log_rq_size, rte_log2_u32(size->recv_entries));
 	HW_SET(qpc, context, log_rq_stride, rte_log2_u32(size->recv_stride / HW_SEGMENT_BYTES));
@@ -145,12 +193,15 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 
 	if (error != 0)
 		return error;
-	struct hca_qp *qp = hca_alloc_lines(sizeof(*qp) + size.send_blocks * sizeof(*qp->sq.slots) +
-					    size.recv_entries * sizeof(*qp->rq.ids));
+	struct hca_qp *qp =
+		hca_alloc_lines(sizeof(*qp) + size.send_blocks * sizeof(*qp->sq.slots) +
+				size.recv_entries * sizeof(*qp->rq.ids) +
+				(size.keeps_ends ? size.send_blocks * sizeof(*qp->sq.ends) : 0));
 
 	if (qp == NULL)
 		return FAIL(ENOMEM, "no memory for a QP");
 	qp->public.pd = pd;
+	qp->public.attr = *attr;
 	error = hca_dma_alloc(
 		&hca->dma, size.recv_entries * size.recv_stride + size.send_blocks * HW_BLOCK_BYTES,
 		&qp->rings);
@@ -176,7 +227,7 @@ void hca_qp_purge(struct sluice_qp *public)
 		hca_cq_scrub(hca_cq_of(public->attr.recv_cq), qp);
 	/* The gates are closed, but a poster may have passed one just before. */
 	hca_guard_wait(&qp->sq.guard);
-	qp->sq.gate.posted = qp->sq.gate.completed = qp->sq.next_block = 0;
+	qp->sq.gate.posted = qp->sq.gate.completed = qp->sq.next_block = qp->sq.retired_block = 0;
 	*qp->sq.record = 0;
 	hca_guard_leave(&qp->sq.guard, 0);
 	hca_guard_wait(&qp->rq.guard);

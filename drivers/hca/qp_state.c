@@ -5,15 +5,27 @@
 #include "queue.h"
 
 #define LOG_ACK_REQUEST_INTERVAL 8
-#define FIRST_SOURCE_PORT 0xc000u
+#define LOG_LARGEST_DATAGRAM 12
 #define ACCESS_OPTIONS (HW_QP_OPT_READ | HW_QP_OPT_WRITE | HW_QP_OPT_ATOMIC)
 #define EXTENDED_ATOMICS 0xcu
 #define EXTENDED_ATOMIC_SIZES 0x1ffu
 
+static uint32_t service_of(const struct sluice_qp_attr *attr)
+{
+	if (attr->transport == SLUICE_TRANSPORT_UD)
+		return (attr->flags & SLUICE_QP_GSI) != 0 ? HW_SERVICE_QP1 : HW_SERVICE_UD;
+	return HW_SERVICE_RC;
+}
+
+static uint32_t mtu_code(uint32_t mtu)
+{
+	return rte_log2_u32(mtu / SLUICE_MIN_MTU) + 1;
+}
+
 void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
 			    const struct sluice_qp_attr *attr)
 {
-	HW_SET(qpc, context, st, HW_SERVICE_RC);
+	HW_SET(qpc, context, st, service_of(attr));
 	HW_SET(qpc, context, pm_state, HW_QP_MIGRATED);
 	HW_SET(qpc, context, pd, hca_pd_number(pd));
 	HW_SET(qpc, context, cqn_snd, hca_cq_of(attr->send_cq)->number);
@@ -33,6 +45,7 @@ static uint32_t atomic_mode(const struct hca *hca)
 static void describe_access(const struct hca *hca, uint8_t *context, uint32_t access,
 			    uint32_t responder_depth)
 {
+	context[HW_EXTENSION_QP_FLUSH_BYTE] = hca_flush_rights(access);
 	if (responder_depth == 0)
 		access &= SLUICE_ACCESS_REMOTE_WRITE;
 	HW_SET(qpc, context, rwe, (access & SLUICE_ACCESS_REMOTE_WRITE) != 0);
@@ -41,22 +54,6 @@ static void describe_access(const struct hca *hca, uint8_t *context, uint32_t ac
 		HW_SET(qpc, context, rae, 1);
 		HW_SET(qpc, context, atomic_mode, atomic_mode(hca));
 	}
-}
-
-/* Both ends come to the same port, and different connections spread over a network's paths. */
-static uint32_t source_port(const struct hca *hca, uint32_t qpn, uint32_t remote_qpn)
-{
-	uint32_t lowest = HCA_ROCE_CAP(hca, r_roce_min_src_udp_port);
-	uint32_t highest = HCA_ROCE_CAP(hca, r_roce_max_src_udp_port);
-	uint64_t product = (uint64_t)qpn * remote_qpn;
-
-	product ^= product >> 20;
-	uint32_t flow_label = (product ^ product >> 40) & 0xfffff;
-	uint32_t port = FIRST_SOURCE_PORT | ((flow_label & 0x3fff) ^ flow_label >> 14);
-
-	if (highest <= lowest)
-		highest = UINT16_MAX;
-	return port >= lowest && port <= highest ? port : lowest + port % (highest - lowest + 1);
 }
 
 static void describe_init(const struct hca *hca, uint8_t *context, const struct hca_qp *qp)
@@ -72,7 +69,7 @@ static void describe_responder(const struct hca *hca, uint8_t *context, const st
 	const struct sluice_endpoint *remote = &params->remote;
 	uint8_t *path = HW_AT(qpc, context, primary_address_path);
 
-	HW_SET(qpc, context, mtu, rte_log2_u32(params->mtu / SLUICE_MIN_MTU) + 1);
+	HW_SET(qpc, context, mtu, mtu_code(params->mtu));
 	HW_SET(qpc, context, log_msg_max, HCA_CAP(hca, log_max_msg));
 	HW_SET(qpc, context, remote_qpn, remote->qpn);
 	HW_SET(qpc, context, next_rcv_psn, remote->psn);
@@ -83,14 +80,13 @@ static void describe_responder(const struct hca *hca, uint8_t *context, const st
 	HW_SET(ads, path, hop_limit, params->hop_limit);
 	HW_SET(ads, path, tclass, params->traffic_class);
 	HW_SET(ads, path, dscp, params->traffic_class >> 2);
-	HW_SET(ads, path, udp_sport, source_port(hca, qp->number, remote->qpn));
+	HW_SET(ads, path, udp_sport, hca_source_port(hca, hca_flow_label(qp->number, remote->qpn)));
 	memcpy(HW_AT(ads, path, rgid_rip), &remote->gid, sizeof(remote->gid));
 	memcpy(HW_AT(ads, path, rmac_47_32), remote->mac, sizeof(remote->mac));
 }
 
 static void describe_requester(uint8_t *context, const struct sluice_qp_params *params)
 {
-	HW_SET(qpc, context, next_send_psn, params->send_psn);
 	HW_SET(qpc, context, log_sra_max, rte_log2_u32(params->initiator_depth));
 	HW_SET(qpc, context, retry_count, params->retries);
 	HW_SET(qpc, context, rnr_retry, params->rnr_retries);
@@ -117,12 +113,29 @@ static uint32_t describe_options(const struct hca *hca, uint8_t *context,
 	return options;
 }
 
+/* The same for UD. As in Linux, its context has the largest MTU, and QP 1 has no optional Q_Key. */
+static uint32_t describe_datagrams(uint8_t *context, const struct sluice_qp *qp,
+				   enum sluice_qp_state state,
+				   const struct sluice_qp_params *params)
+{
+	HW_SET(qpc, context, mtu, mtu_code(SLUICE_MAX_MTU));
+	HW_SET(qpc, context, log_msg_max, LOG_LARGEST_DATAGRAM);
+	HW_SET(qpc, context, q_key, params->qkey);
+	if (state == SLUICE_QP_RTR)
+		HW_SET(ads, HW_AT(qpc, context, primary_address_path), vhca_port_num, HCA_PORT);
+	if ((qp->attr.flags & SLUICE_QP_GSI) != 0 || (params->mask & SLUICE_QP_PARAM_QKEY) == 0)
+		return 0;
+	return HW_QP_OPT_QKEY;
+}
+
 static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_state state,
 			const struct sluice_qp_params *params)
 {
 	uint8_t in[HW_SIZE(init2rtr_qp_in)] = { 0 };
 	uint8_t *context = HW_AT(init2rtr_qp_in, in, qpc);
-	uint32_t options = describe_options(hca, context, state, params);
+	bool is_ud = qp->attr.transport == SLUICE_TRANSPORT_UD;
+	uint32_t options = is_ud ? describe_datagrams(context, qp, state, params)
+				 : describe_options(hca, context, state, params);
 	uint16_t opcode;
 
 	hca_qp_describe_owners(context, qp->pd, &qp->attr);
@@ -135,10 +148,13 @@ static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_st
 		describe_init(hca, context, hca_qp_of(qp));
 	} else if (state == SLUICE_QP_RTR) {
 		opcode = HW_CMD_INIT2RTR_QP;
-		describe_responder(hca, context, qp, params);
+		if (!is_ud)
+			describe_responder(hca, context, qp, params);
 	} else {
 		opcode = HW_CMD_RTR2RTS_QP;
-		describe_requester(context, params);
+		HW_SET(qpc, context, next_send_psn, params->send_psn);
+		if (!is_ud)
+			describe_requester(context, params);
 	}
 	HW_SET(cmd_in, in, object, qp->number);
 	HW_SET(init2rtr_qp_in, in, opt_param_mask, options);
@@ -179,12 +195,9 @@ int hca_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
 
 int hca_qp_state(struct sluice_qp *qp)
 {
-	uint8_t in[HW_SIZE(cmd_in)] = { 0 };
 	uint8_t out[HW_SIZE(query_qp_out)];
-
-	HW_SET(cmd_in, in, object, qp->number);
-	int error = hca_command(hca_of(qp->pd->device), HW_CMD_QUERY_QP, in, sizeof(in), out,
-				sizeof(out));
+	int error = hca_query_object(hca_of(qp->pd->device), HW_CMD_QUERY_QP, qp->number, out,
+				     sizeof(out));
 
 	if (error != 0)
 		return error;

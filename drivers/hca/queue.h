@@ -22,6 +22,10 @@
 #define HCA_SEND_FLAGS \
 	(SLUICE_SEND_SIGNALED | SLUICE_SEND_FENCE | SLUICE_SEND_INLINE | SLUICE_SEND_SOLICITED)
 
+#define HCA_HALF_OF_COUNTER 0x8000u
+#define HCA_OPCODE_BIT(opcode) (1u << (opcode))
+#define HCA_OPCODE(name) HCA_OPCODE_BIT(SLUICE_OP_##name)
+
 /* How many requests may be outstanding. A queue that must take none looks full, at no extra cost.
  */
 struct gate {
@@ -55,7 +59,13 @@ struct send_queue {
 	struct bus_uar uar;
 	uint8_t sges;
 	uint8_t largest_wqe_blocks;
-	bool has_atomics;
+	uint16_t retired_block; /* the poller's; kept only with ends */
+	uint32_t opcodes;       /* the HCA_OPCODE() of each that it takes */
+	/* The block counter after each request, if a managed queue or retiring needs it; or NULL.
+	 */
+	uint16_t *ends;
+	int (*unguarded_post)(struct sluice_qp *qp, const struct sluice_send *requests,
+			      uint16_t count);
 	struct guard guard;
 };
 
@@ -74,9 +84,15 @@ struct hca_qp {
 	struct sluice_qp public;
 	struct dma_buffer rings;
 	struct dma_buffer record;
+	bool polls_plainly; /* the fast loop of poll.c can decode its completions */
 	struct send_queue sq __rte_cache_aligned;
 	struct recv_queue rq __rte_cache_aligned;
-	/* Then sq.slots and rq.ids. */
+	/* Then sq.slots, rq.ids and sq.ends. */
+};
+
+struct hca_ah {
+	struct sluice_ah public;
+	struct hw_address_vector vector;
 };
 
 struct cq_cursor {
@@ -127,6 +143,44 @@ static inline void hca_gate_close(struct gate *gate, int refusal)
 	__atomic_store_n(&gate->capacity, 0, __ATOMIC_RELAXED);
 }
 
+/* Why it would refuse a request even if it had room, or 0. */
+static inline int hca_gate_error(const struct gate *gate)
+{
+	int refusal = __atomic_load_n(&gate->refusal, __ATOMIC_RELAXED);
+
+	return refusal == -ENOSPC ? 0 : refusal;
+}
+
+/* For a thread other than the poster. Pairs with the release of a managed send queue. */
+static inline uint16_t hca_gate_posted(const struct gate *gate)
+{
+	return __atomic_load_n(&gate->posted, __ATOMIC_ACQUIRE);
+}
+
+static inline uint16_t hca_gate_completed(const struct gate *gate)
+{
+	return __atomic_load_n(&gate->completed, __ATOMIC_ACQUIRE);
+}
+
+/* Pairs with the acquire in admit(), after which the poster uses the slots again. */
+static inline void hca_gate_complete(struct gate *gate, uint16_t count)
+{
+	__atomic_store_n(&gate->completed, count, __ATOMIC_RELEASE);
+}
+
+/* Whether completing up to this count would free something, and no more than is posted. */
+static inline bool hca_gate_awaits(const struct gate *gate, uint16_t count)
+{
+	uint16_t completed = hca_gate_completed(gate);
+
+	return (uint16_t)(count - 1 - completed) < (uint16_t)(hca_gate_posted(gate) - completed);
+}
+
+static inline bool hca_ignores_overrun(const struct sluice_cq *cq)
+{
+	return (cq->attr.flags & SLUICE_CQ_IGNORE_OVERRUN) != 0;
+}
+
 /* Zeroed, and sharing no cache line with anything else. */
 static inline void *hca_alloc_lines(size_t bytes)
 {
@@ -136,12 +190,28 @@ static inline void *hca_alloc_lines(size_t bytes)
 }
 
 /* post.c */
-void hca_post_init(struct hca_qp *qp, enum guard_kind kind, bool signal_all);
+void hca_post_init(struct hca_qp *qp, enum guard_kind kind);
+int hca_check_recv(const struct sluice_qp *qp, const struct sluice_recv *request);
+
+/* post_general.c */
+uint32_t hca_send_opcodes(const struct sluice_device_attr *device,
+			  const struct sluice_qp_attr *attr);
+int hca_check_send(const struct sluice_qp *qp, const struct sluice_send *request);
+
+/* counts.c */
+struct queue_level hca_qp_level(const struct sluice_qp *qp, bool sends);
+int hca_qp_retire(struct sluice_qp *qp, uint32_t sends, uint32_t recvs);
+int hca_qp_query_counts(struct sluice_qp *qp, struct sluice_qp_counts *counts);
+int hca_cq_skip(struct sluice_cq *cq, uint32_t count);
+int hca_cq_query_count(struct sluice_cq *cq, uint32_t *produced);
 
 /* poll.c */
 void hca_poll_init(struct hca_cq *cq, enum guard_kind kind);
 /* Drops the completions of a QP that will make no more. */
 void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp);
+
+/* poll_general.c */
+uint32_t hca_cq_read_source_qpn(const struct sluice_cq *cq);
 uint32_t hca_cq_read_imm(const struct sluice_cq *cq);
 uint32_t hca_cq_read_flags(const struct sluice_cq *cq);
 uint64_t hca_cq_read_timestamp(const struct sluice_cq *cq);

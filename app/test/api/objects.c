@@ -9,7 +9,7 @@ static void an_object_in_use_is_busy(void **state)
 	struct fixture *f = *state;
 
 	assert_refused(sluice_cq_destroy(f->a.cq), EBUSY, "QPs first");
-	assert_refused(sluice_pd_destroy(f->pd), EBUSY, "2 regions and 2 QPs");
+	assert_refused(sluice_pd_destroy(f->pd), EBUSY, "2 regions, 2 QPs");
 	assert_refused(sluice_device_close(f->device), EBUSY, "1 PDs and 2 CQs");
 	assert_refused(sluice_address_remove(f->device, 0), EBUSY, "2 QPs");
 }

@@ -140,6 +140,23 @@ static int create_cq(struct soft_command *command)
 	return soft_publish(command, SOFT_CQS, &cq->object);
 }
 
+static int query_cq(struct soft_command *command)
+{
+	const struct soft_cq *cq = soft_find(command->hca, SOFT_CQS, command->object);
+	uint8_t *context = HW_AT(query_cq_out, command->out, cq_context);
+
+	if (cq == NULL)
+		return REFUSE(command, BAD_RESOURCE, "there is no CQ %#x", command->object);
+	HW_SET(cqc, context, cqe_sz, cq->log_stride - rte_log2_u32(sizeof(struct hw_cqe)));
+	HW_SET(cqc, context, oi, cq->ignores_overrun);
+	HW_SET(cqc, context, log_cq_size, cq->log_size);
+	HW_SET(cqc, context, uar_page, cq->uar->number);
+	HW_SET(cqc, context, c_eqn_or_apu_element, cq->eq->object.number);
+	HW_SET(cqc, context, producer_counter, cq->produced);
+	HW_SET(cqc, context, dbr_addr, cq->record);
+	return HW_STATUS_OK;
+}
+
 static int destroy_cq(struct soft_command *command)
 {
 	return soft_unpublish(command, SOFT_CQS, &cq_type);
@@ -147,6 +164,7 @@ static int destroy_cq(struct soft_command *command)
 
 const struct soft_command_entry soft_cq_commands[] = {
 	{ HW_CMD_CREATE_CQ, SOFT_RUNNING, HW_SIZE(create_cq_in), 0, create_cq },
+	{ HW_CMD_QUERY_CQ, SOFT_RUNNING, 0, HW_SIZE(query_cq_out), query_cq },
 	{ HW_CMD_DESTROY_CQ, SOFT_RUNNING, 0, 0, destroy_cq },
 	{ 0 },
 };

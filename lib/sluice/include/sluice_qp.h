@@ -30,7 +30,8 @@ enum sluice_qp_flag {
 	SLUICE_QP_CROSS_CHANNEL = 1 << 2,
 	/**
 	 * Its sends run only once a SEND_ENABLE has released them. Needs CROSS_CHANNEL. Without
-	 * SLUICE_CAP_SOFTWARE it takes at most 2 buffers or 28 inline bytes in a request.
+	 * SLUICE_CAP_SOFTWARE it takes at most 2 buffers or 28 inline bytes in a request. In ERROR
+	 * it flushes only the sends that have been enabled.
 	 */
 	SLUICE_QP_MANAGED_SEND = 1 << 3,
 	/** The same for its receives, and RECV_ENABLE. */

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The pieces that polling is made of. */
+#ifndef SLUICE_HCA_CQE_H
+#define SLUICE_HCA_CQE_H
+
+#include "hw_barrier.h"
+#include "queue.h"
+
+static __rte_always_inline bool is_written(struct cq_cursor at)
+{
+	return ((hw_observe8(&at.entry->opcode_owner) ^ at.owner) & HW_CQE_OWNER) == 0;
+}
+
+static __rte_always_inline void step(const struct hca_cq *cq, struct cq_cursor *at)
+{
+	if (unlikely(++at->entry == cq->end)) {
+		at->entry = cq->first;
+		at->owner ^= HW_CQE_OWNER;
+	}
+}
+
+/* Lets the device write over the entries that have been consumed. */
+static __rte_always_inline void give_back(struct hca_cq *cq)
+{
+	hw_publish32(&cq->record->consumed, htobe32(cq->consumed & HCA_NUMBER_MASK));
+}
+
+static __rte_always_inline int when_empty(const struct hca_cq *cq)
+{
+	return __atomic_load_n(&cq->error, __ATOMIC_RELAXED);
+}
+
+static __rte_always_inline void finish_send(struct hca_qp *qp, const struct hw_cqe *cqe,
+					    struct sluice_completion *out)
+{
+	const struct send_slot *slot = &qp->sq.slots[be16toh(cqe->wqe_counter) & qp->sq.block_mask];
+
+	*out = (struct sluice_completion){
+		.id = slot->id, .qp = &qp->public, .length = slot->length, .opcode = slot->opcode
+	};
+	hca_gate_complete(&qp->sq.gate, slot->posted);
+}
+
+static __rte_always_inline void finish_receive(struct hca_qp *qp, struct sluice_completion *out)
+{
+	uint16_t completed = qp->rq.gate.completed;
+
+	*out = (struct sluice_completion){ .id = qp->rq.ids[completed & qp->rq.mask],
+					   .qp = &qp->public,
+					   .opcode = SLUICE_OP_RECV };
+	hca_gate_complete(&qp->rq.gate, completed + 1);
+}
+
+static __rte_always_inline uint8_t opcode_of(const struct hw_cqe *cqe)
+{
+	return cqe->opcode_owner >> HW_CQE_OPCODE_SHIFT;
+}
+
+static __rte_always_inline bool has_imm(const struct hw_cqe *cqe)
+{
+	return opcode_of(cqe) == HW_CQE_RECEIVE_IMM || opcode_of(cqe) == HW_CQE_RECEIVE_WRITE_IMM;
+}
+
+static __rte_always_inline void note_message(const struct hw_cqe *cqe,
+					     struct sluice_completion *out)
+{
+	out->length = be32toh(cqe->length);
+	if (has_imm(cqe)) {
+		out->imm = be32toh(cqe->immediate);
+		out->flags = SLUICE_COMPLETION_IMM;
+		if (opcode_of(cqe) == HW_CQE_RECEIVE_WRITE_IMM)
+			out->opcode = SLUICE_OP_RECV_WRITE_IMM;
+	}
+}
+
+/* Consumes the next entry, which has been decoded, for extended polling. */
+static __rte_always_inline void make_current(struct hca_cq *cq,
+					     const struct sluice_completion *completion)
+{
+	cq->current = cq->next.entry;
+	step(cq, &cq->next);
+	cq->consumed++;
+	cq->public.head.id = completion->id;
+	cq->public.head.status = completion->status;
+	cq->public.head.opcode = completion->opcode;
+	cq->public.current_qp = completion->qp;
+	cq->public.current_length = completion->length;
+}
+
+/* poll_general.c. The first goes on with a burst that has taken "count" entries. */
+int hca_lockless_poll_rest(struct hca_cq *cq, struct sluice_completion *next, unsigned int count,
+			   unsigned int capacity);
+int hca_lockless_advance(struct hca_cq *cq);
+
+#endif

@@ -4,7 +4,6 @@
 import json
 import os
 import re
-import socket
 import subprocess
 import tempfile
 import time
@@ -128,13 +127,15 @@ def testpmd(frame_bytes: int, ring_log2: int, scale: float) -> Callable[[float],
 
 def ucx_tcp_latency(seconds: float) -> float:
     """The median of half the round trip, in microseconds, as sluice-bench gives it."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = ["env", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo", "ucx_perftest", "-p", str(port), "-c"]
-    with started([*command, str(cpus()[1])]) as server:
+    # Its server listens on every address, so both ends get a network that has only loopback.
+    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"',
+             "sh"]
+    command = ["env", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo", "ucx_perftest", "-c"]
+    with started([*alone, *command, str(cpus()[1])]) as server:
         server.wait_for("Waiting for connection")
-        with started([*command, str(cpus()[0]), "127.0.0.1", "-t", "tag_lat", "-s", "8", "-w",
-                      "5000", "-n", str(max(int(seconds * 50000), 1000))]) as client:
+        beside = ["nsenter", f"--target={server.process.pid}", "--user", "--net",
+                  "--preserve-credentials"]
+        with started([*beside, *command, str(cpus()[0]), "127.0.0.1", "-t", "tag_lat", "-s", "8",
+                      "-w", "5000", "-n", str(max(int(seconds * 50000), 1000))]) as client:
             time.sleep(seconds)
             return float(client.wait_for(r"Final: +\d+ +([\d.]+) ")[0])

@@ -13,6 +13,8 @@ add_project_arguments(cc.get_supported_arguments(
     '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wwrite-strings',
     # Packing neighbouring fields into vectors stalls on the narrow stores that just wrote them.
     '-fno-tree-slp-vectorize',
+    # DPDK's -march tunes for old CPUs too, which splits each unaligned 32-byte access in two.
+    '-mtune=generic',
     '-fno-strict-aliasing', '-fno-semantic-interposition',
 ), language: 'c')
 if get_option('thread_checks') or get_option('optimization') in ['0', 'g']

@@ -100,13 +100,17 @@ INLINE __m128i sum_words(const uint8_t *at, uint32_t length, uint32_t after)
 	return sum;
 }
 
-/* Loads 32 bytes to sum, and copies the 32 at the same offset of `copy`, if there is one. */
-INLINE __m256i take_pair(const uint8_t *from, uint32_t offset, const struct icrc_copy *copy)
+/*
+ * Loads 32 bytes to sum, and copies the 32 at the same offset of `copy`, if there is one. With no
+ * source it copies what it sums, from the one load, since a program may be writing to those bytes.
+ */
+INLINE __m256i take_pair(const uint8_t *from, size_t offset, const struct icrc_copy *copy)
 {
 	__m256i pair = load_pair(from + offset);
 
 	if (copy != NULL)
-		_mm256_storeu_si256((__m256i *)(copy->to + offset), load_pair(copy->from + offset));
+		_mm256_storeu_si256((__m256i *)(copy->to + offset),
+				    copy->from != NULL ? load_pair(copy->from + offset) : pair);
 	return pair;
 }
 
@@ -120,7 +124,7 @@ INLINE __m128i sum_strides(const uint8_t *from, uint32_t length, uint32_t after,
 	__m256i c = take_pair(from, 64, copy);
 	__m256i d = take_pair(from, 96, copy);
 
-	for (uint32_t at = STRIDE; at < length; at += STRIDE) {
+	for (size_t at = STRIDE; at < length; at += STRIDE) {
 		a = multiply_pair(a, step) ^ take_pair(from, at, copy);
 		b = multiply_pair(b, step) ^ take_pair(from, at + 32, copy);
 		c = multiply_pair(c, step) ^ take_pair(from, at + 64, copy);
@@ -202,8 +206,7 @@ KERNEL static uint32_t copy_and_compute(uint8_t *ip, uint32_t length, bool ipv6,
 		memcpy(ip + offset + strides, payload + strides, count - strides);
 	if (strides == 0)
 		return compute(ip, length, ipv6);
-	__m128i sum = sum_strides(payload, strides, left,
-				  &(struct icrc_copy){ ip + offset, payload, strides });
+	__m128i sum = sum_strides(payload, strides, left, &(struct icrc_copy){ .to = ip + offset });
 
 	return reduce(sum ^ sum_headers(ip, ipv6, length - headers) ^
 		      sum_words(ip + headers, offset - headers, length - offset) ^

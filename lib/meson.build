@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('sluice')
+subdir('channel')
 
 version_map = meson.current_source_dir() / 'version.map'
 libsluice = both_libraries('sluice', sluice_sources,

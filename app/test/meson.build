@@ -14,6 +14,7 @@ fixture_dep = declare_dependency(
 )
 
 subdir('api')
+subdir('channel')
 subdir('driver')
 
 test('bench_checks', executable('test_bench_checks',

@@ -20,6 +20,7 @@
 #ifndef SLUICE_H
 #define SLUICE_H
 
+#include <sluice_channel.h>
 #include <sluice_counts.h>
 #include <sluice_cq.h>
 #include <sluice_datagram.h>

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the files of lib/channel share.
+ *
+ * A task's sends and receives go to its members' managed queues, where they lie still. Its waits
+ * and enables, here called orders, go to the group's master QP. Every request is signaled and each
+ * queue has its own CQ, so the Nth request of a queue gives the Nth completion of that CQ. Counts
+ * run modulo 2^32, which every counter of the device divides.
+ */
+#ifndef SLUICE_CHANNEL_GROUP_H
+#define SLUICE_CHANNEL_GROUP_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include <sluice.h>
+
+#include "log.h"
+
+/* A member's send or receive queue. retired <= taken <= posted <= retired + depth. */
+struct queue {
+	struct sluice_qp *qp;
+	struct sluice_cq *cq;
+	struct queue *next; /* the group's queues form a ring */
+	uint32_t depth;
+	uint32_t posted;
+	uint32_t taken;     /* from the CQ into the log */
+	uint32_t retired;   /* with their tasks */
+	uint32_t sound;     /* those taken before the first error */
+	uint32_t inspected; /* scratch for inspect.c */
+	bool receives;
+	bool managed;
+	uint32_t log_mask;
+	struct sluice_completion *log;
+};
+
+struct member {
+	SLIST_ENTRY(member) in_group;
+	struct queue sends;
+	struct queue recvs;
+};
+
+/* What one task puts on one queue. */
+struct lane {
+	struct queue *queue;
+	uint32_t count;
+	uint32_t waited;
+	uint32_t *steps; /* of each request */
+	void *requests;  /* struct sluice_send or struct sluice_recv */
+};
+
+/* A wait or an enable, for the first count requests of a lane. */
+struct order {
+	uint32_t lane;
+	uint32_t count;
+	uint32_t step;
+	uint8_t opcode;
+};
+
+struct step {
+	struct sluice_sge *sges; /* NULL for a wait */
+	uint32_t sge_count;
+	bool fills_buffers;
+	struct sluice_completion result;
+};
+
+struct sluice_task {
+	LIST_ENTRY(sluice_task) in_group;
+	struct sluice_group *group;
+	struct step *steps;
+	struct lane *lanes;
+	struct order *orders; /* with room for a last wait on each lane */
+	uint32_t step_count;
+	uint32_t lane_count;
+	uint32_t order_count;
+	uint32_t in_flight;
+	bool was_posted;
+	bool has_results;
+	char *refusal; /* why a step was refused, if memory allowed */
+	bool was_refused;
+};
+
+/* One post of a task. */
+struct run {
+	struct sluice_task *task;
+	uint64_t id;
+};
+
+/* Why a group stopped. */
+struct fault {
+	struct queue *queue; /* whose request number `sound` failed, or NULL */
+	uint8_t status;
+	bool was_reported;
+};
+
+struct sluice_group {
+	struct sluice_qp *master;
+	struct sluice_cq *master_cq;
+	struct queue *watched; /* the next to be looked at for errors */
+	struct run *runs;
+	uint32_t run_mask;
+	uint32_t runs_posted;
+	uint32_t runs_ended; /* on the master */
+	uint32_t runs_retired;
+	uint32_t depth;
+	uint32_t steps_in_flight;
+	bool stopped;
+	struct fault fault;
+	struct sluice_send *orders; /* as they are posted */
+	struct sluice_pd *pd;
+	struct sluice_device_attr device;
+	uint32_t share;
+	SLIST_HEAD(, member) members;
+	LIST_HEAD(, sluice_task) tasks;
+};
+
+#define FAIL_STOPPED() \
+	FAIL(ECANCELED, "the group has failed or was cancelled: destroy it, and make another")
+
+/* Each step gives one order at most, and each lane, which has a step of its own, one more. */
+#define ORDERS_PER_STEP 2
+
+static inline struct run *group_run(const struct sluice_group *group, uint32_t number)
+{
+	return &group->runs[number & group->run_mask];
+}
+
+static inline const char *queue_noun(const struct queue *queue)
+{
+	return queue->receives ? "receives" : "sends";
+}
+
+/* task.c */
+void task_free(struct sluice_task *task);
+/* Logs an error that checking or posting a request gave, and returns it. */
+int task_refuse_request(uint32_t step, const struct sluice_qp *qp, int error);
+
+/* run.c */
+/* Takes what every member has completed into its logs. */
+void group_take_all(struct sluice_group *group);
+
+#endif

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Who waits for what. The master is at its first wait that the members' completions do not meet. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "arguments.h"
+#include "group.h"
+
+static const char *state_words(int state)
+{
+	if (state < 0)
+		return "does not answer";
+	if (state == SLUICE_QP_ERROR)
+		return "has failed";
+	return state < SLUICE_QP_RTR ? "is not connected" : NULL;
+}
+
+static void put_in_words(const struct queue *queue, struct sluice_group_wait *wait)
+{
+	struct sluice_qp_params params = { 0 };
+	const char *trouble = state_words(sluice_qp_query(queue->qp, NULL, &params));
+	char place[24] = "its end", peer[SLUICE_GID_TEXT_BYTES], about[96];
+
+	if (wait->step != SLUICE_NO_STEP)
+		(void)snprintf(place, sizeof(place), "step %u", wait->step);
+	if (trouble != NULL)
+		(void)snprintf(about, sizeof(about), "which %s", trouble);
+	else
+		(void)snprintf(about, sizeof(about), "whose peer is QP %#x at %s",
+			       params.remote.qpn, sluice_gid_format(&params.remote.gid, peer));
+	(void)snprintf(wait->text, sizeof(wait->text),
+		       "task %" PRIu64 " waits at %s with %u of %u %s on QP %#x, %s", wait->id,
+		       place, wait->completed, wait->wanted, queue_noun(queue),
+		       sluice_qp_number(queue->qp), about);
+}
+
+static bool find_in_run(const struct run *run, struct sluice_group_wait *wait)
+{
+	const struct sluice_task *task = run->task;
+
+	for (const struct order *order = task->orders; order < task->orders + task->order_count;
+	     order++) {
+		const struct queue *queue = task->lanes[order->lane].queue;
+		uint32_t completed = queue->sound - queue->inspected;
+
+		if (order->opcode != SLUICE_OP_WAIT || completed >= order->count)
+			continue;
+		*wait = (struct sluice_group_wait){
+			.id = run->id,
+			.task = run->task,
+			.qp = queue->qp,
+			.step = order->step,
+			.opcode = queue->receives ? SLUICE_OP_RECV : SLUICE_OP_SEND,
+			.wanted = order->count,
+			.completed = completed,
+		};
+		put_in_words(queue, wait);
+		return true;
+	}
+	for (uint32_t i = 0; i < task->lane_count; i++)
+		task->lanes[i].queue->inspected += task->lanes[i].count;
+	return false;
+}
+
+int sluice_group_inspect_sized(struct sluice_group *group, struct sluice_group_wait *result,
+			       size_t size)
+{
+	struct sluice_group_wait wait = { .text = "no task waits" };
+	struct member *member;
+	bool found = false;
+
+	if (group == NULL || result == NULL)
+		return FAIL_NULL("group and wait");
+	if (!group->stopped) {
+		group_take_all(group);
+		SLIST_FOREACH(member, &group->members, in_group)
+		{
+			member->sends.inspected = member->sends.retired;
+			member->recvs.inspected = member->recvs.retired;
+		}
+		for (uint32_t run = group->runs_retired; !found && run != group->runs_posted; run++)
+			found = find_in_run(group_run(group, run), &wait);
+	}
+	class_copy_out(result, size, &wait, sizeof(wait));
+	return found;
+}

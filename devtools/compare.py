@@ -70,7 +70,8 @@ def judge(row: Row, samples: Samples) -> tuple[str, bool]:
     """The row's line of the table, and whether it meets its target."""
     medians = {name: statistics.median(figures) for name, figures in samples.items()}
     best = sorted(row.variants, key=medians.__getitem__)[0 if row.lower_is_better else -1]
-    ratio = medians[OURS] / medians[best]
+    # Within each run, since a virtual machine's speed can change several times over between runs.
+    ratio = statistics.median(ours / theirs for ours, theirs in zip(samples[OURS], samples[best]))
     met = ratio <= row.target if row.lower_is_better else ratio >= row.target
     cells = [row.title, spread(samples[OURS], row.unit), f"{row.reference}, {best}",
              spread(samples[best], row.unit), f"{ratio:.3f}",

@@ -68,7 +68,7 @@ enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
 	for (size_t i = 0; i < needed; i++)
 		pages[i] = page_address(list, i);
 	soft_memory_borrow_pages(memory, host, pages, needed, page_shift, offset, length);
-	if (memory->pages == NULL)
+	if (memory->pages != pages)
 		free(pages);
 	return SOFT_MEMORY_OK;
 }

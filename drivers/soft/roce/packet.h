@@ -33,17 +33,18 @@ struct roce_packet {
 
 enum roce_verdict { ROCE_PARSED, ROCE_OTHER_PROTOCOL, ROCE_MALFORMED };
 
+typedef rte_be16_t unaligned_be16 __attribute__((aligned(1)));
+typedef uint32_t unaligned_word __attribute__((aligned(1)));
+
 static inline uint16_t roce_load_be16(const uint8_t *at)
 {
-	return (uint16_t)(at[0] << 8 | at[1]);
+	return rte_be_to_cpu_16(*(const unaligned_be16 *)at);
 }
 
 /* The ones' complement sum of an IPv4 header without options, in the order of its bytes. */
 static inline uint16_t roce_ipv4_sum(const uint8_t *ip)
 {
-	uint32_t words[ROCE_IPV4_BYTES / 4];
-
-	memcpy(words, ip, sizeof(words));
+	const unaligned_word *words = (const unaligned_word *)ip;
 	uint64_t sum = (uint64_t)words[0] + words[1] + words[2] + words[3] + words[4];
 
 	sum = (sum & 0xffff) + (sum >> 16);

@@ -7,6 +7,8 @@
 /* The device's counters have 16 bits, so a full ring must differ from an empty one in those. */
 #define MOST_LOG_ENTRIES 15u
 #define MOST_WQE_BLOCKS (HW_SEGMENT_COUNT_MASK / HW_SEGMENTS_PER_BLOCK)
+/* A ConnectX takes a READ of at most 512 bytes, whatever max_wqe_sz_sq says. */
+#define MOST_SEND_SGES 30u
 #define MOST_RECV_SGES 128u
 /* The control segment and the remote address come before the buffers, or the inline data. */
 #define WQE_HEADER_BYTES (2 * HW_SEGMENT_BYTES)
@@ -32,7 +34,8 @@ void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
 
 	attr->max_send_depth = 1u << RTE_MIN(HCA_CAP(hca, log_max_qp_sz), MOST_LOG_ENTRIES);
 	attr->max_recv_depth = attr->max_send_depth;
-	attr->max_send_sges = (wqe_bytes - WQE_HEADER_BYTES) / HW_SEGMENT_BYTES;
+	attr->max_send_sges =
+		RTE_MIN((wqe_bytes - WQE_HEADER_BYTES) / HW_SEGMENT_BYTES, MOST_SEND_SGES);
 	attr->max_inline_bytes = wqe_bytes - INLINE_HEADER_BYTES;
 	attr->max_recv_sges = rte_align32prevpow2(
 		RTE_MIN(HCA_CAP(hca, max_wqe_sz_rq) / HW_SEGMENT_BYTES, MOST_RECV_SGES));

@@ -34,6 +34,8 @@ static void bad_attributes_are_refused_by_name(void **state)
 	assert_refused(QP(.send_depth = UINT32_MAX), EINVAL, "send_depth");
 	assert_refused(QP(.recv_depth = f->attr.max_recv_depth + 1), EINVAL, "recv_depth");
 	assert_refused(QP(.send_sges = f->attr.max_send_sges + 1), EINVAL, "send_sges");
+	/* Linux's MLX5_MAX_SGE_RD: a ConnectX fails a READ into more buffers. */
+	assert_int_equal(f->attr.max_send_sges, 30);
 	assert_refused(QP(.recv_sges = f->attr.max_recv_sges + 1), EINVAL, "recv_sges");
 	assert_refused(QP(.inline_bytes = f->attr.max_inline_bytes + 1), EINVAL, "inline_bytes");
 	assert_refused(QP(.send_depth = f->attr.max_send_depth, .send_sges = 4), EINVAL,

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-foreach name : ['vfio_card', 'vfio_iova']
+foreach name : ['vfio_card', 'vfio_iova', 'vfio_pinning']
     test(name, executable('test_' + name, 'test_' + name + '.c',
         dependencies: [cmocka, sluice_internal_dep]), timeout: 300)
 endforeach

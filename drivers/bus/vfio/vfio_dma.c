@@ -85,6 +85,17 @@ static void kernel_unmap(int fd, uint64_t iova, uint64_t size)
 				 iova, strerror(errno));
 }
 
+/*
+ * Before Linux 6.2, a read-only pin of private memory that has not been written holds the shared
+ * zero page, and the device never sees what is stored there later. A writable pin, however short,
+ * gives the program pages of its own. It fails where the memory is read-only, and so cannot change.
+ */
+static void unshare_pages(int fd, struct iova_range pages, uint64_t iova)
+{
+	if (kernel_map(fd, pages, iova, true) == 0)
+		kernel_unmap(fd, iova, pages.end - pages.start);
+}
+
 static int explain_map_error(int error, const void *address, size_t length, bool writable)
 {
 	struct vfio_host host;
@@ -328,6 +339,8 @@ static int add_mapping(struct vfio_dma *dma, struct iova_range pages, bool writa
 		free(mapping);
 		return EADDRNOTAVAIL;
 	}
+	if (!writable)
+		unshare_pages(dma->fd, pages, mapping->run.range.start);
 	if (tsearch(mapping, &dma->mappings, compare_mappings) != NULL)
 		error = kernel_map(dma->fd, pages, mapping->run.range.start, writable);
 	if (error != 0)

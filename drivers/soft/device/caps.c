@@ -35,6 +35,7 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 	GENERAL(num_ports, 1);
 	GENERAL(umem_uid_0, 1);
 	GENERAL(cq_oi, 1);
+	GENERAL(cq_moderation, 1);
 	GENERAL(cqe_version, 1);
 	GENERAL(local_ca_ack_delay, 12);
 	GENERAL(vport_counters, 1);

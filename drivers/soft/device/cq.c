@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include <rte_cycles.h>
+
 #include "device/umem.h"
 #include "hw_regs.h"
 
@@ -46,12 +48,28 @@ bool soft_cq_find_room(struct soft_cq *cq)
 	return true;
 }
 
-void soft_cq_notify(struct soft_cq *cq)
+static void raise_completion_event(struct timer *timer)
 {
+	struct soft_cq *cq = container_of(timer, struct soft_cq, timer);
+
+	timer_stop(timer);
+	cq->produced_at_event = cq->produced;
 	cq->arming = SOFT_CQ_UNARMED;
 	soft_eq_write(cq->share->hca, cq->eq,
 		      &(struct hw_eqe){ .type = HW_EVENT_COMPLETION,
 					.queue.number = rte_cpu_to_be_32(cq->object.number) });
+}
+
+void soft_cq_notify(struct soft_cq *cq)
+{
+	struct soft_share *share = cq->share;
+
+	if (cq->period_us == 0 ||
+	    (cq->max_count != 0 && cq->produced - cq->produced_at_event >= cq->max_count))
+		raise_completion_event(&cq->timer);
+	else if (!timer_is_running(&cq->timer))
+		timer_start(&share->timers, &cq->timer,
+			    share->now + share->hca->tsc_hz * cq->period_us / US_PER_S);
 }
 
 /* The request says how far the driver has read. What lies beyond that fires at once. */
@@ -75,6 +93,7 @@ static void release_cq(struct soft_hca *hca __rte_unused, struct soft_object *ob
 	struct soft_cq *cq = (struct soft_cq *)object;
 
 	soft_cq_wake_waiters(cq, true);
+	timer_remove(&cq->timer);
 	cq->eq->object.users--;
 	cq->uar->users--;
 	soft_memory_release(&cq->memory);
@@ -92,6 +111,9 @@ static int read_context(struct soft_command *command, struct soft_cq *cq)
 	cq->log_size = HW_GET(cqc, context, log_cq_size);
 	cq->log_stride = rte_log2_u32(sizeof(struct hw_cqe)) + HW_GET(cqc, context, cqe_sz);
 	cq->ignores_overrun = HW_GET(cqc, context, oi);
+	cq->period_us = HW_GET(cqc, context, cq_period);
+	cq->max_count = HW_GET(cqc, context, cq_max_count);
+	cq->timer.expire = raise_completion_event;
 	cq->record = HW_GET(cqc, context, dbr_addr);
 	if (cq->eq == NULL || cq->uar == NULL)
 		return REFUSE(command, BAD_RESOURCE, "its EQ or UAR does not exist");
@@ -154,6 +176,27 @@ static int query_cq(struct soft_command *command)
 	HW_SET(cqc, context, c_eqn_or_apu_element, cq->eq->object.number);
 	HW_SET(cqc, context, producer_counter, cq->produced);
 	HW_SET(cqc, context, dbr_addr, cq->record);
+	HW_SET(cqc, context, cq_period, cq->period_us);
+	HW_SET(cqc, context, cq_max_count, cq->max_count);
+	return HW_STATUS_OK;
+}
+
+static int modify_cq(struct soft_command *command)
+{
+	enum { PERIOD = 1 << 0, MAX_COUNT = 1 << 1 };
+	struct soft_cq *cq = soft_find(command->hca, SOFT_CQS, command->object);
+	const uint8_t *context = HW_AT(modify_cq_in, command->in, cq_context);
+	uint32_t fields =
+		HW_GET(modify_cq_in, command->in, modify_field_select_resize_field_select);
+
+	if (cq == NULL)
+		return REFUSE(command, BAD_RESOURCE, "there is no CQ %#x", command->object);
+	if (command->modifier != 0 || (fields & ~(PERIOD | MAX_COUNT)))
+		return REFUSE(command, BAD_PARAMETER, "only its moderation can be set");
+	if (fields & PERIOD)
+		cq->period_us = HW_GET(cqc, context, cq_period);
+	if (fields & MAX_COUNT)
+		cq->max_count = HW_GET(cqc, context, cq_max_count);
 	return HW_STATUS_OK;
 }
 
@@ -165,6 +208,7 @@ static int destroy_cq(struct soft_command *command)
 const struct soft_command_entry soft_cq_commands[] = {
 	{ HW_CMD_CREATE_CQ, SOFT_RUNNING, HW_SIZE(create_cq_in), 0, create_cq },
 	{ HW_CMD_QUERY_CQ, SOFT_RUNNING, 0, HW_SIZE(query_cq_out), query_cq },
+	{ HW_CMD_MODIFY_CQ, SOFT_RUNNING, HW_SIZE(modify_cq_in), 0, modify_cq },
 	{ HW_CMD_DESTROY_CQ, SOFT_RUNNING, 0, 0, destroy_cq },
 	{ 0 },
 };

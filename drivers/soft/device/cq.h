@@ -34,6 +34,11 @@ struct soft_cq {
 	uint64_t record;
 	struct soft_eq *eq;
 	struct soft_object *uar;
+	/* Moderation holds an event back for this long, or until this many CQEs wait. */
+	uint16_t period_us;
+	uint16_t max_count;
+	uint32_t produced_at_event;
+	struct timer timer;
 };
 
 bool soft_cq_find_room(struct soft_cq *cq);

@@ -52,7 +52,7 @@ int work_queue_init(struct soft_command *command, struct work_queue *queue, cons
 	if (status != HW_STATUS_OK)
 		return status;
 	queue->cq = soft_find(command->hca, SOFT_CQS, cqn);
-	/* Linux's "drop RQ" names no PD, and is never made ready. */
+	/* Linux's "drop RQ" names no PD, and never gets a buffer. */
 	queue->pd = soft_find(command->hca, SOFT_PDS, HW_GET(wq, context, pd));
 	if (queue->cq == NULL || (queue->pd == NULL && HW_GET(wq, context, pd) != 0))
 		return REFUSE(command, BAD_RESOURCE, "its CQ or PD does not exist");
@@ -95,8 +95,6 @@ int work_queue_move(struct soft_command *command, struct work_queue *queue, uint
 		return REFUSE(command, BAD_RESOURCE_STATE,
 			      "it is in state %u, and cannot go from %u to %u", queue->state, from,
 			      to);
-	if (queue->pd == NULL)
-		return REFUSE(command, BAD_RESOURCE, "it was made without a PD");
 	queue->state = to;
 	if (to == HW_WQ_RESET) {
 		queue->completed = 0;

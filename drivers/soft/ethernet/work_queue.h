@@ -16,7 +16,7 @@ struct work_queue {
 	struct soft_ring ring;
 	struct soft_memory memory;
 	struct soft_cq *cq;
-	struct soft_object *pd; /* NULL in a queue that never leaves the reset state */
+	struct soft_object *pd; /* or NULL, which no key matches */
 	const struct soft_object *owner;
 	uint64_t producer; /* the address of its word of the doorbell record */
 	uint32_t size;

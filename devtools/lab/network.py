@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A network namespace with no way out, and the links inside it."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -15,6 +16,7 @@ class Network:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._indices = itertools.count(0x400, 0x400)
         self._started: list[Process] = []
         with subprocess.Popen(["unshare", "--net", "sh", "-c", "echo; read -r _"],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as maker:
@@ -46,7 +48,10 @@ class Network:
 
     def veth(self, one: str, other: str, mtu: int = 1500) -> None:
         """A cable, for net_af_packet ports."""
-        self.ip(f"link add {one} type veth peer name {other}")
+        # net_af_packet names its fanout group by PID XOR index. With neighbouring indices, two
+        # programs started one after the other can pick the same name, and the second fails.
+        self.ip(f"link add {one} index {next(self._indices)} type veth "
+                f"peer name {other} index {next(self._indices)}")
         self._bring_up(one, None, mtu)
         self._bring_up(other, None, mtu)
 

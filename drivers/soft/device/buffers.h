@@ -39,12 +39,14 @@ static __rte_always_inline enum hw_cqe_syndrome soft_take_buffer(const struct so
 	uint32_t key = rte_be_to_cpu_32(SOFT_READ_ONCE(shared->lkey));
 	uint32_t segments = 1;
 
+	if (write)
+		length &= ~HW_DATA_START_PADDING;
 	if (length & HW_DATA_INLINE) {
 		*buffer = (struct soft_buffer){ .address = list->position + sizeof(shared->length),
 						.length = length & ~HW_DATA_INLINE };
 		segments = (sizeof(shared->length) + buffer->length + HW_SEGMENT_BYTES - 1) /
 			   HW_SEGMENT_BYTES;
-		if (unlikely(write || segments > list->segments))
+		if (unlikely(segments > list->segments))
 			return HW_SYNDROME_LOCAL_QP_OPERATION;
 	} else if (unlikely(write && key == HW_LKEY_END_OF_LIST)) {
 		*buffer = (struct soft_buffer){ 0 };

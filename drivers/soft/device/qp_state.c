@@ -154,9 +154,21 @@ static int take_send_side(struct soft_command *command, struct soft_qp *qp, cons
 	return HW_STATUS_OK;
 }
 
+static int take_late_pd(struct soft_command *command, struct soft_qp *qp, const uint8_t *given)
+{
+	if (qp->pd != NULL)
+		return HW_STATUS_OK;
+	qp->pd = soft_find(command->hca, SOFT_PDS, HW_GET(qpc, given, pd));
+	if (qp->pd == NULL)
+		return REFUSE(command, BAD_RESOURCE, "its PD does not exist");
+	qp->pd->users++;
+	HW_SET(qpc, qp->context, pd, qp->pd->number);
+	return HW_STATUS_OK;
+}
+
 static const struct transition transitions[] = {
 	{ HW_CMD_RST2INIT_QP, HW_QP_RESET, HW_QP_INIT, 0,
-	  RIGHTS_OPTIONS | PORT_OPTIONS | HW_QP_OPT_COUNTER_SET, NULL },
+	  RIGHTS_OPTIONS | PORT_OPTIONS | HW_QP_OPT_COUNTER_SET, take_late_pd },
 	{ HW_CMD_INIT2INIT_QP, HW_QP_INIT, HW_QP_INIT, RIGHTS_OPTIONS | PORT_OPTIONS, 0, NULL },
 	{ HW_CMD_INIT2RTR_QP, HW_QP_INIT, HW_QP_RTR,
 	  RIGHTS_OPTIONS | HW_QP_OPT_PKEY_INDEX | HW_QP_OPT_QKEY, HW_QP_OPT_RNR_TIMER,

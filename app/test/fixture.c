@@ -60,6 +60,17 @@ void fixture_needs_local_device(void)
 	skip();
 }
 
+void fixture_needs(const struct fixture *fixture, uint64_t capabilities)
+{
+	uint64_t missing = capabilities & ~fixture->attr.capabilities;
+
+	if (missing == 0)
+		return;
+	print_message("skipped: the device lacks capabilities %#llx\n",
+		      (unsigned long long)missing);
+	skip();
+}
+
 void fixture_open(struct fixture *fixture, const char *arguments)
 {
 	*fixture = (struct fixture){ 0 };

@@ -63,6 +63,8 @@ int fixture_main(int argc, char **argv, const struct topic *topics, size_t count
 const char *fixture_spec(const char *arguments);
 /* Skips the test, and says why, unless that device is the software HCA in this process. */
 void fixture_needs_local_device(void);
+/* Skips the test, and says why, unless the device has all these SLUICE_CAP_ bits. */
+void fixture_needs(const struct fixture *fixture, uint64_t capabilities);
 
 /* Opens the device and makes a PD. Closing also destroys whatever is left of both ends. */
 void fixture_open(struct fixture *fixture, const char *arguments);

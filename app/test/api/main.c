@@ -8,7 +8,8 @@ int main(int argc, char **argv)
 		{ "operations", test_operations }, { "requests", test_requests },
 		{ "errors", test_errors },         { "polling", test_polling },
 		{ "states", test_states },         { "objects", test_objects },
-		{ "devices", test_devices },
+		{ "devices", test_devices },       { "cross_channel", test_cross_channel },
+		{ "flush", test_flush },           { "datagrams", test_datagrams },
 	};
 
 	return fixture_main(argc, argv, topics, COUNT_OF(topics));

@@ -11,5 +11,8 @@ int test_polling(void);
 int test_states(void);
 int test_objects(void);
 int test_devices(void);
+int test_cross_channel(void);
+int test_flush(void);
+int test_datagrams(void);
 
 #endif

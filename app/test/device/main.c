@@ -5,10 +5,13 @@
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
-		{ "drops", test_drops },         { "icrc", test_icrc },
-		{ "link", test_link },           { "property", test_property },
+		{ "commands", test_commands },   { "drops", test_drops },
+		{ "icrc", test_icrc },           { "link", test_link },
+		{ "parts", test_parts },         { "property", test_property },
+		{ "queues", test_queues },       { "random_input", test_random_input },
 		{ "refusals", test_refusals },   { "requester", test_requester },
 		{ "responder", test_responder }, { "retries", test_retries },
+		{ "services", test_services },
 	};
 
 	unsetenv("SLUICE_TEST_DEVICE");

@@ -4,13 +4,18 @@
 
 #include "fixture.h"
 
+int test_commands(void);
 int test_drops(void);
 int test_icrc(void);
 int test_link(void);
+int test_parts(void);
 int test_property(void);
+int test_queues(void);
+int test_random_input(void);
 int test_refusals(void);
 int test_requester(void);
 int test_responder(void);
 int test_retries(void);
+int test_services(void);
 
 #endif

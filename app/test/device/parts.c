@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The timing wheel, the bells and the gate, each on its own. */
+#include <pthread.h>
+#include <sched.h>
+
+#include "device/bells.h"
+#include "device/gate.h"
+#include "device/timer.h"
+#include "random.h"
+#include "topics.h"
+
+#define TIMERS 64
+#define RINGERS 3
+#define RINGS_EACH 2000
+#define PASSES 20000
+
+static struct timer_wheel wheel;
+static struct timer timers[TIMERS];
+static uint64_t deadlines[TIMERS]; /* the model: 0 for a timer that is stopped */
+static uint64_t wheel_now;
+static uint32_t expiries;
+
+static void start_timer(size_t index, uint64_t delay)
+{
+	deadlines[index] = wheel_now + delay;
+	timer_start(&wheel, &timers[index], deadlines[index]);
+}
+
+static void expire(struct timer *timer)
+{
+	size_t index = timer - timers;
+
+	assert_in_range(deadlines[index], 1, wheel_now);
+	deadlines[index] = 0;
+	if (++expiries % 4 == 0)
+		start_timer(index, 1 + expiries % 1000);
+}
+
+/* From a fraction of a tick to several turns of the wheel. */
+static uint64_t some_time(struct random *random, unsigned int log_most_ticks)
+{
+	return random_below(random, 1U << random_below(random, log_most_ticks + 5)) *
+	       (UINT64_C(1) << wheel.tick_shift) / 16;
+}
+
+static void timers_expire_once_and_within_two_ticks(void **state)
+{
+	struct random random = random_stream(0);
+
+	(void)state;
+	wheel_now = UINT64_C(1) << 50;
+	timer_wheel_init(&wheel, wheel_now);
+	for (size_t i = 0; i < TIMERS; i++)
+		timers[i] = (struct timer){ .expire = expire };
+	for (uint32_t step = 0; step < 50000 * test_length(); step++) {
+		size_t index = random_below(&random, TIMERS);
+
+		if (one_in(&random, 4)) {
+			(one_in(&random, 2) ? timer_stop : timer_remove)(&timers[index]);
+			deadlines[index] = 0;
+		} else {
+			start_timer(index, some_time(&random, 14));
+		}
+		wheel_now += some_time(&random, one_in(&random, 100) ? 14 : 6);
+		if (timer_wheel_is_due(&wheel, wheel_now))
+			timer_wheel_turn(&wheel, wheel_now);
+		for (size_t i = 0; i < TIMERS; i++) {
+			if (deadlines[i] != 0 &&
+			    deadlines[i] + (UINT64_C(2) << wheel.tick_shift) < wheel_now)
+				fail_msg("timer %zu is overdue at step %u", i, step);
+		}
+	}
+	assert_true(expiries > 10000);
+}
+
+static struct bells bells;
+static uint8_t answered[BELLS_CAPACITY];
+
+static void count_answer(void *context, uint32_t number)
+{
+	(void)context;
+	answered[number]++;
+}
+
+static void each_bell_is_answered_once(void **state)
+{
+	(void)state;
+	for (uint32_t stride = 1; stride < BELLS_CAPACITY; stride = stride * 8 + 1) {
+		memset(answered, 0, sizeof(answered));
+		assert_false(bells_any(&bells));
+		for (uint32_t number = 0; number < 2 * BELLS_CAPACITY; number++) {
+			if (number % BELLS_CAPACITY % stride == 0)
+				bells_ring(&bells, number % BELLS_CAPACITY);
+		}
+		assert_true(bells_any(&bells));
+		bells_collect(&bells, count_answer, NULL);
+		bells_collect(&bells, count_answer, NULL);
+		for (uint32_t number = 0; number < BELLS_CAPACITY; number++)
+			assert_int_equal(answered[number], number % stride == 0);
+	}
+}
+
+/* Like doorbell records. Their bells share a word, which the collector clears as a whole. */
+static uint32_t posted[RINGERS];
+static uint32_t noticed[RINGERS];
+
+static void *post_and_ring(void *argument)
+{
+	uint32_t *own = argument;
+
+	for (uint32_t count = 1; count <= RINGS_EACH; count++) {
+		__atomic_store_n(own, count, __ATOMIC_RELAXED);
+		bells_ring(&bells, own - posted);
+	}
+	return NULL;
+}
+
+static void notice(void *context, uint32_t number)
+{
+	(void)context;
+	noticed[number] = __atomic_load_n(&posted[number], __ATOMIC_RELAXED);
+}
+
+static void the_last_ring_from_another_thread_is_never_lost(void **state)
+{
+	pthread_t threads[RINGERS];
+
+	(void)state;
+	for (int round = 0; round < 100; round++) {
+		memset(noticed, 0, sizeof(noticed));
+		for (int i = 0; i < RINGERS; i++)
+			assert_ok(pthread_create(&threads[i], NULL, post_and_ring, &posted[i]));
+		for (int i = 0; i < RINGS_EACH; i++) {
+			if (bells_any(&bells))
+				bells_collect(&bells, notice, NULL);
+		}
+		for (int i = 0; i < RINGERS; i++)
+			assert_ok(pthread_join(threads[i], NULL));
+		if (bells_any(&bells))
+			bells_collect(&bells, notice, NULL);
+		for (int i = 0; i < RINGERS; i++)
+			assert_int_equal(noticed[i], RINGS_EACH);
+	}
+}
+
+static struct gate gate;
+static volatile uint64_t guarded_count; /* loses increments if two are inside at once */
+static bool commands_are_done;
+
+static void count_slowly(void)
+{
+	uint64_t count = guarded_count;
+
+	for (int i = 0; i < 8; i++)
+		rte_pause();
+	guarded_count = count + 1;
+}
+
+/* As soft_share_run() does. */
+static bool pass(void)
+{
+	bool as_owner = gate_enter_as_owner(&gate);
+
+	if (!as_owner && !gate_try_close(&gate))
+		return false;
+	count_slowly();
+	(as_owner ? gate_leave_as_owner : gate_open)(&gate);
+	return true;
+}
+
+static void *keep_passing(void *argument)
+{
+	uint64_t *passes = argument;
+
+	while (*passes < PASSES || !__atomic_load_n(&commands_are_done, __ATOMIC_RELAXED)) {
+		if (pass())
+			++*passes;
+		else
+			sched_yield();
+	}
+	return NULL;
+}
+
+static void check_exclusion(unsigned int runners)
+{
+	uint64_t started = now_ms();
+	uint64_t passes[2] = { 0 };
+	uint64_t commands = 0;
+	pthread_t threads[2];
+
+	gate_init(&gate);
+	guarded_count = 0;
+	commands_are_done = false;
+	for (unsigned int i = 0; i < runners; i++)
+		assert_ok(pthread_create(&threads[i], NULL, keep_passing, &passes[i]));
+	for (; commands < 10 || now_ms() - started < 200; commands++) {
+		gate_close(&gate);
+		count_slowly();
+		gate_open(&gate);
+		for (uint64_t i = 0; i < commands % 256; i++)
+			rte_pause();
+	}
+	__atomic_store_n(&commands_are_done, true, __ATOMIC_RELAXED);
+	for (unsigned int i = 0; i < runners; i++)
+		assert_ok(pthread_join(threads[i], NULL));
+	assert_int_equal(guarded_count, commands + passes[0] + passes[1]);
+}
+
+static void a_command_shuts_out_the_owner(void **state)
+{
+	(void)state;
+	check_exclusion(1);
+}
+
+static void a_second_runner_ends_the_ownership(void **state)
+{
+	(void)state;
+	check_exclusion(2);
+	assert_int_equal(gate.owner, 0);
+}
+
+static void the_first_runner_passes_without_the_lock(void **state)
+{
+	(void)state;
+	gate_init(&gate);
+	if (gate.has_had_owner) {
+		print_message("skipped: this kernel refuses membarrier()\n");
+		skip();
+	}
+	assert_false(gate_enter_as_owner(&gate));
+	assert_true(pass());
+	gate_close(&gate);
+	gate_open(&gate);
+	assert_true(gate_enter_as_owner(&gate));
+	gate_leave_as_owner(&gate);
+}
+
+int test_parts(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(timers_expire_once_and_within_two_ticks),
+		cmocka_unit_test(each_bell_is_answered_once),
+		cmocka_unit_test(the_last_ring_from_another_thread_is_never_lost),
+		cmocka_unit_test(a_command_shuts_out_the_owner),
+		cmocka_unit_test(a_second_runner_ends_the_ownership),
+		cmocka_unit_test(the_first_runner_passes_without_the_lock),
+	};
+
+	return cmocka_run_group_tests_name("parts", tests, NULL, NULL);
+}

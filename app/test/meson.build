@@ -23,3 +23,4 @@ test('bench_checks', executable('test_bench_checks',
 ))
 subdir('device')
 subdir('vfio')
+subdir('lab/interop')

@@ -1,0 +1,82 @@
+"""The software HCA on the host against Linux's Soft-RoCE in a guest, each in both roles."""
+
+import re
+from dataclasses import dataclass
+
+import pytest
+
+from lab.machine import Machine, TapNic, nic_mac
+from lab.process import run, wait_until
+from lab.programs import af_packet, host_program
+from lab.root import LAB
+
+VERBS_PEER = "app/test/lab/interop/verbs-interop"
+SLUICE_MAC = "02:00:00:00:02:01"
+OPERATIONS = ["send", "send_imm", "send_rnr", "write", "write_imm", "read", "compare_swap",
+              "fetch_add"]
+
+
+@dataclass(frozen=True)
+class Family:
+    sluice: str
+    linux: str
+    gid_prefix: str
+
+
+IPV4 = Family("192.0.2.1", "192.0.2.2", "::ffff:")
+IPV6 = Family("2001:db8::1", "2001:db8::2", "")
+
+
+@pytest.fixture(scope="module")
+def guest(network, boot):
+    run([LAB / "build", VERBS_PEER], timeout=1800)
+    linux = boot(Machine(nics=[TapNic(network.tap("tap0"))]))
+    linux.run(f"""
+        modprobe -a crc32_generic rdma_rxe
+        ip link set eth0 up
+        ip address add {IPV4.linux}/24 dev eth0
+        ip address add {IPV6.linux}/64 dev eth0 nodad
+        ip neighbour add {IPV4.sluice} lladdr {SLUICE_MAC} dev eth0
+        ip neighbour add {IPV6.sluice} lladdr {SLUICE_MAC} dev eth0
+        rdma link add rxe0 type rxe netdev eth0""")
+    return linux
+
+
+def exchange(network, guest, family, mtu, ack_timeout, arguments=""):
+    """Runs every operation both ways, and returns the software HCA's counters."""
+    folder = guest.share / f"meeting{len(list(guest.share.iterdir()))}"
+    folder.mkdir()
+    device = (f"soft,port=[{af_packet('tap0')}],mac={SLUICE_MAC},ip={family.sluice},mtu={mtu}"
+              + arguments)
+    linux = guest.start(f"/src/build-lab/{VERBS_PEER} {folder.name} 1 rxe0 "
+                        f"{family.gid_prefix}{family.linux} {SLUICE_MAC} {mtu} {ack_timeout}")
+    sluice = network.start([host_program("test/lab/interop/sluice-interop"), folder, 0, device,
+                            family.gid_prefix + family.sluice, nic_mac(0), mtu, ack_timeout])
+    with linux, sluice:
+        wait_until(lambda: linux.poll() or sluice.poll() or linux.poll() == sluice.poll() == 0, 600)
+        assert (linux.poll(), sluice.poll()) == (0, 0), \
+            f"Linux:\n{linux.output}\nSluice:\n{sluice.output}"
+    for end in linux, sluice:
+        for role in "requester", "responder":
+            assert re.findall(rf"^passed (\w+) as {role}$", end.output, re.M) == OPERATIONS
+    assert guest.kernel_trouble() == []
+    counters = {name: int(value)
+                for name, value in re.findall(r"^counter (\w+) (\d+)$", sluice.output, re.M)}
+    assert counters["drop_icrc"] == counters["drop_malformed"] == 0
+    return counters
+
+
+# DPDK's af_packet driver admits no frames for a larger MTU.
+@pytest.mark.parametrize("family, mtu", [(IPV4, 1024), (IPV6, 256)], ids=["ipv4", "ipv6"])
+def test_every_operation_in_both_roles(network, guest, family, mtu):
+    counters = exchange(network, guest, family, mtu, ack_timeout=20)
+    # Each side has sent the other an RNR NAK.
+    assert counters["out_of_buffer"] > 0 and counters["rnr_nak_retry_err"] > 0
+
+
+@pytest.mark.parametrize("family", [IPV4, IPV6], ids=["ipv4", "ipv6"])
+def test_every_operation_with_two_percent_loss(network, guest, family):
+    counters = exchange(network, guest, family, 1024, ack_timeout=17, arguments=",loss=0.02")
+    # Requests were lost each way, and the receiver's NAK was understood.
+    for name in "fault_lost", "out_of_sequence", "packet_seq_err", "retransmitted_packets":
+        assert counters[name] > 0, counters

@@ -24,3 +24,7 @@ test('bench_checks', executable('test_bench_checks',
 subdir('device')
 subdir('vfio')
 subdir('lab/interop')
+
+benchmark('icrc', executable('sluice-icrc-bench', 'icrc_bench.c',
+    dependencies: sluice_internal_dep,
+), timeout: 300)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('sluice')
 subdir('channel')
+subdir('flush')
 
 version_map = meson.current_source_dir() / 'version.map'
 libsluice = both_libraries('sluice', sluice_sources,

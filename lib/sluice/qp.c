@@ -166,6 +166,11 @@ void *sluice_qp_context(const struct sluice_qp *qp)
 	return qp->attr.context;
 }
 
+struct sluice_pd *sluice_qp_pd(const struct sluice_qp *qp)
+{
+	return qp->pd;
+}
+
 struct sluice_device *sluice_qp_device(const struct sluice_qp *qp)
 {
 	return qp->pd->device;

@@ -28,6 +28,7 @@
 #include <sluice_eal.h>
 #include <sluice_event.h>
 #include <sluice_frames.h>
+#include <sluice_flush.h>
 #include <sluice_memory.h>
 #include <sluice_qp.h>
 #include <sluice_work.h>

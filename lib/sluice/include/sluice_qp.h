@@ -75,6 +75,7 @@ int sluice_qp_destroy(struct sluice_qp *qp);
 uint32_t sluice_qp_number(const struct sluice_qp *qp);
 void *sluice_qp_context(const struct sluice_qp *qp);
 struct sluice_device *sluice_qp_device(const struct sluice_qp *qp);
+struct sluice_pd *sluice_qp_pd(const struct sluice_qp *qp);
 uint32_t sluice_qp_share(const struct sluice_qp *qp);
 
 /** What an end's device can serve. Its QP and the region must still give the right. */

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+test('flush', executable('sluice-test-flush',
+    files(
+        '../device/cable.c',
+        '../device/frames.c',
+        '../device/script.c',
+        'disk.c',
+        'flusher.c',
+        'main.c',
+        'rights.c',
+        'storage.c',
+        'syncs.c',
+        'wire.c',
+    ),
+    dependencies: [fixture_dep, sluice_internal_dep, ring_port],
+), env: {'SLUICE_TEST_RXE_CAPTURE': rxe_capture}, timeout: 600)

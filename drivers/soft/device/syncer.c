@@ -116,7 +116,7 @@ static bool start_thread(struct syncer *syncer)
 	return true;
 }
 
-struct syncer *syncer_create(void *address, size_t length, const char **obstacle)
+static struct syncer *try_to_create(void *address, size_t length, const char **obstacle)
 {
 	struct storage storage;
 
@@ -141,6 +141,16 @@ struct syncer *syncer_create(void *address, size_t length, const char **obstacle
 		return syncer;
 	free_syncer(syncer);
 	return NULL;
+}
+
+/* A command's answer has no room for the reason. No guest gets this far, to flood the log. */
+struct syncer *syncer_create(void *address, size_t length, const char **obstacle)
+{
+	struct syncer *syncer = try_to_create(address, length, obstacle);
+
+	if (syncer == NULL)
+		LOG_WARNING_LINE("the memory at %p cannot persist: %s", address, *obstacle);
+	return syncer;
 }
 
 void syncer_destroy(struct syncer *syncer)

@@ -18,4 +18,7 @@ struct feature {
 /* Ends with an entry that has no name. */
 extern const struct feature features[];
 
+bool check_visibility(struct rig *rig, const struct feature *feature);
+bool check_persistence(struct rig *rig, const struct feature *feature);
+
 #endif

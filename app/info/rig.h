@@ -24,6 +24,7 @@ struct rig {
 	struct sluice_pd *pd;
 	struct rig_end requester, responder;
 	char failure[512];
+	bool skipped; /* the failure is the machine's, and says nothing of the device */
 };
 
 /* Each returns false once it has written the reason to failure. */

@@ -64,7 +64,7 @@ static void run_feature(struct selftest *test, struct sluice_device *device,
 	rig_close(&rig);
 	if (feature->address != NULL)
 		sluice_address_remove(device, index);
-	record(test, feature->name, passed ? PASSED : FAILED, rig.failure);
+	record(test, feature->name, passed ? PASSED : rig.skipped ? SKIPPED : FAILED, rig.failure);
 }
 
 static void run_device(struct selftest *test, const char *spec)

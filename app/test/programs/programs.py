@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Running the programs under test."""
 
+import functools
 import json
 import os
 import signal
@@ -50,6 +51,15 @@ def pair(arguments, *more):
     [result] = json_lines(run(BENCH, *arguments.split(), *more, "--pair", "--json"))
     assert result["errors"] == 0 and result["messages"] > 0
     return result
+
+
+@functools.cache
+def has_disk():
+    """Whether files in /var/tmp can persist. Only Sluice can tell what is under an overlay."""
+    kind = run("stat", "--file-system", "--format=%T", "/var/tmp").stdout.strip()
+    if kind == "overlayfs":
+        return run(BENCH, *"flush_lat --flush persistence --pair --count 1".split()).returncode == 0
+    return kind != "tmpfs"
 
 
 def wait_until(condition):

@@ -3,7 +3,7 @@
 
 import pytest
 
-from programs import INFO, json_lines, run
+from programs import INFO, has_disk, json_lines, run
 
 ABSENT_CARD = "ffff:ff:1f.6"
 
@@ -38,7 +38,9 @@ def test_bad_input_gets_its_reason(arguments, reason):
 def test_selftest_passes_and_reports(tmp_path, device):
     results = json_lines(run(INFO, "--selftest", "--json", "--device", device, cwd=tmp_path))
     report = (tmp_path / "sluice-selftest.txt").read_text()
-    assert {result["result"] for result in results} == {"passed"}
+    unpassed = [(each["feature"], each["result"]) for each in results if each["result"] != "passed"]
+    can_persist = "connectx" not in device and has_disk()
+    assert unpassed == ([] if can_persist else [("flush_persist", "skipped")])
     assert {"read", "compare_swap", "timestamp", "ipv6"} <= {each["feature"] for each in results}
     assert "max_qps" in report and "CREATE_QP" in report.partition("== Commands")[2]
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
 
-from measures import MeasureError, cpus, sluice, testpmd, ucx_tcp_latency
+from measures import MeasureError, cpus, same_run, sluice, testpmd, ucx_tcp_latency
 
 Measure = Callable[[float], float]  # from the seconds to spend, to a figure
 
@@ -30,6 +30,8 @@ class Row:
     lower_is_better: bool = False
 
 
+PERSISTENT_FLUSHES = "flush_bw --flush persistence --size 4k --burst 64 --depth 128"
+
 ROWS = [
     Row("rate", "8-byte WRITE rate", "M/s",
         sluice("write_bw --size 8", "msg_per_s", 1e-6),
@@ -42,6 +44,15 @@ ROWS = [
     Row("latency", "8-byte SEND latency, p50", "us",
         sluice("send_lat --size 8", "p50_us"),
         "ucx_perftest tag_lat", {"TCP on loopback": ucx_tcp_latency}, 1 / 6, lower_is_better=True),
+    Row("flush_rate", "8-byte WRITEs, a visibility FLUSH after each 64", "M/s",
+        sluice("flush_bw --size 8 --burst 64", "msg_per_s", 1e-6),
+        "write_bw", {"no FLUSH": sluice("write_bw --size 8", "msg_per_s", 1e-6)}, 0.8),
+    Row("flush", "64 KiB WRITEs, a visibility FLUSH after each 64", "Gb/s",
+        sluice("flush_bw --size 64k --burst 64", "gbit_per_s"),
+        "write_bw", {"no FLUSH": sluice("write_bw --size 64k", "gbit_per_s")}, 0.8),
+    Row("persist", "4 KiB WRITEs, a persistent FLUSH after each 64", "Gb/s",
+        sluice(PERSISTENT_FLUSHES, "gbit_per_s"), "memcpy and msync",
+        {"same file and batches": same_run(PERSISTENT_FLUSHES, "local_gbit_per_s")}, 0.8),
 ]
 
 OURS = "Sluice"

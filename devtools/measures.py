@@ -59,6 +59,9 @@ def started(command: list[str]) -> Iterator[Program]:
             process.kill()
 
 
+latest_results: dict[str, str] = {}  # by the arguments of sluice-bench
+
+
 def sluice(arguments: str, field: str, scale: float = 1) -> Callable[[float], float]:
     def measure(seconds: float) -> float:
         program = Path(os.environ["SLUICE_BUILD"], "app", "sluice-bench")
@@ -67,8 +70,14 @@ def sluice(arguments: str, field: str, scale: float = 1) -> Callable[[float], fl
                               timeout=seconds + DEADLINE_SECONDS)
         if done.returncode != 0:
             raise MeasureError(f"sluice-bench {arguments} failed:\n{done.stderr}")
+        latest_results[arguments] = done.stdout
         return float(json.loads(done.stdout)[field]) * scale
     return measure
+
+
+def same_run(arguments: str, field: str) -> Callable[[float], float]:
+    """Another figure from the run that sluice() has just made."""
+    return lambda _: float(json.loads(latest_results[arguments])[field])
 
 
 def testpmd_command(cpu: int, link: str, frame_bytes: int, mode: str) -> list[str]:

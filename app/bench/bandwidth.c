@@ -2,6 +2,7 @@
 /* The bandwidth tests: a client that keeps its queues full, and a server that only takes. */
 #include <rte_common.h>
 
+#include "flush.h"
 #include "process.h"
 #include "report.h"
 #include "session.h"
@@ -22,6 +23,8 @@ static inline int post_burst(struct session *session, uint32_t index, uint32_t c
 		verify_prepare(session, lane, requests, count);
 	requests[total - 1].id = (uint64_t)count << ID_COUNT_SHIFT | index;
 	lane->posted += count;
+	if (lane->flusher != NULL)
+		return flush_post(session, lane, requests, count, requests[total - 1].id);
 	return session_post(session, lane, requests, total);
 }
 

@@ -58,6 +58,7 @@ static int add_server_totals(struct session *session, struct result *result)
 	if (totals.retransmits >= 0)
 		result->retransmits = RTE_MAX(result->retransmits, (int64_t)0) + totals.retransmits;
 	result->errors += totals.errors;
+	result->local_msg_per_s = totals.local_msg_per_s;
 	return 0;
 }
 

@@ -244,6 +244,9 @@ void region_destroy(struct region *region)
 		rte_free(region->bytes);
 	else if (region->bytes != NULL)
 		munmap(region->bytes, region->length);
+	if (region->path != NULL)
+		unlink(region->path);
+	free(region->path);
 	memset(region, 0, sizeof(*region));
 }
 

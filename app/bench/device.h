@@ -23,6 +23,7 @@ struct region {
 	char *bytes;
 	size_t length;
 	bool from_dpdk;
+	char *path; /* of the temporary file that it maps, or NULL */
 	struct sluice_mr *mr;
 };
 

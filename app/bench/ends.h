@@ -24,6 +24,7 @@ struct offer {
 struct totals {
 	int64_t retransmits;
 	uint64_t errors;
+	double local_msg_per_s; /* with persistent flushes: the same work without RDMA */
 };
 
 /* Each opens the channel unless it is open already, and closes it. */

@@ -2,6 +2,7 @@
 /* The latency tests: one message at a time. */
 #include <rte_cycles.h>
 
+#include "flush.h"
 #include "report.h"
 #include "session.h"
 #include "tests.h"
@@ -103,7 +104,8 @@ static inline int fetch(struct session *session, struct lane *lane)
 	if (session->plan.verify)
 		verify_prepare(session, lane, lane->requests, 1);
 	lane->posted++;
-	if (session_post(session, lane, lane->requests, 1) != 0)
+	if ((lane->flusher != NULL ? flush_post(session, lane, lane->requests, 1, 0)
+				   : session_post(session, lane, lane->requests, 1)) != 0)
 		return -1;
 	while ((polled = session_poll(session, completions)) == 0) {
 		if (session_step(session, false) < 0)

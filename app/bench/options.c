@@ -9,6 +9,7 @@
 #include <rte_common.h>
 
 #include "channel.h"
+#include "flush.h"
 #include "process.h"
 #include "tests.h"
 #include "values.h"
@@ -66,7 +67,7 @@ static const struct option table[] = {
 	RANGED("depth", "N", NUMBER, depth, TEST_BANDWIDTH, 1, MAX_DEPTH,
 	       "messages in flight on each (default: by size)"),
 	RANGED("burst", "N", NUMBER, burst, TEST_BANDWIDTH, 1, MAX_BURST,
-	       "messages for each doorbell and completion"),
+	       "messages for each doorbell, completion and flush"),
 	RANGED("inline", "BYTES", SIZE, inline_bytes, MEASURING, 0, 4096,
 	       "post messages up to this size inline (default 64)"),
 	OPTION("transport", "rc|uc|ud|xrc|dc", CHOICE, transport, ANY,
@@ -74,6 +75,10 @@ static const struct option table[] = {
 	OPTION("imm", "", FLAG, imm, MEASURING, "WRITE and SEND carry an immediate"),
 	OPTION("atomic", "add|cas", CHOICE, atomic, MEASURING,
 	       "fetch-and-add (default) or compare-and-swap"),
+	OPTION("flush", "visibility|persistence", CHOICE, flush, MEASURING,
+	       "what a flush means (default visibility)"),
+	OPTION("folder", "PATH", TEXT, folder, ANY,
+	       "where this end keeps a persistent region (default " DEFAULT_FOLDER ")"),
 	RANGED("ack-timeout", "N", NUMBER, ack_timeout, MEASURING, 1, 31,
 	       "4.096 us * 2^N (default 16; 13 with faults)"),
 	OPTION("verify", "", FLAG, verify, MEASURING, "check every byte of every message"),
@@ -106,7 +111,7 @@ void options_print_help(void)
 		if (option->kind == HEADING)
 			printf("\n%s\n", option->name);
 		else
-			printf("  --%s %-*s%s\n", option->name, 26 - (int)strlen(option->name),
+			printf("  --%s %-*s %s\n", option->name, 25 - (int)strlen(option->name),
 			       option->value, option->help);
 	}
 }

@@ -41,6 +41,8 @@ struct options {
 	uint64_t ack_timeout;
 	const char *transport;
 	const char *atomic;
+	const char *flush;
+	const char *folder;
 	bool imm;
 	bool verify;
 

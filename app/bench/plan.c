@@ -59,6 +59,24 @@ static int choose_opcode(const struct options *options, struct plan *plan)
 	return 0;
 }
 
+static int choose_flush(const struct options *options, struct plan *plan)
+{
+	if (!options->test->flushes)
+		return options->flush == NULL ? 0
+					      : fail("--flush does not apply to %s", plan->test);
+	if (options->imm)
+		return fail("--imm does not apply to %s", plan->test);
+	plan->placement = options->flush != NULL && strcmp(options->flush, "persistence") == 0
+				  ? SLUICE_PLACEMENT_PERSISTENCE
+				  : SLUICE_PLACEMENT_VISIBILITY;
+	if (options->test->kind == TEST_LATENCY)
+		return 0;
+	plan->burst = given_or(options->burst, RTE_MIN(options->depth, (uint64_t)DEFAULT_BURST));
+	/* One burst travels while another is flushed. */
+	plan->depth = given_or(options->depth, RTE_MAX(plan->depth, 2 * plan->burst));
+	return 0;
+}
+
 int plan_make(const struct options *options, uint64_t size, bool faulty, struct plan *plan)
 {
 	const struct test *test = options->test;
@@ -77,7 +95,9 @@ int plan_make(const struct options *options, uint64_t size, bool faulty, struct 
 	plan->inline_bytes = given_or(options->inline_bytes, DEFAULT_INLINE_BYTES);
 	plan->ack_timeout = given_or(options->ack_timeout, default_ack_timeout(plan, faulty));
 	plan->verify = options->verify;
-	return choose_opcode(options, plan) != 0 ? -1 : plan_check(plan);
+	if (choose_opcode(options, plan) != 0 || choose_flush(options, plan) != 0)
+		return -1;
+	return plan_check(plan);
 }
 
 int plan_check(const struct plan *plan)
@@ -88,7 +108,9 @@ int plan_check(const struct plan *plan)
 		test = test_find(plan->test);
 	if (test == NULL || test->drive == NULL || plan->opcode > SLUICE_OP_FETCH_ADD ||
 	    plan->size > MAX_MESSAGE_BYTES || plan->qps - 1 >= MAX_QPS ||
-	    plan->depth - 1 >= MAX_DEPTH || plan->burst - 1 >= MAX_BURST)
+	    plan->depth - 1 >= MAX_DEPTH || plan->burst - 1 >= MAX_BURST ||
+	    plan->placement > SLUICE_PLACEMENT_PERSISTENCE ||
+	    test->flushes != (plan->placement != 0))
 		return fail("the client asks for work that this end does not know: run the same "
 			    "release on both");
 	if (plan->burst > plan->depth)

@@ -21,7 +21,7 @@ struct plan {
 	uint8_t opcode;
 	uint8_t ack_timeout;
 	uint8_t verify;
-	uint8_t reserved;
+	uint8_t placement; /* of the flush after each burst, or 0 */
 };
 
 /* Fills in what the user left open. faulty says that either end injects faults. */

@@ -108,6 +108,32 @@ void report_draw_progress(const struct session *session, struct result *result)
 			      gigabits(session, result));
 }
 
+static const char *placement_name(const struct session *session)
+{
+	return session->plan.placement == SLUICE_PLACEMENT_PERSISTENCE ? "persistence"
+								       : "visibility";
+}
+
+static const char *flush_method(const struct session *session)
+{
+	return sluice_flusher_flush_method(session->lanes->flusher) == SLUICE_OP_FLUSH ? "FLUSH"
+										       : "READ";
+}
+
+static double local_gigabits(const struct session *session, const struct result *result)
+{
+	return result->local_msg_per_s * session->plan.size * 8e-9;
+}
+
+static void print_flush_json(const struct session *session, const struct result *result)
+{
+	(void)fprintf(output, "\"flush\": \"%s\", \"method\": \"%s\", \"writes_per_flush\": %u, ",
+		      placement_name(session), flush_method(session), session->plan.burst);
+	if (result->local_msg_per_s > 0)
+		(void)fprintf(output, "\"local_msg_per_s\": %.3f, \"local_gbit_per_s\": %.9g, ",
+			      result->local_msg_per_s, local_gigabits(session, result));
+}
+
 static void print_json(const struct session *session, const struct result *result)
 {
 	const struct plan *plan = &session->plan;
@@ -125,6 +151,8 @@ static void print_json(const struct session *session, const struct result *resul
 	for (size_t i = 0; session->test->kind == TEST_LATENCY && i < RTE_DIM(quantiles); i++)
 		(void)fprintf(output, "\"%s\": %.3f, ", quantiles[i].key,
 			      latency_us(session, result, quantiles[i].fraction));
+	if (session->test->flushes)
+		print_flush_json(session, result);
 	if (result->retransmits >= 0)
 		(void)fprintf(output, "\"retransmits\": %" PRId64, result->retransmits);
 	else
@@ -136,6 +164,9 @@ static void print_heading(const struct session *session)
 {
 	const struct plan *plan = &session->plan;
 
+	if (session->test->flushes)
+		(void)fprintf(output, "Each burst of %u ends with a %s, for %s\n", plan->burst,
+			      flush_method(session), placement_name(session));
 	(void)fprintf(output, "%s: RC %s on %s, MTU %u, %u QP%s%s\n%10s %11s", plan->test,
 		      operations[plan->opcode], session->device->attr.model, session->mtu,
 		      plan->qps, plan->qps > 1 ? "s" : "",
@@ -166,6 +197,10 @@ static void print_row(const struct session *session, const struct result *result
 	if (result->retransmits >= 0)
 		(void)snprintf(retransmits, sizeof(retransmits), "%" PRId64, result->retransmits);
 	(void)fprintf(output, " %11s %6" PRIu64 "\n", retransmits, result->errors);
+	if (result->local_msg_per_s > 0)
+		(void)fprintf(output,
+			      "%10s memcpy and msync at the server: %.0f msg/s, %.3f Gb/s\n", "",
+			      result->local_msg_per_s, local_gigabits(session, result));
 }
 
 void report_result(const struct session *session, const struct result *result)

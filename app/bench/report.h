@@ -16,6 +16,7 @@ struct result {
 	uint64_t messages;
 	int64_t retransmits; /* of both ends; -1 if neither counts them */
 	uint64_t errors;
+	double local_msg_per_s;       /* or 0 */
 	struct histogram round_trips; /* in TSC ticks */
 };
 

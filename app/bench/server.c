@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "ends.h"
+#include "flush.h"
 #include "process.h"
 #include "session.h"
 #include "tests.h"
@@ -14,7 +15,8 @@ static int serve_plan(const struct options *options, struct session *session)
 {
 	int64_t retransmits = device_retransmits(session->device);
 	char size[SIZE_TEXT_BYTES];
-	struct totals totals;
+	struct totals totals = { 0 };
+	double started = seconds_now();
 	uint64_t messages;
 
 	if (plan_check(&session->plan) != 0 || session_open(session) != 0 ||
@@ -22,6 +24,8 @@ static int serve_plan(const struct options *options, struct session *session)
 	    channel_receive(session->channel, MESSAGE_FINISHED, &messages, sizeof(messages)) != 0)
 		return -1;
 	verify_totals(session, messages);
+	if (flush_measure_locally(session, seconds_now() - started, &totals.local_msg_per_s) != 0)
+		return -1;
 	totals.errors = session->errors;
 	totals.retransmits =
 		retransmits < 0 ? -1 : device_retransmits(session->device) - retransmits;
@@ -38,7 +42,10 @@ static int serve_plans(const struct options *options, struct device *device,
 		       struct channel *channel)
 {
 	for (;;) {
-		struct session session = { .device = device, .channel = channel, .server = true };
+		struct session session = { .device = device,
+					   .channel = channel,
+					   .server = true,
+					   .folder = options->folder };
 		int status;
 
 		if (channel_receive(channel, MESSAGE_PLAN, &session.plan, sizeof(session.plan)) !=

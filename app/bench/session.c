@@ -9,6 +9,7 @@
 #include <rte_common.h>
 
 #include "cores.h"
+#include "flush.h"
 #include "process.h"
 #include "tests.h"
 #include "verify.h"
@@ -20,8 +21,7 @@
 
 struct lane_endpoint {
 	struct sluice_endpoint endpoint;
-	uint64_t slots;
-	uint64_t rkey;
+	struct sluice_flush_region slots;
 };
 
 /*
@@ -50,7 +50,9 @@ static void choose_layout(struct session *session)
 		session->receives = (plan->depth + per_notice - 1) / per_notice *
 				    (plan->size <= SMALL_MESSAGE_BYTES || !plan->verify ? 2 : 1);
 	session->client_slots = plan->verify ? plan->depth : 1;
-	if (!plan->verify || plan_is_atomic(plan))
+	if (!plan->verify && plan->placement == SLUICE_PLACEMENT_PERSISTENCE)
+		session->server_slots = plan->depth / plan->burst * plan->burst; /* as in a log */
+	else if (!plan->verify || plan_is_atomic(plan))
 		session->server_slots = 1;
 	else if (plan_fetches(plan))
 		session->server_slots =
@@ -61,7 +63,8 @@ static void choose_layout(struct session *session)
 
 static uint32_t remote_rights(const struct session *session)
 {
-	return REMOTE_RIGHTS | (plan_is_atomic(&session->plan) ? SLUICE_ACCESS_REMOTE_ATOMIC : 0);
+	return REMOTE_RIGHTS | (plan_is_atomic(&session->plan) ? SLUICE_ACCESS_REMOTE_ATOMIC : 0) |
+	       (session->server && session->test->flushes ? flush_rights(session->device) : 0);
 }
 
 static bool receives_here(const struct session *session)
@@ -76,11 +79,10 @@ static int create_queues(struct session *session)
 	struct sluice_qp_attr attr = {
 		.flags = SLUICE_QP_SINGLE_THREADED,
 		.access = remote_rights(session),
-		.send_depth =
-			session->server
-				? 1
-				: plan->depth +
-					  (session->marked ? plan->depth / plan->burst + 1 : 0),
+		.send_depth = session->server
+				      ? 1
+				      : plan->depth + (session->marked + session->test->flushes) *
+							      (plan->depth / plan->burst + 1),
 		.recv_depth = receives_here(session) ? session->receives : 1,
 		.inline_bytes = session->inlined ? plan->size : 0,
 	};
@@ -99,19 +101,31 @@ static int create_queues(struct session *session)
 	return 0;
 }
 
+static int create_region(struct session *session, size_t length)
+{
+	uint32_t rights = remote_rights(session);
+
+	if (!session->server || session->plan.placement != SLUICE_PLACEMENT_PERSISTENCE)
+		return region_create(&session->region, session->device, length,
+				     rights & ~SLUICE_ACCESS_FLUSH_PERSISTENCE);
+	return region_create_in_file(&session->region, session->device, length, rights,
+				     session->folder != NULL ? session->folder : DEFAULT_FOLDER);
+}
+
+static size_t lane_bytes(const struct session *session)
+{
+	return session->stride * (session->server ? session->server_slots : session->client_slots);
+}
+
 static int create_buffers(struct session *session)
 {
-	size_t lane_bytes =
-		session->stride * (session->server ? session->server_slots : session->client_slots);
-
-	if (region_create(&session->region, session->device, lane_bytes * session->plan.qps,
-			  remote_rights(session)) != 0)
+	if (create_region(session, lane_bytes(session) * session->plan.qps) != 0)
 		return -1;
 	session->lkey = sluice_mr_lkey(session->region.mr);
 	for (uint32_t i = 0; i < session->plan.qps; i++) {
 		struct lane *lane = &session->lanes[i];
 
-		lane->slots = session->region.bytes + i * lane_bytes;
+		lane->slots = session->region.bytes + i * lane_bytes(session);
 		lane->receives_owed = receives_here(session) ? session->receives : 0;
 		if (session->server && session->plan.verify &&
 		    session->plan.opcode == SLUICE_OP_READ)
@@ -151,8 +165,10 @@ static int build_requests(struct session *session, struct lane *lane)
 
 static int connect_lane(struct session *session, struct lane *lane)
 {
-	struct lane_endpoint ours = { .slots = (uintptr_t)lane->slots,
-				      .rkey = sluice_mr_rkey(session->region.mr) };
+	struct lane_endpoint ours = { .slots = { .address = (uintptr_t)lane->slots,
+						 .length = lane_bytes(session),
+						 .rkey = sluice_mr_rkey(session->region.mr),
+						 .access = remote_rights(session) } };
 	struct lane_endpoint theirs;
 	struct sluice_qp_params params = {
 		.mask = SLUICE_QP_PARAM_MTU | SLUICE_QP_PARAM_ACK_TIMEOUT |
@@ -164,6 +180,7 @@ static int connect_lane(struct session *session, struct lane *lane)
 
 	if (sluice_qp_endpoint(lane->qp, &ours.endpoint) != 0)
 		return fail_to("describe the QP");
+	ours.slots.capabilities = ours.endpoint.capabilities;
 	if (channel_send(session->channel, MESSAGE_ENDPOINT, &ours, sizeof(ours)) != 0 ||
 	    channel_receive(session->channel, MESSAGE_ENDPOINT, &theirs, sizeof(theirs)) != 0)
 		return -1;
@@ -173,8 +190,12 @@ static int connect_lane(struct session *session, struct lane *lane)
 	params.mtu = session->mtu = session->plan.mtu != 0 ? session->plan.mtu : most;
 	if (sluice_qp_connect(lane->qp, &theirs.endpoint, &params) != 0)
 		return fail_to("connect the QP");
-	lane->remote_slots = theirs.slots;
-	lane->rkey = (uint32_t)theirs.rkey;
+	lane->remote_slots = theirs.slots.address;
+	lane->rkey = theirs.slots.rkey;
+	if (session->test->flushes && !session->server &&
+	    sluice_flusher_create(lane->qp, &theirs.slots, session->plan.placement,
+				  &lane->flusher) != 0)
+		return fail_to("flush in this way");
 	return build_requests(session, lane);
 }
 
@@ -204,6 +225,7 @@ void session_close(struct session *session)
 	for (uint32_t i = 0; session->lanes != NULL && i < session->plan.qps; i++) {
 		if (session->lanes[i].qp != NULL)
 			sluice_qp_destroy(session->lanes[i].qp);
+		sluice_flusher_destroy(session->lanes[i].flusher);
 		free(session->lanes[i].requests);
 		free(session->lanes[i].sges);
 	}

@@ -33,6 +33,7 @@ struct lane {
 	char *slots;
 	struct sluice_send *requests; /* a prebuilt burst, then its marker */
 	struct sluice_sge *sges;
+	struct sluice_flusher *flusher; /* on the client of a flush test */
 };
 
 struct session {
@@ -41,6 +42,7 @@ struct session {
 	struct device *device;
 	struct channel *channel;
 	bool server;
+	const char *folder; /* for a persistent region; NULL for the default */
 
 	struct sluice_cq *cq;
 	struct lane *lanes;

@@ -8,6 +8,7 @@
 #include <rte_ether.h>
 
 #include "device.h"
+#include "flush.h"
 #include "process.h"
 #include "report.h"
 #include "tests.h"
@@ -59,6 +60,16 @@ static int post_receive(struct target *target)
 	return posted == 1 ? 0 : fail("cannot post a receive: %s", strerror(-posted));
 }
 
+/* Only a file can persist. */
+static int create_region(struct target *target, uint32_t access, const char *folder)
+{
+	if (folder != NULL)
+		return region_create_in_file(&target->region, &target->device, target->size, access,
+					     folder);
+	return region_create(&target->region, &target->device, target->size,
+			     access & ~SLUICE_ACCESS_FLUSH_PERSISTENCE);
+}
+
 static int set_up(struct target *target, const struct options *options,
 		  const struct sluice_endpoint *peer)
 {
@@ -76,7 +87,8 @@ static int set_up(struct target *target, const struct options *options,
 		return -1;
 	if (device->attr.capabilities & SLUICE_CAP_ATOMIC)
 		attr.access |= SLUICE_ACCESS_REMOTE_ATOMIC;
-	if (region_create(&target->region, device, target->size, attr.access) != 0 ||
+	attr.access |= flush_rights(device);
+	if (create_region(target, attr.access, options->folder) != 0 ||
 	    region_create(&target->inbox, device,
 			  RTE_MAX(target->size, (uint64_t)LEAST_RECEIVE_BYTES),
 			  SLUICE_ACCESS_LOCAL_WRITE) != 0)

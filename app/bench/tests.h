@@ -24,6 +24,7 @@ struct test {
 		     struct result *result);
 	/* The server's part, which lasts until the client speaks on the channel. */
 	int (*serve)(struct session *session);
+	bool flushes; /* after each burst */
 };
 
 /* Ends with an entry that has no name. */

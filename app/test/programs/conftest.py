@@ -6,10 +6,21 @@ import pytest
 
 pytest.register_assert_rewrite("programs")
 
+from programs import has_disk  # noqa: E402
+
 
 @pytest.fixture
 def short_tmp(monkeypatch):
     """An empty $TMPDIR whose path is short enough for a socket."""
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         monkeypatch.setenv("TMPDIR", folder)
+        yield Path(folder)
+
+
+@pytest.fixture
+def disk_folder():
+    """An empty folder whose files can persist."""
+    if not has_disk():
+        pytest.skip("/var/tmp is not on a disk")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         yield Path(folder)

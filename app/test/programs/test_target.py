@@ -83,18 +83,25 @@ class Peer:
         return finish(self.process)
 
 
-@pytest.fixture
-def peer():
+@contextmanager
+def target(*options):
     with private_network():
         for command in "add target type veth peer name tester", "set target up", "set tester up":
             subprocess.run(["ip", "link", *command.split()], check=True)
         with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire, started(
                 BENCH, "target", "--port", "net_af_packet0,iface=target", "--ip", "192.0.2.1/24",
                 "--peer", "192.0.2.2", "--peer-mac", PEER_MAC, "--peer-qpn", hex(PEER_QPN),
-                "--peer-psn", FIRST_PSN, "--mtu", MTU, "--size", "64k", "--json") as process:
+                "--peer-psn", FIRST_PSN, "--mtu", MTU, "--size", "64k", "--json",
+                *options) as process:
             wire.bind(("tester", ETH_P_IP))
             wire.settimeout(DEADLINE)
             yield Peer(wire, process)
+
+
+@pytest.fixture
+def peer():
+    with target() as made:
+        yield made
 
 
 def test_it_announces_a_zeroed_region_and_ends_cleanly(peer):
@@ -135,3 +142,25 @@ def test_a_write_past_the_end_is_refused_and_reported(peer):
     peer.send(op.WRITE_ONLY, peer.reth(LENGTH - 3, 4) + b"over")
     assert peer.expect(op.ACK)[0] == NAK_REMOTE_ACCESS
     assert peer.interrupt().returncode != 0
+
+
+def test_its_memory_takes_an_atomic_write_and_a_flush_but_cannot_persist(peer):
+    peer.send(op.ATOMIC_WRITE, peer.reth(8, 8) + b"8 bytes!")
+    assert len(peer.expect(op.READ_ONLY)) == 4
+    peer.send(op.FLUSH, struct.pack(">I", 1) + peer.reth(0, LENGTH))
+    assert len(peer.expect(op.READ_ONLY)) == 4
+    assert peer.read(8, 8) == b"8 bytes!"
+    peer.send(op.FLUSH, struct.pack(">I", 2) + peer.reth(0, LENGTH))
+    assert peer.expect(op.ACK)[0] == NAK_REMOTE_ACCESS
+
+
+def test_with_a_folder_it_can(disk_folder):
+    with target("--folder", disk_folder) as peer:
+        peer.send(op.WRITE_ONLY, peer.reth(0, 4) + b"kept")
+        peer.expect(op.ACK)
+        peer.send(op.FLUSH, struct.pack(">I", 2) + peer.reth(0, 4))
+        while Ether(peer.wire.recv(9000, socket.MSG_PEEK))[BTH].opcode == op.ACK:
+            assert peer.expect(op.ACK)[0] < 0x20  # for the WRITE again, if the sync takes a while
+        assert len(peer.expect(op.READ_ONLY)) == 4
+        [file] = disk_folder.iterdir()
+        assert file.read_bytes() == b"kept" + bytes(LENGTH - 4)

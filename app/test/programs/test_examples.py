@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
+import hashlib
 import os
 import random
 import resource
@@ -6,7 +7,7 @@ import signal
 
 import pytest
 
-from programs import BUILD, children, finish, run, started, wait_until
+from programs import BUILD, ROOT, children, finish, run, started, wait_until
 
 COPY = BUILD / "examples/file_copy"
 
@@ -62,3 +63,12 @@ def test_killed_copy_leaves_no_file(tmp_path, victim):
         os.kill(sender.pid if victim == "sender" else receiver, signal.SIGKILL)
         assert finish(sender).returncode != 0
     assert os.listdir(tmp_path) == ["from"]
+
+
+def test_the_demo_shows_equal_checksums_and_its_figures(tmp_path):
+    data = random.Random(1).randbytes(1 << 20)
+    (tmp_path / "file").write_bytes(data)
+    done = run(ROOT / "devtools/demo.sh", tmp_path / "file")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(hashlib.sha256(data).hexdigest()) == 2
+    assert done.stdout.count("Gb/s retransmits") == 2 and "p50 us" in done.stdout

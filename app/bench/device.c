@@ -115,7 +115,8 @@ static void write_spec(FILE *spec, const struct options *options, const char *fo
 	bool bare = options->pair && server;
 
 	for (const char *each = options->device; each != NULL; each = next_argument(each)) {
-		if (!bare || !starts_with_any(each, FAULT_KEYS " pcap= trace= ip= mac="))
+		if (!bare ||
+		    !starts_with_any(each, FAULT_KEYS " pcap= trace= device_trace= ip= mac="))
 			(void)fprintf(spec, "%s%.*s", each == options->device ? "" : ",",
 				      argument_length(each), each);
 	}

@@ -3,6 +3,7 @@
 
 #include "hw_cmd.h"
 #include "hw_extension.h"
+#include "log.h"
 
 const char *hw_command_name(uint16_t opcode)
 {
@@ -41,4 +42,15 @@ void trace_command(FILE *trace, const void *in, size_t in_bytes, const void *out
 		(void)fputs(" out= status=none\n", trace);
 	}
 	(void)fflush(trace);
+}
+
+void trace_close(FILE *trace, const char *owner)
+{
+	if (trace == NULL)
+		return;
+	/* Each line is flushed, so closing has nothing left to fail on. */
+	int failed = ferror(trace);
+
+	if (fclose(trace) != 0 || failed)
+		LOG_WARNING_LINE("the trace of %s is cut short: is its disk full?", owner);
 }

@@ -6,6 +6,7 @@
 
 #include "ethernet.h"
 #include "queue.h"
+#include "trace.h"
 
 #define SOFTWARE_NAME "soft"
 
@@ -17,9 +18,7 @@ static void close_device(struct sluice_device *device)
 		hca_tear_down(hca);
 		hca_dma_close(&hca->dma);
 	}
-	if (hca->commands.trace != NULL && fclose(hca->commands.trace) != 0)
-		LOG_WARNING_LINE("the trace of %s is cut short: %s", device->attr.name,
-				 strerror(errno));
+	trace_close(hca->commands.trace, device->attr.name);
 	hca_pages_forget(hca);
 	hca_table_free(&hca->qps);
 	hca_table_free(&hca->cqs);

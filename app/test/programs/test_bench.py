@@ -127,3 +127,11 @@ def test_neither_end_outlives_the_other(short_tmp, victim):
         os.kill(client.pid if victim == "client" else server, signal.SIGKILL)
         wait_until(lambda: not is_running(server) and not is_running(client.pid))
         assert client.wait() != 0
+
+
+@pytest.mark.parametrize("key, warning", [
+    ("pcap", "the capture ends here"), ("trace", "the trace of soft is cut short"),
+    ("device_trace", "the trace of the software HCA is cut short")])
+def test_a_full_disk_is_reported_once(key, warning):
+    done = run(BENCH, "write_bw", "--pair", "--count", "3", "--device", f"soft,{key}=/dev/full")
+    assert done.stderr.count(warning) == 1, done.stderr

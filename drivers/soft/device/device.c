@@ -11,6 +11,7 @@
 #include "hw_regs.h"
 #include "log.h"
 #include "roce/requester.h"
+#include "trace.h"
 
 #define DEFAULT_WINDOW 512
 
@@ -148,8 +149,7 @@ void soft_hca_destroy(struct soft_hca *hca)
 	for (unsigned int i = 0; i < hca->share_count; i++)
 		soft_share_destroy(hca->shares[i]);
 	capture_close(hca->capture);
-	if (hca->trace != NULL && fclose(hca->trace) != 0)
-		LOG_WARNING_LINE("the software HCA's trace is cut short: %s", strerror(errno));
+	trace_close(hca->trace, "the software HCA");
 	port_close(&hca->port);
 	pthread_mutex_destroy(&hca->control);
 	free(hca);

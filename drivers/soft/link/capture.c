@@ -70,7 +70,8 @@ void capture_write(struct capture *capture, struct rte_mbuf *const *frames, unsi
 		pcap_dump((u_char *)capture->file, &header, rte_pktmbuf_mtod(frames[i], u_char *));
 	}
 	/* Each burst, since the frames before a crash are the ones that matter. */
-	if (!capture->failed && pcap_dump_flush(capture->file) != 0) {
+	if (!capture->failed &&
+	    (pcap_dump_flush(capture->file) != 0 || ferror(pcap_dump_file(capture->file)))) {
 		capture->failed = true;
 		LOG_WARNING_LINE("the capture ends here: %s", strerror(errno));
 	}

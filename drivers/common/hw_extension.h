@@ -6,6 +6,8 @@
 #ifndef SLUICE_HW_EXTENSION_H
 #define SLUICE_HW_EXTENSION_H
 
+#include "datagram_hash.h"
+
 #define HW_EXTENSION_VENDOR_ID 0x02534cu
 
 /* Its output is the 16-byte header, then as many big-endian 64-bit counters as there is room for.
@@ -32,6 +34,19 @@ enum hw_feth {
  */
 #define HW_EXTENSION_MKEY_FLUSH_BYTE 0x0b
 #define HW_EXTENSION_QP_FLUSH_BYTE 0x77
+
+/*
+ * Spreads the datagrams for the UD QP that it names over other QPs of its PD, by the low bits of
+ * datagram_hash(). The table follows the 16-byte header. A size of 0 ends the spreading.
+ */
+#define HW_CMD_EXTENSION_SET_RSS 0xf001
+#define HW_EXTENSION_MAX_RSS_TABLE 512
+
+struct hw_rss_table {
+	uint8_t key[DATAGRAM_HASH_KEY_BYTES];
+	uint32_t size; /* big-endian, like the QPNs */
+	uint32_t children[];
+};
 
 enum hw_extension_counter {
 #define COUNTER(name) HW_COUNTER_##name,

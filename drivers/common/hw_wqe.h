@@ -77,7 +77,7 @@ struct hw_xrc_segment {
 	uint8_t reserved[12];
 };
 
-/* Follows the control segment on a UD QP. */
+/* Follows the control segment on a UD QP, and on a DC initiator, where 8 bytes of key lead it. */
 struct hw_address_vector {
 	rte_be32_t qkey;
 	rte_be32_t reserved4;

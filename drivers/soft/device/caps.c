@@ -79,6 +79,7 @@ static void describe_atomics(const struct soft_function *function, uint8_t *caps
 	HW_SET(atomic_caps, caps, supported_atomic_req_8B_endianness_mode_1, 1);
 	HW_SET(atomic_caps, caps, atomic_operations, HW_ATOMIC_COMPARE_SWAP | HW_ATOMIC_FETCH_ADD);
 	HW_SET(atomic_caps, caps, atomic_size_qp, HW_ATOMIC_SIZE_8);
+	HW_SET(atomic_caps, caps, atomic_size_dc, HW_ATOMIC_SIZE_8);
 }
 
 static int query_hca_cap(struct soft_command *command)

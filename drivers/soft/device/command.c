@@ -22,7 +22,7 @@ static const struct soft_command_entry *const command_lists[] = {
 	soft_cap_commands,     soft_setup_commands,      soft_srq_commands,
 	soft_vport_commands,   soft_sq_commands,         soft_rq_commands,
 	soft_tir_commands,     soft_flow_table_commands, soft_flow_entry_commands,
-	soft_umem_commands,
+	soft_umem_commands,    soft_dct_commands,        soft_datagram_group_commands,
 };
 
 void soft_explain(struct soft_command *command, const char *format, ...)

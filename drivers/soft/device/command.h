@@ -33,7 +33,8 @@ struct soft_command_entry {
 extern const struct soft_command_entry soft_setup_commands[], soft_page_commands[],
 	soft_cap_commands[], soft_port_commands[], soft_counter_commands[], soft_domain_commands[],
 	soft_mkey_commands[], soft_eq_commands[], soft_cq_commands[], soft_qp_commands[],
-	soft_qp_state_commands[], soft_srq_commands[];
+	soft_qp_state_commands[], soft_srq_commands[], soft_dct_commands[],
+	soft_datagram_group_commands[];
 extern const struct soft_command_entry soft_vport_commands[], soft_sq_commands[],
 	soft_rq_commands[], soft_tir_commands[], soft_flow_table_commands[],
 	soft_flow_entry_commands[], soft_umem_commands[];

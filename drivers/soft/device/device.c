@@ -24,6 +24,7 @@ static const struct {
 } table_ranges[SOFT_TABLE_COUNT] = {
 	[SOFT_QUEUES] = { 0x10, 1U << SOFT_LOG_MAX_QPS },
 	[SOFT_MKEYS] = { 0x10, 1U << SOFT_LOG_MAX_MKEYS },
+	[SOFT_GROUPS] = { 0, 1U << SOFT_LOG_MAX_GROUPS },
 	[SOFT_SRQS] = { 1, 1U << SOFT_LOG_MAX_SRQS },
 	[SOFT_XRCDS] = { 1, 1U << SOFT_LOG_MAX_XRCDS },
 	[SOFT_CQS] = { 1, 1U << SOFT_LOG_MAX_CQS },

@@ -83,7 +83,7 @@ static uint8_t run_cross_channel(struct soft_qp *qp, struct soft_work *work)
 	struct hw_wait_segment segment;
 	struct hw_xrc_segment skipped;
 
-	if (!qp->is_master || qp->transport == ROCE_UD ||
+	if (!qp->is_master || qp->transport == ROCE_UD || qp->transport == ROCE_DC ||
 	    (qp->transport == ROCE_XRC &&
 	     !soft_take_segments(&work->buffers, &skipped, sizeof(skipped))) ||
 	    !soft_take_segments(&work->buffers, &segment, sizeof(segment)))

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+#include <rte_cycles.h>
+
+#include "device/datagram_groups.h"
 #include "device/local_work.h"
 #include "device/srq.h"
 #include "device/umem.h"
@@ -28,6 +31,14 @@ static void expire(struct timer *timer)
 		requester_expire(qp);
 	if (qp->state == HW_QP_ERROR)
 		soft_qp_flush(qp);
+}
+
+void soft_qp_set_callbacks(struct soft_qp *qp)
+{
+	qp->queue.sender.send = take_turn;
+	qp->responder.sender.send = responder_send;
+	qp->responder.sync_timer.expire = responder_check_sync;
+	qp->timer.expire = expire;
 }
 
 void soft_qp_halt(struct soft_qp *qp)
@@ -61,6 +72,8 @@ static void release_qp(struct soft_hca *hca, struct soft_object *object)
 	if (hca->function.qp1 == object->number)
 		hca->function.qp1 = 0;
 	soft_memory_release(&qp->memory);
+	soft_leave_groups(qp);
+	free(qp->rss);
 	free(qp->requester.flights);
 }
 
@@ -84,6 +97,11 @@ static int choose_transport(struct soft_command *command, struct soft_qp *qp)
 		return HW_STATUS_OK;
 	case HW_SERVICE_XRC:
 		qp->transport = ROCE_XRC;
+		return HW_STATUS_OK;
+	case HW_SERVICE_DCI:
+		qp->transport = ROCE_DC;
+		/* So that its peers can tell it from an earlier QP of this number. */
+		qp->dc.session = rte_rdtsc();
 		return HW_STATUS_OK;
 	case HW_SERVICE_UMR:
 		qp->transport = ROCE_NO_TRANSPORT;
@@ -115,7 +133,7 @@ static int find_shared_queue(struct soft_command *command, struct soft_qp *qp)
 		if (qp->xrcd == NULL || HW_GET(qpc, qp->context, rq_type) == HW_RQ_OWN)
 			return REFUSE(command, BAD_RESOURCE,
 				      "XRC takes a domain, and no receive queue");
-	} else if (HW_GET(qpc, qp->context, rq_type) == HW_RQ_SHARED) {
+	} else if (HW_GET(qpc, qp->context, rq_type) == HW_RQ_SHARED && qp->transport != ROCE_DC) {
 		qp->rq.srq = HW_GET(qpc, qp->context, srqn_rmpn_xrqn);
 		struct soft_srq *srq = soft_find_srq(command->hca, qp->rq.srq);
 
@@ -205,10 +223,7 @@ static int build(struct soft_command *command, struct soft_qp *qp)
 	if (soft_qp_is_reliable(qp) && !requester_allocate(qp))
 		return REFUSE(command, NO_RESOURCES, "no memory for a QP's send state");
 	qp->queue.object.type = &soft_qp_type;
-	qp->queue.sender.send = take_turn;
-	qp->responder.sender.send = responder_send;
-	qp->responder.sync_timer.expire = responder_check_sync;
-	qp->timer.expire = expire;
+	soft_qp_set_callbacks(qp);
 	qp->user_index = rte_cpu_to_be_32(HW_GET(qpc, qp->context, user_index));
 	return HW_STATUS_OK;
 }

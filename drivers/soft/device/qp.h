@@ -61,6 +61,13 @@ struct soft_qp {
 	uint32_t source_qpn; /* for datagrams */
 	struct soft_object *uar;
 	struct soft_object *xrcd;
+	struct soft_rss *rss;
+	uint32_t groups; /* multicast groups that it is in */
+	struct {
+		struct hw_address_vector target;
+		uint32_t session;
+		uint32_t first_psn;
+	} dc;
 	uint8_t context[HW_SIZE(qpc)]; /* as the driver set it */
 };
 
@@ -78,8 +85,19 @@ static inline struct soft_counters *soft_qp_counters(const struct soft_qp *qp)
 
 static inline bool soft_qp_is_reliable(const struct soft_qp *qp)
 {
-	return qp->transport == ROCE_RC || qp->transport == ROCE_XRC;
+	return qp->transport == ROCE_RC || qp->transport == ROCE_XRC || qp->transport == ROCE_DC;
 }
+
+static inline bool soft_qp_is_receiving(const struct soft_qp *qp)
+{
+	return qp->state == HW_QP_RTS || qp->state == HW_QP_RTR;
+}
+
+#define SOFT_MTU_CODE_TO_SHIFT 7
+
+/* Whether a context's MTU code is one that the port carries. */
+bool soft_mtu_fits(const struct soft_hca *hca, uint32_t code);
+void soft_qp_set_callbacks(struct soft_qp *qp);
 
 /* Takes it out of its share's line and timers. */
 void soft_qp_halt(struct soft_qp *qp);

@@ -10,6 +10,9 @@
 
 void soft_qp_raise(struct soft_qp *qp, enum hw_event event)
 {
+	/* A DC target outlives the failure of a session, and the initiator has been told. */
+	if (qp->queue.object.type != &soft_qp_type)
+		return;
 	soft_event_raise(qp->hca, &(struct hw_eqe){ .type = event,
 						    .queue.number = rte_cpu_to_be_32(
 							    qp->queue.object.number) });
@@ -52,6 +55,8 @@ void soft_qp_flush(struct soft_qp *qp)
 	if (qp->owes_last_wqe_event)
 		soft_qp_raise(qp, HW_EVENT_LAST_WQE_REACHED);
 	qp->owes_last_wqe_event = false;
+	if (qp->sq.size + qp->rq.size == 0)
+		return;
 	qp->flush_interval_us =
 		flushed ? FIRST_FLUSH_INTERVAL_US
 			: RTE_MIN(qp->flush_interval_us * 2, LAST_FLUSH_INTERVAL_US);

@@ -3,7 +3,6 @@
 #include "device/command.h"
 #include "device/qp.h"
 
-#define MTU_CODE_TO_SHIFT 7
 #define RIGHTS_OPTIONS (HW_QP_OPT_READ | HW_QP_OPT_WRITE | HW_QP_OPT_ATOMIC)
 #define PORT_OPTIONS (HW_QP_OPT_PKEY_INDEX | HW_QP_OPT_QKEY | HW_QP_OPT_PORT)
 #define RUNNING_OPTIONS \
@@ -100,9 +99,17 @@ static int take_path(struct soft_command *command, struct soft_qp *qp, const uin
 	return HW_STATUS_OK;
 }
 
+bool soft_mtu_fits(const struct soft_hca *hca, uint32_t code)
+{
+	uint32_t mtu = 1U << (SOFT_MTU_CODE_TO_SHIFT + code);
+
+	return code != 0 && mtu <= ROCE_MAX_MTU &&
+	       mtu + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD <= hca->function.mtu;
+}
+
 static int take_receive_side(struct soft_command *command, struct soft_qp *qp, const uint8_t *given)
 {
-	uint32_t mtu_shift = MTU_CODE_TO_SHIFT + HW_GET(qpc, given, mtu);
+	uint32_t mtu_shift = SOFT_MTU_CODE_TO_SHIFT + HW_GET(qpc, given, mtu);
 	uint32_t mtu = 1U << mtu_shift;
 
 	if (qp->transport == ROCE_UD || qp->transport == ROCE_NO_TRANSPORT) {
@@ -110,14 +117,13 @@ static int take_receive_side(struct soft_command *command, struct soft_qp *qp, c
 		qp->mtu_shift = rte_log2_u32(ROCE_MAX_MTU);
 		return HW_STATUS_OK;
 	}
-	if (mtu_shift == MTU_CODE_TO_SHIFT || mtu > ROCE_MAX_MTU ||
-	    mtu + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD > command->hca->function.mtu)
+	if (!soft_mtu_fits(command->hca, HW_GET(qpc, given, mtu)))
 		return REFUSE(command, BAD_PARAMETER,
 			      "MTU %u does not fit the port's frames of %u bytes", mtu,
 			      command->hca->function.mtu);
 	if (HW_GET(qpc, given, log_rra_max) > SOFT_LOG_MAX_READS)
 		return REFUSE(command, BAD_PARAMETER, "it serves up to %u READs", SOFT_MAX_READS);
-	int status = take_path(command, qp, given);
+	int status = qp->transport == ROCE_DC ? HW_STATUS_OK : take_path(command, qp, given);
 
 	if (status != HW_STATUS_OK)
 		return status;

@@ -15,6 +15,13 @@ void soft_describe_rdma(uint8_t *caps)
 	GENERAL(uc, 1);
 	GENERAL(ud, 1);
 	GENERAL(xrc, 1);
+	GENERAL(dct, 1);
+	GENERAL(log_max_ra_req_dc, SOFT_LOG_MAX_READS);
+	GENERAL(log_max_ra_res_dc, SOFT_LOG_MAX_READS);
+	GENERAL(max_wqe_sz_sq_dc, SOFT_MAX_SEND_WQE_BYTES);
+	GENERAL(log_max_mcg, SOFT_LOG_MAX_GROUPS);
+	GENERAL(max_qp_mcg, SOFT_MAX_GROUP_MEMBERS);
+	GENERAL(block_lb_mc, 1);
 	GENERAL(set_deth_sqpn, 1);
 	GENERAL(atomic, 1);
 	GENERAL(cd, 1);

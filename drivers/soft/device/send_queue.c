@@ -57,7 +57,7 @@ static __rte_always_inline bool read_control(struct soft_qp *qp, uint16_t counte
 static __rte_always_inline bool
 read_transport_segments(const struct soft_qp *qp, struct soft_work *work, struct soft_buffers *rest)
 {
-	if (qp->transport == ROCE_UD)
+	if (qp->transport == ROCE_UD || qp->transport == ROCE_DC)
 		return soft_take_segments(rest, &work->vector, sizeof(work->vector));
 	if (qp->transport != ROCE_XRC)
 		return true;

@@ -21,10 +21,8 @@ struct soft_work {
 	rte_be32_t xrc_srq;
 	uint32_t length;
 	rte_be64_t remote_address;
-	union {
-		struct hw_atomic_segment atomic;
-		struct hw_address_vector vector;
-	};
+	struct hw_atomic_segment atomic;
+	struct hw_address_vector vector;
 	uint8_t *whole;              /* as soft_buffers_measure() gives it */
 	struct soft_buffers buffers; /* or all the segments, of a WQE that sends nothing */
 };

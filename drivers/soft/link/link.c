@@ -85,8 +85,7 @@ static void route_built(struct link *link, uint64_t now)
 	unsigned int count = link->built;
 	unsigned int outbound = 0;
 
-	icrc.seal(link->unsealed, link->unsealed_count);
-	link->unsealed_count = 0;
+	link_seal(link);
 	if (unlikely(link->has_faults)) {
 		count = faults_apply(&link->send_faults, frames, count, link->waiting, now);
 		frames = link->waiting;

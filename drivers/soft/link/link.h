@@ -70,6 +70,13 @@ static inline void link_commit(struct link *link, uint16_t length)
 	frame->pkt_len = length;
 }
 
+/* Gives the committed frames the ICRCs that they lack. link_flush() does it too. */
+static inline void link_seal(struct link *link)
+{
+	icrc.seal(link->unsealed, link->unsealed_count);
+	link->unsealed_count = 0;
+}
+
 static inline bool link_holds_frames(const struct link *link)
 {
 	return link->waiting_first != link->waiting_end || link->send_faults.held != NULL;

@@ -143,6 +143,17 @@ static inline bool roce_icrc_is_good(const struct roce_packet *packet, struct ic
 	return crc == rte_le_to_cpu_32(carried);
 }
 
+static inline void roce_gid_of(const struct roce_packet *packet, bool destination, uint8_t gid[16])
+{
+	if (packet->ipv6) {
+		memcpy(gid, packet->ip + (destination ? 24 : 8), 16);
+		return;
+	}
+	memset(gid, 0, 10);
+	memset(gid + 10, 0xff, 2);
+	memcpy(gid + 12, packet->ip + (destination ? 16 : 12), 4);
+}
+
 /* The immediate is the last header. It stays big-endian, as a CQE wants it. */
 static inline rte_be32_t roce_immediate(const struct roce_packet *packet)
 {

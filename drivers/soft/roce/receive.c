@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/receive.h"
 
-#include "device/qp.h"
+#include "device/datagram_groups.h"
+#include "device/dct.h"
 #include "ethernet/ethernet.h"
+#include "roce/dc.h"
 #include "roce/flush_icrc.h"
+#include "roce/multicast.h"
 #include "roce/unreliable.h"
 
 static bool is_our_mac(const struct soft_hca *hca, const uint8_t *frame)
@@ -19,13 +22,14 @@ static bool is_our_mac(const struct soft_hca *hca, const uint8_t *frame)
 	return false;
 }
 
-static bool is_our_address(const struct soft_hca *hca, const struct roce_packet *packet)
+static const struct roce_address *our_address(const struct soft_hca *hca,
+					      const struct roce_packet *packet)
 {
 	for (unsigned int i = 0; i < SOFT_ADDRESSES; i++) {
 		if (roce_is_addressed_to(packet, &hca->function.addresses[i]))
-			return true;
+			return &hca->function.addresses[i];
 	}
-	return false;
+	return NULL;
 }
 
 /* Either kind of membership of the default partition talks to a full member. */
@@ -34,17 +38,12 @@ static bool has_default_pkey(const struct roce_packet *packet)
 	return (packet->pkey | 0x8000) == ROCE_DEFAULT_PKEY;
 }
 
-static bool is_receiving(const struct soft_qp *qp)
-{
-	return qp->state == HW_QP_RTS || qp->state == HW_QP_RTR;
-}
-
 static __rte_noinline void count_refusal(struct soft_share *share, const struct soft_qp *qp,
 					 const struct roce_packet *packet)
 {
 	struct soft_counters *counters = &share->counters;
 
-	if (!is_our_address(share->hca, packet))
+	if (our_address(share->hca, packet) == NULL)
 		counters->drop_not_for_us++;
 	else if (qp == NULL)
 		counters->drop_no_qp++;
@@ -52,7 +51,7 @@ static __rte_noinline void count_refusal(struct soft_share *share, const struct 
 		counters->drop_pkey++;
 	else if ((packet->opcode & ROCE_TRANSPORT_MASK) != qp->transport)
 		counters->drop_wrong_transport++;
-	else if (!is_receiving(qp))
+	else if (!soft_qp_is_receiving(qp))
 		counters->drop_qp_state++;
 	else
 		counters->drop_wrong_peer++;
@@ -60,16 +59,19 @@ static __rte_noinline void count_refusal(struct soft_share *share, const struct 
 
 static inline bool is_addressed_to(const struct soft_qp *qp, const struct roce_packet *packet)
 {
-	return unlikely(qp->transport == ROCE_UD) ? is_our_address(qp->hca, packet)
-						  : roce_path_matches(&qp->path, packet);
+	if (unlikely(qp->transport == ROCE_UD))
+		return our_address(qp->hca, packet) != NULL;
+	/* A DC initiator takes no requests. */
+	return roce_path_matches(&qp->path, packet) &&
+	       (likely(qp->transport != ROCE_DC) || (packet->traits & ROCE_IS_RESPONSE));
 }
 
 static inline void deliver(struct soft_share *share, struct soft_qp *qp,
 			   const struct roce_packet *packet)
 {
-	if (unlikely(qp == NULL || !has_default_pkey(packet) ||
-		     (packet->opcode & ROCE_TRANSPORT_MASK) != qp->transport || !is_receiving(qp) ||
-		     !is_addressed_to(qp, packet))) {
+	if (unlikely(!has_default_pkey(packet) ||
+		     (packet->opcode & ROCE_TRANSPORT_MASK) != qp->transport ||
+		     !soft_qp_is_receiving(qp) || !is_addressed_to(qp, packet))) {
 		count_refusal(share, qp, packet);
 		return;
 	}
@@ -90,6 +92,41 @@ static inline void deliver(struct soft_share *share, struct soft_qp *qp,
 		responder_receive(qp, packet);
 }
 
+/* For a multicast group, a DC target, or nobody. */
+static __rte_noinline void deliver_elsewhere(struct soft_share *share, struct soft_queue *queue,
+					     const struct rte_mbuf *mbuf,
+					     const struct roce_packet *packet)
+{
+	const struct rte_ether_hdr *ethernet = rte_pktmbuf_mtod(mbuf, const struct rte_ether_hdr *);
+	const struct roce_address *local = our_address(share->hca, packet);
+	bool is_multicast = packet->qpn == ROCE_MULTICAST_QPN;
+
+	if (!is_multicast &&
+	    (local == NULL || queue == NULL || queue->object.type != &soft_dct_type))
+		count_refusal(share, NULL, packet);
+	else if (!has_default_pkey(packet))
+		share->counters.drop_pkey++;
+	else if (is_multicast)
+		multicast_receive(share, mbuf, packet);
+	else if ((packet->opcode & ROCE_TRANSPORT_MASK) != ROCE_DC || packet->traits == 0 ||
+		 (packet->traits & ROCE_IS_RESPONSE))
+		share->counters.drop_wrong_transport++;
+	else
+		dc_receive((struct soft_dct *)queue, local, &ethernet->src_addr, packet);
+}
+
+static inline struct soft_queue *find_queue(const struct soft_hca *hca,
+					    const struct roce_packet *packet)
+{
+	struct soft_queue *queue = soft_find(
+		hca, SOFT_QUEUES, unlikely(packet->qpn == 1) ? hca->function.qp1 : packet->qpn);
+
+	if (unlikely((packet->opcode & ROCE_TRANSPORT_MASK) == ROCE_UD) && queue != NULL &&
+	    queue->object.type == &soft_qp_type && ((struct soft_qp *)queue)->rss != NULL)
+		return (struct soft_queue *)soft_rss_choose((struct soft_qp *)queue, packet);
+	return queue;
+}
+
 /* False if the mbuf has gone to another share. */
 static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf)
 {
@@ -104,16 +141,16 @@ static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf
 		counters->drop_malformed++;
 		return true;
 	}
-	if (unlikely(!is_our_mac(share->hca, frame))) {
+	if (unlikely(!is_our_mac(share->hca, frame)) &&
+	    !(packet.qpn == ROCE_MULTICAST_QPN && (frame[0] & RTE_ETHER_GROUP_ADDR))) {
 		counters->drop_not_for_us++;
 		return true;
 	}
-	struct soft_qp *qp = soft_find_qp(
-		share->hca, unlikely(packet.qpn == 1) ? share->hca->function.qp1 : packet.qpn);
+	struct soft_queue *queue = find_queue(share->hca, &packet);
 
-	if (unlikely(qp != NULL && qp->queue.share != share)) {
+	if (unlikely(queue != NULL && queue->share != share)) {
 		counters->passed_to_share++;
-		link_pass(&share->link, &qp->queue.share->link, mbuf);
+		link_pass(&share->link, &queue->share->link, mbuf);
 		return false;
 	}
 	if (unlikely(!roce_icrc_is_good(&packet, &share->placing)) &&
@@ -122,7 +159,10 @@ static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf
 		return true;
 	}
 	soft_traffic_add(&counters->roce_received, mbuf->data_len);
-	deliver(share, qp, &packet);
+	if (likely(queue != NULL && queue->object.type == &soft_qp_type))
+		deliver(share, (struct soft_qp *)queue, &packet);
+	else
+		deliver_elsewhere(share, queue, mbuf, &packet);
 	return true;
 }
 

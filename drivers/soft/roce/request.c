@@ -1,15 +1,40 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "roce/request.h"
 
+#include "roce/dc.h"
 #include "roce/flush_icrc.h"
 
 /* A Q_Key with this bit is not for a WQE to give, and stands for the QP's own. */
 #define CONTROLLED_QKEY 0x80000000u
 
+bool roce_path_from_vector(struct roce_path *path, const struct soft_hca *hca,
+			   const struct hw_address_vector *vector)
+{
+	uint32_t index = rte_be_to_cpu_32(vector->index_flow) >> 20 & 0xff;
+	struct roce_destination destination = {
+		.source_port = rte_be_to_cpu_16(vector->source_port) | ROCE_FIRST_SOURCE_PORT,
+		.qpn = rte_be_to_cpu_32(vector->qpn),
+		.flow_label = rte_be_to_cpu_32(vector->index_flow),
+		.traffic_class = vector->traffic_class,
+		.hop_limit = vector->hop_limit,
+		.priority = vector->rate_priority >> 1 & 7,
+	};
+
+	if (!hca->function.roce_enabled || index >= SOFT_ADDRESSES ||
+	    !hca->function.addresses[index].valid)
+		return false;
+	memcpy(destination.gid, vector->gid, sizeof(destination.gid));
+	memcpy(&destination.mac, vector->mac, sizeof(vector->mac));
+	roce_path_init(path, &hca->function.addresses[index], &destination);
+	return true;
+}
+
 void roce_write_prefix(const struct soft_qp *qp, const struct soft_work *work, uint8_t *headers)
 {
 	if (qp->transport == ROCE_XRC) {
 		memcpy(headers - ROCE_XRCETH_BYTES, &work->xrc_srq, ROCE_XRCETH_BYTES);
+	} else if (qp->transport == ROCE_DC) {
+		dc_write_header(qp, (struct roce_dceth *)headers - 1);
 	} else if (qp->transport == ROCE_UD) {
 		struct roce_deth *deth = (struct roce_deth *)headers - 1;
 
@@ -54,7 +79,7 @@ enum hw_cqe_syndrome roce_send_data_request(struct soft_qp *qp, const struct sof
 		};
 	roce_frame_send(link, &qp->path, &frame, NULL);
 	if (is_flush && qp->hca->flush_icrc_as_rxe) {
-		icrc.seal(&link->unsealed[--link->unsealed_count], 1);
+		link_seal(link);
 		flush_icrc_rewrite(frame.ip + frame.covered);
 	}
 	return HW_SYNDROME_NONE;

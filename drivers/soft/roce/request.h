@@ -8,7 +8,10 @@
 /* The packet that asks for data. A READ that is asked for again starts where its data stopped. */
 enum hw_cqe_syndrome roce_send_data_request(struct soft_qp *qp, const struct soft_work *work,
 					    uint32_t offset);
-/* The XRCETH or the DETH. */
+/* False if the source address is not in the table. */
+bool roce_path_from_vector(struct roce_path *path, const struct soft_hca *hca,
+			   const struct hw_address_vector *vector);
+/* The XRCETH, DCETH or DETH. */
 void roce_write_prefix(const struct soft_qp *qp, const struct soft_work *work, uint8_t *headers);
 
 static inline uint8_t roce_operation_at(const struct soft_work *work, bool first, bool last)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "device/local_work.h"
+#include "roce/dc.h"
 #include "roce/request.h"
 
 #define MAX_FLIGHTS 1024u
@@ -162,6 +163,8 @@ static inline bool send_next(struct soft_qp *qp)
 	/* A WQE that sends nothing runs alone, so that no retransmission can cross it. */
 	if (unlikely(work.traits == 0))
 		return requester->oldest == requester->end && soft_run_local_work(qp, &work);
+	if (unlikely(qp->transport == ROCE_DC) && is_fresh && !dc_aim(qp, &work, &syndrome))
+		return syndrome != HW_SYNDROME_NONE && refuse_current(qp, syndrome);
 	return (!is_fresh || start_flight(qp, &work)) && send_flight(qp, &work);
 }
 

@@ -46,7 +46,7 @@ static void handle_duplicate(struct soft_qp *qp, const struct roce_packet *packe
 		owe_ack(qp, ROCE_ACK);
 }
 
-static void handle_refusal(struct soft_qp *qp, uint8_t syndrome)
+void responder_refuse(struct soft_qp *qp, uint8_t syndrome)
 {
 	struct responder *responder = &qp->responder;
 
@@ -78,7 +78,7 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet)
 	uint8_t syndrome = responder_execute(qp, packet);
 
 	if (unlikely(syndrome != ROCE_ACK)) {
-		handle_refusal(qp, syndrome);
+		responder_refuse(qp, syndrome);
 		return;
 	}
 	responder->has_nakked = false;

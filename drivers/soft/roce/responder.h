@@ -65,6 +65,8 @@ struct responder {
 
 void responder_start(struct responder *responder, uint32_t first_psn, uint8_t max_replies);
 void responder_receive(struct soft_qp *qp, const struct roce_packet *packet);
+/* Answers the packet with expected_psn by this NAK. Most are the end of the QP. */
+void responder_refuse(struct soft_qp *qp, uint8_t syndrome);
 /* Its turn on the link. */
 bool responder_send(struct soft_sender *sender);
 

@@ -3,21 +3,13 @@
 
 #include "device/local_work.h"
 #include "device/receive_queue.h"
+#include "roce/multicast.h"
 #include "roce/request.h"
 
 static enum hw_cqe_syndrome send_datagram(struct soft_qp *qp, const struct soft_work *work)
 {
 	const struct soft_function *function = &qp->hca->function;
 	const struct hw_address_vector *vector = &work->vector;
-	uint32_t index = rte_be_to_cpu_32(vector->index_flow) >> 20 & 0xff;
-	struct roce_destination destination = {
-		.source_port = rte_be_to_cpu_16(vector->source_port) | ROCE_FIRST_SOURCE_PORT,
-		.qpn = rte_be_to_cpu_32(vector->qpn),
-		.flow_label = rte_be_to_cpu_32(vector->index_flow),
-		.traffic_class = vector->traffic_class,
-		.hop_limit = vector->hop_limit,
-		.priority = vector->rate_priority >> 1 & 7,
-	};
 	struct roce_path path;
 
 	if (work->length > ROCE_MAX_MTU ||
@@ -26,15 +18,15 @@ static enum hw_cqe_syndrome send_datagram(struct soft_qp *qp, const struct soft_
 	if (!(vector->qpn & RTE_BE32(HW_VECTOR_LONG_FORM)))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
 	/* An address can go while a datagram waits, and that must not be the end of QP 1. */
-	if (!function->roce_enabled || index >= SOFT_ADDRESSES ||
-	    !function->addresses[index].valid) {
+	if (!roce_path_from_vector(&path, qp->hca, vector)) {
 		soft_qp_counters(qp)->drop_no_route++;
 		return HW_SYNDROME_NONE;
 	}
-	memcpy(destination.gid, vector->gid, sizeof(destination.gid));
-	memcpy(&destination.mac, vector->mac, sizeof(vector->mac));
-	roce_path_init(&path, &function->addresses[index], &destination);
-	return roce_send_payload(qp, &path, work, 0);
+	enum hw_cqe_syndrome syndrome = roce_send_payload(qp, &path, work, 0);
+
+	if (syndrome == HW_SYNDROME_NONE && (vector->mac[0] & RTE_ETHER_GROUP_ADDR))
+		multicast_loop_back(qp->queue.share, vector->gid);
+	return syndrome;
 }
 
 /* One packet of the oldest WQE. False if the QP has to wait. */

@@ -14,6 +14,7 @@
 #define RC(operation, prefix, traits) ENTRY(ROCE_RC | ROCE_##operation, prefix, traits)
 #define UD(operation, traits) ENTRY(ROCE_UD | ROCE_##operation, sizeof(struct roce_deth), traits)
 #define RELIABLE(operation, traits) RC(operation, 0, traits), \
+	ENTRY(ROCE_DC | ROCE_##operation, (traits) & ROCE_IS_RESPONSE ? 0 : sizeof(struct roce_dceth), traits), \
 	ENTRY(ROCE_XRC | ROCE_##operation, (traits) & ROCE_IS_RESPONSE ? 0 : ROCE_XRCETH_BYTES, traits)
 #define CONNECTED(operation, traits) RELIABLE(operation, traits), \
 	ENTRY(ROCE_UC | ROCE_##operation, 0, traits)

@@ -29,6 +29,7 @@
 enum roce_transport {
 	ROCE_RC = 0x00,
 	ROCE_UC = 0x20,
+	ROCE_DC = 0x40,
 	ROCE_UD = 0x60,
 	ROCE_XRC = 0xa0,
 	ROCE_NO_TRANSPORT = 0xff,
@@ -84,7 +85,8 @@ enum roce_trait {
 
 struct roce_opcode_info {
 	uint16_t traits;      /* 0 for a reserved opcode */
-	uint8_t prefix_bytes; /* of a DETH, XRCETH or FETH, between the BTH and the other headers */
+	uint8_t prefix_bytes; /* of a DETH, XRCETH, DCETH or FETH, between the BTH and the other
+				 headers */
 	uint8_t header_bytes;
 };
 
@@ -123,6 +125,13 @@ struct __attribute__((packed)) roce_deth {
 	rte_be32_t source_qpn;
 };
 
+struct __attribute__((packed)) roce_dceth {
+	rte_be64_t key;
+	rte_be32_t session;
+	rte_be32_t position_qpn; /* PSNs since the session began, 255 at most; the initiator */
+};
+
+#define ROCE_MULTICAST_QPN 0xffffffu
 #define ROCE_QP1_QKEY 0x80010000u
 #define ROCE_XRCETH_BYTES 4u
 #define ROCE_FETH_BYTES 4u

@@ -34,6 +34,7 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 	GENERAL(port_type, HW_PORT_TYPE_ETHERNET);
 	GENERAL(num_ports, 1);
 	GENERAL(umem_uid_0, 1);
+	GENERAL(umr_modify_entity_size_disabled, hca->limits_umr);
 	GENERAL(cq_oi, 1);
 	GENERAL(cq_moderation, 1);
 	GENERAL(cqe_version, 1);

@@ -51,6 +51,7 @@ struct settings {
 	uint32_t shares;
 	uint32_t window;
 	uint32_t as_connectx;
+	uint32_t limits_umr;
 	uint32_t flush_icrc_as_rxe;
 };
 
@@ -65,6 +66,7 @@ static int read_settings(struct devargs *args, struct settings *settings)
 	settings->port.mac = devargs_text(args, "mac");
 	devargs_number(args, "shares", 1, SOFT_MAX_SHARES, &settings->shares);
 	devargs_choice(args, "profile", "full|connectx", &settings->as_connectx);
+	devargs_choice(args, "umr", "full|limited", &settings->limits_umr);
 	devargs_number(args, "window", REQUESTER_MIN_WINDOW, 1U << 16, &settings->window);
 	devargs_choice(args, "flush_icrc", "standard|rxe", &settings->flush_icrc_as_rxe);
 	settings->pcap = devargs_text(args, "pcap");
@@ -128,6 +130,7 @@ int soft_hca_create(struct devargs *args, const struct soft_host *host, struct s
 		hca->host = *host;
 	hca->has_extensions = !settings.as_connectx;
 	hca->flush_icrc_as_rxe = settings.flush_icrc_as_rxe;
+	hca->limits_umr = settings.limits_umr;
 	hca->window = settings.window;
 	hca->tsc_hz = rte_get_tsc_hz();
 	pthread_mutex_init(&hca->control, NULL);

@@ -123,6 +123,7 @@ struct soft_hca {
 	bool flush_icrc_as_rxe;
 	bool has_hinted_at_rxe;
 	bool has_extensions;
+	bool limits_umr; /* it tells drivers not to change a key's page size by UMR */
 	bool link_was_up;
 	uint32_t window; /* the most packets that a QP keeps unacknowledged */
 	uint64_t tsc_hz;

@@ -54,7 +54,8 @@ static void count_users(struct soft_qp *qp, int change)
 {
 	if (qp->pd != NULL)
 		qp->pd->users += change;
-	qp->uar->users += change;
+	if (qp->uar != NULL)
+		qp->uar->users += change;
 	qp->sq.cq->object.users += change;
 	qp->rq.cq->object.users += change;
 	if (qp->xrcd != NULL)
@@ -154,9 +155,10 @@ static int find_objects(struct soft_command *command, struct soft_qp *qp)
 	qp->uar = soft_find(hca, SOFT_UARS, HW_GET(qpc, qp->context, uar_page));
 	qp->sq.cq = soft_find(hca, SOFT_CQS, HW_GET(qpc, qp->context, cqn_snd));
 	qp->rq.cq = soft_find(hca, SOFT_CQS, HW_GET(qpc, qp->context, cqn_rcv));
-	/* Linux names the PD of its UMR QP only when it takes it to INIT. */
-	if ((qp->pd == NULL && HW_GET(qpc, qp->context, st) != HW_SERVICE_UMR) || qp->uar == NULL ||
-	    qp->sq.cq == NULL || qp->rq.cq == NULL)
+	/* Linux names the PD of its UMR QP only at RST2INIT, and no UAR for an XRC target. */
+	if ((qp->pd == NULL && HW_GET(qpc, qp->context, st) != HW_SERVICE_UMR) ||
+	    (qp->uar == NULL && !HW_GET(qpc, qp->context, no_sq)) || qp->sq.cq == NULL ||
+	    qp->rq.cq == NULL)
 		return REFUSE(command, BAD_RESOURCE,
 			      "its PD, UAR or one of its CQs does not exist");
 	if (qp->sq.cq->share != qp->rq.cq->share)

@@ -112,6 +112,14 @@ static uint8_t *map_fenced(void)
 	return start + FENCE_BYTES;
 }
 
+/* Random bytes but for the IP version. Returns their ICRC. */
+static uint32_t make_packet(struct random *random, uint8_t *ip, uint32_t length, bool ipv6)
+{
+	random_fill(random, ip, length);
+	ip[0] = ipv6 ? 0x60 | (ip[0] & 0x0f) : 0x45;
+	return bitwise_icrc(ip, length, ipv6 ? IPV6_BTH : IPV4_BTH);
+}
+
 static void every_length_and_alignment_matches(void **state)
 {
 	const struct icrc_method *method = method_of(state);
@@ -123,9 +131,7 @@ static void every_length_and_alignment_matches(void **state)
 		uint32_t bth = ipv6 ? IPV6_BTH : IPV4_BTH;
 
 		for (uint32_t length = bth + 12; length <= ICRC_MAX_BYTES; length += 4) {
-			random_fill(&random, packet, length);
-			packet[0] = ipv6 ? 0x60 | (packet[0] & 0x0f) : 0x45;
-			uint32_t expected = bitwise_icrc(packet, length, bth);
+			uint32_t expected = make_packet(&random, packet, length, ipv6);
 
 			for (uint32_t gap = 0; gap < 128; gap++) {
 				uint8_t *ip = gap < 64 ? room + 8 + gap
@@ -177,6 +183,57 @@ static void copying_gives_the_same_and_keeps_to_the_payload(void **state)
 	munmap(room - FENCE_BYTES, 3 * FENCE_BYTES);
 }
 
+static void a_copy_beside_it_changes_nothing_and_is_exact(void **state)
+{
+	const struct icrc_method *method = method_of(state);
+	struct random random = random_stream(2);
+	uint8_t *room = map_fenced();
+	uint8_t frame[ETHERNET_BYTES + ICRC_MAX_BYTES] = { 0 };
+	uint8_t *ip = frame + ETHERNET_BYTES;
+	uint8_t copied[64 + 4096 + 64];
+
+	fill_pattern(room, FENCE_BYTES, 1);
+	for (uint32_t length = IPV6_BTH + 12; length <= ICRC_MAX_BYTES; length += 4) {
+		bool ipv6 = one_in(&random, 2);
+		uint32_t expected = make_packet(&random, ip, length, ipv6);
+
+		for (uint32_t most = 256; most <= 4096; most *= 2) {
+			uint32_t count =
+				one_in(&random, 2) ? most : 1 + random_below(&random, most);
+			uint32_t start = random_below(&random, 64);
+			const struct icrc_copy copy = { copied + start, room + FENCE_BYTES - count,
+							count };
+
+			memset(copied, 0, sizeof(copied));
+			assert_int_equal(method->compute_beside(ip, length, ipv6, &copy), expected);
+			assert_true(memcmp(copy.to, copy.from, count) == 0);
+			assert_true(is_zero(copied, start) && is_zero(copy.to + count, 64));
+		}
+	}
+	munmap(room - FENCE_BYTES, 3 * FENCE_BYTES);
+}
+
+static void sealing_stores_each_icrc_behind_its_packet(void **state)
+{
+	const struct icrc_method *method = method_of(state);
+	struct random random = random_stream(3);
+	uint8_t frames[2][ETHERNET_BYTES + ICRC_MAX_BYTES + 4] = { 0 };
+	struct icrc_job jobs[2];
+	uint32_t expected[2];
+
+	for (uint32_t length = IPV6_BTH + 12; length <= ICRC_MAX_BYTES; length += 4) {
+		for (int ipv6 = 0; ipv6 < 2; ipv6++) {
+			jobs[ipv6] = (struct icrc_job){ frames[ipv6] + ETHERNET_BYTES,
+							ipv6 ? length : length - 20, ipv6 };
+			expected[ipv6] =
+				make_packet(&random, jobs[ipv6].ip, jobs[ipv6].length, ipv6);
+		}
+		method->seal(jobs, 2);
+		for (int i = 0; i < 2; i++)
+			assert_int_equal(stored_icrc(jobs[i].ip + jobs[i].length), expected[i]);
+	}
+}
+
 static int test_method(const char *name, const struct icrc_method *method)
 {
 	void *state = (void *)(uintptr_t)method;
@@ -185,6 +242,8 @@ static int test_method(const char *name, const struct icrc_method *method)
 		cmocka_unit_test_prestate(a_capture_of_soft_roce_matches, state),
 		cmocka_unit_test_prestate(every_length_and_alignment_matches, state),
 		cmocka_unit_test_prestate(copying_gives_the_same_and_keeps_to_the_payload, state),
+		cmocka_unit_test_prestate(a_copy_beside_it_changes_nothing_and_is_exact, state),
+		cmocka_unit_test_prestate(sealing_stores_each_icrc_behind_its_packet, state),
 	};
 
 	return cmocka_run_group_tests_name(name, tests, NULL, NULL);

@@ -36,6 +36,7 @@ static void check_fails(const union wqe *wqe, uint8_t syndrome)
 static void make_inline(union wqe *wqe, uint8_t opcode, uint32_t length)
 {
 	bare_set_opcode(wqe, opcode, 3);
+	memset(wqe->data, 'x', sizeof(wqe->data[0]));
 	wqe->data[0].length = rte_cpu_to_be_32(HW_DATA_INLINE | length);
 }
 
@@ -58,7 +59,7 @@ static void a_bad_wqe_fails_in_its_turn(void **state)
 	assert_wqe_fails(wqe.control.qpn_segments ^= RTE_BE32(1 << 8), LOCAL_QP_OPERATION);
 	assert_wqe_fails(make_inline(&wqe, HW_WQE_WRITE, 13), LOCAL_QP_OPERATION);
 	assert_wqe_fails(make_inline(&wqe, HW_WQE_WRITE, INT32_MAX), LOCAL_QP_OPERATION);
-	assert_wqe_fails(make_inline(&wqe, HW_WQE_READ, 4), LOCAL_QP_OPERATION);
+	assert_wqe_fails(make_inline(&wqe, HW_WQE_READ, 4), LOCAL_PROTECTION);
 	assert_wqe_fails(make_atomic(&wqe, 4), LOCAL_LENGTH);
 	assert_wqe_fails(wqe.data[0].lkey ^= RTE_BE32(1), LOCAL_PROTECTION);
 	assert_wqe_fails(wqe.data[0].length = 0, LOCAL_PROTECTION); /* that is 2 GiB */
@@ -123,13 +124,12 @@ static void an_impossible_doorbell_record_fails_the_qp(void **state)
 static void a_bad_receive_wqe_stores_nothing(void **state)
 {
 	(void)state;
-	for (int is_inline = 0; is_inline < 2; is_inline++) {
+	/* The top bit of its length asks for padding, and excuses it from no check. */
+	for (uint32_t padded = 0; padded < 2; padded++) {
 		bare_setup(NULL);
-		bare_receive(is_inline ? bare_buffer(TARGET_ADDRESS, HW_DATA_INLINE | 8)
-				       : bare_buffer(TARGET_ADDRESS, HW_PAGE_SIZE + 1));
+		bare_receive(bare_buffer(TARGET_ADDRESS, padded << 31 | (HW_PAGE_SIZE + 1)));
 		post_send(8);
-		assert_int_equal(bare_await(), is_inline ? HW_SYNDROME_LOCAL_QP_OPERATION
-							 : HW_SYNDROME_LOCAL_PROTECTION);
+		assert_int_equal(bare_await(), HW_SYNDROME_LOCAL_PROTECTION);
 		assert_true(is_zero(slot.pages[TARGET_PAGE], HW_PAGE_SIZE));
 	}
 }

@@ -150,7 +150,7 @@ struct hw_data_segment {
 
 /* With this bit in its length, the bytes follow the length word, padded to a whole segment. */
 #define HW_DATA_INLINE 0x80000000u
-/* In a buffer that the device writes, the same bit lets it pad back to a cache line. */
+/* In a receive buffer, the same bit lets the device pad back to a cache line. */
 #define HW_DATA_START_PADDING 0x80000000u
 /* The key of the data segment that ends a receive WQE before its stride does. */
 #define HW_LKEY_END_OF_LIST 0x100u

@@ -11,7 +11,7 @@ static __rte_always_inline enum hw_cqe_syndrome transfer(const struct soft_hca *
 
 		if (unlikely(list.segments == 0))
 			return HW_SYNDROME_LOCAL_LENGTH;
-		enum hw_cqe_syndrome syndrome = soft_take_buffer(hca, &list, write, &buffer);
+		enum hw_cqe_syndrome syndrome = soft_take_buffer(hca, &list, write, write, &buffer);
 
 		if (unlikely(syndrome != HW_SYNDROME_NONE))
 			return syndrome;

@@ -27,7 +27,7 @@ struct soft_buffer {
 /* Takes the first buffer off the list. The end-of-list key gives an empty one. */
 static __rte_always_inline enum hw_cqe_syndrome soft_take_buffer(const struct soft_hca *hca,
 								 struct soft_buffers *list,
-								 bool write,
+								 bool write, bool may_pad,
 								 struct soft_buffer *buffer)
 {
 	const struct hw_data_segment *shared =
@@ -39,14 +39,14 @@ static __rte_always_inline enum hw_cqe_syndrome soft_take_buffer(const struct so
 	uint32_t key = rte_be_to_cpu_32(SOFT_READ_ONCE(shared->lkey));
 	uint32_t segments = 1;
 
-	if (write)
+	if (may_pad)
 		length &= ~HW_DATA_START_PADDING;
 	if (length & HW_DATA_INLINE) {
 		*buffer = (struct soft_buffer){ .address = list->position + sizeof(shared->length),
 						.length = length & ~HW_DATA_INLINE };
 		segments = (sizeof(shared->length) + buffer->length + HW_SEGMENT_BYTES - 1) /
 			   HW_SEGMENT_BYTES;
-		if (unlikely(segments > list->segments))
+		if (unlikely(write || segments > list->segments))
 			return HW_SYNDROME_LOCAL_QP_OPERATION;
 	} else if (unlikely(write && key == HW_LKEY_END_OF_LIST)) {
 		*buffer = (struct soft_buffer){ 0 };
@@ -89,7 +89,7 @@ static __rte_always_inline enum hw_cqe_syndrome soft_buffers_measure(const struc
 	*whole = NULL;
 	while (list.segments > 0) {
 		struct soft_buffer buffer;
-		enum hw_cqe_syndrome syndrome = soft_take_buffer(hca, &list, write, &buffer);
+		enum hw_cqe_syndrome syndrome = soft_take_buffer(hca, &list, write, false, &buffer);
 
 		if (unlikely(syndrome != HW_SYNDROME_NONE))
 			return syndrome;

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-foreach example : ['file_copy', 'pingpong']
+foreach example : ['barrier', 'broadcast', 'file_copy', 'pingpong', 'relay']
     executable(example, example + '.c', dependencies: sluice_dep)
 endforeach

@@ -91,6 +91,12 @@ def test_the_functional_tests_pass_through_vfio(guest):
     assert len(re.findall(r"\[ +OK \]", output)) > 3 * output.count("skipped: ")
 
 
+def test_cross_channel_tasks_run_through_vfio(guest):
+    output = guest.run(f"SLUICE_TEST_DEVICE={OTHER_CARD} sluice-test-channel", timeout=600)
+    assert re.search(r"OK \] three_nodes_of_one_device", output)
+    assert re.search(r"OK \] graphs_match_the_model", output)
+
+
 def test_the_self_test_passes_and_traces_its_commands(guest):
     guest.run(f"sluice-info --device {CARD} --selftest --report report.txt")
     assert "RTR2RTS_QP" in (guest.share / "report.txt").read_text()

@@ -148,6 +148,8 @@ const struct feature features[] = {
 	{ "protection", RC, protection, SLUICE_OP_WRITE, .bytes = 64 },
 	{ "flush_on_error", RC, .check = flush_on_error },
 	{ "timestamp", RC | SLUICE_CAP_TIMESTAMP, timestamp, SLUICE_OP_WRITE, .bytes = 8 },
+	{ "cross_channel", RC | SLUICE_CAP_CROSS_CHANNEL, check_cross_channel,
+	  .bytes = MANY_PACKETS },
 	{ "ipv4", RC | SLUICE_CAP_IPV4, transfer, SLUICE_OP_WRITE, .bytes = MANY_PACKETS,
 	  .address = "203.0.113.251/32" },
 	{ "ipv6", RC | SLUICE_CAP_IPV6, transfer, SLUICE_OP_WRITE, .bytes = MANY_PACKETS,

@@ -20,5 +20,6 @@ extern const struct feature features[];
 
 bool check_visibility(struct rig *rig, const struct feature *feature);
 bool check_persistence(struct rig *rig, const struct feature *feature);
+bool check_cross_channel(struct rig *rig, const struct feature *feature);
 
 #endif

@@ -32,6 +32,16 @@ class Row:
 
 PERSISTENT_FLUSHES = "flush_bw --flush persistence --size 4k --burst 64 --depth 128"
 
+
+def chain_row(application: str, quantile: str, target: float) -> Row:
+    field = f"{quantile}_us"
+    offloaded = sluice("chain_lat", field, relay="offloaded", application=application)
+    driven = same_run("chain_lat", field, relay="application", application=application)
+    return Row(f"chain_{application}", f"Offloaded relay, application {application}, {quantile}",
+               "us", offloaded, "the same relay", {"driven by the application": driven}, target,
+               lower_is_better=True)
+
+
 ROWS = [
     Row("rate", "8-byte WRITE rate", "M/s",
         sluice("write_bw --size 8", "msg_per_s", 1e-6),
@@ -53,6 +63,8 @@ ROWS = [
     Row("persist", "4 KiB WRITEs, a persistent FLUSH after each 64", "Gb/s",
         sluice(PERSISTENT_FLUSHES, "gbit_per_s"), "memcpy and msync",
         {"same file and batches": same_run(PERSISTENT_FLUSHES, "local_gbit_per_s")}, 0.8),
+    chain_row("idle", "p50", 1),
+    chain_row("computing", "p99", 0.1),
 ]
 
 OURS = "Sluice"

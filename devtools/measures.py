@@ -62,22 +62,29 @@ def started(command: list[str]) -> Iterator[Program]:
 latest_results: dict[str, str] = {}  # by the arguments of sluice-bench
 
 
-def sluice(arguments: str, field: str, scale: float = 1) -> Callable[[float], float]:
+def latest_figure(arguments: str, field: str, case: dict[str, str]) -> float:
+    """Of a test that gives several results, the one with the case's values counts."""
+    [result] = [result for result in map(json.loads, latest_results[arguments].splitlines())
+                if case.items() <= result.items()]
+    return float(result[field])
+
+
+def sluice(arguments: str, field: str, scale: float = 1, **case: str) -> Callable[[float], float]:
     def measure(seconds: float) -> float:
         program = Path(os.environ["SLUICE_BUILD"], "app", "sluice-bench")
         done = subprocess.run([str(program), *arguments.split(), "--pair", "--json", "--time",
                                str(seconds)], capture_output=True, text=True,
-                              timeout=seconds + DEADLINE_SECONDS)
+                              timeout=5 * seconds + DEADLINE_SECONDS)
         if done.returncode != 0:
             raise MeasureError(f"sluice-bench {arguments} failed:\n{done.stderr}")
         latest_results[arguments] = done.stdout
-        return float(json.loads(done.stdout)[field]) * scale
+        return latest_figure(arguments, field, case) * scale
     return measure
 
 
-def same_run(arguments: str, field: str) -> Callable[[float], float]:
+def same_run(arguments: str, field: str, **case: str) -> Callable[[float], float]:
     """Another figure from the run that sluice() has just made."""
-    return lambda _: float(json.loads(latest_results[arguments])[field])
+    return lambda _: latest_figure(arguments, field, case)
 
 
 def testpmd_command(cpu: int, link: str, frame_bytes: int, mode: str) -> list[str]:

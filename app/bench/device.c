@@ -142,13 +142,20 @@ int device_open(struct device *device, const struct options *options, const char
 		bool server)
 {
 	unsigned int service_cores = find_argument(options, "progress=service") != NULL;
+
+	if (cores_start_eal(options, service_cores, server && folder != NULL) != 0)
+		return -1;
+	return device_attach(device, options, folder, server);
+}
+
+int device_attach(struct device *device, const struct options *options, const char *folder,
+		  bool server)
+{
 	char *text = NULL;
 	size_t length;
 	FILE *spec;
 	int error;
 
-	if (cores_start_eal(options, service_cores, server && folder != NULL) != 0)
-		return -1;
 	spec = open_memstream(&text, &length);
 	if (spec == NULL)
 		return fail("out of memory");

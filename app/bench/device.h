@@ -34,6 +34,9 @@ bool device_injects_faults(const struct options *options);
 /* Starts the EAL too. With a folder, the wire is a memif link whose socket is there. */
 int device_open(struct device *device, const struct options *options, const char *folder,
 		bool server);
+/* The same, once the EAL is running. */
+int device_attach(struct device *device, const struct options *options, const char *folder,
+		  bool server);
 int device_wait_link(struct device *device, const struct options *options);
 void device_close(struct device *device);
 /* -1 for a device that does not count them. */

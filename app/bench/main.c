@@ -17,6 +17,8 @@ static int run(const struct options *options)
 
 	if (options->listen != NULL)
 		return server_run(options, &channel);
+	if (options->test->kind == TEST_CHAIN)
+		return chain_run(options);
 	if (options->test->kind == TEST_TARGET)
 		return target_run(options);
 	return options->pair ? pair_run(options) : client_run(options, &channel);
@@ -35,7 +37,8 @@ int main(int argc, char **argv)
 			printf("sluice-bench %s\n", sluice_version());
 		return EXIT_SUCCESS;
 	}
-	if ((options.pair || options.connect != NULL) && client_check(&options) != 0)
+	if ((options.pair || options.connect != NULL) &&
+	    (options.test->kind == TEST_CHAIN ? chain_check : client_check)(&options) != 0)
 		return EXIT_USAGE;
 	catch_stop_signals();
 	if (report_open(options.json) == 0 && run(&options) == 0)

@@ -4,3 +4,4 @@ bench_sources = files(
     'latency.c', 'main.c', 'options.c', 'pair.c', 'plan.c', 'process.c', 'report.c', 'server.c', 'session.c',
     'target.c', 'tests.c', 'values.c', 'verify.c',
 )
+bench_sources += files('chain.c', 'chain_client.c', 'chain_relay.c')

@@ -27,7 +27,7 @@ struct option {
 };
 
 #define MEASURING (TEST_BANDWIDTH | TEST_LATENCY)
-#define ANY (MEASURING | TEST_TARGET)
+#define ANY (MEASURING | TEST_TARGET | TEST_CHAIN)
 #define GROUP(title) \
 	{ \
 		.name = (title), .kind = HEADING \
@@ -42,7 +42,8 @@ struct option {
 static const struct option table[] = {
 	GROUP("Where (an ADDRESS is HOST[:PORT], port " DEFAULT_TCP_PORT
 	      " by default, or a UNIX socket's /path)"),
-	OPTION("pair", "", FLAG, pair, MEASURING, "start both ends here, a core each, over memif"),
+	OPTION("pair", "", FLAG, pair, MEASURING | TEST_CHAIN,
+	       "start both ends here, a core each, over memif"),
 	OPTION("listen", "[ADDRESS]", OPTIONAL_TEXT, listen, MEASURING,
 	       "serve one client, which chooses the work"),
 	OPTION("connect", "ADDRESS", TEXT, connect, MEASURING,
@@ -59,7 +60,7 @@ static const struct option table[] = {
 	       "such as 8, 4k or 1M; all is 2 bytes to 8M"),
 	OPTION("time", "SECONDS", SECONDS, time, ANY,
 	       "measure for this long (default 2; 0.3 with all)"),
-	RANGED("count", "N", NUMBER, count, MEASURING, 1, INT64_MAX,
+	RANGED("count", "N", NUMBER, count, MEASURING | TEST_CHAIN, 1, INT64_MAX,
 	       "exactly this many messages, with no warm-up"),
 	RANGED("mtu", "BYTES", SIZE, mtu, ANY, 256, 4096,
 	       "256, 512, 1024, 2048 or 4096 (default: the most)"),
@@ -77,11 +78,12 @@ static const struct option table[] = {
 	       "fetch-and-add (default) or compare-and-swap"),
 	OPTION("flush", "visibility|persistence", CHOICE, flush, MEASURING,
 	       "what a flush means (default visibility)"),
-	OPTION("folder", "PATH", TEXT, folder, ANY,
+	OPTION("folder", "PATH", TEXT, folder, MEASURING | TEST_TARGET,
 	       "where this end keeps a persistent region (default " DEFAULT_FOLDER ")"),
-	RANGED("ack-timeout", "N", NUMBER, ack_timeout, MEASURING, 1, 31,
+	RANGED("ack-timeout", "N", NUMBER, ack_timeout, MEASURING | TEST_CHAIN, 1, 31,
 	       "4.096 us * 2^N (default 16; 13 with faults)"),
-	OPTION("verify", "", FLAG, verify, MEASURING, "check every byte of every message"),
+	OPTION("verify", "", FLAG, verify, MEASURING | TEST_CHAIN,
+	       "check every byte of every message"),
 	GROUP("Faults (each a fraction of frames, both ways, such as 0.02 or 2%)"),
 	OPTION("loss", "FRACTION", FRACTION, loss, ANY, "drop frames"),
 	OPTION("reorder", "FRACTION", FRACTION, reorder, ANY, "deliver frames late"),
@@ -245,6 +247,8 @@ static int check_together(const struct options *options, const bool *given)
 			return fail("--%s does not apply to %s", table[i].name,
 				    options->test != NULL ? options->test->name : "--listen");
 	}
+	if (kind == TEST_CHAIN && !options->pair)
+		return fail("chain_lat runs both ends here: give --pair");
 	if (kind != TEST_TARGET && places != 1)
 		return fail("give exactly one of --pair, --listen and --connect ADDRESS");
 	if (options->transport != NULL && strcmp(options->transport, "rc") != 0)

@@ -28,6 +28,8 @@ const struct test tests[] = {
 	  8, false, latency_drive, passive_serve, .flushes = true },
 	{ "target", "a passive end for a peer that is set up by hand", TEST_TARGET, 0, LARGE, false,
 	  .drive = NULL },
+	{ "chain_lat", "an offloaded relay beside one that the application drives", TEST_CHAIN,
+	  SLUICE_OP_SEND, 8, .drive = NULL },
 	{ 0 },
 };
 

@@ -10,7 +10,12 @@ struct options;
 struct result;
 struct session;
 
-enum test_kind { TEST_BANDWIDTH = 1 << 0, TEST_LATENCY = 1 << 1, TEST_TARGET = 1 << 2 };
+enum test_kind {
+	TEST_BANDWIDTH = 1 << 0,
+	TEST_LATENCY = 1 << 1,
+	TEST_TARGET = 1 << 2,
+	TEST_CHAIN = 1 << 3,
+};
 
 struct test {
 	const char *name;
@@ -36,5 +41,7 @@ int latency_drive(struct session *session, double seconds, uint64_t count, struc
 int passive_serve(struct session *session);
 int echo_serve(struct session *session);
 int target_run(const struct options *options);
+int chain_check(const struct options *options);
+int chain_run(const struct options *options);
 
 #endif

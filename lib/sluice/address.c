@@ -23,7 +23,7 @@ bool class_gid_is_ipv4(const struct sluice_gid *gid)
 	return memcmp(gid->bytes, ipv4_mapped, sizeof(ipv4_mapped)) == 0;
 }
 
-static bool is_unicast(const struct sluice_gid *gid)
+bool class_gid_is_unicast(const struct sluice_gid *gid)
 {
 	static const struct sluice_gid unspecified;
 
@@ -99,7 +99,8 @@ int class_read_address_arguments(struct devargs *args, struct address_defaults *
 			return -EINVAL;
 	}
 	while ((text = devargs_nth_text(args, "gateway", defaults->gateway_count)) != NULL) {
-		if (parse_host(text, strlen(text), &address.gid) == 0 || !is_unicast(&address.gid))
+		if (parse_host(text, strlen(text), &address.gid) == 0 ||
+		    !class_gid_is_unicast(&address.gid))
 			return FAIL(EINVAL, "gateway=%s: give a unicast IP address, with no prefix",
 				    text);
 		if (defaults->gateway_count == SLUICE_MAX_GATEWAYS)
@@ -139,7 +140,7 @@ static int add_address(struct sluice_device *device, const struct port_address *
 	int index = -1;
 
 	sluice_gid_format(&address->gid, text);
-	if (!is_unicast(&address->gid))
+	if (!class_gid_is_unicast(&address->gid))
 		return FAIL(EINVAL, "%s cannot be a port's address: give a unicast one", text);
 	if ((device->attr.capabilities & family) == 0)
 		return FAIL(EOPNOTSUPP, "%s cannot use %s: give it the other IP version",
@@ -233,7 +234,7 @@ int class_check_peer(const struct sluice_device *device, unsigned int index,
 	const struct sluice_gid *local = &device->addresses[index].gid;
 
 	memcpy(&ether, mac, sizeof(ether));
-	if (!is_unicast(gid) || !rte_is_valid_assigned_ether_addr(&ether))
+	if (!class_gid_is_unicast(gid) || !rte_is_valid_assigned_ether_addr(&ether))
 		return FAIL(EINVAL, "the peer needs a unicast IP address and MAC: pass on what "
 				    "sluice_qp_endpoint() gave at its end");
 	if (class_gid_is_ipv4(local) != class_gid_is_ipv4(gid))

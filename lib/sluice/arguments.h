@@ -5,10 +5,17 @@
 #define SLUICE_ARGUMENTS_H
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include <sluice_device.h>
+
 #include "log.h"
+
+#define SLUICE_MAX_ADDRESSES 256
+#define SLUICE_MIN_MTU 256u
+#define SLUICE_MAX_MTU 4096u
 
 #define FAIL_NULL(what) FAIL(EINVAL, "%s: %s must not be NULL", __func__, what)
 
@@ -18,5 +25,9 @@ int class_copy_in(const char *what, void *ours, size_t our_size, const void *the
 void class_copy_out(void *theirs, size_t their_size, const void *ours, size_t our_size);
 int class_check_bits(const char *what, uint32_t bits, uint32_t known);
 int class_check_limit(const char *what, uint32_t value, uint32_t limit);
+
+bool class_gid_is_ipv4(const struct sluice_gid *gid);
+bool class_gid_is_unicast(const struct sluice_gid *gid);
+bool class_mtu_is_valid(uint32_t mtu);
 
 #endif

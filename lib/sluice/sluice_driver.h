@@ -16,13 +16,11 @@
 
 #include <sluice.h>
 
+#include "arguments.h"
 #include "devargs.h"
 
-#define SLUICE_MAX_ADDRESSES 256
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
-#define SLUICE_MIN_MTU 256u
-#define SLUICE_MAX_MTU 4096u
 #define SLUICE_FLUSH_ACCESS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
 #define SLUICE_EVENT_TYPES (SLUICE_EVENT_QP_ACCESS_ERROR + 1)
 
@@ -202,8 +200,5 @@ void class_raise_event(struct sluice_device *device, struct event_source *source
 		       enum sluice_event_type type);
 /* For a driver to call just before it frees a CQ or a QP. */
 void class_drop_events(struct sluice_device *device, struct event_source *source);
-
-bool class_gid_is_ipv4(const struct sluice_gid *gid);
-bool class_mtu_is_valid(uint32_t mtu);
 
 #endif

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('sluice')
+subdir('neigh')
+subdir('cm')
 subdir('channel')
 subdir('flush')
 

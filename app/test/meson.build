@@ -23,6 +23,7 @@ test('bench_checks', executable('test_bench_checks',
 ))
 subdir('device')
 subdir('flush')
+subdir('cm')
 subdir('vfio')
 subdir('lab/interop')
 

@@ -21,15 +21,17 @@
 #define SLUICE_H
 
 #include <sluice_channel.h>
+#include <sluice_cm.h>
 #include <sluice_counts.h>
 #include <sluice_cq.h>
 #include <sluice_datagram.h>
 #include <sluice_device.h>
 #include <sluice_eal.h>
 #include <sluice_event.h>
-#include <sluice_frames.h>
 #include <sluice_flush.h>
+#include <sluice_frames.h>
 #include <sluice_memory.h>
+#include <sluice_neigh.h>
 #include <sluice_qp.h>
 #include <sluice_work.h>
 

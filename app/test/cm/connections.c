@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Connections between two managers. Each test runs on both profiles of the device. */
+#include "node.h"
+
+#define FLUSH_RIGHTS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
+
+static const char *profile;
+static struct sluice_listener *listener;
+static struct side client, server;
+
+static int open_nodes(void **state)
+{
+	char arguments[2][256];
+
+	(void)state;
+	for (int i = 0; i < 2; i++)
+		(void)snprintf(
+			arguments[i], sizeof(arguments[i]),
+			"profile=%s,ip=192.0.2.%d/24,ip=2001:db8::%d/64,ip=198.51.100.%d/24@7,"
+			"ip=2001:db8:7::%d/64@7",
+			profile, i + 1, i + 1, i + 1, i + 1);
+	nodes_open(arguments[0], arguments[1]);
+	return 0;
+}
+
+static int start(void **state)
+{
+	(void)state;
+	assert_ok(sluice_cm_create(near.fixture.device, NULL, &near.cm));
+	assert_ok(sluice_cm_create(far.fixture.device, NULL, &far.cm));
+	assert_ok(sluice_cm_listen(far.cm, NULL, PORT, NULL, &listener));
+	return 0;
+}
+
+static int stop(void **state)
+{
+	assert_ok(sluice_cm_unlisten(listener));
+	return nodes_clear(state);
+}
+
+static void listen_again(struct node *node, const char *address, struct sluice_listen_attr attr)
+{
+	assert_ok(sluice_cm_unlisten(listener));
+	assert_ok(sluice_cm_listen(node->cm, address, PORT, &attr, &listener));
+}
+
+static void connect_with(const char *address, const struct sluice_qp_params *of_client,
+			 const struct sluice_qp_params *of_server)
+{
+	side_connect(&client, &near, address, &(struct sluice_cm_params){ .qp = of_client });
+	side_take_request(&server, &far);
+	side_accept(&server, &(struct sluice_cm_params){ .qp = of_server });
+	sides_establish(&client, &server);
+}
+
+static void hang_up(void)
+{
+	side_release(&client);
+	side_release(&server);
+}
+
+static void every_kind_of_address_connects_and_disconnects(void **state)
+{
+	static const char *const addresses[] = { FAR_IP, "2001:db8::2", "198.51.100.2",
+						 "2001:db8:7::2" };
+
+	(void)state;
+	for (uint32_t i = 0; i < COUNT_OF(addresses); i++) {
+		struct side *first = i % 2 != 0 ? &client : &server;
+		struct sluice_gid gid = gid_of(addresses[i]);
+
+		connect_with(addresses[i], NULL, NULL);
+		assert_int_equal(server.event.address_index, i);
+		assert_memory_equal(&client.event.peer, &gid, sizeof(gid));
+		assert_int_equal(client.event.peer_port, PORT);
+		assert_int_equal(server.event.peer_port, client.event.local_port);
+		assert_int_equal(side_params(&client).mtu, 4096);
+		assert_ok(side_operate(&client, &server, SLUICE_OP_WRITE));
+		assert_ok(side_operate(&server, &client, SLUICE_OP_READ));
+		assert_ok(side_operate(&client, &server, SLUICE_OP_FETCH_ADD));
+		assert_ok(sluice_cm_disconnect(first->connection));
+		expect_event(&near, SLUICE_CM_DISCONNECTED, 0);
+		expect_event(&far, SLUICE_CM_DISCONNECTED, 0);
+		assert_int_equal(sluice_qp_query(client.end.qp, NULL, NULL), SLUICE_QP_ERROR);
+		assert_int_equal(sluice_qp_query(server.end.qp, NULL, NULL), SLUICE_QP_ERROR);
+		hang_up();
+	}
+}
+
+static void private_data_and_contexts_arrive(void **state)
+{
+	uint8_t data[SLUICE_CM_ACCEPT_BYTES];
+	struct sluice_cm_params params = { .context = &client,
+					   .private_data = data,
+					   .private_bytes = SLUICE_CM_CONNECT_BYTES };
+
+	(void)state;
+	fill_pattern(data, sizeof(data), 1);
+	listen_again(&far, FAR_IP, (struct sluice_listen_attr){ .context = &far });
+	side_connect(&client, &near, FAR_IP, &params);
+	side_take_request(&server, &far);
+	assert_ptr_equal(server.event.context, &far);
+	assert_ptr_equal(server.event.listener, listener);
+	assert_int_equal(server.event.private_bytes, SLUICE_CM_CONNECT_BYTES);
+	assert_memory_equal(server.event.private_data, data, SLUICE_CM_CONNECT_BYTES);
+	params.context = &server;
+	params.private_bytes = sizeof(data);
+	side_accept(&server, &params);
+	sides_establish(&client, &server);
+	assert_int_equal(client.event.private_bytes, sizeof(data));
+	assert_memory_equal(client.event.private_data, data, sizeof(data));
+	assert_ptr_equal(client.event.context, &client);
+	assert_ptr_equal(server.event.context, &server);
+	hang_up();
+}
+
+static void a_rejection_says_why_and_leaves_the_qp_usable(void **state)
+{
+	uint8_t data[SLUICE_CM_REJECT_BYTES];
+
+	(void)state;
+	fill_pattern(data, sizeof(data), 2);
+	side_connect(&client, &near, FAR_IP, NULL);
+	side_take_request(&server, &far);
+	assert_ok(sluice_cm_reject(server.connection, data, sizeof(data)));
+	struct sluice_cm_event event = expect_event(&near, SLUICE_CM_REJECTED, -ECONNREFUSED);
+
+	assert_int_equal(event.reason, SLUICE_CM_REASON_PROGRAM);
+	assert_memory_equal(event.private_data, data, sizeof(data));
+	expect_no_event(&far);
+	side_release(&server);
+	assert_ok(sluice_cm_release(client.connection));
+
+	listen_again(&far, "2001:db8::2", (struct sluice_listen_attr){ 0 });
+	assert_ok(
+		sluice_cm_connect(near.cm, client.end.qp, FAR_IP, PORT, NULL, &client.connection));
+	assert_int_equal(expect_event(&near, SLUICE_CM_REJECTED, -ECONNREFUSED).reason,
+			 SLUICE_CM_REASON_NO_LISTENER);
+	side_release(&client);
+}
+
+static void the_ends_settle_on_the_smaller_mtu(void **state)
+{
+	static const uint32_t cases[][3] = { { 0, 512, 512 },
+					     { 1024, 0, 1024 },
+					     { 2048, 256, 256 } };
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct sluice_qp_params wish = { .mask = cases[i][0] != 0 ? SLUICE_QP_PARAM_MTU : 0,
+						 .mtu = cases[i][0] };
+
+		listen_again(&far, NULL, (struct sluice_listen_attr){ .mtu = cases[i][1] });
+		connect_with(FAR_IP, &wish, NULL);
+		assert_int_equal(side_params(&client).mtu, cases[i][2]);
+		assert_int_equal(side_params(&server).mtu, cases[i][2]);
+		assert_ok(side_operate(&client, &server, SLUICE_OP_READ));
+		hang_up();
+	}
+}
+
+static void default_rights_follow_the_responder_depth(void **state)
+{
+	bool flushes = strcmp(profile, "full") == 0;
+	uint32_t all = ALL_REMOTE_ACCESS | (flushes ? FLUSH_RIGHTS : 0);
+	struct sluice_qp_params no_reads = { .mask = SLUICE_QP_PARAM_INITIATOR_DEPTH };
+	struct sluice_qp_params few = { .mask = SLUICE_QP_PARAM_RESPONDER_DEPTH,
+					.responder_depth = 2 };
+
+	(void)state;
+	connect_with(FAR_IP, NULL, &few);
+	assert_int_equal(side_params(&client).access, all);
+	assert_int_equal(side_params(&server).access, all);
+	assert_int_equal(side_params(&client).initiator_depth, 2);
+	assert_int_equal(
+		(side_params(&client).remote.capabilities & SLUICE_ENDPOINT_FLUSH_VISIBILITY) != 0,
+		flushes);
+	assert_ok(sluice_qp_modify(server.end.qp, SLUICE_QP_RTS,
+				   &(struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_ACCESS }));
+	assert_int_not_equal(side_operate(&client, &server, SLUICE_OP_WRITE), SLUICE_SUCCESS);
+	hang_up();
+
+	/* A client that will send no READ leaves the server with no responder resources. */
+	connect_with(FAR_IP, &no_reads, NULL);
+	assert_int_equal(side_params(&client).access, all);
+	assert_int_equal(side_params(&server).access, SLUICE_ACCESS_REMOTE_WRITE);
+	assert_ok(side_operate(&client, &server, SLUICE_OP_WRITE));
+	assert_int_not_equal(side_operate(&client, &server, SLUICE_OP_READ), SLUICE_SUCCESS);
+	hang_up();
+}
+
+static void chosen_parameters_hold(void **state)
+{
+	struct sluice_qp_params chosen = { .mask = SLUICE_QP_PARAM_ACCESS |
+						   SLUICE_QP_PARAM_RETRIES |
+						   SLUICE_QP_PARAM_ACK_TIMEOUT |
+						   SLUICE_QP_PARAM_TRAFFIC_CLASS,
+					   .access = SLUICE_ACCESS_REMOTE_READ,
+					   .retries = 3,
+					   .ack_timeout = 20,
+					   .traffic_class = 0x68 };
+
+	(void)state;
+	connect_with(FAR_IP, &chosen, NULL);
+	assert_int_equal(side_params(&client).access, SLUICE_ACCESS_REMOTE_READ);
+	assert_int_equal(side_params(&server).retries, 3);
+	assert_int_equal(side_params(&server).ack_timeout, 20);
+	assert_int_equal(side_params(&server).traffic_class, 0x68);
+	hang_up();
+}
+
+static void start_psns_are_random(void **state)
+{
+	uint32_t ones = 0, zeros = 0;
+
+	(void)state;
+	/* Some bit of 24 stays the same in 64 draws once in 10^17 runs. */
+	for (int i = 0; i < 32; i++) {
+		connect_with(FAR_IP, NULL, NULL);
+		assert_int_equal(side_params(&client).send_psn, side_params(&server).remote.psn);
+		ones |= side_params(&client).send_psn | side_params(&server).send_psn;
+		zeros |= ~side_params(&client).send_psn | ~side_params(&server).send_psn;
+		hang_up();
+	}
+	assert_int_equal(ones & zeros, 0xffffff);
+}
+
+static void one_device_connects_to_itself_with_the_blocking_calls(void **state)
+{
+	struct sluice_cm_event event;
+
+	(void)state;
+	listen_again(&near, NULL, (struct sluice_listen_attr){ 0 });
+	assert_int_equal(sluice_cm_await_request(listener, &event, 0), -ETIMEDOUT);
+	assert_refused(sluice_cm_await_request(listener, &event, 1), ETIMEDOUT, "no request came");
+	side_connect(&client, &near, NEAR_IP, NULL);
+	assert_ok(sluice_cm_await_request(listener, &event, 60000));
+	server = (struct side){ .node = &near, .connection = event.connection };
+	end_create(&near.fixture, &server.end, NULL, NULL);
+	side_accept(&server, NULL);
+	assert_ok(sluice_cm_await(server.connection, NULL, 60000));
+	assert_ok(sluice_cm_await(client.connection, &event, 60000));
+	assert_int_equal(event.type, SLUICE_CM_ESTABLISHED);
+	assert_ok(side_operate(&client, &server, SLUICE_OP_WRITE));
+	side_release(&client);
+	assert_ok(sluice_cm_await(server.connection, &event, 60000));
+	assert_int_equal(event.type, SLUICE_CM_DISCONNECTED);
+	assert_refused(sluice_cm_await(server.connection, NULL, 60000), ENOTCONN, "has ended");
+	side_release(&server);
+
+	assert_ok(sluice_cm_unlisten(listener));
+	listener = NULL;
+	side_connect(&client, &near, NEAR_IP, NULL);
+	assert_refused(sluice_cm_await(client.connection, NULL, 60000), ECONNREFUSED,
+		       "nothing listens");
+	side_release(&client);
+}
+
+static void either_end_may_give_up_half_way(void **state)
+{
+	(void)state;
+	side_connect(&client, &near, FAR_IP, NULL);
+	side_take_request(&server, &far);
+	side_release(&client);
+	assert_int_equal(expect_event(&far, SLUICE_CM_REJECTED, -ECONNREFUSED).reason,
+			 SLUICE_CM_REASON_TIMEOUT);
+	assert_refused(sluice_cm_accept(server.connection, server.end.qp, NULL), ECONNRESET,
+		       "stopped waiting");
+	side_release(&server);
+
+	side_connect(&client, &near, FAR_IP, NULL);
+	side_take_request(&server, &far);
+	side_release(&server);
+	expect_event(&near, SLUICE_CM_REJECTED, -ECONNREFUSED);
+	side_release(&client);
+}
+
+static void both_ends_may_disconnect_at_once(void **state)
+{
+	(void)state;
+	connect_with(FAR_IP, NULL, NULL);
+	assert_ok(sluice_cm_disconnect(client.connection));
+	assert_ok(sluice_cm_disconnect(server.connection));
+	expect_event(&near, SLUICE_CM_DISCONNECTED, 0);
+	expect_event(&far, SLUICE_CM_DISCONNECTED, 0);
+	assert_ok(sluice_cm_disconnect(client.connection));
+	expect_no_event(&near);
+	expect_no_event(&far);
+	hang_up();
+}
+
+#define CM_TEST(test) cmocka_unit_test_setup_teardown(test, start, stop)
+
+int test_connections(void)
+{
+	static const struct CMUnitTest tests[] = {
+		CM_TEST(every_kind_of_address_connects_and_disconnects),
+		CM_TEST(private_data_and_contexts_arrive),
+		CM_TEST(a_rejection_says_why_and_leaves_the_qp_usable),
+		CM_TEST(the_ends_settle_on_the_smaller_mtu),
+		CM_TEST(default_rights_follow_the_responder_depth),
+		CM_TEST(chosen_parameters_hold),
+		CM_TEST(start_psns_are_random),
+		CM_TEST(one_device_connects_to_itself_with_the_blocking_calls),
+		CM_TEST(either_end_may_give_up_half_way),
+		CM_TEST(both_ends_may_disconnect_at_once),
+	};
+
+	profile = "full";
+	int failed = cmocka_run_group_tests_name("connections", tests, open_nodes, nodes_close);
+
+	profile = "connectx";
+	return failed + cmocka_run_group_tests_name("connections, as a ConnectX", tests, open_nodes,
+						    nodes_close);
+}

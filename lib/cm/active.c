@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The end that connects: finding the peer, REQ, REP and RTU. */
+#include "cm.h"
+
+#define IPV4_OFFSET 12
+#define FIRST_DYNAMIC_PORT 49152u
+/* The neighbour table gives up long before this, unless it has been told not to. */
+#define RESOLVE_MS 60000
+/* Enough for every smaller MTU, and for a stale connection or two. */
+#define MOST_FRESH_STARTS 7
+
+static uint32_t timeout_code(uint32_t milliseconds)
+{
+	uint32_t code = 0;
+
+	while (cm_timeout_ms(code) < milliseconds)
+		code++;
+	return code;
+}
+
+static struct sluice_gid as_in_ip_header(struct sluice_gid gid)
+{
+	if (class_gid_is_ipv4(&gid))
+		memset(gid.bytes, 0, IPV4_OFFSET);
+	return gid;
+}
+
+static void compose_req(struct sluice_connection *connection, const struct sluice_gid *local,
+			const struct sluice_cm_params *given)
+{
+	const struct sluice_qp_params *params = &connection->params;
+	struct cm_message *req = cm_compose(connection, CM_REQ);
+
+	cm_write_offer(connection, req);
+	req->service = CM_TCP_SERVICES + connection->peer_port;
+	req->transport = CM_TRANSPORT_RC;
+	req->remote_timeout = req->local_timeout = timeout_code(connection->timeout_ms);
+	req->cm_retries = connection->attempts - 1;
+	req->retries = params->retries;
+	req->pkey = CM_DEFAULT_PKEY;
+	req->local_lid = req->remote_lid = CM_PERMISSIVE_LID;
+	req->traffic_class = params->traffic_class;
+	req->hop_limit = params->hop_limit;
+	req->ack_timeout = params->ack_timeout;
+	req->local_gid = *local;
+	req->remote_gid = connection->peer.gid;
+	req->ip_version = class_gid_is_ipv4(local) ? 4 : 6;
+	req->source_port = connection->local_port;
+	req->source_ip = as_in_ip_header(*local);
+	req->destination_ip = as_in_ip_header(connection->peer.gid);
+	if (given->private_bytes != 0)
+		memcpy(req->private_data, given->private_data, given->private_bytes);
+}
+
+/* A program that names an MTU knows its path, and no ping is sent. */
+static int find_path(struct sluice_connection *connection)
+{
+	struct cm_peer *peer = &connection->peer;
+	struct sluice_neigh *neigh = connection->cm->neigh;
+	int result = sluice_neigh_resolve(neigh, peer->address_index, &peer->gid, peer->mac);
+
+	if (result != 0 || (connection->params.mask & SLUICE_QP_PARAM_MTU) != 0)
+		return result;
+	result = sluice_neigh_path_mtu(neigh, peer->address_index, &peer->gid);
+	if (result > 0)
+		connection->params.mtu = result;
+	return RTE_MIN(result, 0);
+}
+
+void cm_resolve(struct sluice_connection *connection)
+{
+	int error = find_path(connection);
+
+	if (error == 0) {
+		connection->last.mtu = cm_mtu_code(connection->params.mtu);
+		cm_ask(connection, CM_REQ_SENT);
+	} else if (error != -EINPROGRESS) {
+		cm_end(connection, SLUICE_CM_FAILED, error);
+	} else if (deadline_passed(connection->patient_until)) {
+		cm_end(connection, SLUICE_CM_FAILED, -EHOSTUNREACH);
+	}
+}
+
+static int check_destination(struct sluice_cm *cm, const char *address, uint16_t port,
+			     struct cm_peer *peer)
+{
+	int error = sluice_gid_parse(address, &peer->gid);
+
+	if (error != 0)
+		return error;
+	if (port == 0)
+		return FAIL(EINVAL, "the port is 0: give the one that the peer listens on");
+	if (sluice_neigh_resolve(cm->neigh, peer->address_index, &peer->gid, peer->mac) !=
+	    -ENETUNREACH)
+		return 0;
+	error = sluice_neigh_route(cm->neigh, &peer->gid);
+	if (error < 0)
+		return error;
+	return FAIL(ENETUNREACH,
+		    "the QP's address has no route to %s: make it with address_index %d, as "
+		    "sluice_cm_route() gives",
+		    address, error);
+}
+
+int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const char *address,
+			    uint16_t port, const struct sluice_cm_params *params, size_t size,
+			    size_t qp_params_size, struct sluice_connection **result)
+{
+	struct cm_choices choices;
+	struct sluice_gid local;
+
+	if (cm == NULL || qp == NULL || address == NULL || result == NULL)
+		return FAIL_NULL("cm, qp, address and connection");
+	int error = cm_read_choices(cm, qp, false, params, size, qp_params_size, &choices);
+
+	if (error != 0)
+		return error;
+	struct cm_peer peer = { .address_index = choices.address_index };
+
+	error = check_destination(cm, address, port, &peer);
+	if (error == 0)
+		error = sluice_address_query(cm->gsi.device, peer.address_index, &local);
+	if (error != 0)
+		return error;
+	struct sluice_connection *connection = cm_connection_new(cm, &peer);
+
+	if (connection == NULL)
+		return FAIL(ENOSPC,
+			    "no room for more than %u connections: release some, or raise "
+			    "max_connections",
+			    cm->slot_count);
+	connection->peer_port = port;
+	connection->local_port = FIRST_DYNAMIC_PORT | cm_random();
+	cm_apply_choices(connection, qp, &choices);
+	compose_req(connection, &local, &choices.cm);
+	connection->patient_until = deadline_in(RESOLVE_MS);
+	cm_set_timer(connection, deadline_in(0));
+	cm_resolve(connection);
+	*result = connection;
+	return 0;
+}
+
+void cm_take_rep(struct sluice_connection *connection, const struct cm_message *rep)
+{
+	/* Our RTU or REJ was lost. */
+	if (connection->last.kind == CM_RTU || connection->last.kind == CM_REJ)
+		cm_send_last(connection);
+	if (connection->state != CM_REQ_SENT)
+		return;
+	bool stale = cm_end_stale(connection->cm, &connection->peer, rep);
+
+	cm_read_offer(connection, rep);
+	int error = stale ? -ESTALE : cm_connect_qp(connection);
+
+	if (error != 0) {
+		cm_send_rej(connection,
+			    stale ? SLUICE_CM_REASON_STALE : SLUICE_CM_REASON_NO_RESOURCES, NULL,
+			    0);
+		cm_end(connection, SLUICE_CM_FAILED, error);
+		return;
+	}
+	cm_compose(connection, CM_RTU);
+	cm_send_last(connection);
+	cm_keep_private_data(connection, rep, SLUICE_CM_ACCEPT_BYTES);
+	cm_set_state(connection, CM_ESTABLISHED);
+	cm_raise(connection, SLUICE_CM_ESTABLISHED);
+}
+
+bool cm_start_afresh(struct sluice_connection *connection, const struct cm_message *rej)
+{
+	struct cm_message *req = &connection->last;
+	uint32_t offered = rej->detail_bytes > 0 ? rej->detail >> CM_DETAIL_MTU_SHIFT : 0;
+	bool smaller =
+		rej->reason == SLUICE_CM_REASON_MTU && connection->params.mtu > SLUICE_MIN_MTU;
+
+	if ((!smaller && rej->reason != SLUICE_CM_REASON_STALE) ||
+	    connection->fresh_starts++ == MOST_FRESH_STARTS)
+		return false;
+	/* With a new ID, a late copy of that REJ means nothing. */
+	cm_renew_id(connection);
+	req->local_id = connection->local_id;
+	if (smaller) {
+		req->mtu = offered > 0 && offered < req->mtu ? offered : req->mtu - 1;
+		connection->params.mtu = cm_mtu_of_code(req->mtu);
+		cm_ask(connection, CM_REQ_SENT);
+	} else {
+		/* The peer is ending what it remembered of this QP, so ask when that is done. */
+		connection->attempts_left = connection->attempts;
+		cm_set_timer(connection, deadline_in(connection->timeout_ms));
+	}
+	return true;
+}

@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the files of the connection manager share. Times are in deadline_in()'s milliseconds.
+ *
+ *     active:   RESOLVING -> REQ_SENT ----+
+ *                                         +-> ESTABLISHED -> DREQ_SENT -> TIME_WAIT -> CLOSED
+ *     passive:  REQ_TAKEN -> REP_SENT ----+
+ *
+ * Any state may go straight to TIME_WAIT, in which a late copy of a message is known for what it
+ * is. A connection is freed once it is both CLOSED and released.
+ */
+#ifndef SLUICE_LIB_CM_H
+#define SLUICE_LIB_CM_H
+
+#include <string.h>
+#include <sys/queue.h>
+
+#include <rte_bitops.h>
+#include <rte_common.h>
+
+#include "arguments.h"
+#include "deadline.h"
+#include "gsi.h"
+
+#define CM_MOST_ATTEMPTS 16u
+#define CM_HELD_REQUESTS 64
+/* How long a program may think about a request, as a timeout code: 69 s. */
+#define CM_SERVICE_TIMEOUT 24u
+
+enum cm_state {
+	CM_RESOLVING,
+	CM_REQ_SENT,
+	CM_REQ_TAKEN,
+	CM_REP_SENT,
+	CM_ESTABLISHED,
+	CM_DREQ_SENT,
+	CM_TIME_WAIT,
+	CM_CLOSED,
+};
+
+struct sluice_listener {
+	LIST_ENTRY(sluice_listener) link;
+	struct sluice_cm *cm;
+	struct sluice_listen_attr attr;
+	int address_index; /* or -1 for all */
+	uint16_t port;
+	uint32_t unanswered;
+};
+
+/* What a REQ or a REP says of its sender's QP. */
+struct cm_offer {
+	uint64_t guid;
+	uint32_t qpn;
+	uint32_t psn;
+	uint8_t responder_depth;
+	uint8_t capabilities;
+};
+
+struct sluice_connection {
+	TAILQ_ENTRY(sluice_connection) link;
+	TAILQ_ENTRY(sluice_connection) timer_link; /* while due is not 0 */
+	TAILQ_ENTRY(sluice_connection) event_link; /* while events is not 0 */
+	struct sluice_cm *cm;
+	struct sluice_listener *listener; /* while its request is unanswered */
+	struct sluice_qp *qp;             /* NULL once the CM is done with it */
+	void *context;
+	enum cm_state state;
+	bool passive;
+	bool released;
+	bool qp_connected;
+
+	struct cm_peer peer;
+	uint16_t local_port;
+	uint16_t peer_port;
+	uint32_t local_id;
+	uint32_t remote_id;
+	uint32_t qpn;
+	uint32_t psn;
+	struct cm_offer offer;          /* the peer's */
+	struct sluice_qp_params params; /* its mask says which the program chose */
+
+	struct cm_message last; /* sent, and sent again on a timeout or a repeated question */
+	uint32_t timeout_ms;
+	uint32_t attempts;
+	uint32_t attempts_left;
+	uint32_t fresh_starts;
+	uint64_t due;
+	uint64_t patient_until; /* attempts do not count before this */
+
+	uint32_t events; /* one bit for each type, and they come in that order */
+	int status;
+	uint16_t reason;
+	uint32_t private_bytes;
+	uint8_t private_data[SLUICE_CM_ACCEPT_BYTES];
+};
+
+/* A REQ from a peer whose MAC is being resolved. */
+struct held_request {
+	struct cm_peer peer;
+	struct cm_message message;
+};
+
+struct sluice_cm {
+	struct sluice_device_attr port;
+	struct sluice_neigh *neigh;
+	bool owns_neigh;
+	struct gsi gsi;
+	uint64_t guid;
+	uint64_t last_tick;
+	LIST_HEAD(, sluice_listener) listeners;
+	TAILQ_HEAD(, sluice_connection) connections;
+	TAILQ_HEAD(, sluice_connection) timers;
+	TAILQ_HEAD(, sluice_connection) events;
+	uint32_t held_count;
+	struct held_request held[CM_HELD_REQUESTS];
+	uint32_t slot_count;
+	uint32_t next_slot;
+	struct sluice_connection *slots[]; /* by the low half of the local ID */
+};
+
+static inline bool cm_same_gid(const struct sluice_gid *a, const struct sluice_gid *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+static inline uint32_t cm_timeout_ms(uint32_t code)
+{
+	return (uint32_t)((UINT64_C(4096) << code) / 1000000) + 1;
+}
+
+static inline uint32_t cm_mtu_code(uint32_t mtu)
+{
+	return rte_bsf32(mtu / 128);
+}
+
+static inline uint32_t cm_mtu_of_code(uint32_t code)
+{
+	return 128u << code;
+}
+
+/* connection.c */
+uint32_t cm_random(void);
+/* NULL if the manager has no room. */
+struct sluice_connection *cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer);
+void cm_connection_free(struct sluice_connection *connection);
+void cm_renew_id(struct sluice_connection *connection);
+/* The one that a message from this peer names as its receiver. */
+struct sluice_connection *cm_find(struct sluice_cm *cm, const struct cm_peer *peer,
+				  const struct cm_message *message);
+/* The passive one that a REQ with this sender's ID made. */
+struct sluice_connection *cm_find_request(struct sluice_cm *cm, const struct cm_peer *peer,
+					  const struct cm_message *message);
+/* A time of 0 stops it. */
+void cm_set_timer(struct sluice_connection *connection, uint64_t due);
+void cm_set_state(struct sluice_connection *connection, enum cm_state state);
+/* Starts a message as last, with the IDs, in the same transaction. */
+struct cm_message *cm_compose(struct sluice_connection *connection, enum cm_kind kind);
+void cm_send_last(struct sluice_connection *connection);
+/* Enters a state in which last is repeated until it is answered. */
+void cm_ask(struct sluice_connection *connection, enum cm_state state);
+/* For a message that has no connection. The peer's MAC must be filled in. */
+void cm_refuse(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm_message *message,
+	       enum sluice_cm_reason reason, uint32_t mtu);
+
+/* events.c */
+void cm_raise(struct sluice_connection *connection, enum sluice_cm_event_type type);
+void cm_drop_events(struct sluice_connection *connection);
+void cm_keep_private_data(struct sluice_connection *connection, const struct cm_message *message,
+			  uint32_t bytes);
+/* True while the program does not know of it. */
+bool cm_is_unseen(const struct sluice_connection *connection);
+
+/* manager.c. Returns how many frames and messages came, or an error. */
+int cm_work(struct sluice_cm *cm);
+
+/* listener.c */
+struct sluice_listener *cm_find_listener(struct sluice_cm *cm, uint32_t address_index,
+					 uint64_t service);
+
+/* queue_pair.c */
+struct cm_choices {
+	struct sluice_cm_params cm;
+	struct sluice_qp_params qp;
+	uint32_t address_index;
+};
+/* Reads and checks the arguments of connect or accept, and changes nothing. */
+int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp, bool accepting,
+		    const struct sluice_cm_params *params, size_t size, size_t qp_params_size,
+		    struct cm_choices *choices);
+void cm_default_params(struct sluice_connection *connection);
+void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp,
+		      const struct cm_choices *choices);
+void cm_read_offer(struct sluice_connection *connection, const struct cm_message *message);
+void cm_write_offer(const struct sluice_connection *connection, struct cm_message *message);
+int cm_connect_qp(struct sluice_connection *connection);
+
+/* active.c */
+void cm_resolve(struct sluice_connection *connection);
+void cm_take_rep(struct sluice_connection *connection, const struct cm_message *rep);
+/* True if a new REQ may get past this REJ, and one is on its way. */
+bool cm_start_afresh(struct sluice_connection *connection, const struct cm_message *rej);
+
+/* passive.c */
+void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm_message *req);
+
+/* teardown.c */
+void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason reason,
+		 const void *private_data, uint32_t private_bytes);
+/* Stops the QP, enters TIME_WAIT and raises the last event. */
+void cm_end(struct sluice_connection *connection, enum sluice_cm_event_type type, int status);
+/* True if an older connection has the QP that a REQ or REP offers. That one is ended. */
+bool cm_end_stale(struct sluice_cm *cm, const struct cm_peer *peer,
+		  const struct cm_message *message);
+void cm_take_rej(struct sluice_connection *connection, const struct cm_message *rej);
+void cm_take_dreq(struct sluice_connection *connection, const struct cm_message *dreq);
+/* May free it. */
+void cm_time_out(struct sluice_connection *connection);
+
+#endif

@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sluice_sources += files(
+    'active.c',
+    'connection.c',
+    'events.c',
+    'gsi.c',
+    'listener.c',
+    'manager.c',
+    'message.c',
+    'passive.c',
+    'queue_pair.c',
+    'teardown.c',
+)

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The CM's management datagrams, as chapter 12 of the InfiniBand specification has them. */
+#ifndef SLUICE_CM_MESSAGE_H
+#define SLUICE_CM_MESSAGE_H
+
+#include <stdbool.h>
+
+#include <sluice_cm.h>
+
+#define CM_MAD_BYTES 256u
+#define CM_CLASS_VERSION 2
+/* A service ID is this plus the port: rdma_cm's TCP port space. */
+#define CM_TCP_SERVICES UINT64_C(0x01060000)
+#define CM_DEFAULT_PKEY 0xffff
+#define CM_PERMISSIVE_LID 0xffff
+#define CM_TRANSPORT_RC 0
+
+enum cm_kind { CM_REQ = 0x10, CM_MRA, CM_REJ, CM_REP, CM_RTU, CM_DREQ, CM_DREP };
+enum cm_about { CM_ABOUT_REQ, CM_ABOUT_REP, CM_ABOUT_OTHER };
+
+/* Any message. Local means its sender's. A timeout n is 4.096 us * 2^n, and an MTU n is 128 << n.
+ */
+struct cm_message {
+	uint64_t kind;
+	uint64_t version;
+	uint64_t transaction;
+	uint64_t local_id;
+	uint64_t remote_id;
+
+	/* REQ and REP */
+	uint64_t guid;
+	uint64_t qkey;
+	uint64_t qpn; /* in a DREQ too, where it is the receiver's */
+	uint64_t psn; /* the first that its sender expects */
+	uint64_t responder_depth;
+	uint64_t initiator_depth;
+	uint64_t rnr_retries;
+	uint64_t flow_control;
+
+	/* REQ */
+	uint64_t service;
+	uint64_t transport;
+	uint64_t remote_timeout;
+	uint64_t local_timeout;
+	uint64_t cm_retries;
+	uint64_t retries;
+	uint64_t pkey;
+	uint64_t mtu;
+	uint64_t local_lid;
+	uint64_t remote_lid;
+	uint64_t traffic_class;
+	uint64_t hop_limit;
+	uint64_t ack_timeout;
+	struct sluice_gid local_gid;
+	struct sluice_gid remote_gid;
+	/* The start of a REQ's private data, in which an IPv4 address follows 12 zero bytes. */
+	uint64_t ip_header_version;
+	uint64_t ip_version;
+	uint64_t source_port;
+	struct sluice_gid source_ip;
+	struct sluice_gid destination_ip;
+
+	/* MRA and REJ */
+	uint64_t about;
+	uint64_t service_timeout;
+	uint64_t reason;
+	uint64_t detail_bytes;
+	uint64_t detail; /* its first 8 bytes */
+
+	uint8_t private_data[SLUICE_CM_ACCEPT_BYTES];
+};
+
+/* A REJ for the MTU has the acceptable one in the top of its detail. */
+#define CM_DETAIL_MTU_SHIFT 60
+
+void cm_message_write(const struct cm_message *message, uint8_t mad[CM_MAD_BYTES]);
+/* False for anything but a whole message of these kinds. It may be of another version. */
+bool cm_message_read(const uint8_t *mad, uint32_t length, struct cm_message *message);
+
+#endif

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The end that listens: REQ, and then REP or REJ. */
+#include "cm.h"
+
+/* Bounds on the timeout that a peer may ask for: 17 ms and 17 s. */
+#define LEAST_TIMEOUT_CODE 12u
+#define MOST_TIMEOUT_CODE 22u
+
+static void take_repeat(struct sluice_connection *connection, const struct cm_message *req)
+{
+	if (connection->state == CM_REQ_TAKEN) {
+		cm_compose(connection, CM_MRA)->service_timeout = CM_SERVICE_TIMEOUT;
+		cm_send_last(connection);
+	} else if (connection->state == CM_REP_SENT || connection->last.kind == CM_REJ) {
+		cm_send_last(connection);
+	} else if (connection->state == CM_TIME_WAIT) {
+		cm_refuse(connection->cm, &connection->peer, req, SLUICE_CM_REASON_STALE, 0);
+	}
+}
+
+/* Gives the reason to refuse it, or 0. */
+static enum sluice_cm_reason find_fault(struct sluice_cm *cm, const struct cm_peer *peer,
+					const struct cm_message *req,
+					const struct sluice_listener *listener)
+{
+	struct sluice_gid local;
+
+	if (req->version != CM_CLASS_VERSION)
+		return SLUICE_CM_REASON_VERSION;
+	if (listener == NULL)
+		return SLUICE_CM_REASON_NO_LISTENER;
+	if (req->transport != CM_TRANSPORT_RC)
+		return SLUICE_CM_REASON_TRANSPORT;
+	if (req->ip_header_version != 0 ||
+	    req->ip_version != (class_gid_is_ipv4(&peer->gid) ? 4 : 6) ||
+	    req->qpn <= SLUICE_GSI_QPN)
+		return SLUICE_CM_REASON_UNSUPPORTED;
+	if (sluice_address_query(cm->gsi.device, peer->address_index, &local) != 0 ||
+	    !cm_same_gid(&req->remote_gid, &local) || !cm_same_gid(&req->local_gid, &peer->gid))
+		return SLUICE_CM_REASON_ADDRESS;
+	if (req->mtu == 0 || cm_mtu_of_code(req->mtu) > listener->attr.mtu)
+		return SLUICE_CM_REASON_MTU;
+	return cm_end_stale(cm, peer, req) ? SLUICE_CM_REASON_STALE : 0;
+}
+
+static void adopt(struct sluice_connection *connection, struct sluice_listener *listener,
+		  const struct cm_message *req)
+{
+	struct sluice_qp_params *params = &connection->params;
+	uint32_t timeout = RTE_MAX((uint32_t)req->local_timeout, LEAST_TIMEOUT_CODE);
+
+	connection->passive = true;
+	connection->state = CM_REQ_TAKEN;
+	connection->listener = listener;
+	connection->context = listener->attr.context;
+	connection->local_port = listener->port;
+	connection->peer_port = req->source_port;
+	connection->last.transaction = req->transaction;
+	connection->timeout_ms = cm_timeout_ms(RTE_MIN(timeout, MOST_TIMEOUT_CODE));
+	connection->attempts = req->cm_retries + 1;
+	params->mtu = cm_mtu_of_code(req->mtu);
+	params->traffic_class = req->traffic_class;
+	params->ack_timeout = req->ack_timeout;
+	params->retries = req->retries;
+	cm_read_offer(connection, req);
+	cm_keep_private_data(connection, req, SLUICE_CM_CONNECT_BYTES);
+	cm_set_timer(connection, deadline_in(cm_timeout_ms(CM_SERVICE_TIMEOUT)));
+	listener->unanswered++;
+	cm_raise(connection, SLUICE_CM_REQUEST);
+}
+
+void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm_message *req)
+{
+	struct sluice_connection *connection = cm_find_request(cm, peer, req);
+
+	if (connection != NULL) {
+		take_repeat(connection, req);
+		return;
+	}
+	struct sluice_listener *listener = cm_find_listener(cm, peer->address_index, req->service);
+	enum sluice_cm_reason reason = find_fault(cm, peer, req, listener);
+
+	if (reason != 0) {
+		cm_refuse(cm, peer, req, reason, listener != NULL ? listener->attr.mtu : 0);
+		return;
+	}
+	/* Silence makes the peer try again, by when the program may have caught up. */
+	if (listener->unanswered >= listener->attr.backlog)
+		return;
+	connection = cm_connection_new(cm, peer);
+	if (connection != NULL)
+		adopt(connection, listener, req);
+	else
+		cm_refuse(cm, peer, req, SLUICE_CM_REASON_NO_RESOURCES, 0);
+}
+
+static int check_unanswered(const struct sluice_connection *connection)
+{
+	if (connection->state == CM_REQ_TAKEN)
+		return 0;
+	if (connection->passive && connection->qpn == 0 && connection->status != 0)
+		return FAIL(ECONNRESET, "the peer has stopped waiting: release the connection");
+	return FAIL(EINVAL, "the connection is not a request that waits for its answer");
+}
+
+int sluice_cm_accept_sized(struct sluice_connection *connection, struct sluice_qp *qp,
+			   const struct sluice_cm_params *params, size_t size,
+			   size_t qp_params_size)
+{
+	struct cm_choices choices;
+
+	if (connection == NULL || qp == NULL)
+		return FAIL_NULL("connection and qp");
+	int error = check_unanswered(connection);
+
+	if (error == 0)
+		error = cm_read_choices(connection->cm, qp, true, params, size, qp_params_size,
+					&choices);
+	if (error != 0)
+		return error;
+	if (choices.address_index != connection->peer.address_index)
+		return FAIL(EINVAL,
+			    "the request came to another address than the QP's: make the QP with "
+			    "address_index %u, as the event gives",
+			    connection->peer.address_index);
+	struct sluice_connection before = *connection;
+
+	cm_apply_choices(connection, qp, &choices);
+	error = cm_connect_qp(connection);
+	if (error != 0) {
+		*connection = before;
+		return error;
+	}
+	struct cm_message *rep = cm_compose(connection, CM_REP);
+
+	cm_write_offer(connection, rep);
+	if (choices.cm.private_bytes != 0)
+		memcpy(rep->private_data, choices.cm.private_data, choices.cm.private_bytes);
+	connection->private_bytes = 0;
+	cm_ask(connection, CM_REP_SENT);
+	return 0;
+}
+
+int sluice_cm_reject(struct sluice_connection *connection, const void *private_data,
+		     uint32_t private_bytes)
+{
+	if (connection == NULL || (private_data == NULL && private_bytes != 0))
+		return FAIL_NULL("connection and private_data");
+	int error = check_unanswered(connection);
+
+	if (error == 0)
+		error = class_check_limit("private_bytes", private_bytes, SLUICE_CM_REJECT_BYTES);
+	if (error != 0)
+		return error;
+	cm_send_rej(connection, SLUICE_CM_REASON_PROGRAM, private_data, private_bytes);
+	cm_end(connection, SLUICE_CM_REJECTED, 0);
+	cm_drop_events(connection);
+	return 0;
+}
+
+int sluice_cm_establish(struct sluice_connection *connection)
+{
+	if (connection == NULL)
+		return FAIL_NULL("connection");
+	if (connection->state < CM_REP_SENT)
+		return FAIL(ENOTCONN, "the connection has not been accepted");
+	if (connection->state == CM_REP_SENT) {
+		cm_set_state(connection, CM_ESTABLISHED);
+		cm_raise(connection, SLUICE_CM_ESTABLISHED);
+	}
+	return 0;
+}

@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A connection's QP: what the program chose, what the two ends agree, and its rights. */
+#include "cm.h"
+
+#define PARAM(name) SLUICE_QP_PARAM_##name
+#define CHOSEN_PARAMS \
+	(PARAM(ACCESS) | PARAM(MTU) | PARAM(RESPONDER_DEPTH) | PARAM(INITIATOR_DEPTH) | \
+	 PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT) | PARAM(RNR_TIMER) | PARAM(ACK_TIMEOUT) | \
+	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
+#define FLUSH_RIGHTS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
+#define MOST_TIMER_CODE 31
+#define MOST_RETRIES 7
+#define MOST_TIMEOUT_MS 3600000u
+#define PSN_MASK 0xffffffu
+
+/* RC has no use for the Q_Key of a REQ or REP, so ours carries this tag and our capabilities. */
+#define CAPABILITY_TAG 0x534c4300u
+#define CAPABILITY_BITS 0xffu
+
+static void overlay(struct sluice_qp_params *params, const struct sluice_qp_params *given)
+{
+#define TAKE(name, field) params->field = (given->mask & PARAM(name)) ? given->field : params->field
+	TAKE(ACCESS, access);
+	TAKE(MTU, mtu);
+	TAKE(RESPONDER_DEPTH, responder_depth);
+	TAKE(INITIATOR_DEPTH, initiator_depth);
+	TAKE(TRAFFIC_CLASS, traffic_class);
+	TAKE(HOP_LIMIT, hop_limit);
+	TAKE(RNR_TIMER, rnr_timer);
+	TAKE(ACK_TIMEOUT, ack_timeout);
+	TAKE(RETRIES, retries);
+	TAKE(RNR_RETRIES, rnr_retries);
+#undef TAKE
+	params->mask = given->mask;
+}
+
+/* Here, because the QP would refuse them only after they had been promised to the peer. */
+static int check_qp_params(const struct sluice_qp_params *given, bool accepting)
+{
+	struct sluice_qp_params params = { .mtu = SLUICE_MIN_MTU };
+	uint32_t refused = given->mask & ~(CHOSEN_PARAMS & ~(accepting ? PARAM(MTU) : 0));
+
+	if (refused != 0)
+		return FAIL(
+			EINVAL,
+			"the connection manager sets mask bits %#x itself: clear them, and limit "
+			"a listener's MTU in sluice_listen_attr",
+			refused);
+	overlay(&params, given);
+	if (!class_mtu_is_valid(params.mtu))
+		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048 or 4096", params.mtu);
+	if (class_check_limit("rnr_timer", params.rnr_timer, MOST_TIMER_CODE) != 0 ||
+	    class_check_limit("ack_timeout", params.ack_timeout, MOST_TIMER_CODE) != 0 ||
+	    class_check_limit("retries", params.retries, MOST_RETRIES) != 0)
+		return -EINVAL;
+	return class_check_limit("rnr_retries", params.rnr_retries, MOST_RETRIES);
+}
+
+static int check_qp(const struct sluice_cm *cm, struct sluice_qp *qp, uint32_t *address_index)
+{
+	const struct sluice_connection *each;
+	struct sluice_qp_attr attr;
+	int state = sluice_qp_query(qp, &attr, NULL);
+
+	if (state < 0)
+		return state;
+	if (sluice_qp_device(qp) != cm->gsi.device)
+		return FAIL(EXDEV,
+			    "the QP is on another device: use that one's connection manager");
+	if (attr.transport != SLUICE_TRANSPORT_RC)
+		return FAIL(EOPNOTSUPP, "the connection manager connects only RC QPs");
+	if (state > SLUICE_QP_INIT)
+		return FAIL(EISCONN, "QP %#x has been connected: take it to RESET first",
+			    sluice_qp_number(qp));
+	TAILQ_FOREACH (each, &cm->connections, link) {
+		if (each->qp == qp)
+			return FAIL(EBUSY, "QP %#x has a connection: release that first",
+				    sluice_qp_number(qp));
+	}
+	*address_index = attr.address_index;
+	return 0;
+}
+
+int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp, bool accepting,
+		    const struct sluice_cm_params *params, size_t size, size_t qp_params_size,
+		    struct cm_choices *choices)
+{
+	const struct sluice_cm_params *given = &choices->cm;
+	int error =
+		class_copy_in("sluice_cm_params", &choices->cm, sizeof(choices->cm), params, size);
+
+	if (error == 0)
+		error = class_copy_in("sluice_qp_params", &choices->qp, sizeof(choices->qp),
+				      given->qp, qp_params_size);
+	if (error == 0)
+		error = class_check_bits("peer_capabilities", given->peer_capabilities,
+					 CAPABILITY_BITS);
+	if (error != 0)
+		return error;
+	if (given->private_data == NULL && given->private_bytes != 0)
+		return FAIL(EINVAL, "private_bytes is %u, so private_data must not be NULL",
+			    given->private_bytes);
+	if (class_check_limit("private_bytes", given->private_bytes,
+			      accepting ? SLUICE_CM_ACCEPT_BYTES : SLUICE_CM_CONNECT_BYTES) != 0 ||
+	    class_check_limit("attempts", given->attempts, CM_MOST_ATTEMPTS) != 0 ||
+	    class_check_limit("timeout_ms", given->timeout_ms, MOST_TIMEOUT_MS) != 0 ||
+	    check_qp_params(&choices->qp, accepting) != 0)
+		return -EINVAL;
+	return check_qp(cm, qp, &choices->address_index);
+}
+
+void cm_default_params(struct sluice_connection *connection)
+{
+	const struct sluice_device_attr *port = &connection->cm->port;
+
+	connection->params = (struct sluice_qp_params){
+		.mtu = port->mtu,
+		.responder_depth = port->max_responder_depth,
+		.initiator_depth = port->max_initiator_depth,
+		.hop_limit = 64,
+		.rnr_timer = 12,
+		.ack_timeout = 14,
+		.retries = MOST_RETRIES,
+		.rnr_retries = MOST_RETRIES,
+	};
+	connection->timeout_ms = 500;
+	connection->attempts = CM_MOST_ATTEMPTS;
+}
+
+void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp,
+		      const struct cm_choices *choices)
+{
+	struct sluice_qp_params *params = &connection->params;
+	struct sluice_qp_params most = *params;
+
+	overlay(params, &choices->qp);
+	params->mtu = RTE_MIN(params->mtu, most.mtu);
+	params->responder_depth = RTE_MIN(params->responder_depth, most.responder_depth);
+	params->initiator_depth = RTE_MIN(params->initiator_depth, most.initiator_depth);
+	connection->qp = qp;
+	connection->qpn = sluice_qp_number(qp);
+	connection->psn = cm_random() & PSN_MASK;
+	connection->offer.capabilities |= choices->cm.peer_capabilities;
+	if (choices->cm.context != NULL)
+		connection->context = choices->cm.context;
+	if (choices->cm.timeout_ms != 0)
+		connection->timeout_ms = choices->cm.timeout_ms;
+	if (choices->cm.attempts != 0)
+		connection->attempts = choices->cm.attempts;
+}
+
+/* Each end serves no more than the other will send, and sends no more than the other serves. */
+void cm_read_offer(struct sluice_connection *connection, const struct cm_message *message)
+{
+	struct sluice_qp_params *params = &connection->params;
+
+	connection->remote_id = message->local_id;
+	connection->offer.guid = message->guid;
+	connection->offer.qpn = message->qpn;
+	connection->offer.psn = message->psn;
+	connection->offer.responder_depth = message->responder_depth;
+	if ((message->qkey & ~CAPABILITY_BITS) == CAPABILITY_TAG)
+		connection->offer.capabilities = message->qkey & CAPABILITY_BITS;
+	params->responder_depth = RTE_MIN(params->responder_depth, message->initiator_depth);
+	params->initiator_depth = RTE_MIN(params->initiator_depth, message->responder_depth);
+	if ((params->mask & PARAM(RNR_RETRIES)) == 0)
+		params->rnr_retries = message->rnr_retries;
+}
+
+void cm_write_offer(const struct sluice_connection *connection, struct cm_message *message)
+{
+	struct sluice_endpoint ours = { 0 };
+
+	sluice_qp_endpoint(connection->qp, &ours);
+	message->guid = connection->cm->guid;
+	message->qkey = CAPABILITY_TAG | ours.capabilities;
+	message->qpn = connection->qpn;
+	message->psn = connection->psn;
+	message->responder_depth = connection->params.responder_depth;
+	message->initiator_depth = connection->params.initiator_depth;
+	message->rnr_retries = connection->params.rnr_retries;
+}
+
+static uint32_t default_rights(uint64_t capabilities, uint8_t responder_depth)
+{
+	uint32_t rights = SLUICE_ACCESS_REMOTE_WRITE;
+
+	if (responder_depth == 0)
+		return rights;
+	rights |= SLUICE_ACCESS_REMOTE_READ;
+	if ((capabilities & SLUICE_CAP_ATOMIC) != 0)
+		rights |= SLUICE_ACCESS_REMOTE_ATOMIC;
+	if ((capabilities & (SLUICE_CAP_FLUSH_VISIBILITY | SLUICE_CAP_FLUSH_PERSISTENCE)) != 0)
+		rights |= FLUSH_RIGHTS;
+	return rights;
+}
+
+/* As in Linux, each end names the PSN that it wants to receive first. */
+int cm_connect_qp(struct sluice_connection *connection)
+{
+	struct sluice_qp_params params = connection->params;
+	struct sluice_endpoint remote = { .gid = connection->peer.gid,
+					  .mtu = params.mtu,
+					  .qpn = connection->offer.qpn,
+					  .psn = connection->psn,
+					  .responder_depth = connection->offer.responder_depth,
+					  .capabilities = connection->offer.capabilities };
+
+	memcpy(remote.mac, connection->peer.mac, sizeof(remote.mac));
+	if ((params.mask & PARAM(ACCESS)) == 0)
+		params.access =
+			default_rights(connection->cm->port.capabilities, params.responder_depth);
+	params.send_psn = connection->offer.psn;
+	params.mask = CHOSEN_PARAMS | PARAM(SEND_PSN);
+	int error = sluice_qp_connect(connection->qp, &remote, &params);
+
+	connection->qp_connected = error == 0;
+	return error;
+}

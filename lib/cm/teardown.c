@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ways in which a connection ends: REJ, DREQ and DREP, timeouts, and release. */
+#include "cm.h"
+
+#define LEAST_TIME_WAIT_MS 1000u
+/* Long enough for a peer whose answer was lost to ask again, more than once. */
+#define TIME_WAIT_TIMEOUTS 4
+
+static void stop_qp(struct sluice_connection *connection)
+{
+	if (connection->qp_connected)
+		sluice_qp_modify(connection->qp, SLUICE_QP_ERROR, NULL);
+	connection->qp_connected = false;
+	connection->qp = NULL;
+}
+
+void cm_end(struct sluice_connection *connection, enum sluice_cm_event_type type, int status)
+{
+	/* A request that ends before the program has seen it never was. */
+	if (cm_is_unseen(connection)) {
+		connection->released = true;
+		cm_drop_events(connection);
+	}
+	stop_qp(connection);
+	cm_set_state(connection, CM_TIME_WAIT);
+	cm_set_timer(connection, deadline_in(RTE_MAX(connection->timeout_ms * TIME_WAIT_TIMEOUTS,
+						     LEAST_TIME_WAIT_MS)));
+	connection->status = status;
+	if (type == SLUICE_CM_FAILED)
+		connection->private_bytes = 0;
+	cm_raise(connection, type);
+}
+
+void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason reason,
+		 const void *private_data, uint32_t private_bytes)
+{
+	struct cm_message *rej = cm_compose(connection, CM_REJ);
+
+	rej->reason = reason;
+	if (reason == SLUICE_CM_REASON_TIMEOUT) {
+		/* We may not know the peer's ID, so it finds the connection by our GUID. */
+		rej->about = CM_ABOUT_OTHER;
+		rej->detail = connection->cm->guid;
+		rej->detail_bytes = sizeof(rej->detail);
+	} else if (connection->state == CM_REQ_TAKEN) {
+		rej->about = CM_ABOUT_REQ;
+	} else {
+		rej->about = connection->state == CM_REQ_SENT ? CM_ABOUT_REP : CM_ABOUT_OTHER;
+	}
+	if (private_bytes != 0)
+		memcpy(rej->private_data, private_data, private_bytes);
+	cm_send_last(connection);
+}
+
+static void send_dreq(struct sluice_connection *connection)
+{
+	stop_qp(connection);
+	connection->last.transaction = (uint64_t)cm_random() << 32 | connection->local_id;
+	cm_compose(connection, CM_DREQ)->qpn = connection->offer.qpn;
+	cm_ask(connection, CM_DREQ_SENT);
+}
+
+bool cm_end_stale(struct sluice_cm *cm, const struct cm_peer *peer,
+		  const struct cm_message *message)
+{
+	struct sluice_connection *old;
+
+	TAILQ_FOREACH (old, &cm->connections, link) {
+		if (old->state >= CM_REQ_TAKEN && old->state <= CM_ESTABLISHED &&
+		    old->offer.qpn == message->qpn && old->offer.guid == message->guid &&
+		    cm_same_gid(&old->peer.gid, &peer->gid))
+			break;
+	}
+	if (old == NULL)
+		return false;
+	if (old->state == CM_ESTABLISHED) {
+		send_dreq(old);
+		old->status = -ECONNRESET;
+	} else {
+		cm_send_rej(old, SLUICE_CM_REASON_STALE, NULL, 0);
+		cm_end(old, SLUICE_CM_FAILED, -ESTALE);
+	}
+	return true;
+}
+
+void cm_take_rej(struct sluice_connection *connection, const struct cm_message *rej)
+{
+	if (connection->state == CM_RESOLVING || connection->state >= CM_TIME_WAIT ||
+	    (connection->state == CM_REQ_SENT && cm_start_afresh(connection, rej)))
+		return;
+	connection->reason = rej->reason;
+	if (connection->state >= CM_ESTABLISHED) {
+		cm_end(connection, SLUICE_CM_DISCONNECTED, -ECONNRESET);
+		return;
+	}
+	cm_keep_private_data(connection, rej, SLUICE_CM_REJECT_BYTES);
+	cm_end(connection, SLUICE_CM_REJECTED, -ECONNREFUSED);
+}
+
+void cm_take_dreq(struct sluice_connection *connection, const struct cm_message *dreq)
+{
+	if (connection->state < CM_REP_SENT || dreq->qpn != connection->qpn)
+		return;
+	/* Only a peer that has sent its RTU can disconnect. */
+	sluice_cm_establish(connection);
+	if (connection->state < CM_TIME_WAIT)
+		cm_end(connection, SLUICE_CM_DISCONNECTED, connection->status);
+	connection->last.transaction = dreq->transaction;
+	cm_compose(connection, CM_DREP);
+	cm_send_last(connection);
+}
+
+void cm_time_out(struct sluice_connection *connection)
+{
+	bool patient = !deadline_passed(connection->patient_until);
+
+	if (connection->state == CM_RESOLVING) {
+		cm_resolve(connection);
+	} else if (connection->state == CM_TIME_WAIT) {
+		cm_set_state(connection, CM_CLOSED);
+		if (connection->released)
+			cm_connection_free(connection);
+	} else if (patient || connection->attempts_left > 0) {
+		connection->attempts_left -= !patient;
+		cm_set_timer(connection, deadline_in(connection->timeout_ms));
+		cm_send_last(connection);
+	} else if (connection->state == CM_DREQ_SENT) {
+		cm_end(connection, SLUICE_CM_DISCONNECTED, -ETIMEDOUT);
+	} else {
+		cm_send_rej(connection,
+			    connection->state == CM_REQ_TAKEN ? SLUICE_CM_REASON_NO_RESOURCES
+							      : SLUICE_CM_REASON_TIMEOUT,
+			    NULL, 0);
+		cm_end(connection, SLUICE_CM_FAILED, -ETIMEDOUT);
+	}
+}
+
+int sluice_cm_disconnect(struct sluice_connection *connection)
+{
+	if (connection == NULL)
+		return FAIL_NULL("connection");
+	if (connection->state < CM_REP_SENT)
+		return FAIL(ENOTCONN,
+			    "the connection is not established: release it to give it up");
+	if (connection->state <= CM_ESTABLISHED)
+		send_dreq(connection);
+	return 0;
+}
+
+int sluice_cm_release(struct sluice_connection *connection)
+{
+	if (connection == NULL)
+		return 0;
+	connection->released = true;
+	cm_drop_events(connection);
+	if (connection->state == CM_RESOLVING || connection->state == CM_CLOSED) {
+		cm_connection_free(connection);
+	} else if (connection->state == CM_ESTABLISHED) {
+		send_dreq(connection);
+	} else if (connection->state < CM_ESTABLISHED) {
+		cm_send_rej(connection,
+			    connection->passive ? SLUICE_CM_REASON_PROGRAM
+						: SLUICE_CM_REASON_TIMEOUT,
+			    NULL, 0);
+		cm_end(connection, SLUICE_CM_REJECTED, 0);
+	}
+	return 0;
+}

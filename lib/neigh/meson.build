@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sluice_sources += files(
+    'arp.c',
+    'cache.c',
+    'discovery.c',
+    'echo.c',
+    'packet.c',
+    'route.c',
+    'table.c',
+)

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the files of the neighbour table share. Times are in deadline_in()'s milliseconds. */
+#ifndef SLUICE_LIB_NEIGH_H
+#define SLUICE_LIB_NEIGH_H
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#include <rte_ether.h>
+
+#include <sluice.h>
+
+#include "arguments.h"
+#include "deadline.h"
+
+#define NEIGH_PATHS 64
+#define NEIGH_FRAME_BYTES 4352
+#define NEIGH_IPV4_BYTES 4
+#define NEIGH_IPV4_OFFSET 12 /* in a GID */
+
+struct own_address {
+	struct sluice_address_attr attr;
+	bool valid;
+};
+
+enum entry_state { ENTRY_FREE, ENTRY_RESOLVING, ENTRY_FAILED, ENTRY_KNOWN, ENTRY_STATIC };
+
+struct neighbour {
+	struct sluice_gid gid;
+	struct rte_ether_addr mac;
+	uint16_t vlan;
+	enum entry_state state;
+	uint32_t address_index; /* that asks for it */
+	uint32_t requests;
+	uint64_t due;  /* the next request, or the entry's end */
+	uint64_t used; /* in lookups; 0 if it was only overheard */
+};
+
+/* What pings have shown of the way to one peer. */
+struct path {
+	struct sluice_gid peer;
+	struct rte_ether_addr mac;
+	uint32_t address_index;
+	uint32_t mtu;     /* the largest that has come back */
+	uint32_t answers; /* of that size */
+	uint32_t rounds;
+	bool probing;
+	uint64_t due; /* the next round, or the result's end */
+};
+
+struct sluice_neigh {
+	struct sluice_device *device;
+	struct sluice_frames *frames;
+	struct sluice_neigh_attr attr;
+	struct rte_ether_addr mac;
+	uint32_t mtu;
+	uint32_t max_addresses;
+	uint64_t now;
+	uint64_t last_tick;
+	uint64_t next_refresh;
+	uint64_t lookups;
+	struct own_address addresses[SLUICE_MAX_ADDRESSES];
+	struct path paths[NEIGH_PATHS];
+	uint8_t frame[NEIGH_FRAME_BYTES]; /* the one being written */
+	struct neighbour entries[];
+};
+
+/* A frame's headers, in either direction. */
+struct packet {
+	struct rte_ether_addr mac; /* the other end's */
+	uint16_t vlan;
+	uint8_t hop_limit;
+	struct sluice_gid source;
+	struct sluice_gid destination;
+	const uint8_t *body; /* received: what follows the headers that have been read */
+	uint32_t length;
+};
+
+static inline bool neigh_same_gid(const struct sluice_gid *a, const struct sluice_gid *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+static inline struct sluice_gid neigh_ipv4_gid(const void *address)
+{
+	struct sluice_gid gid = { .bytes = { [10] = 0xff, [11] = 0xff } };
+
+	memcpy(gid.bytes + NEIGH_IPV4_OFFSET, address, NEIGH_IPV4_BYTES);
+	return gid;
+}
+
+/* table.c */
+int neigh_refresh_addresses(struct sluice_neigh *neigh);
+/* NULL unless the port has this address on this VLAN. */
+const struct sluice_address_attr *neigh_own_address(const struct sluice_neigh *neigh,
+						    const struct sluice_gid *gid, uint16_t vlan);
+/* NULL if there is none at this index. */
+const struct sluice_address_attr *neigh_address_at(struct sluice_neigh *neigh, unsigned int index);
+
+/* route.c. Gives the peer itself, the gateway, or NULL. */
+const struct sluice_gid *neigh_next_hop(const struct sluice_address_attr *from,
+					const struct sluice_gid *peer);
+
+/* cache.c. A packet changes an entry that exists. It makes one only if it was meant for us. */
+void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan,
+		 const struct rte_ether_addr *mac, bool for_us);
+bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan);
+void neigh_cache_tick(struct sluice_neigh *neigh);
+
+/* packet.c. A frame that finds the queue full is lost, as it could be on the wire. */
+void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *frame);
+void neigh_send_arp(struct sluice_neigh *neigh, const struct packet *packet, const void *body,
+		    uint32_t length);
+/* Where to write an ICMP message of up to NEIGH_MOST_ICMP bytes. Sending adds its checksum. */
+#define NEIGH_HEADER_ROOM 64
+#define NEIGH_MOST_ICMP (NEIGH_FRAME_BYTES - NEIGH_HEADER_ROOM)
+static inline uint8_t *neigh_icmp_room(struct sluice_neigh *neigh)
+{
+	return neigh->frame + NEIGH_HEADER_ROOM;
+}
+void neigh_send_icmp(struct sluice_neigh *neigh, const struct packet *packet, uint32_t length);
+
+/* arp.c and discovery.c. Asking for one's own address announces it. */
+void neigh_arp_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+		   const struct sluice_gid *wanted);
+void neigh_arp_take(struct sluice_neigh *neigh, const struct packet *packet);
+void neigh_discovery_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+			 const struct sluice_gid *wanted);
+void neigh_discovery_take(struct sluice_neigh *neigh, const struct packet *packet);
+struct rte_ether_addr neigh_all_nodes_mac(void);
+struct rte_ether_addr neigh_solicited_mac(const struct sluice_gid *gid);
+
+/* echo.c */
+void neigh_echo_take(struct sluice_neigh *neigh, const struct packet *packet);
+void neigh_paths_tick(struct sluice_neigh *neigh);
+
+static inline void neigh_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+			     const struct sluice_gid *wanted)
+{
+	(class_gid_is_ipv4(wanted) ? neigh_arp_ask : neigh_discovery_ask)(neigh, from, wanted);
+}
+
+#endif

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Ethernet, VLAN, IP and ICMP headers. Each is copied out, because a frame is not aligned. */
+#include <netinet/icmp6.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+
+#include <rte_ip.h>
+
+#include "neigh.h"
+
+#define VLAN_ID_MASK 0xfffu
+#define ICMP_HEADER_BYTES 8u
+#define ICMP_CHECKSUM_OFFSET 2
+#define IPV6_VERSION_SHIFT 28
+
+/* Moves on past a header, if it is all there. */
+static bool take(struct packet *packet, void *header, uint32_t bytes)
+{
+	if (packet->length < bytes)
+		return false;
+	memcpy(header, packet->body, bytes);
+	packet->body += bytes;
+	packet->length -= bytes;
+	return true;
+}
+
+/* 0 for a message whose checksum is right. */
+static uint16_t icmp_checksum(const struct packet *packet, const uint8_t *message, uint32_t length)
+{
+	uint32_t sum = rte_raw_cksum(message, length);
+
+	if (!class_gid_is_ipv4(&packet->source))
+		sum += rte_raw_cksum(&packet->source, sizeof(packet->source)) +
+		       rte_raw_cksum(&packet->destination, sizeof(packet->destination)) +
+		       htons(length) + htons(IPPROTO_ICMPV6);
+	return (uint16_t)~rte_raw_cksum(&sum, sizeof(sum));
+}
+
+/* These two say whether it is one whole ICMP message, and leave the packet at that. */
+static bool take_ipv4(struct packet *packet)
+{
+	const uint8_t *start = packet->body;
+	uint32_t available = packet->length;
+	struct iphdr ip;
+
+	if (!take(packet, &ip, sizeof(ip)))
+		return false;
+	uint32_t header = ip.ihl * 4u;
+	uint32_t total = ntohs(ip.tot_len);
+
+	if (ip.version != IPVERSION || header < sizeof(ip) || total < header || total > available ||
+	    ip.protocol != IPPROTO_ICMP || (ntohs(ip.frag_off) & (IP_MF | IP_OFFMASK)) != 0 ||
+	    rte_raw_cksum(start, header) != UINT16_MAX)
+		return false;
+	packet->source = neigh_ipv4_gid(&ip.saddr);
+	packet->destination = neigh_ipv4_gid(&ip.daddr);
+	packet->body = start + header;
+	packet->length = total - header;
+	return true;
+}
+
+static bool take_ipv6(struct packet *packet)
+{
+	struct ip6_hdr ip;
+
+	if (!take(packet, &ip, sizeof(ip)) || ntohl(ip.ip6_flow) >> IPV6_VERSION_SHIFT != 6 ||
+	    ip.ip6_nxt != IPPROTO_ICMPV6 || ntohs(ip.ip6_plen) > packet->length)
+		return false;
+	memcpy(&packet->source, &ip.ip6_src, sizeof(packet->source));
+	memcpy(&packet->destination, &ip.ip6_dst, sizeof(packet->destination));
+	packet->hop_limit = ip.ip6_hlim;
+	packet->length = ntohs(ip.ip6_plen);
+	return !class_gid_is_ipv4(&packet->source) && !class_gid_is_ipv4(&packet->destination);
+}
+
+void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *frame)
+{
+	struct packet packet = { .body = frame->bytes, .length = frame->length };
+	struct rte_ether_hdr ethernet;
+	struct rte_vlan_hdr tag;
+
+	if (!take(&packet, &ethernet, sizeof(ethernet)) ||
+	    !rte_is_valid_assigned_ether_addr(&ethernet.src_addr))
+		return;
+	uint16_t type = ntohs(ethernet.ether_type);
+
+	packet.mac = ethernet.src_addr;
+	if (type == RTE_ETHER_TYPE_VLAN && take(&packet, &tag, sizeof(tag))) {
+		packet.vlan = ntohs(tag.vlan_tci) & VLAN_ID_MASK;
+		type = ntohs(tag.eth_proto);
+	}
+	if (type == RTE_ETHER_TYPE_ARP) {
+		neigh_arp_take(neigh, &packet);
+		return;
+	}
+	bool icmp = type == RTE_ETHER_TYPE_IPV4 ? take_ipv4(&packet)
+						: type == RTE_ETHER_TYPE_IPV6 && take_ipv6(&packet);
+
+	if (!icmp || packet.length < ICMP_HEADER_BYTES ||
+	    icmp_checksum(&packet, packet.body, packet.length) != 0 || packet.body[1] != 0)
+		return;
+	if (type == RTE_ETHER_TYPE_IPV6 &&
+	    (packet.body[0] == ND_NEIGHBOR_SOLICIT || packet.body[0] == ND_NEIGHBOR_ADVERT))
+		neigh_discovery_take(neigh, &packet);
+	else
+		neigh_echo_take(neigh, &packet);
+}
+
+static uint8_t *prepend(uint8_t *start, const void *header, size_t bytes)
+{
+	return memcpy(start - bytes, header, bytes);
+}
+
+static void send_frame(struct sluice_neigh *neigh, const struct packet *packet, uint16_t type,
+		       uint8_t *start, const uint8_t *end)
+{
+	struct rte_ether_hdr ethernet = { packet->mac, neigh->mac, htons(type) };
+
+	if (packet->vlan != 0) {
+		struct rte_vlan_hdr tag = { htons(packet->vlan), htons(type) };
+
+		start = prepend(start, &tag, sizeof(tag));
+		ethernet.ether_type = htons(RTE_ETHER_TYPE_VLAN);
+	}
+	start = prepend(start, &ethernet, sizeof(ethernet));
+	sluice_frames_send(neigh->frames,
+			   &(struct sluice_frame){ .bytes = start, .length = end - start }, 1);
+}
+
+void neigh_send_arp(struct sluice_neigh *neigh, const struct packet *packet, const void *body,
+		    uint32_t length)
+{
+	uint8_t *start = memcpy(neigh->frame + NEIGH_HEADER_ROOM, body, length);
+
+	send_frame(neigh, packet, RTE_ETHER_TYPE_ARP, start, start + length);
+}
+
+static uint8_t *prepend_ipv4(uint8_t *message, const struct packet *packet, uint32_t length)
+{
+	struct iphdr ip = { .version = IPVERSION,
+			    .ihl = sizeof(ip) / 4,
+			    .tot_len = htons(sizeof(ip) + length),
+			    .frag_off = htons(IP_DF),
+			    .ttl = packet->hop_limit,
+			    .protocol = IPPROTO_ICMP };
+
+	memcpy(&ip.saddr, packet->source.bytes + NEIGH_IPV4_OFFSET, sizeof(ip.saddr));
+	memcpy(&ip.daddr, packet->destination.bytes + NEIGH_IPV4_OFFSET, sizeof(ip.daddr));
+	ip.check = (uint16_t)~rte_raw_cksum(&ip, sizeof(ip));
+	return prepend(message, &ip, sizeof(ip));
+}
+
+static uint8_t *prepend_ipv6(uint8_t *message, const struct packet *packet, uint32_t length)
+{
+	struct ip6_hdr ip = { .ip6_flow = htonl(6u << IPV6_VERSION_SHIFT),
+			      .ip6_plen = htons(length),
+			      .ip6_nxt = IPPROTO_ICMPV6,
+			      .ip6_hlim = packet->hop_limit };
+
+	memcpy(&ip.ip6_src, &packet->source, sizeof(ip.ip6_src));
+	memcpy(&ip.ip6_dst, &packet->destination, sizeof(ip.ip6_dst));
+	return prepend(message, &ip, sizeof(ip));
+}
+
+void neigh_send_icmp(struct sluice_neigh *neigh, const struct packet *packet, uint32_t length)
+{
+	uint8_t *message = neigh_icmp_room(neigh);
+	uint16_t checksum = 0;
+
+	memcpy(message + ICMP_CHECKSUM_OFFSET, &checksum, sizeof(checksum));
+	checksum = icmp_checksum(packet, message, length);
+	memcpy(message + ICMP_CHECKSUM_OFFSET, &checksum, sizeof(checksum));
+	if (class_gid_is_ipv4(&packet->source))
+		send_frame(neigh, packet, RTE_ETHER_TYPE_IPV4,
+			   prepend_ipv4(message, packet, length), message + length);
+	else
+		send_frame(neigh, packet, RTE_ETHER_TYPE_IPV6,
+			   prepend_ipv6(message, packet, length), message + length);
+}

@@ -15,6 +15,8 @@ const char *hw_command_name(uint16_t opcode)
 #undef COMMAND
 	case HW_CMD_EXTENSION_QUERY_COUNTERS:
 		return "EXTENSION_QUERY_COUNTERS";
+	case HW_CMD_EXTENSION_SET_RSS:
+		return "EXTENSION_SET_RSS";
 	default:
 		return "UNKNOWN";
 	}

@@ -3,6 +3,7 @@
 #include <rte_common.h>
 #include <rte_string_fns.h>
 
+#include "groups.h"
 #include "hca.h"
 #include "hw_models.h"
 
@@ -202,6 +203,7 @@ static int describe_identity(struct hca *hca, struct sluice_device_attr *attr)
 		strlcpy(attr->model, model != NULL ? model->name : "ConnectX", sizeof(attr->model));
 	(void)snprintf(attr->firmware, sizeof(attr->firmware), "%u.%u.%04u", revision & UINT16_MAX,
 		       revision >> 16, hca_read(hca, HW_REG_CMDIF_REVISION) & UINT16_MAX);
+	hca_describe_groups(hca, attr);
 	attr->numa_node = hca->bus->numa_node;
 	return 0;
 }

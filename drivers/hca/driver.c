@@ -5,6 +5,7 @@
 #include <rte_string_fns.h>
 
 #include "ethernet.h"
+#include "groups.h"
 #include "queue.h"
 #include "trace.h"
 
@@ -63,6 +64,9 @@ static const struct sluice_ops hca_ops = {
 	.mr_register = hca_mr_register,
 	.mr_deregister = hca_mr_deregister,
 	.ah_create = hca_ah_create,
+	.multicast_set = hca_multicast_set,
+	.multicast_groups_changed = hca_list_multicast,
+	.qp_spread = hca_qp_spread,
 	.cq_create = hca_cq_create,
 	.cq_destroy = hca_cq_destroy,
 	.cq_read_imm = hca_cq_read_imm,

@@ -4,10 +4,10 @@
 #include <rte_ether.h>
 
 #include "ethernet.h"
+#include "groups.h"
 
 enum { OWN_ENTRY, BROADCAST_ENTRY, FIRST_GROUP_ENTRY };
 #define TABLE_ENTRIES (FIRST_GROUP_ENTRY + SLUICE_FRAMES_MAX_GROUPS)
-#define VPORT_BYTES HW_SIZE(modify_nic_vport_context_in)
 
 static const uint8_t all_ones[RTE_ETHER_ADDR_LEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 
@@ -56,29 +56,12 @@ static void keep_entries(struct hca_frames *frames, uint32_t count)
 	}
 }
 
-/*
- * The e-switch gives a function only the groups on its list, broadcast among them. Firmware with no
- * e-switch may refuse the list, and Linux goes on without it too.
- */
 static void list_groups(struct hca *hca, const uint8_t *macs, unsigned int count)
 {
-	uint8_t in[VPORT_BYTES + TABLE_ENTRIES * HW_SIZE(mac_address_layout)] = { 0 };
-	uint8_t out[HW_SIZE(cmd_out)];
-	uint8_t *context = HW_AT(modify_nic_vport_context_in, in, nic_vport_context);
-	uint8_t *entry = HW_AT(nic_vport_context, context, current_uc_mac_address);
-
-	HW_SET(modify_nic_vport_field_select, HW_AT(modify_nic_vport_context_in, in, field_select),
-	       addresses_list, 1);
-	HW_SET(nic_vport_context, context, allowed_list_type, HW_LIST_MULTICAST);
-	HW_SET(nic_vport_context, context, allowed_list_size, count + 1);
-	for (size_t i = 0; i <= count; i++, entry += HW_SIZE(mac_address_layout))
-		memcpy(HW_AT(mac_address_layout, entry, mac_addr_47_32),
-		       i < count ? macs + i * RTE_ETHER_ADDR_LEN : all_ones, RTE_ETHER_ADDR_LEN);
-	if (hca_command_try(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in,
-			    VPORT_BYTES + (count + 1) * HW_SIZE(mac_address_layout), out,
-			    sizeof(out)) != 0)
-		LOG_INFO_LINE("%s did not take a list of %u multicast groups",
-			      hca->public.attr.name, count + 1);
+	if (count > 0)
+		memcpy(hca->multicast.frame_macs, macs, (size_t)count * RTE_ETHER_ADDR_LEN);
+	hca->multicast.frame_mac_count = count;
+	hca_list_multicast(&hca->public);
 }
 
 int hca_frames_set_groups(struct sluice_frames *public, const uint8_t *macs, unsigned int count)
@@ -153,6 +136,7 @@ void hca_steering_stop(struct hca_frames *frames)
 	uint8_t in[HW_SIZE(destroy_flow_group_in)] = { 0 };
 
 	keep_entries(frames, 0);
+	frames->hca->multicast.frame_mac_count = 0;
 	HW_SET(destroy_flow_group_in, in, group_id, frames->steering.group);
 	if (!frames->hca->failed)
 		order_table(frames, HW_CMD_DESTROY_FLOW_GROUP, in, sizeof(in), NULL);

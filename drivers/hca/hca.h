@@ -49,6 +49,12 @@ struct hca_health {
 	uint8_t syndrome; /* the last one reported */
 };
 
+struct hca_multicast {
+	uint8_t frame_macs[SLUICE_FRAMES_MAX_GROUPS][6]; /* what the Ethernet queues want */
+	uint32_t frame_mac_count;
+	bool takes_all; /* because the vport's list is too short */
+};
+
 struct hca_share {
 	uint32_t uar_number;
 	struct bus_uar uar;
@@ -65,6 +71,7 @@ struct hca {
 	struct hca_command_queue commands;
 	struct hca_event_queue events;
 	struct hca_health health;
+	struct hca_multicast multicast;
 	struct {
 		uint8_t general[HW_SIZE(cmd_hca_cap)];
 		uint8_t roce[HW_SIZE(roce_cap)];

@@ -13,6 +13,7 @@ sluice_sources += files(
     'ethernet_burst.c',
     'ethernet_steering.c',
     'events.c',
+    'groups.c',
     'guard.c',
     'health.c',
     'memory.c',

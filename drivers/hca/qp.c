@@ -155,6 +155,7 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 
 	hca_qp_describe_owners(context, qp->public.pd, attr);
 	HW_SET(qpc, context, uar_page, hca->shares[attr->send_cq->attr.share].uar_number);
+	HW_SET(qpc, context, block_lb_mc, (attr->flags & SLUICE_QP_BLOCK_MULTICAST_LOOPBACK) != 0);
 	HW_SET(qpc, context, cd_master, (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0);
 	HW_SET(qpc, context, cd_slave_send, (attr->flags & SLUICE_QP_MANAGED_SEND) != 0);
 	HW_SET(qpc, context, cd_slave_receive, (attr->flags & SLUICE_QP_MANAGED_RECV) != 0);

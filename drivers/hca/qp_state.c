@@ -121,6 +121,7 @@ static uint32_t describe_datagrams(uint8_t *context, const struct sluice_qp *qp,
 	HW_SET(qpc, context, mtu, mtu_code(SLUICE_MAX_MTU));
 	HW_SET(qpc, context, log_msg_max, LOG_LARGEST_DATAGRAM);
 	HW_SET(qpc, context, q_key, params->qkey);
+	HW_SET(qpc, context, deth_sqpn, qp->source_qpn);
 	if (state == SLUICE_QP_RTR)
 		HW_SET(ads, HW_AT(qpc, context, primary_address_path), vhca_port_num, HCA_PORT);
 	if ((qp->attr.flags & SLUICE_QP_GSI) != 0 || (params->mask & SLUICE_QP_PARAM_QKEY) == 0)

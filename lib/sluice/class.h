@@ -39,6 +39,13 @@ int class_check_address(const struct sluice_device *device, unsigned int index);
 /* Adds the ip= arguments, or else the link-local address. */
 int class_add_first_addresses(struct sluice_device *device, struct devargs *args);
 
+/* False, with mac untouched, if the GID is not a multicast group. */
+bool class_multicast_mac(const struct sluice_gid *gid, uint8_t mac[6]);
+/* For a handle to a group: checks it, fills in its MAC and returns 1. For any other, 0. */
+int class_address_group(const struct sluice_device *device, struct sluice_ah_attr *attr);
+/* Gives -EBUSY for a QP that is in a multicast group or a QP group. */
+int class_qp_check_ungrouped(const struct sluice_qp *qp);
+
 /* Gives a QP that is new or has been reset its default parameters. */
 void class_qp_forget_params(struct sluice_qp *qp);
 /* Takes a new QP to the state that it starts in. */

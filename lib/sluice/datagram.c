@@ -10,13 +10,18 @@
 #define FLOW_LABEL_MASK 0xfffffu
 #define IPV6_CLASS_SHIFT 20
 
-static int create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah)
+static int create(struct sluice_pd *pd, struct sluice_ah_attr *attr, struct sluice_ah **ah)
 {
 	struct sluice_device *device = pd->device;
 
 	if (CLASS_NEED(device, true, SLUICE_CAP_UD) != 0)
 		return -EOPNOTSUPP;
-	if (class_check_peer(device, attr->address_index, &attr->gid, attr->mac) != 0 ||
+	int is_group = class_address_group(device, attr);
+
+	if (is_group < 0)
+		return is_group;
+	if ((!is_group &&
+	     class_check_peer(device, attr->address_index, &attr->gid, attr->mac) != 0) ||
 	    class_check_limit("flow_label", attr->flow_label, FLOW_LABEL_MASK) != 0)
 		return -EINVAL;
 	int error = device->ops->ah_create(pd, attr, ah);

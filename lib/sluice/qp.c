@@ -10,7 +10,7 @@
 #define MANAGED_FLAGS (SLUICE_QP_MANAGED_SEND | SLUICE_QP_MANAGED_RECV)
 #define KNOWN_FLAGS \
 	(SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL | SLUICE_QP_CROSS_CHANNEL | \
-	 MANAGED_FLAGS | SLUICE_QP_GSI)
+	 MANAGED_FLAGS | SLUICE_QP_GSI | SLUICE_QP_BLOCK_MULTICAST_LOOPBACK)
 
 static void fill_defaults(const struct sluice_device_attr *device, struct sluice_qp_attr *attr)
 {
@@ -41,6 +41,7 @@ static int check_cqs(const struct sluice_device *device, const struct sluice_qp_
 static int check_kind(const struct sluice_device *device, const struct sluice_qp_attr *attr)
 {
 	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
+	bool blocks_loopback = (attr->flags & SLUICE_QP_BLOCK_MULTICAST_LOOPBACK) != 0;
 	bool is_cross_channel = (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0;
 
 	if (attr->transport > SLUICE_TRANSPORT_UD)
@@ -50,6 +51,10 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 	    CLASS_NEED(device, is_ud, SLUICE_CAP_UD) != 0 ||
 	    CLASS_NEED(device, is_cross_channel, SLUICE_CAP_CROSS_CHANNEL) != 0)
 		return -EOPNOTSUPP;
+	if (CLASS_NEED(device, blocks_loopback, SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK) != 0)
+		return -EOPNOTSUPP;
+	if (blocks_loopback && !is_ud)
+		return FAIL(EINVAL, "only UD has multicast to block: use SLUICE_TRANSPORT_UD");
 	if (is_cross_channel && is_ud)
 		return FAIL(EOPNOTSUPP,
 			    "a UD QP cannot be cross-channel: use a connected transport");
@@ -141,6 +146,8 @@ int sluice_qp_destroy(struct sluice_qp *qp)
 {
 	if (qp == NULL)
 		return 0;
+	if (class_qp_check_ungrouped(qp) != 0)
+		return -EBUSY;
 	/* In RESET it keeps its number, so no new QP's completions can be mistaken for its own. */
 	int error = sluice_qp_modify(qp, SLUICE_QP_RESET, NULL);
 

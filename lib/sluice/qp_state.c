@@ -142,6 +142,15 @@ static int check_params(const struct sluice_device *device, const struct sluice_
 				  SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS);
 }
 
+static int check_not_parent(const struct sluice_qp *qp)
+{
+	if (qp->role != QP_PARENT)
+		return 0;
+	return FAIL(EINVAL,
+		    "QP %#x is the parent of a group: use sluice_qpg_start() and sluice_qpg_stop()",
+		    qp->number);
+}
+
 /* The parameters in force, with the given ones laid over them, checked as a whole. */
 static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_params *given,
 			struct sluice_qp_params *params)
@@ -230,6 +239,8 @@ int sluice_qp_modify_sized(struct sluice_qp *qp, enum sluice_qp_state state,
 
 	if (qp == NULL)
 		return FAIL_NULL("qp");
+	if (check_not_parent(qp) != 0)
+		return -EINVAL;
 	if ((unsigned int)state > SLUICE_QP_ERROR)
 		return FAIL(EOPNOTSUPP, "unknown QP state %d: see enum sluice_qp_state", state);
 	struct sluice_device *device = qp->pd->device;
@@ -273,6 +284,8 @@ int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *
 
 	if (qp == NULL || (remote == NULL && needs_peer(qp)))
 		return FAIL_NULL("qp and remote");
+	if (check_not_parent(qp) != 0)
+		return -EINVAL;
 	int error = class_copy_in("sluice_qp_params", &given, sizeof(given), params, size);
 
 	if (error != 0)

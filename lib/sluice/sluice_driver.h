@@ -18,6 +18,7 @@
 
 #include "arguments.h"
 #include "devargs.h"
+#include "grouped.h"
 
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
@@ -47,6 +48,14 @@ struct address_defaults {
 	uint32_t vlan;
 };
 
+/* One QP in one multicast group. */
+struct membership {
+	LIST_ENTRY(membership) link;
+	struct sluice_qp *qp;
+	struct sluice_gid group;
+	uint8_t mac[6];
+};
+
 struct sluice_device {
 	const struct sluice_ops *ops;
 	struct sluice_device_attr attr; /* the driver fills it in */
@@ -57,6 +66,8 @@ struct sluice_device {
 	struct event_source events;
 	struct sluice_frames *frames; /* or NULL */
 	struct port_address addresses[SLUICE_MAX_ADDRESSES];
+	LIST_HEAD(, membership) memberships;
+	uint32_t multicast_groups;
 	struct address_defaults address_defaults;
 	bool has_gsi_qp;
 };
@@ -96,6 +107,9 @@ struct sluice_qp {
 	struct sluice_pd *pd;
 	struct sluice_qp_attr attr;
 	struct sluice_qp_params params;
+	enum qp_role role;
+	uint32_t source_qpn; /* that its datagrams carry, or 0 for its own */
+	uint32_t memberships;
 	struct event_source events;
 };
 
@@ -153,6 +167,12 @@ struct sluice_ops {
 	/* The class frees it, with free(). */
 	int (*ah_create)(struct sluice_pd *pd, const struct sluice_ah_attr *attr,
 			 struct sluice_ah **ah);
+
+	int (*multicast_set)(struct sluice_qp *qp, const struct sluice_gid *group, bool member);
+	/* The device's memberships have gained or lost a group. */
+	void (*multicast_groups_changed)(struct sluice_device *device);
+	int (*qp_spread)(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns,
+			 uint32_t size);
 
 	/* Raises the depth in attr to the real one. */
 	int (*cq_create)(struct sluice_device *device, struct sluice_cq_attr *attr,

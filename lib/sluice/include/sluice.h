@@ -31,6 +31,7 @@
 #include <sluice_flush.h>
 #include <sluice_frames.h>
 #include <sluice_memory.h>
+#include <sluice_multicast.h>
 #include <sluice_neigh.h>
 #include <sluice_qp.h>
 #include <sluice_work.h>

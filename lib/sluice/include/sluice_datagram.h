@@ -25,7 +25,7 @@ struct sluice_ah;
 
 struct sluice_ah_attr {
 	struct sluice_gid gid;
-	uint8_t mac[6];         /**< Of the peer, or of the gateway to it. */
+	uint8_t mac[6];         /**< Of the peer, or of the gateway to it. Zero for a group. */
 	uint8_t traffic_class;  /**< The IP TOS byte. */
 	uint8_t hop_limit;      /**< Default 64. */
 	uint32_t address_index; /**< The address to send from. */

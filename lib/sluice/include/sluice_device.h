@@ -49,12 +49,19 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_FLUSH_PERSISTENCE (UINT64_C(1) << 9)
 #define SLUICE_CAP_ATOMIC_WRITE (UINT64_C(1) << 10)
 #define SLUICE_CAP_UD (UINT64_C(1) << 11)
+#define SLUICE_CAP_MULTICAST (UINT64_C(1) << 24)
+#define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 25)
+/** It spreads a QP group's datagrams by itself. Without this the library does. */
+#define SLUICE_CAP_RSS (UINT64_C(1) << 26)
+/** It says that a UD QP can send under another's number, as transmit children do. */
+#define SLUICE_CAP_TSS (UINT64_C(1) << 27)
 
 /** Groups of fields in sluice_device_attr. */
 #define SLUICE_DEVICE_ATTR_IDENTITY (UINT64_C(1) << 0)
 #define SLUICE_DEVICE_ATTR_LIMITS (UINT64_C(1) << 1)
 #define SLUICE_DEVICE_ATTR_PORT (UINT64_C(1) << 2)
 #define SLUICE_DEVICE_ATTR_CLOCK (UINT64_C(1) << 3)
+#define SLUICE_DEVICE_ATTR_GROUPS (UINT64_C(1) << 8)
 
 struct sluice_device_attr {
 	uint64_t valid;        /**< The SLUICE_DEVICE_ATTR_ groups that are filled in. */
@@ -93,6 +100,12 @@ struct sluice_device_attr {
 	/* CLOCK */
 	uint64_t timestamp_mask; /**< The bits of a timestamp that count. */
 	uint64_t core_clock_khz;
+
+	/* GROUPS */
+	uint32_t max_multicast_groups;
+	uint32_t max_multicast_members; /**< QPs in one group. */
+	uint32_t max_rss_table_size;    /**< And so the most receive children of a QP group. */
+	uint32_t reserved_groups;
 };
 
 int sluice_device_query_sized(struct sluice_device *device, struct sluice_device_attr *attr,

@@ -38,6 +38,8 @@ enum sluice_qp_flag {
 	SLUICE_QP_MANAGED_RECV = 1 << 4,
 	/** UD only: it is the port's one QP 1, whose Q_Key is SLUICE_GSI_QKEY. */
 	SLUICE_QP_GSI = 1 << 5,
+	/** UD only: it does not receive what it sends to a multicast group. Other members do. */
+	SLUICE_QP_BLOCK_MULTICAST_LOOPBACK = 1 << 6,
 };
 
 struct sluice_qp_attr {

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which QPs are in which multicast groups, and the MAC of a group. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "class.h"
+
+bool class_multicast_mac(const struct sluice_gid *gid, uint8_t mac[6])
+{
+	const uint8_t *low = gid->bytes + 12;
+
+	/* RFC 1112, section 6.4, and RFC 2464, section 7. */
+	if (class_gid_is_ipv4(gid) && (low[0] & 0xf0) == 0xe0)
+		memcpy(mac, (uint8_t[]){ 0x01, 0x00, 0x5e, low[1] & 0x7f, low[2], low[3] }, 6);
+	else if (gid->bytes[0] == 0xff)
+		memcpy(mac, (uint8_t[]){ 0x33, 0x33, low[0], low[1], low[2], low[3] }, 6);
+	else
+		return false;
+	return true;
+}
+
+int class_address_group(const struct sluice_device *device, struct sluice_ah_attr *attr)
+{
+	static const uint8_t no_mac[sizeof(attr->mac)];
+	uint8_t mac[sizeof(attr->mac)];
+	char text[SLUICE_GID_TEXT_BYTES];
+
+	if (!class_multicast_mac(&attr->gid, mac))
+		return 0;
+	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
+		return -EOPNOTSUPP;
+	if (class_check_address(device, attr->address_index) != 0)
+		return -EINVAL;
+	sluice_gid_format(&attr->gid, text);
+	if (class_gid_is_ipv4(&device->addresses[attr->address_index].gid) !=
+	    class_gid_is_ipv4(&attr->gid))
+		return FAIL(EINVAL,
+			    "address %u cannot reach %s: give an address_index of its IP version",
+			    attr->address_index, text);
+	if (memcmp(attr->mac, no_mac, sizeof(mac)) != 0 && memcmp(attr->mac, mac, sizeof(mac)) != 0)
+		return FAIL(EINVAL, "that is not the MAC of the group %s: leave mac zero", text);
+	memcpy(attr->mac, mac, sizeof(mac));
+	return 1;
+}
+
+/* Also counts the group's members. */
+static struct membership *find(const struct sluice_qp *qp, const struct sluice_gid *group,
+			       uint32_t *members)
+{
+	struct membership *found = NULL;
+	struct membership *membership;
+
+	*members = 0;
+	LIST_FOREACH (membership, &qp->pd->device->memberships, link) {
+		if (memcmp(&membership->group, group, sizeof(*group)) != 0)
+			continue;
+		++*members;
+		if (membership->qp == qp)
+			found = membership;
+	}
+	return found;
+}
+
+static int check_room(const struct sluice_device *device, uint32_t members)
+{
+	if (members == 0 && device->multicast_groups >= device->attr.max_multicast_groups)
+		return FAIL(ENOSPC, "%s is in all the %u groups that it can be: leave one first",
+			    device->attr.name, device->multicast_groups);
+	if (members >= device->attr.max_multicast_members)
+		return FAIL(ENOSPC,
+			    "the group has all the %u members that it can: detach one first",
+			    members);
+	return 0;
+}
+
+static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
+{
+	struct sluice_device *device = qp->pd->device;
+	struct membership given = { .qp = qp, .group = *group };
+	char text[SLUICE_GID_TEXT_BYTES];
+	uint32_t members;
+
+	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
+		return -EOPNOTSUPP;
+	if (qp->attr.transport != SLUICE_TRANSPORT_UD || (qp->attr.flags & SLUICE_QP_GSI) != 0)
+		return FAIL(EINVAL, "this QP cannot be in a group: attach a UD QP other than QP 1");
+	if (!class_multicast_mac(group, given.mac))
+		return FAIL(EINVAL, "%s is not a group: give an address in 224.0.0.0/4 or ff00::/8",
+			    sluice_gid_format(group, text));
+	if (find(qp, group, &members) != NULL)
+		return 0;
+	if (check_room(device, members) != 0)
+		return -ENOSPC;
+	struct membership *membership = malloc(sizeof(*membership));
+
+	if (membership == NULL)
+		return FAIL(ENOMEM, "no memory for a member of a group");
+	int error = device->ops->multicast_set(qp, group, true);
+
+	if (error != 0) {
+		free(membership);
+		return error;
+	}
+	*membership = given;
+	LIST_INSERT_HEAD(&device->memberships, membership, link);
+	qp->memberships++;
+	if (members == 0) {
+		device->multicast_groups++;
+		device->ops->multicast_groups_changed(device);
+	}
+	return 0;
+}
+
+static int detach(struct sluice_qp *qp, const struct sluice_gid *group)
+{
+	struct sluice_device *device = qp->pd->device;
+	char text[SLUICE_GID_TEXT_BYTES];
+	uint32_t members;
+	struct membership *membership = find(qp, group, &members);
+
+	if (membership == NULL)
+		return FAIL(EINVAL, "QP %#x is not in %s: detach only what was attached",
+			    qp->number, sluice_gid_format(group, text));
+	int error = device->ops->multicast_set(qp, group, false);
+
+	if (error != 0)
+		return error;
+	LIST_REMOVE(membership, link);
+	free(membership);
+	qp->memberships--;
+	if (members == 1) {
+		device->multicast_groups--;
+		device->ops->multicast_groups_changed(device);
+	}
+	return 0;
+}
+
+int sluice_multicast_attach(struct sluice_qp *qp, const struct sluice_gid *group)
+{
+	if (qp == NULL || group == NULL)
+		return FAIL_NULL("qp and group");
+	class_lock(qp->pd->device);
+	return class_unlock(qp->pd->device, attach(qp, group));
+}
+
+int sluice_multicast_detach(struct sluice_qp *qp, const struct sluice_gid *group)
+{
+	if (qp == NULL || group == NULL)
+		return FAIL_NULL("qp and group");
+	class_lock(qp->pd->device);
+	return class_unlock(qp->pd->device, detach(qp, group));
+}

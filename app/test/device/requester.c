@@ -154,7 +154,7 @@ static void a_missing_response_asks_for_the_rest_of_a_read_once(void **state)
 {
 	(void)state;
 	/* Soft-RoCE resumes with a MIDDLE. */
-	for (uint8_t resumed = READ_FIRST; resumed <= READ_MIDDLE; resumed++) {
+	for (int resumed = READ_FIRST; resumed <= READ_MIDDLE; resumed++) {
 		script_connect(IPV4, NULL);
 		post_request(SLUICE_OP_READ, 1, 3 * MTU + 5);
 		expect_read_request(0, 0, 3 * MTU + 5);

@@ -305,22 +305,80 @@ static void whatever_is_repeated_during_a_sync_is_told_to_wait(void **state)
 	expect_acknowledge(ACK, 3);
 }
 
-static void an_eager_atomic_write_is_turned_back_until_the_sync_is_done(void **state)
+static uint64_t word_at_sync;
+
+static void note_word(const uint8_t *first, size_t length)
 {
-	(void)state;
+	(void)length;
+	memcpy(&word_at_sync, first, sizeof(word_at_sync));
+}
+
+static void commit_eagerly(void)
+{
 	begin();
 	disk_hold();
 	send_flush(0, PERSISTENT);
 	send_store(1, reth_at(0, 8), 7, 8);
+	send_flush(2, PERSISTENT);
+	send_write(3);
 	expect_acknowledge(ACK, -1);
+	disk_await_started(&script.fixture, 1);
 	expect_silence();
 	assert_true(is_zero(file.memory, 8));
+}
+
+static void an_eager_atomic_write_waits_for_one_sync_and_is_in_the_next(void **state)
+{
+	(void)state;
+	commit_eagerly();
+	disk.on_sync = note_word;
+	disk.allowed = 1;
+	expect_answer(0);
+	expect_answer(1);
+	expect_acknowledge(ACK, 1);
+	disk_await_started(&script.fixture, 2);
+	assert_int_equal(word_at_sync, 7);
+	expect_silence();
+	disk_release();
+	expect_answer(2);
+	/* The WRITE would have passed it. */
+	expect_acknowledge(NAK_SEQUENCE, 3);
+	assert_true(is_zero(script.end.memory, 4));
+	send_write(3);
+	expect_acknowledge(ACK, 3);
+}
+
+static void an_eager_atomic_write_is_lost_with_a_failed_sync(void **state)
+{
+	(void)state;
+	commit_eagerly();
+	disk.error = EIO;
+	disk_release();
+	expect_acknowledge(NAK_OPERATION, 0);
+	expect_silence();
+	assert_true(is_zero(file.memory, 8));
+}
+
+static void an_eager_atomic_write_is_refused_if_its_key_has_gone(void **state)
+{
+	struct sluice_mr *mr;
+
+	(void)state;
+	begin();
+	assert_ok(sluice_mr_register(script.fixture.pd, file.memory, 8, SLUICE_ACCESS_REMOTE_WRITE,
+				     &mr));
+	struct reth reth = reth_at(0, 8);
+
+	reth.rkey = rte_cpu_to_be_32(sluice_mr_rkey(mr));
+	disk_hold();
+	send_flush(0, PERSISTENT);
+	send_store(1, reth, 7, 8);
+	expect_acknowledge(ACK, -1);
+	assert_ok(sluice_mr_deregister(mr));
 	disk_release();
 	expect_answer(0);
-	expect_acknowledge(NAK_SEQUENCE, 1);
-	send_store(1, reth_at(0, 8), 7, 8);
-	expect_answer(1);
-	assert_int_equal(*(uint64_t *)file.memory, 7);
+	expect_acknowledge(NAK_ACCESS, 1);
+	assert_true(is_zero(file.memory, 8));
 }
 
 /* Linux takes the ACK of any later request for the success of a FLUSH. */
@@ -436,7 +494,9 @@ int test_wire(void)
 		WIRE_TEST(only_its_own_answer_completes_a_flush),
 		WIRE_TEST(a_duplicate_is_answered_and_not_executed),
 		WIRE_TEST(whatever_is_repeated_during_a_sync_is_told_to_wait),
-		WIRE_TEST(an_eager_atomic_write_is_turned_back_until_the_sync_is_done),
+		WIRE_TEST(an_eager_atomic_write_waits_for_one_sync_and_is_in_the_next),
+		WIRE_TEST(an_eager_atomic_write_is_lost_with_a_failed_sync),
+		WIRE_TEST(an_eager_atomic_write_is_refused_if_its_key_has_gone),
 		WIRE_TEST(nothing_is_acknowledged_after_a_failed_sync),
 		WIRE_TEST(malformed_requests_are_refused),
 		WIRE_TEST(the_icrc_of_soft_roce_is_dropped_with_one_hint),

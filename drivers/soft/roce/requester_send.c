@@ -71,7 +71,8 @@ static inline bool must_wait(const struct requester *requester, const struct sof
 	    /* Half of all PSNs at once would make earlier duplicates look like the future. */
 	    (requester->reads == requester->max_reads || packets > ROCE_PSN_HALF / 2))
 		return true;
-	/* The responder would turn it away until its sync is done. */
+	/* Not every responder holds it back until the sync is done, and ours would stop all after
+	 * it. */
 	if ((work->traits & ROCE_IS_ATOMIC_WRITE) &&
 	    requester->last_sync - requester->oldest < requester->end - requester->oldest)
 		return true;

@@ -12,6 +12,7 @@ struct soft_qp;
 /* Data owed for a READ or an atomic. It goes out in order, as the link has room. */
 struct reply {
 	uint64_t address; /* or an atomic's old value, or a sync's ticket */
+	uint64_t operand; /* while it is deferred: the word to store, or the length to sync */
 	uint32_t rkey;
 	uint32_t left;
 	uint32_t psn;
@@ -19,6 +20,8 @@ struct reply {
 	uint32_t pd;
 	bool is_atomic;
 	bool awaits_sync;
+	bool is_store;    /* an ATOMIC WRITE that is deferred */
+	bool is_deferred; /* it is executed only once it is the oldest */
 	bool has_waited;
 	bool is_repeat;
 	bool has_started;
@@ -47,8 +50,9 @@ struct responder {
 	uint8_t first_reply;
 	uint8_t end_reply;
 	uint8_t next_result;
-	uint8_t syncs;      /* replies that await one; while there are any, no reply is dropped */
-	bool owes_patience; /* the requester has repeated something while they wait */
+	uint8_t syncs;    /* replies that await one, or are deferred; until then none is dropped */
+	uint8_t deferred; /* while there are any, only what can queue behind them is taken */
+	bool owes_patience;    /* the requester has repeated something while they wait */
 	uint32_t patience_psn; /* where it should start again */
 	struct timer sync_timer;
 	const struct soft_object *pd; /* of the packet in hand: the QP's, or on XRC its SRQ's */
@@ -81,6 +85,8 @@ const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rk
 void responder_accept(struct soft_qp *qp, struct reply *reply);
 uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *packet);
 uint8_t responder_execute_atomic_write(struct soft_qp *qp, const struct roce_packet *packet);
+/* Returns ROCE_ACK, or the NAK that it deserves. */
+uint8_t responder_execute_deferred(struct soft_qp *qp, struct reply *reply);
 
 /* Executes the packet with expected_psn. Returns ROCE_ACK, or the NAK that it deserves. */
 uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet);

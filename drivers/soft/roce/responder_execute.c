@@ -231,6 +231,9 @@ uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	if (unlikely(packet->traits == 0 || !choose_domain(qp, packet)))
 		return ROCE_NAK_INVALID_REQUEST;
+	if (unlikely(qp->responder.deferred > 0) &&
+	    (packet->traits & (ROCE_HAS_PAYLOAD | ROCE_IS_ATOMIC)))
+		return ROCE_NAK_SEQUENCE;
 	if (likely(packet->traits & ROCE_HAS_PAYLOAD))
 		return execute_payload(qp, packet);
 	if (qp->responder.message != 0)

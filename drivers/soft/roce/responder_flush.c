@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * FLUSH and ATOMIC WRITE. Both are answered like a READ of nothing. A request that cannot be taken
- * yet gets a sequence NAK, which leaves after the replies before it and has it sent again.
+ * FLUSH and ATOMIC WRITE. Both are answered like a READ of nothing.
+ *
+ * An ATOMIC WRITE usually publishes what a FLUSH before it covers, so it is deferred until that
+ * sync is done, and so is a sync behind it. Linux cannot send either a second time. Anything else
+ * that cannot be taken yet gets a sequence NAK, which leaves after the replies before it.
  */
 #include "device/qp.h"
 #include "device/syncer.h"
@@ -14,10 +17,55 @@ static void request_sync(struct soft_qp *qp, const struct soft_mkey *mkey, uint6
 	bool shared;
 
 	reply->address = syncer_request(mkey->syncer, offset, length, &shared);
-	reply->rkey = mkey->key;
 	reply->awaits_sync = true;
 	qp->responder.syncs++;
 	soft_qp_counters(qp)->syncs += !shared;
+}
+
+static uint8_t store_word(struct soft_qp *qp, const struct soft_mkey *mkey, uint64_t address,
+			  uint64_t value)
+{
+	uint64_t *word = soft_mkey_at(mkey, address, sizeof(value), true);
+
+	if (word == NULL || (uintptr_t)word % sizeof(value) != 0)
+		return ROCE_NAK_OPERATION;
+	__atomic_store_n(word, value, __ATOMIC_RELEASE);
+	soft_qp_counters(qp)->rx_write_requests++;
+	return ROCE_ACK;
+}
+
+static void defer(struct responder *responder, uint64_t address, uint64_t operand,
+		  struct reply *reply)
+{
+	reply->address = address;
+	reply->operand = operand;
+	reply->pd = responder->pd->number;
+	reply->is_deferred = true;
+	responder->deferred++;
+	responder->syncs++;
+}
+
+/* The key is checked again, since it may have gone meanwhile. */
+uint8_t responder_execute_deferred(struct soft_qp *qp, struct reply *reply)
+{
+	const struct soft_mkey *mkey = soft_mkey_check(
+		qp->hca, reply->rkey, soft_find(qp->hca, SOFT_PDS, reply->pd),
+		reply->is_store ? SOFT_REMOTE_WRITE : SOFT_FLUSH_PERSISTENCE, reply->address,
+		reply->is_store ? sizeof(uint64_t) : reply->operand);
+
+	reply->is_deferred = false;
+	qp->responder.deferred--;
+	qp->responder.syncs--;
+	if (mkey == NULL)
+		return ROCE_NAK_ACCESS;
+	if (!reply->is_store) {
+		request_sync(qp, mkey, reply->address - mkey->start, reply->operand, reply);
+		return ROCE_ACK;
+	}
+	uint8_t syndrome = store_word(qp, mkey, reply->address, reply->operand);
+
+	rte_mb(); /* for a visibility FLUSH that is queued behind it */
+	return syndrome;
 }
 
 uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *packet)
@@ -29,7 +77,7 @@ uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *pa
 	uint64_t address = rte_be_to_cpu_64(reth->address);
 	uint64_t length = rte_be_to_cpu_32(reth->length);
 	const struct soft_mkey *mkey = soft_find(qp->hca, SOFT_MKEYS, rkey >> 8);
-	struct reply reply = { 0 };
+	struct reply reply = { .rkey = rkey };
 
 	if (packet->length != 0 || rights == 0 || (feth & 0x3f & ~KNOWN_FETH_BITS) ||
 	    (qp->rights & rights) != rights)
@@ -45,7 +93,9 @@ uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *pa
 	if (!responder_make_room(&qp->responder))
 		return ROCE_NAK_SEQUENCE;
 	rte_mb(); /* every CPU now sees the writes before it */
-	if (rights & SOFT_FLUSH_PERSISTENCE)
+	if ((rights & SOFT_FLUSH_PERSISTENCE) && qp->responder.deferred > 0)
+		defer(&qp->responder, address, length, &reply);
+	else if (rights & SOFT_FLUSH_PERSISTENCE)
 		request_sync(qp, mkey, address - mkey->start, length, &reply);
 	soft_qp_counters(qp)->rx_flush_requests++;
 	responder_accept(qp, &reply);
@@ -62,21 +112,20 @@ uint8_t responder_execute_atomic_write(struct soft_qp *qp, const struct roce_pac
 	    packet->length != sizeof(value) || reth->length != RTE_BE32(sizeof(value)) ||
 	    address % sizeof(value) != 0)
 		return ROCE_NAK_INVALID_REQUEST;
-	const struct soft_mkey *mkey = responder_find_key(
-		qp, rte_be_to_cpu_32(reth->rkey), SOFT_REMOTE_WRITE, address, sizeof(value));
+	struct reply reply = { .rkey = rte_be_to_cpu_32(reth->rkey) };
+	const struct soft_mkey *mkey =
+		responder_find_key(qp, reply.rkey, SOFT_REMOTE_WRITE, address, sizeof(value));
 
 	if (mkey == NULL)
 		return ROCE_NAK_ACCESS;
-	/* It usually publishes what a FLUSH before it covers, so it may not pass that FLUSH. */
-	if (qp->responder.syncs > 0 || !responder_make_room(&qp->responder))
+	if (!responder_make_room(&qp->responder))
 		return ROCE_NAK_SEQUENCE;
-	uint64_t *word = soft_mkey_at(mkey, address, sizeof(value), true);
-
-	if (word == NULL || (uintptr_t)word % sizeof(value) != 0)
-		return ROCE_NAK_OPERATION;
 	memcpy(&value, packet->payload, sizeof(value));
-	__atomic_store_n(word, value, __ATOMIC_RELEASE);
-	soft_qp_counters(qp)->rx_write_requests++;
-	responder_accept(qp, &(struct reply){ 0 });
+	reply.is_store = qp->responder.syncs > 0;
+	if (reply.is_store)
+		defer(&qp->responder, address, value, &reply);
+	else if (store_word(qp, mkey, address, value) != ROCE_ACK)
+		return ROCE_NAK_OPERATION;
+	responder_accept(qp, &reply);
 	return ROCE_ACK;
 }

@@ -180,6 +180,8 @@ static bool send_reply(struct soft_qp *qp)
 	struct reply *reply = reply_at(responder, responder->first_reply);
 	uint8_t syndrome = ROCE_ACK;
 
+	if (unlikely(reply->is_deferred))
+		syndrome = responder_execute_deferred(qp, reply);
 	if (unlikely(reply->awaits_sync)) {
 		enum sync_state state = state_of_sync(qp, reply);
 

@@ -14,6 +14,7 @@ VERBS_PEER = "app/test/lab/interop/verbs-interop"
 SLUICE_MAC = "02:00:00:00:02:01"
 OPERATIONS = ["send", "send_imm", "send_rnr", "write", "write_imm", "read", "compare_swap",
               "fetch_add"]
+WITHOUT_LOSS = ["atomic_write", "flush_range", "flush_region", "flush_between_atomic_writes"]
 
 
 @dataclass(frozen=True)
@@ -42,27 +43,33 @@ def guest(network, boot):
     return linux
 
 
-def exchange(network, guest, family, mtu, ack_timeout, arguments=""):
+def exchange(network, guest, family, mtu, ack_timeout, loss=0):
     """Runs every operation both ways, and returns the software HCA's counters."""
     folder = guest.share / f"meeting{len(list(guest.share.iterdir()))}"
     folder.mkdir()
-    device = (f"soft,port=[{af_packet('tap0')}],mac={SLUICE_MAC},ip={family.sluice},mtu={mtu}"
-              + arguments)
+    device = (f"soft,port=[{af_packet('tap0')}],mac={SLUICE_MAC},ip={family.sluice},mtu={mtu},"
+              f"flush_icrc=rxe,loss={loss}")
     linux = guest.start(f"/src/build-lab/{VERBS_PEER} {folder.name} 1 rxe0 "
-                        f"{family.gid_prefix}{family.linux} {SLUICE_MAC} {mtu} {ack_timeout}")
+                        f"{family.gid_prefix}{family.linux} {SLUICE_MAC} {mtu} {ack_timeout} {loss}")
     sluice = network.start([host_program("test/lab/interop/sluice-interop"), folder, 0, device,
-                            family.gid_prefix + family.sluice, nic_mac(0), mtu, ack_timeout])
+                            family.gid_prefix + family.sluice, nic_mac(0), mtu, ack_timeout,
+                            loss])
     with linux, sluice:
         wait_until(lambda: linux.poll() or sluice.poll() or linux.poll() == sluice.poll() == 0, 600)
         assert (linux.poll(), sluice.poll()) == (0, 0), \
             f"Linux:\n{linux.output}\nSluice:\n{sluice.output}"
     for end in linux, sluice:
         for role in "requester", "responder":
-            assert re.findall(rf"^passed (\w+) as {role}$", end.output, re.M) == OPERATIONS
+            assert re.findall(rf"^passed (\w+) as {role}$", end.output, re.M) == \
+                OPERATIONS + ([] if loss else WITHOUT_LOSS)
     assert guest.kernel_trouble() == []
     counters = {name: int(value)
                 for name, value in re.findall(r"^counter (\w+) (\d+)$", sluice.output, re.M)}
     assert counters["drop_icrc"] == counters["drop_malformed"] == 0
+    if not loss:
+        assert counters["rx_flush_requests"] == 30
+        # Linux's last flushes are persistent ones, where the host has a disk for them.
+        assert counters["syncs"] == 10 or "cannot persist" in sluice.output
     return counters
 
 
@@ -76,7 +83,7 @@ def test_every_operation_in_both_roles(network, guest, family, mtu):
 
 @pytest.mark.parametrize("family", [IPV4, IPV6], ids=["ipv4", "ipv6"])
 def test_every_operation_with_two_percent_loss(network, guest, family):
-    counters = exchange(network, guest, family, 1024, ack_timeout=17, arguments=",loss=0.02")
+    counters = exchange(network, guest, family, 1024, ack_timeout=17, loss=0.02)
     # Requests were lost each way, and the receiver's NAK was understood.
     for name in "fault_lost", "out_of_sequence", "packet_seq_err", "retransmitted_packets":
         assert counters[name] > 0, counters

@@ -11,11 +11,22 @@
 #define READ_DEPTH 4
 #define RNR_TIMER_CODE 18
 
-enum opcode { SEND, SEND_IMM, WRITE, WRITE_IMM, READ, COMPARE_SWAP, FETCH_ADD };
+enum opcode {
+	SEND,
+	SEND_IMM,
+	WRITE,
+	WRITE_IMM,
+	READ,
+	COMPARE_SWAP,
+	FETCH_ADD,
+	ATOMIC_WRITE,
+	FLUSH
+};
 enum queue { SEND_QUEUE, RECEIVE_QUEUE };
 
 struct settings {
 	const char *device;
+	const char *folder; /* which both sides share */
 	uint8_t gid[16];
 	uint8_t peer_mac[6]; /* Linux has it from its neighbour table instead */
 	uint32_t mtu;
@@ -28,7 +39,7 @@ struct endpoint {
 	uint32_t rkey;
 	uint32_t qpn;
 	uint32_t psn;
-	uint32_t reserved;
+	uint32_t persists; /* its region does */
 };
 
 /* Every request is signaled. */
@@ -42,6 +53,8 @@ struct request {
 	uint32_t rkey;
 	uint64_t compare;
 	uint64_t swap_or_add;
+	bool whole_region; /* these two are for a FLUSH */
+	bool persistent;
 };
 
 /* All but the id are for receives only. */
@@ -53,7 +66,7 @@ struct completion {
 	bool was_written;
 };
 
-/* Fills in the rkey and the QPN. */
+/* Fills in the rkey, the QPN and `persists`. The memory is whole pages, and may be mapped anew. */
 void backend_open(const struct settings *settings, void *memory, size_t length,
 		  struct endpoint *own);
 void backend_connect(const struct settings *settings, const struct endpoint *own,

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <err.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <rte_eal.h>
 
@@ -23,17 +27,35 @@ static int must(int result)
 	return result;
 }
 
+static void move_to_file(const char *folder, void *memory, size_t length)
+{
+	char path[PATH_MAX];
+
+	(void)snprintf(path, sizeof(path), "%s/region", folder);
+	int file = open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+
+	if (file < 0 || ftruncate(file, length) != 0 ||
+	    mmap(memory, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) != memory)
+		err(1, "%s", path);
+	close(file);
+}
+
 void backend_open(const struct settings *settings, void *memory, size_t length,
 		  struct endpoint *own)
 {
 	const uint32_t access = SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ |
-				SLUICE_ACCESS_REMOTE_ATOMIC;
+				SLUICE_ACCESS_REMOTE_ATOMIC | SLUICE_ACCESS_FLUSH_VISIBILITY |
+				SLUICE_ACCESS_FLUSH_PERSISTENCE;
 	char name[] = "interop";
 
 	must(sluice_eal_init(1, (char *[]){ name, NULL }, 0));
 	must(sluice_device_open(settings->device, &device));
 	must(sluice_pd_create(device, &pd));
-	must(sluice_mr_register(pd, memory, length, access, &mr));
+	move_to_file(settings->folder, memory, length);
+	own->persists = sluice_mr_register(pd, memory, length, access, &mr) == 0;
+	if (!own->persists)
+		must(sluice_mr_register(pd, memory, length,
+					access & ~SLUICE_ACCESS_FLUSH_PERSISTENCE, &mr));
 	must(sluice_cq_create(device, NULL, &cqs[SEND_QUEUE]));
 	must(sluice_cq_create(device, NULL, &cqs[RECEIVE_QUEUE]));
 	const struct sluice_qp_attr attr = { .send_cq = cqs[SEND_QUEUE],
@@ -77,19 +99,30 @@ void backend_post(const struct request *request)
 		[SEND] = SLUICE_OP_SEND,           [SEND_IMM] = SLUICE_OP_SEND_IMM,
 		[WRITE] = SLUICE_OP_WRITE,         [WRITE_IMM] = SLUICE_OP_WRITE_IMM,
 		[READ] = SLUICE_OP_READ,           [COMPARE_SWAP] = SLUICE_OP_COMPARE_SWAP,
-		[FETCH_ADD] = SLUICE_OP_FETCH_ADD,
+		[FETCH_ADD] = SLUICE_OP_FETCH_ADD, [ATOMIC_WRITE] = SLUICE_OP_ATOMIC_WRITE,
+		[FLUSH] = SLUICE_OP_FLUSH,
 	};
 	const struct sluice_sge sge = { request->buffer, request->length, sluice_mr_lkey(mr) };
-	const struct sluice_send send = { .id = request->id,
-					  .opcode = opcodes[request->opcode],
-					  .sges = &sge,
-					  .sge_count = 1,
-					  .imm = request->imm,
-					  .remote_address = request->remote_address,
-					  .rkey = request->rkey,
-					  .compare = request->compare,
-					  .swap_or_add = request->swap_or_add };
+	struct sluice_send send = { .id = request->id,
+				    .opcode = opcodes[request->opcode],
+				    .sges = &sge,
+				    .sge_count = 1,
+				    .imm = request->imm,
+				    .remote_address = request->remote_address,
+				    .rkey = request->rkey,
+				    .compare = request->compare,
+				    .swap_or_add = request->swap_or_add };
 
+	if (request->opcode == FLUSH) {
+		send.sge_count = 0;
+		send.flush = (struct sluice_send_flush){
+			.length = request->length,
+			.placement = request->persistent ? SLUICE_PLACEMENT_PERSISTENCE
+							 : SLUICE_PLACEMENT_VISIBILITY,
+			.selectivity =
+				request->whole_region ? SLUICE_SELECT_REGION : SLUICE_SELECT_RANGE,
+		};
+	}
 	must(sluice_post_send(qp, &send, 1));
 }
 

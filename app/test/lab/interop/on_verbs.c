@@ -11,9 +11,16 @@
 #define PORT 1
 #define GIDS_TO_SEARCH 32
 #define UNLIMITED 7
+#ifdef HAVE_IBV_WR_FLUSH
+#define FLUSH_ACCESS IBV_ACCESS_FLUSH_GLOBAL
+#define WITH_FLUSH IBV_QP_EX_WITH_FLUSH
+#else
+#define FLUSH_ACCESS 0
+#define WITH_FLUSH 0
+#endif
 #define ACCESS \
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
-	 IBV_ACCESS_REMOTE_ATOMIC)
+	 IBV_ACCESS_REMOTE_ATOMIC | FLUSH_ACCESS)
 
 static struct ibv_context *context;
 static struct ibv_pd *pd;
@@ -65,7 +72,8 @@ void backend_open(const struct settings *settings, void *memory, size_t length,
 		.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
 				  IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
 				  IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-				  IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
+				  IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
+				  IBV_QP_EX_WITH_ATOMIC_WRITE | WITH_FLUSH,
 	};
 
 	qp = made(ibv_create_qp_ex(context, &attr), "a QP");
@@ -122,6 +130,18 @@ void backend_connect(const struct settings *settings, const struct endpoint *own
 		       IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
+static void add_flush(struct ibv_qp_ex *work, const struct request *request)
+{
+#ifdef HAVE_IBV_WR_FLUSH
+	ibv_wr_flush(work, request->rkey, request->remote_address, request->length,
+		     request->persistent ? IBV_FLUSH_PERSISTENT : IBV_FLUSH_GLOBAL,
+		     request->whole_region ? IBV_FLUSH_MR : IBV_FLUSH_RANGE);
+#else
+	(void)work;
+	errx(1, "request %u: this libibverbs has no FLUSH", request->id);
+#endif
+}
+
 void backend_post(const struct request *request)
 {
 	struct ibv_qp_ex *work = ibv_qp_to_qp_ex(qp);
@@ -153,8 +173,15 @@ void backend_post(const struct request *request)
 	case FETCH_ADD:
 		ibv_wr_atomic_fetch_add(work, request->rkey, address, request->swap_or_add);
 		break;
+	case ATOMIC_WRITE:
+		ibv_wr_atomic_write(work, request->rkey, address, request->buffer);
+		break;
+	case FLUSH:
+		add_flush(work, request);
+		break;
 	}
-	ibv_wr_set_sge(work, mr->lkey, (uintptr_t)request->buffer, request->length);
+	if (request->opcode != ATOMIC_WRITE && request->opcode != FLUSH)
+		ibv_wr_set_sge(work, mr->lkey, (uintptr_t)request->buffer, request->length);
 	must(ibv_wr_complete(work), "post a request");
 }
 

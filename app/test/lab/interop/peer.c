@@ -33,6 +33,11 @@ enum trait {
 	HAS_IMM = 1 << 3,
 	IS_ATOMIC = 1 << 4,
 	RECEIVES_COME_LATE = 1 << 5,
+	THEN_FLUSHES = 1 << 6,
+	WHOLE_REGION = 1 << 7,
+	PERSISTS = 1 << 8, /* if the responder's memory can */
+	/* Linux 6.12 sends these again with an address of 0, and ignores a repeated FLUSH. */
+	NEEDS_NO_LOSS = 1 << 9,
 };
 
 static const struct operation {
@@ -48,14 +53,19 @@ static const struct operation {
 	{ "read", READ, FETCHES },
 	{ "compare_swap", COMPARE_SWAP, FETCHES | IS_ATOMIC },
 	{ "fetch_add", FETCH_ADD, FETCHES | IS_ATOMIC },
+	{ "atomic_write", ATOMIC_WRITE, STORES | IS_ATOMIC | NEEDS_NO_LOSS },
+	{ "flush_range", WRITE, STORES | THEN_FLUSHES | NEEDS_NO_LOSS },
+	{ "flush_region", WRITE, STORES | THEN_FLUSHES | WHOLE_REGION | NEEDS_NO_LOSS },
+	{ "flush_between_atomic_writes", ATOMIC_WRITE,
+	  STORES | IS_ATOMIC | THEN_FLUSHES | PERSISTS | NEEDS_NO_LOSS },
 };
 
 enum role { REQUESTER, RESPONDER };
 
 static struct settings settings;
 static struct endpoint peer;
-static const char *folder;
 static int side;
+static bool is_lossy;
 static unsigned int round_number;
 /* A round has one request for each slot, from the requester's to the responder's. */
 static _Alignas(4096) uint8_t slots[SLOTS][SLOT_BYTES];
@@ -75,12 +85,12 @@ static void meet(const char *step, const struct endpoint *own, struct endpoint *
 	char path[PATH_MAX];
 	size_t found = 0;
 
-	(void)snprintf(path, sizeof(path), "%s/%s.%d", folder, step, side);
+	(void)snprintf(path, sizeof(path), "%s/%s.%d", settings.folder, step, side);
 	FILE *file = fopen(path, "w");
 
 	if (file == NULL || fwrite(own, sizeof(*own), 1, file) != 1 || fclose(file) != 0)
 		err(1, "%s", path);
-	(void)snprintf(path, sizeof(path), "%s/%s.%d", folder, step, !side);
+	(void)snprintf(path, sizeof(path), "%s/%s.%d", settings.folder, step, !side);
 	for (; found == 0; nap(started, path)) {
 		file = fopen(path, "r");
 		if (file != NULL) {
@@ -175,24 +185,45 @@ static void check_slots(const struct operation *operation, enum role role)
 	}
 }
 
+static void post_slot(const struct operation *operation, unsigned int slot)
+{
+	struct request next = {
+		.opcode = operation->opcode,
+		.id = slot,
+		.buffer = slots[slot],
+		.length = length_of(operation, slot),
+		.imm = imm_of(slot),
+		.remote_address = peer.address + (size_t)slot * SLOT_BYTES,
+		.rkey = peer.rkey,
+		.compare = compare_of(slot),
+		.swap_or_add = operand_of(slot),
+		.whole_region = operation->traits & WHOLE_REGION,
+		.persistent = (operation->traits & PERSISTS) && peer.persists,
+	};
+
+	backend_post(&next);
+	next.opcode = FLUSH;
+	if (operation->traits & THEN_FLUSHES)
+		backend_post(&next);
+}
+
 static void request(const struct operation *operation)
 {
+	/* Linux does not hold its flushes to the responder's depth, and could not send them again.
+	 */
+	unsigned int at_once = operation->traits & THEN_FLUSHES ? READ_DEPTH / 2 : SLOTS;
+
 	backend_receive(SIGNAL_ID, slots, 0);
 	await(RECEIVE_QUEUE, SIGNAL_ID);
-	for (unsigned int slot = 0; slot < SLOTS; slot++)
-		backend_post(&(struct request){
-			.opcode = operation->opcode,
-			.id = slot,
-			.buffer = slots[slot],
-			.length = length_of(operation, slot),
-			.imm = imm_of(slot),
-			.remote_address = peer.address + (size_t)slot * SLOT_BYTES,
-			.rkey = peer.rkey,
-			.compare = compare_of(slot),
-			.swap_or_add = operand_of(slot),
-		});
-	for (unsigned int slot = 0; slot < SLOTS; slot++)
-		await(SEND_QUEUE, slot);
+	for (unsigned int first = 0; first < SLOTS; first += at_once) {
+		for (unsigned int slot = first; slot < first + at_once; slot++)
+			post_slot(operation, slot);
+		for (unsigned int slot = first; slot < first + at_once; slot++) {
+			await(SEND_QUEUE, slot);
+			if (operation->traits & THEN_FLUSHES)
+				await(SEND_QUEUE, slot);
+		}
+	}
 	signal_peer();
 	await(SEND_QUEUE, SIGNAL_ID);
 }
@@ -249,14 +280,15 @@ static void run_round(const struct operation *operation, enum role role)
 
 static void read_arguments(int argc, char **argv)
 {
-	if (argc != 8 || inet_pton(AF_INET6, argv[4], settings.gid) != 1 ||
+	if (argc != 9 || inet_pton(AF_INET6, argv[4], settings.gid) != 1 ||
 	    ether_aton_r(argv[5], (struct ether_addr *)settings.peer_mac) == NULL)
-		errx(2, "usage: FOLDER SIDE(0|1) DEVICE GID PEER-MAC MTU ACK-TIMEOUT");
-	folder = argv[1];
+		errx(2, "usage: FOLDER SIDE(0|1) DEVICE GID PEER-MAC MTU ACK-TIMEOUT LOSS");
+	settings.folder = argv[1];
 	side = strcmp(argv[2], "0") != 0;
 	settings.device = argv[3];
 	settings.mtu = strtoul(argv[6], NULL, 10);
 	settings.ack_timeout = strtoul(argv[7], NULL, 10);
+	is_lossy = strtod(argv[8], NULL) > 0;
 }
 
 int main(int argc, char **argv)
@@ -271,8 +303,11 @@ int main(int argc, char **argv)
 	backend_connect(&settings, &own, &peer);
 	meet("connected", &own, &peer);
 	for (int requesting = 0; requesting < 2; requesting++) {
-		for (size_t i = 0; i < COUNT_OF(operations); i++)
-			run_round(&operations[i], side == requesting ? REQUESTER : RESPONDER);
+		for (size_t i = 0; i < COUNT_OF(operations); i++) {
+			if (!is_lossy || !(operations[i].traits & NEEDS_NO_LOSS))
+				run_round(&operations[i],
+					  side == requesting ? REQUESTER : RESPONDER);
+		}
 	}
 	/* The last ACK may have to be sent again. */
 	meet("finished", &own, &peer);

@@ -32,7 +32,7 @@ static void describe_barrier(struct cluster *cluster, struct sluice_task **tasks
 
 int main(int argc, char **argv)
 {
-	struct sluice_task *tasks[MOST_NODES];
+	struct sluice_task *tasks[MOST_NODES] = { NULL };
 	struct cluster cluster;
 
 	cluster_open(&cluster, argc, argv, NULL, 0);

@@ -189,6 +189,70 @@ static void long_inline_requests_are_released_one_by_one(void **state)
 	}
 }
 
+static void a_flush_is_a_step_where_the_device_has_it(void **state)
+{
+	struct rig *rig = *state;
+	struct sluice_task *task = new_task(rig->group);
+	struct sluice_send flush = { .opcode = SLUICE_OP_FLUSH,
+				     .flush = { 8, SLUICE_PLACEMENT_VISIBILITY },
+				     .remote_address = (uintptr_t)rig->peers[A].memory };
+	struct sluice_qp_params rights = { .mask = SLUICE_QP_PARAM_ACCESS,
+					   .access = SLUICE_ACCESS_FLUSH_VISIBILITY };
+	struct sluice_completion result;
+	struct sluice_mr *mr;
+
+	if ((rig->fixture.attr.capabilities & SLUICE_CAP_FLUSH_VISIBILITY) == 0) {
+		assert_refused(sluice_task_send(task, rig->members[A], &flush), EOPNOTSUPP,
+			       "lacks");
+		return;
+	}
+	assert_ok(sluice_qp_modify(rig->peers[A].qp, SLUICE_QP_RTS, &rights));
+	assert_ok(sluice_mr_register(rig->fixture.pd, rig->peers[A].memory, 8, rights.access, &mr));
+	flush.rkey = sluice_mr_rkey(mr);
+	assert_int_equal(sluice_task_send(task, rig->members[A], &flush), 0);
+	assert_ok(sluice_task_post(task, 1));
+	expect_task(&rig->fixture, rig->group, 1, SLUICE_SUCCESS);
+	assert_ok(sluice_task_result(task, 0, &result));
+	assert_int_equal(result.opcode, SLUICE_OP_FLUSH);
+	assert_ok(sluice_mr_deregister(mr));
+}
+
+/* The device refuses a wait or an enable that crosses from one share's UAR to another's. */
+static void each_group_keeps_to_its_share(void **state)
+{
+	struct sluice_task_completion done[4];
+	struct sluice_group *groups[2];
+	struct sluice_qp *qps[2];
+	struct fixture fixture;
+
+	(void)state;
+	fixture_needs_local_device();
+	fixture_open(&fixture, "shares=2");
+	end_create(&fixture, &fixture.a, NULL, NULL);
+	for (uint32_t share = 0; share < 2; share++)
+		assert_ok(sluice_group_create(
+			fixture.pd, &(struct sluice_group_attr){ .share = share }, &groups[share]));
+	link_groups(groups, (uint32_t[2]){ 0 }, &patient, qps);
+	assert_int_equal(sluice_qp_share(qps[1]), 1);
+	struct sluice_task *ask = new_task(groups[0]);
+	struct sluice_task *echo = relay_task(&fixture, groups[1], qps[1], qps[1], 100, TEXT);
+
+	fill_pattern(fixture.a.memory, TEXT, 1);
+	step_recv(&fixture, ask, qps[0], 200, TEXT);
+	step_send(&fixture, ask, qps[0], 0, TEXT);
+	for (uint64_t id = 0; id < 4; id++)
+		assert_ok(sluice_task_post(echo, id) | sluice_task_post(ask, id));
+	for (uint64_t id = 0; id < 4; id++)
+		expect_task(&fixture, groups[0], id, SLUICE_SUCCESS);
+	assert_memory_equal(fixture.a.memory + 200, fixture.a.memory, TEXT);
+	/* The first three echoes had ended before the last began, so one poll has them. */
+	assert_int_equal(sluice_group_poll(groups[1], done, 3), 3);
+	assert_int_equal(done[2].id, 2);
+	expect_task(&fixture, groups[1], 3, SLUICE_SUCCESS);
+	assert_ok(sluice_group_destroy(groups[0]) | sluice_group_destroy(groups[1]));
+	fixture_close(&fixture);
+}
+
 static void a_waiting_group_holds_up_no_other_qp(void **state)
 {
 	struct rig *rig = *state;
@@ -267,6 +331,8 @@ int test_tasks(void)
 		RIG_TEST(results_are_those_of_the_post_last_polled),
 		RIG_TEST(what_is_fetched_from_one_peer_is_written_to_another),
 		RIG_TEST(long_inline_requests_are_released_one_by_one),
+		RIG_TEST(a_flush_is_a_step_where_the_device_has_it),
+		cmocka_unit_test(each_group_keeps_to_its_share),
 		RIG_TEST(a_waiting_group_holds_up_no_other_qp),
 		RIG_TEST(a_relay_runs_on_across_the_wrap_of_every_queue),
 	};

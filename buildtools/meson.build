@@ -19,7 +19,8 @@ else
         input: ['check_lockless.py', libsluice.get_shared_lib()],
         output: 'lockless.checked',
         command: [python, '@INPUT@', 'hca_lockless_',
-            'post_send', 'post_recv', 'poll', 'poll_inline', 'start', 'start_inline', 'next', 'end',
+            'post_send', 'post_general', 'post_recv', 'post_srq',
+            'poll', 'poll_inline', 'start', 'start_inline', 'next', 'end',
             '--objdump', find_program('objdump'), '--stamp', '@OUTPUT@'],
         build_by_default: true,
     )

@@ -77,17 +77,21 @@ static bool protection(struct rig *rig, const struct feature *feature)
 							 RIG_BYTES - feature->bytes + 1 };
 	struct sluice_completion done;
 	struct sluice_event event;
-	unsigned int waited = 0;
 
-	if (!rig_post(rig, request, feature->bytes) ||
-	    !rig_complete(rig, &rig->requester, SLUICE_REMOTE_ACCESS_ERROR, &done))
-		return false;
-	while (sluice_event_poll(rig->device, &event) <= 0 ||
-	       event.type != SLUICE_EVENT_QP_ACCESS_ERROR || event.qp != rig->responder.qp) {
-		if (!rig_wait(rig, &waited))
-			return rig_fail(rig, "the responder raised no access error event");
-	}
-	return rig_expect_copy(rig, &rig->responder, 0);
+	return rig_post(rig, request, feature->bytes) &&
+	       rig_complete(rig, &rig->requester, SLUICE_REMOTE_ACCESS_ERROR, &done) &&
+	       rig_event(rig, SLUICE_EVENT_QP_ACCESS_ERROR, &event) &&
+	       (event.qp == rig->responder.qp || rig_fail(rig, "the event names the wrong QP")) &&
+	       rig_expect_copy(rig, &rig->responder, 0);
+}
+
+static bool shared_queue(struct rig *rig, const struct feature *feature)
+{
+	struct sluice_event event;
+
+	return rig_called(rig, sluice_srq_resize(rig->srq, 2)) && rig_post_receive(rig) &&
+	       transfer(rig, feature) && rig_called(rig, sluice_srq_arm(rig->srq, 2)) &&
+	       transfer(rig, feature) && rig_event(rig, SLUICE_EVENT_SRQ_LIMIT, &event);
 }
 
 static bool flush_on_error(struct rig *rig, const struct feature *feature)
@@ -154,5 +158,11 @@ const struct feature features[] = {
 	  .address = "203.0.113.251/32" },
 	{ "ipv6", RC | SLUICE_CAP_IPV6, transfer, SLUICE_OP_WRITE, .bytes = MANY_PACKETS,
 	  .address = "2001:db8:5e1f::1/128" },
+	{ "uc", SLUICE_CAP_UC, transfer, SLUICE_OP_WRITE_IMM, .bytes = MANY_PACKETS,
+	  .shape.transport = SLUICE_TRANSPORT_UC },
+	{ "ud", SLUICE_CAP_UD, check_datagram, .bytes = 201,
+	  .shape.transport = SLUICE_TRANSPORT_UD },
+	{ "srq", RC | SLUICE_CAP_SRQ, shared_queue, SLUICE_OP_SEND, .bytes = MANY_PACKETS,
+	  .shape.shares_receives = true },
 	{ 0 },
 };

@@ -13,6 +13,7 @@ struct feature {
 	uint16_t flags;
 	uint32_t bytes;
 	const char *address; /* to send from, or NULL for the device's first */
+	struct rig_shape shape;
 };
 
 /* Ends with an entry that has no name. */
@@ -21,5 +22,6 @@ extern const struct feature features[];
 bool check_visibility(struct rig *rig, const struct feature *feature);
 bool check_persistence(struct rig *rig, const struct feature *feature);
 bool check_cross_channel(struct rig *rig, const struct feature *feature);
+bool check_datagram(struct rig *rig, const struct feature *feature);
 
 #endif

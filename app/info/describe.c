@@ -19,6 +19,13 @@ static const struct {
 	{ SLUICE_CAP_IPV6, "ipv6" },
 	{ SLUICE_CAP_SOFTWARE, "software" },
 	{ SLUICE_CAP_INLINE_PROGRESS, "inline_progress" },
+	{ SLUICE_CAP_CROSS_CHANNEL, "cross_channel" },
+	{ SLUICE_CAP_FLUSH_VISIBILITY, "flush_visibility" },
+	{ SLUICE_CAP_FLUSH_PERSISTENCE, "flush_persistence" },
+	{ SLUICE_CAP_ATOMIC_WRITE, "atomic_write" },
+	{ SLUICE_CAP_UD, "ud" },
+	{ SLUICE_CAP_UC, "uc" },
+	{ SLUICE_CAP_SRQ, "srq" },
 };
 
 void describe_text(json_object *parent, const char *key, const char *text)
@@ -70,6 +77,9 @@ static void add_limits(json_object *limits, const struct sluice_device_attr *att
 	ADD_FIELD(limits, attr, max_inline_bytes);
 	ADD_FIELD(limits, attr, max_initiator_depth);
 	ADD_FIELD(limits, attr, max_responder_depth);
+	ADD_FIELD(limits, attr, max_srqs);
+	ADD_FIELD(limits, attr, max_srq_depth);
+	ADD_FIELD(limits, attr, max_srq_sges);
 }
 
 static void add_port(json_object *port, struct sluice_device *device,

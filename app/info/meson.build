@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 info_sources = files(
-    'channel_checks.c', 'checks.c', 'describe.c', 'flush_checks.c', 'main.c', 'rig.c', 'selftest.c',
+    'channel_checks.c', 'checks.c', 'datagram_checks.c', 'describe.c', 'flush_checks.c', 'main.c',
+    'rig.c', 'selftest.c',
 )

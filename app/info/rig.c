@@ -21,7 +21,7 @@ bool rig_fail(struct rig *rig, const char *format, ...)
 	return false;
 }
 
-static bool called(struct rig *rig, int error)
+bool rig_called(struct rig *rig, int error)
 {
 	return error == 0 || rig_fail(rig, "%s", sluice_last_error());
 }
@@ -34,12 +34,15 @@ static uint8_t first_content(bool requester, uint32_t offset)
 }
 
 static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_device_attr *device,
-		     unsigned int address_index)
+		     unsigned int address_index, const struct rig_shape *shape)
 {
 	struct sluice_cq_attr cq_attr = { .fields = device->capabilities & SLUICE_CAP_TIMESTAMP
 							    ? SLUICE_CQ_FIELD_TIMESTAMP
 							    : 0 };
 	struct sluice_qp_attr attr = {
+		.transport = shape->transport,
+		.flags = shape->flags,
+		.qkey = shape->transport == SLUICE_TRANSPORT_UD ? RIG_QKEY : 0,
 		.access = ALL_RIGHTS |
 			  (device->capabilities & SLUICE_CAP_ATOMIC ? SLUICE_ACCESS_REMOTE_ATOMIC
 								    : 0),
@@ -53,41 +56,47 @@ static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_d
 		return rig_fail(rig, "out of memory");
 	for (uint32_t i = 0; i < RIG_BYTES; i++)
 		end->bytes[i] = first_content(end == &rig->requester, i);
-	if (!called(rig,
-		    sluice_mr_register(rig->pd, end->bytes, RIG_BYTES, attr.access, &end->mr)) ||
-	    !called(rig, sluice_cq_create(rig->device, &cq_attr, &end->cq)))
+	if (!rig_called(rig, sluice_mr_register(rig->pd, end->bytes, RIG_BYTES, attr.access,
+						&end->mr)) ||
+	    !rig_called(rig, sluice_cq_create(rig->device, &cq_attr, &end->cq)))
 		return false;
 	attr.send_cq = end->cq;
-	return called(rig, sluice_qp_create(rig->pd, &attr, &end->qp));
+	if (shape->shares_receives && end == &rig->responder) {
+		if (!rig_called(rig, sluice_srq_create(rig->pd, NULL, &rig->srq)))
+			return false;
+		attr.srq = rig->srq;
+	}
+	return rig_called(rig, sluice_qp_create(rig->pd, &attr, &end->qp));
 }
 
 static bool connect_end(struct rig *rig, struct rig_end *end, struct rig_end *peer)
 {
 	struct sluice_endpoint remote;
 
-	return called(rig, sluice_qp_endpoint(peer->qp, &remote)) &&
-	       called(rig, sluice_qp_connect(end->qp, &remote, NULL));
+	return rig_called(rig, sluice_qp_endpoint(peer->qp, &remote)) &&
+	       rig_called(rig, sluice_qp_connect(end->qp, &remote, NULL));
 }
 
-bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int address_index)
+bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int address_index,
+	      const struct rig_shape *shape)
 {
 	struct sluice_device_attr attr = { 0 };
 
 	*rig = (struct rig){ .device = device };
-	return called(rig, sluice_device_query(device, &attr)) &&
-	       called(rig, sluice_pd_create(device, &rig->pd)) &&
-	       open_end(rig, &rig->requester, &attr, address_index) &&
-	       open_end(rig, &rig->responder, &attr, address_index) &&
-	       connect_end(rig, &rig->requester, &rig->responder) &&
-	       connect_end(rig, &rig->responder, &rig->requester);
+	return rig_called(rig, sluice_device_query(device, &attr)) &&
+	       rig_called(rig, sluice_pd_create(device, &rig->pd)) &&
+	       open_end(rig, &rig->requester, &attr, address_index, shape) &&
+	       open_end(rig, &rig->responder, &attr, address_index, shape) &&
+	       (shape->transport == SLUICE_TRANSPORT_UD ||
+		(connect_end(rig, &rig->requester, &rig->responder) &&
+		 connect_end(rig, &rig->responder, &rig->requester)));
 }
 
 bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes)
 {
 	struct sluice_sge sge = { rig->requester.bytes, bytes, sluice_mr_lkey(rig->requester.mr) };
-	int posted;
 
-	if (request.sges == NULL) {
+	if (request.sges == NULL && bytes != RIG_NO_BUFFER) {
 		request.sges = &sge;
 		request.sge_count = 1;
 	}
@@ -96,8 +105,9 @@ bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes)
 	if (request.rkey == 0)
 		request.rkey = sluice_mr_rkey(rig->responder.mr);
 	request.flags |= SLUICE_SEND_SIGNALED;
-	posted = sluice_post_send(rig->requester.qp, &request, 1);
-	return posted == 1 || rig_fail(rig, "cannot post: %s", strerror(-posted));
+	int posted = sluice_post_send(rig->requester.qp, &request, 1);
+
+	return posted == 1 || rig_fail(rig, "cannot post: %s", sluice_post_error_text(posted));
 }
 
 bool rig_post_receive(struct rig *rig)
@@ -105,7 +115,8 @@ bool rig_post_receive(struct rig *rig)
 	struct sluice_sge sge = { rig->responder.bytes, RIG_BYTES,
 				  sluice_mr_lkey(rig->responder.mr) };
 	struct sluice_recv request = { .sges = &sge, .sge_count = 1 };
-	int posted = sluice_post_recv(rig->responder.qp, &request, 1);
+	int posted = rig->srq != NULL ? sluice_post_srq_recv(rig->srq, &request, 1)
+				      : sluice_post_recv(rig->responder.qp, &request, 1);
 
 	return posted == 1 || rig_fail(rig, "cannot post a receive: %s", strerror(-posted));
 }
@@ -117,6 +128,17 @@ bool rig_wait(struct rig *rig, unsigned int *waited)
 	usleep(WAIT_STEP_US);
 	return ++*waited < WAIT_STEPS ||
 	       rig_fail(rig, "nothing came in %d s", WAIT_STEPS * WAIT_STEP_US / 1000000);
+}
+
+bool rig_event(struct rig *rig, enum sluice_event_type type, struct sluice_event *event)
+{
+	unsigned int waited = 0;
+
+	while (sluice_event_poll(rig->device, event) <= 0 || event->type != type) {
+		if (!rig_wait(rig, &waited))
+			return rig_fail(rig, "no event said \"%s\"", sluice_event_text(type));
+	}
+	return true;
 }
 
 bool rig_complete(struct rig *rig, struct rig_end *end, enum sluice_status status,
@@ -162,6 +184,7 @@ void rig_close(struct rig *rig)
 {
 	close_end(&rig->requester);
 	close_end(&rig->responder);
+	sluice_srq_destroy(rig->srq);
 	if (rig->pd != NULL)
 		sluice_pd_destroy(rig->pd);
 }

@@ -9,7 +9,9 @@
 
 #define RIG_BYTES 65536
 #define RIG_INLINE_BYTES 60
+#define RIG_NO_BUFFER UINT32_MAX /* in place of the bytes of a request */
 #define RIG_SGES 2
+#define RIG_QKEY 0x5e1f
 
 struct rig_end {
 	struct sluice_cq *cq;
@@ -22,13 +24,24 @@ struct rig_end {
 struct rig {
 	struct sluice_device *device;
 	struct sluice_pd *pd;
+	struct sluice_srq *srq;
 	struct rig_end requester, responder;
 	char failure[512];
 	bool skipped; /* the failure is the machine's, and says nothing of the device */
 };
 
+/* How the two ends differ from plain RC. */
+struct rig_shape {
+	uint32_t transport;
+	uint32_t flags;       /* enum sluice_qp_flag */
+	bool shares_receives; /* the responder's come from an SRQ */
+};
+
 /* Each returns false once it has written the reason to failure. */
-bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int address_index);
+bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int address_index,
+	      const struct rig_shape *shape);
+/* Takes the result of a control call. */
+bool rig_called(struct rig *rig, int error);
 bool rig_fail(struct rig *rig, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Posts the request, signaled. Without buffers of its own it takes the first bytes of both ends'.
  */
@@ -36,6 +49,7 @@ bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes);
 bool rig_post_receive(struct rig *rig);
 bool rig_complete(struct rig *rig, struct rig_end *end, enum sluice_status status,
 		  struct sluice_completion *completion);
+bool rig_event(struct rig *rig, enum sluice_event_type type, struct sluice_event *event);
 /* Gives the device time to work, and false when the deadline has passed. Start with *waited at 0.
  */
 bool rig_wait(struct rig *rig, unsigned int *waited);

@@ -60,7 +60,7 @@ static void run_feature(struct selftest *test, struct sluice_device *device,
 		record_call(test, feature->name, index);
 		return;
 	}
-	passed = rig_open(&rig, device, index) && feature->check(&rig, feature);
+	passed = rig_open(&rig, device, index, &feature->shape) && feature->check(&rig, feature);
 	rig_close(&rig);
 	if (feature->address != NULL)
 		sluice_address_remove(device, index);

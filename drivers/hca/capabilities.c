@@ -140,6 +140,8 @@ static void describe_features(const struct hca *hca, struct sluice_device_attr *
 	attr->valid =
 		SLUICE_DEVICE_ATTR_IDENTITY | SLUICE_DEVICE_ATTR_LIMITS | SLUICE_DEVICE_ATTR_PORT;
 	attr->capabilities = SLUICE_CAP_RC;
+	if (HCA_CAP(hca, uc))
+		attr->capabilities |= SLUICE_CAP_UC;
 	if (HCA_CAP(hca, ud))
 		attr->capabilities |= SLUICE_CAP_UD;
 	if (HCA_CAP(hca, cd) && HCA_CAP(hca, cq_oi))
@@ -179,6 +181,7 @@ static void describe_limits(const struct hca *hca, struct sluice_device_attr *at
 	attr->max_addresses =
 		RTE_MIN(HCA_ROCE_CAP(hca, roce_address_table_size), (uint32_t)SLUICE_MAX_ADDRESSES);
 	hca_qp_limits(hca, attr);
+	hca_srq_limits(hca, attr);
 }
 
 static int describe_identity(struct hca *hca, struct sluice_device_attr *attr)

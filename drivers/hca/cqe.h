@@ -6,6 +6,10 @@
 #include "hw_barrier.h"
 #include "queue.h"
 
+/* Of a CQE's opcode_qpn as it lies in memory. No QP is cached under the other bits. */
+#define QPN_BITS RTE_BE32(HCA_NUMBER_MASK)
+#define NO_QPN (~QPN_BITS)
+
 static __rte_always_inline bool is_written(struct cq_cursor at)
 {
 	return ((hw_observe8(&at.entry->opcode_owner) ^ at.owner) & HW_CQE_OWNER) == 0;
@@ -54,6 +58,22 @@ static __rte_always_inline void finish_receive(struct hca_qp *qp, struct sluice_
 static __rte_always_inline uint8_t opcode_of(const struct hw_cqe *cqe)
 {
 	return cqe->opcode_owner >> HW_CQE_OPCODE_SHIFT;
+}
+
+static __rte_always_inline bool is_request(const struct hw_cqe *cqe)
+{
+	return opcode_of(cqe) == HW_CQE_REQUEST || opcode_of(cqe) == HW_CQE_REQUEST_ERROR;
+}
+
+/* Returns the id of the receive. The release pairs with the acquire in find_free_wqe(). */
+static __rte_always_inline uint64_t finish_shared_receive(struct hca_srq *srq,
+							  const struct hw_cqe *cqe)
+{
+	uint32_t index = be16toh(cqe->wqe_counter) & srq->mask;
+	uint64_t id = srq->ids[index];
+
+	__atomic_store_n(&srq->busy[index], 0, __ATOMIC_RELEASE);
+	return id;
 }
 
 static __rte_always_inline bool has_imm(const struct hw_cqe *cqe)

@@ -23,6 +23,7 @@ static void close_device(struct sluice_device *device)
 	hca_pages_forget(hca);
 	hca_table_free(&hca->qps);
 	hca_table_free(&hca->cqs);
+	hca_table_free(&hca->srqs);
 	class_device_fini(device);
 	free(hca->shares);
 	free(hca);
@@ -75,6 +76,11 @@ static const struct sluice_ops hca_ops = {
 	.cq_read_timestamp = hca_cq_read_timestamp,
 	.cq_query_count = hca_cq_query_count,
 	.cq_skip = hca_cq_skip,
+	.srq_create = hca_srq_create,
+	.srq_resize = hca_srq_resize,
+	.srq_arm = hca_srq_arm,
+	.srq_limit = hca_srq_limit,
+	.srq_destroy = hca_srq_destroy,
 	.qp_create = hca_qp_create,
 	.qp_modify = hca_qp_modify,
 	.qp_purge = hca_qp_purge,

@@ -8,7 +8,8 @@
 #define EVENT(name) (UINT64_C(1) << HW_EVENT_##name)
 #define WANTED_EVENTS \
 	(EVENT(ESTABLISHED) | EVENT(CQ_ERROR) | EVENT(QP_FATAL) | EVENT(PORT_CHANGE) | \
-	 EVENT(PAGE_REQUEST) | EVENT(QP_INVALID_REQUEST) | EVENT(QP_ACCESS_ERROR))
+	 EVENT(PAGE_REQUEST) | EVENT(QP_INVALID_REQUEST) | EVENT(QP_ACCESS_ERROR) | \
+	 EVENT(SRQ_LIMIT) | EVENT(LAST_WQE_REACHED))
 
 int hca_events_start(struct hca *hca)
 {
@@ -46,6 +47,14 @@ static void raise_on_qp(struct hca *hca, const struct hw_eqe *eqe, enum sluice_e
 
 	if (qp != NULL)
 		class_raise_event(&hca->public, &qp->public.events, type);
+}
+
+static void raise_on_srq(struct hca *hca, const struct hw_eqe *eqe)
+{
+	struct hca_srq *srq = hca_table_find(&hca->srqs, be32toh(eqe->queue.number));
+
+	if (srq != NULL)
+		class_raise_event(&hca->public, &srq->public.events, SLUICE_EVENT_SRQ_LIMIT);
 }
 
 static void raise_on_cq(struct hca *hca, const struct hw_eqe *eqe)
@@ -90,6 +99,12 @@ static void handle(struct hca *hca, const struct hw_eqe *eqe)
 		break;
 	case HW_EVENT_QP_ACCESS_ERROR:
 		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_ACCESS_ERROR);
+		break;
+	case HW_EVENT_LAST_WQE_REACHED:
+		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_LAST_WQE_REACHED);
+		break;
+	case HW_EVENT_SRQ_LIMIT:
+		raise_on_srq(hca, eqe);
 		break;
 	default:
 		LOG_DEBUG_LINE("%s sent event %#x, unasked", hca->public.attr.name, eqe->type);

@@ -86,6 +86,7 @@ struct hca {
 	uint8_t next_key_variant;
 	struct object_table qps;
 	struct object_table cqs;
+	struct object_table srqs;
 };
 
 struct hca_pd {
@@ -207,6 +208,15 @@ int hca_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struc
 /* cq.c */
 int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr, struct sluice_cq **cq);
 int hca_cq_destroy(struct sluice_cq *cq);
+
+/* srq.c */
+void hca_srq_limits(const struct hca *hca, struct sluice_device_attr *attr);
+int hca_srq_create(struct sluice_pd *pd, const struct sluice_srq_attr *attr,
+		   struct sluice_srq **srq);
+int hca_srq_resize(struct sluice_srq *srq, uint32_t depth);
+int hca_srq_arm(struct sluice_srq *srq, uint32_t limit);
+int hca_srq_limit(struct sluice_srq *srq);
+int hca_srq_destroy(struct sluice_srq *srq);
 
 /* qp.c and qp_state.c */
 void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr);

@@ -42,6 +42,11 @@ static void fail_qp(void *object)
 	hca_gate_close(&qp->rq.gate, -ENODEV);
 }
 
+static void fail_srq(void *object)
+{
+	__atomic_store_n(&((struct hca_srq *)object)->error, -ENODEV, __ATOMIC_RELAXED);
+}
+
 void hca_fail(struct hca *hca)
 {
 	if (hca->failed)
@@ -52,6 +57,7 @@ void hca_fail(struct hca *hca)
 	hca->bus->ops->halt(hca->bus);
 	hca_table_visit(&hca->cqs, fail_cq);
 	hca_table_visit(&hca->qps, fail_qp);
+	hca_table_visit(&hca->srqs, fail_srq);
 	class_raise_event(&hca->public, &hca->public.events, SLUICE_EVENT_DEVICE_FAILED);
 }
 

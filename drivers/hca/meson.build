@@ -24,7 +24,10 @@ sluice_sources += files(
     'port.c',
     'post.c',
     'post_general.c',
+    'post_receive.c',
     'qp.c',
     'qp_state.c',
+    'scrub.c',
+    'srq.c',
     'table.c',
 )

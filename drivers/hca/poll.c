@@ -7,9 +7,6 @@
 
 /* A device that runs inside poll gets the CPU when the CQ is empty, and at least this often. */
 #define POLLS_PER_PROGRESS 8
-/* Of a CQE's opcode_qpn as it lies in memory. No QP is cached under the other bits. */
-#define QPN_BITS RTE_BE32(HCA_NUMBER_MASK)
-#define NO_QPN (~QPN_BITS)
 
 /* Leaves the entry's QP in last_qp, if it is a plain one. */
 static __rte_always_inline bool find_plain_qp(struct hca_cq *cq, const struct hw_cqe *cqe)
@@ -169,54 +166,4 @@ void hca_poll_init(struct hca_cq *cq, enum guard_kind kind)
 		cq->public.head.start = guarded_start;
 		cq->public.head.end = guarded_end;
 	}
-}
-
-/* The entry that is this far past the next one. */
-static struct hw_cqe *entry_ahead(const struct hca_cq *cq, size_t distance)
-{
-	size_t mask = cq->end - cq->first - 1;
-
-	return &cq->first[(cq->next.entry - cq->first + distance) & mask];
-}
-
-/* Packs the entries of other QPs toward the newest, in order, and returns how many that frees. */
-static size_t close_gaps(struct hca_cq *cq, rte_be32_t qpn)
-{
-	size_t waiting = 0;
-	size_t dropped = 0;
-
-	for (struct cq_cursor at = cq->next;
-	     waiting < (size_t)(cq->end - cq->first) && is_written(at); step(cq, &at))
-		waiting++;
-	while (waiting-- > 0) {
-		const struct hw_cqe *entry = entry_ahead(cq, waiting);
-
-		if ((entry->opcode_qpn & QPN_BITS) == qpn) {
-			dropped++;
-		} else if (dropped > 0) {
-			struct hw_cqe *gap = entry_ahead(cq, waiting + dropped);
-			uint8_t owner = gap->opcode_owner & HW_CQE_OWNER;
-
-			*gap = *entry;
-			gap->opcode_owner = (entry->opcode_owner & ~HW_CQE_OWNER) | owner;
-		}
-	}
-	return dropped;
-}
-
-void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp)
-{
-	hca_guard_wait(&cq->guard);
-	size_t dropped = close_gaps(cq, htobe32(qp->public.number));
-
-	for (size_t i = 0; i < dropped; i++)
-		step(cq, &cq->next);
-	cq->consumed += dropped;
-	/* In the middle of a poll, the current entry has to stay readable until the end. */
-	if (cq->current == NULL)
-		give_back(cq);
-	if (cq->public.current_qp == &qp->public)
-		cq->public.current_qp = NULL;
-	cq->last_qpn = NO_QPN;
-	hca_guard_leave(&cq->guard, 0);
 }

@@ -27,11 +27,6 @@ static void note_error(const struct hw_cqe *cqe, struct sluice_completion *out)
 	out->length = 0;
 }
 
-static bool is_request(const struct hw_cqe *cqe)
-{
-	return opcode_of(cqe) == HW_CQE_REQUEST || opcode_of(cqe) == HW_CQE_REQUEST_ERROR;
-}
-
 /* All that an entry says of a receive. The QP may be NULL. */
 static void note_receive(const struct sluice_qp *qp, const struct hw_cqe *cqe,
 			 struct sluice_completion *out)
@@ -75,7 +70,13 @@ static bool take_receive(struct hca_qp *qp, const struct hw_cqe *cqe, struct slu
 			return false;
 		hca_gate_complete(&qp->rq.gate, index);
 	}
-	finish_receive(qp, out);
+	if (qp->public.attr.srq != NULL)
+		*out = (struct sluice_completion){ .id = finish_shared_receive(
+							   hca_srq_of(qp->public.attr.srq), cqe),
+						   .qp = &qp->public,
+						   .opcode = SLUICE_OP_RECV };
+	else
+		finish_receive(qp, out);
 	if (opcode_of(cqe) <= HW_CQE_RECEIVE_INVALIDATE)
 		note_receive(&qp->public, cqe, out);
 	return true;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Posting. Sending is a straight loop over the commonest requests, which take one block and so
+ * Posting sends, in a straight loop over the commonest requests, which take one block and so
  * cannot wrap. At the first other request it hands the rest of the burst to post_send_any(), which
  * knows the plain messages of a connected QP. All else goes to post_general.c.
  */
@@ -86,7 +86,7 @@ static __rte_always_inline bool build_common(const struct send_queue *sq, struct
 		return build_one_buffer(sq, at, wqe, request, SLUICE_OP_SEND);
 	if (shape == SHAPE(SLUICE_OP_SEND, 1, SLUICE_SEND_INLINE))
 		return build_one_word(sq, at, wqe, request, SLUICE_OP_SEND);
-	if (shape == SHAPE(SLUICE_OP_READ, 1, 0))
+	if (shape == sq->read_shape)
 		return build_one_buffer(sq, at, wqe, request, SLUICE_OP_READ);
 	return false;
 }
@@ -113,72 +113,6 @@ static __rte_noinline int hca_lockless_post_send(struct sluice_qp *qp,
 	return count;
 }
 
-static __rte_always_inline int check_receive(const struct recv_queue *rq,
-					     const struct sluice_recv *request)
-{
-	if (request->sge_count > rq->sges)
-		return -E2BIG;
-	for (uint32_t i = 0; i < request->sge_count; i++) {
-		if (request->sges[i].length > HW_DATA_INLINE)
-			return -EMSGSIZE;
-	}
-	return 0;
-}
-
-int hca_check_recv(const struct sluice_qp *qp, const struct sluice_recv *request)
-{
-	const struct recv_queue *rq = &hca_qp_of(qp)->rq;
-	int error = hca_gate_error(&rq->gate);
-
-	return error != 0 ? error : check_receive(rq, request);
-}
-
-static __rte_always_inline int build_receive(const struct recv_queue *rq, uint32_t index,
-					     const struct sluice_recv *request)
-{
-	struct hw_data_segment *list = RTE_PTR_ADD(rq->ring, (size_t)index << rq->log_stride);
-	struct hw_data_segment *end;
-
-	if (likely(request->sge_count == 1 && (int32_t)request->sges->length > 0)) {
-		put_buffer(list, request->sges, request->sges->length);
-		end = list + 1;
-	} else {
-		int error = check_receive(rq, request);
-
-		if (error != 0)
-			return error;
-		end = put_buffers(list, request->sges, request->sge_count);
-	}
-	if (RTE_PTR_DIFF(end, list) >> rq->log_stride == 0)
-		*end = (struct hw_data_segment){ .lkey = htobe32(HW_LKEY_END_OF_LIST) };
-	rq->ids[index] = request->id;
-	return 0;
-}
-
-static __rte_noinline int
-hca_lockless_post_recv(struct sluice_qp *qp, const struct sluice_recv *requests, uint16_t wanted)
-{
-	struct recv_queue *rq = &hca_qp_of(qp)->rq;
-	int count = admit(&rq->gate, wanted);
-	uint16_t posted = rq->gate.posted;
-
-	if (unlikely(count <= 0))
-		return refusal(&rq->gate, wanted);
-	for (int i = 0; i < count; i++, posted++) {
-		int error = build_receive(rq, posted & rq->mask, &requests[i]);
-
-		if (unlikely(error != 0)) {
-			if (i == 0)
-				return error;
-			count = i;
-			break;
-		}
-	}
-	__atomic_store_n(&rq->gate.posted, posted, __ATOMIC_RELAXED);
-	hw_publish32(rq->record, htobe32(posted));
-	return count;
-}
-
 static int guarded_post_send(struct sluice_qp *qp, const struct sluice_send *requests,
 			     uint16_t count)
 {
@@ -189,29 +123,21 @@ static int guarded_post_send(struct sluice_qp *qp, const struct sluice_send *req
 	return hca_guard_leave(guard, hca_qp_of(qp)->sq.unguarded_post(qp, requests, count));
 }
 
-static int guarded_post_recv(struct sluice_qp *qp, const struct sluice_recv *requests,
-			     uint16_t count)
-{
-	struct guard *guard = &hca_qp_of(qp)->rq.guard;
-
-	if (!hca_guard_enter(guard))
-		return -EBUSY;
-	return hca_guard_leave(guard, hca_lockless_post_recv(qp, requests, count));
-}
-
 void hca_post_init(struct hca_qp *qp, enum guard_kind kind)
 {
+	uint32_t transport = qp->public.attr.transport;
 	bool signal_all = (qp->public.attr.flags & SLUICE_QP_SIGNAL_ALL) != 0;
-	bool is_plain = qp->public.attr.transport == SLUICE_TRANSPORT_RC && qp->sq.ends == NULL;
+	bool is_plain = (transport == SLUICE_TRANSPORT_RC || transport == SLUICE_TRANSPORT_UC) &&
+			qp->sq.ends == NULL;
 
 	for (unsigned int flags = 0; flags <= HCA_SEND_FLAGS; flags++)
 		qp->sq.control_flags[flags] =
 			(signal_all || (flags & SLUICE_SEND_SIGNALED) ? HW_WQE_SIGNALED : 0) |
 			(flags & SLUICE_SEND_FENCE ? HW_WQE_FENCE_SMALL_AND_FENCE : 0) |
 			(flags & SLUICE_SEND_SOLICITED ? HW_WQE_SOLICITED : 0);
+	qp->sq.read_shape =
+		transport == SLUICE_TRANSPORT_RC ? SHAPE(SLUICE_OP_READ, 1, 0) : ANY_PLAIN_FLAGS;
 	qp->sq.unguarded_post = is_plain ? hca_lockless_post_send : hca_lockless_post_general;
 	qp->sq.guard.kind = kind;
-	qp->rq.guard.kind = kind;
 	qp->public.head.post_send = kind == GUARD_NONE ? qp->sq.unguarded_post : guarded_post_send;
-	qp->public.head.post_recv = kind == GUARD_NONE ? hca_lockless_post_recv : guarded_post_recv;
 }

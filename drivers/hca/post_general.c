@@ -18,6 +18,8 @@ uint32_t hca_send_opcodes(const struct sluice_device_attr *device,
 	if (attr->transport == SLUICE_TRANSPORT_UD)
 		return opcodes;
 	opcodes |= HCA_OPCODE(WRITE) | HCA_OPCODE(WRITE_IMM) | CROSS_CHANNEL_OPCODES;
+	if (attr->transport == SLUICE_TRANSPORT_UC)
+		return opcodes;
 	opcodes |= HCA_OPCODE(READ);
 	if ((device->capabilities & SLUICE_CAP_ATOMIC) != 0)
 		opcodes |= HCA_OPCODE(COMPARE_SWAP) | HCA_OPCODE(FETCH_ADD);

@@ -4,8 +4,6 @@
 
 #include "queue.h"
 
-/* The device's counters have 16 bits, so a full ring must differ from an empty one in those. */
-#define MOST_LOG_ENTRIES 15u
 #define MOST_WQE_BLOCKS (HW_SEGMENT_COUNT_MASK / HW_SEGMENTS_PER_BLOCK)
 /* A ConnectX takes a READ of at most 512 bytes, whatever max_wqe_sz_sq says. */
 #define MOST_SEND_SGES 30u
@@ -32,7 +30,7 @@ void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
 		RTE_MIN(HCA_CAP(hca, max_wqe_sz_sq) / HW_BLOCK_BYTES, MOST_WQE_BLOCKS) *
 		HW_BLOCK_BYTES;
 
-	attr->max_send_depth = 1u << RTE_MIN(HCA_CAP(hca, log_max_qp_sz), MOST_LOG_ENTRIES);
+	attr->max_send_depth = 1u << RTE_MIN(HCA_CAP(hca, log_max_qp_sz), HCA_MOST_LOG_ENTRIES);
 	attr->max_recv_depth = attr->max_send_depth;
 	attr->max_send_sges =
 		RTE_MIN((wqe_bytes - WQE_HEADER_BYTES) / HW_SEGMENT_BYTES, MOST_SEND_SGES);
@@ -94,6 +92,8 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 	/* The send ring comes next, and must start on a block. */
 	size->recv_entries =
 		RTE_MAX(rte_align32pow2(attr->recv_depth), HW_BLOCK_BYTES / size->recv_stride);
+	if (attr->srq != NULL)
+		size->recv_entries = attr->recv_sges = 0;
 	attr->send_depth = size->send_blocks / size->wqe_blocks;
 	attr->recv_depth = size->recv_entries;
 	attr->inline_bytes =
@@ -112,6 +112,8 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 	const struct bus_uar *uar = &hca->shares[attr->send_cq->attr.share].uar;
 	struct hw_qp_record *record = qp->record.address;
 	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
+	enum guard_kind guard =
+		hca_guard_kind(attr->flags & SLUICE_QP_SINGLE_THREADED, hca->thread_checks);
 
 	qp->sq = (struct send_queue){
 		.gate.refusal = -ENOTCONN,
@@ -131,7 +133,7 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 	if (uar->page != NULL)
 		qp->sq.doorbell = (volatile rte_be64_t *)(uar->page + HW_UAR_SEND_DOORBELL);
 	qp->rq = (struct recv_queue){
-		.gate.refusal = -ENOTCONN,
+		.gate.refusal = size->recv_entries != 0 ? -ENOTCONN : -EOPNOTSUPP,
 		.mask = size->recv_entries - 1,
 		.sges = attr->recv_sges,
 		.log_stride = rte_log2_u32(size->recv_stride),
@@ -141,10 +143,10 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 	};
 	if (size->keeps_ends)
 		qp->sq.ends = (uint16_t *)(qp->rq.ids + size->recv_entries);
-	qp->polls_plainly = !is_ud && !hca_ignores_overrun(attr->send_cq) &&
+	qp->polls_plainly = !is_ud && attr->srq == NULL && !hca_ignores_overrun(attr->send_cq) &&
 			    !hca_ignores_overrun(attr->recv_cq);
-	hca_post_init(qp,
-		      hca_guard_kind(attr->flags & SLUICE_QP_SINGLE_THREADED, hca->thread_checks));
+	hca_post_init(qp, guard);
+	hca_post_receive_init(qp, guard);
 }
 
 static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct sluice_qp_attr *attr,
@@ -159,9 +161,12 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 	HW_SET(qpc, context, cd_master, (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0);
 	HW_SET(qpc, context, cd_slave_send, (attr->flags & SLUICE_QP_MANAGED_SEND) != 0);
 	HW_SET(qpc, context, cd_slave_receive, (attr->flags & SLUICE_QP_MANAGED_RECV) != 0);
-	HW_SET(qpc, context, rq_type, HW_RQ_OWN);
-	HW_SET(qpc, context, log_rq_size, rte_log2_u32(size->recv_entries));
-	HW_SET(qpc, context, log_rq_stride, rte_log2_u32(size->recv_stride / HW_SEGMENT_BYTES));
+	if (size->recv_entries != 0) {
+		HW_SET(qpc, context, rq_type, HW_RQ_OWN);
+		HW_SET(qpc, context, log_rq_size, rte_log2_u32(size->recv_entries));
+		HW_SET(qpc, context, log_rq_stride,
+		       rte_log2_u32(size->recv_stride / HW_SEGMENT_BYTES));
+	}
 	HW_SET(qpc, context, log_sq_size, rte_log2_u32(size->send_blocks));
 	HW_SET(qpc, context, dbr_addr, qp->record.iova);
 	HW_SET(qpc, context, ts_format,
@@ -206,9 +211,9 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 		return FAIL(ENOMEM, "no memory for a QP");
 	qp->public.pd = pd;
 	qp->public.attr = *attr;
-	error = hca_dma_alloc(
-		&hca->dma, size.recv_entries * size.recv_stride + size.send_blocks * HW_BLOCK_BYTES,
-		&qp->rings);
+	uint32_t bytes = size.recv_entries * size.recv_stride + size.send_blocks * HW_BLOCK_BYTES;
+
+	error = hca_dma_alloc(&hca->dma, RTE_MAX(bytes, (uint32_t)HW_PAGE_SIZE), &qp->rings);
 	if (error == 0)
 		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_qp_record), &qp->record);
 	if (error == 0)

@@ -12,9 +12,20 @@
 
 static uint32_t service_of(const struct sluice_qp_attr *attr)
 {
-	if (attr->transport == SLUICE_TRANSPORT_UD)
+	switch (attr->transport) {
+	case SLUICE_TRANSPORT_UD:
 		return (attr->flags & SLUICE_QP_GSI) != 0 ? HW_SERVICE_QP1 : HW_SERVICE_UD;
-	return HW_SERVICE_RC;
+	case SLUICE_TRANSPORT_UC:
+		return HW_SERVICE_UC;
+	default:
+		return HW_SERVICE_RC;
+	}
+}
+
+static bool is_reliable(const struct sluice_qp *qp)
+{
+	return qp->attr.transport != SLUICE_TRANSPORT_UD &&
+	       qp->attr.transport != SLUICE_TRANSPORT_UC;
 }
 
 static uint32_t mtu_code(uint32_t mtu)
@@ -30,6 +41,10 @@ void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
 	HW_SET(qpc, context, pd, hca_pd_number(pd));
 	HW_SET(qpc, context, cqn_snd, hca_cq_of(attr->send_cq)->number);
 	HW_SET(qpc, context, cqn_rcv, hca_cq_of(attr->recv_cq)->number);
+	if (attr->srq != NULL) {
+		HW_SET(qpc, context, rq_type, HW_RQ_SHARED);
+		HW_SET(qpc, context, srqn_rmpn_xrqn, attr->srq->number);
+	}
 }
 
 /* With extended atomics the mode is the log of the largest operand. */
@@ -73,8 +88,10 @@ static void describe_responder(const struct hca *hca, uint8_t *context, const st
 	HW_SET(qpc, context, log_msg_max, HCA_CAP(hca, log_max_msg));
 	HW_SET(qpc, context, remote_qpn, remote->qpn);
 	HW_SET(qpc, context, next_rcv_psn, remote->psn);
-	HW_SET(qpc, context, log_rra_max, rte_log2_u32(params->responder_depth));
-	HW_SET(qpc, context, min_rnr_nak, params->rnr_timer);
+	if (is_reliable(qp)) {
+		HW_SET(qpc, context, log_rra_max, rte_log2_u32(params->responder_depth));
+		HW_SET(qpc, context, min_rnr_nak, params->rnr_timer);
+	}
 	HW_SET(ads, path, vhca_port_num, HCA_PORT);
 	HW_SET(ads, path, src_addr_index, qp->attr.address_index);
 	HW_SET(ads, path, hop_limit, params->hop_limit);
@@ -139,6 +156,8 @@ static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_st
 				 : describe_options(hca, context, state, params);
 	uint16_t opcode;
 
+	if (qp->attr.transport == SLUICE_TRANSPORT_UC)
+		options &= HW_QP_OPT_WRITE;
 	hca_qp_describe_owners(context, qp->pd, &qp->attr);
 	HW_SET(qpc, context, log_ack_req_freq, LOG_ACK_REQUEST_INTERVAL);
 	if (qp->state == state) {
@@ -154,7 +173,7 @@ static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_st
 	} else {
 		opcode = HW_CMD_RTR2RTS_QP;
 		HW_SET(qpc, context, next_send_psn, params->send_psn);
-		if (!is_ud)
+		if (is_reliable(qp))
 			describe_requester(context, params);
 	}
 	HW_SET(cmd_in, in, object, qp->number);
@@ -169,10 +188,23 @@ static void set_gates(struct hca_qp *qp, enum sluice_qp_state state)
 		hca_gate_open(&qp->sq.gate, qp->public.attr.send_depth);
 	else
 		hca_gate_close(&qp->sq.gate, -ENOTCONN);
+	if (qp->public.attr.recv_depth == 0)
+		return;
 	if (state != SLUICE_QP_RESET)
 		hca_gate_open(&qp->rq.gate, qp->public.attr.recv_depth);
 	else
 		hca_gate_close(&qp->rq.gate, -ENOTCONN);
+}
+
+static int reset(struct hca *hca, const struct sluice_qp *qp)
+{
+	bool may_be_receiving = qp->state == SLUICE_QP_RTR || qp->state == SLUICE_QP_RTS;
+	int error = 0;
+
+	/* A shared receive that a message has begun to fill comes back only as a flushed one. */
+	if (may_be_receiving && qp->attr.recv_depth == 0)
+		error = hca_release(hca, HW_CMD_2ERR_QP, qp->number);
+	return error != 0 ? error : hca_release(hca, HW_CMD_2RST_QP, qp->number);
 }
 
 int hca_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
@@ -184,7 +216,7 @@ int hca_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
 
 	HW_SET(cmd_in, in, object, qp->number);
 	if (state == SLUICE_QP_RESET)
-		error = hca_release(hca, HW_CMD_2RST_QP, qp->number);
+		error = reset(hca, qp);
 	else if (state == SLUICE_QP_ERROR)
 		error = hca_order(hca, HW_CMD_2ERR_QP, in, sizeof(in), NULL);
 	else

@@ -22,6 +22,8 @@
 #define HCA_SEND_FLAGS \
 	(SLUICE_SEND_SIGNALED | SLUICE_SEND_FENCE | SLUICE_SEND_INLINE | SLUICE_SEND_SOLICITED)
 
+/* The device's counters have 16 bits, so a full ring must differ from an empty one in those. */
+#define HCA_MOST_LOG_ENTRIES 15u
 #define HCA_HALF_OF_COUNTER 0x8000u
 #define HCA_OPCODE_BIT(opcode) (1u << (opcode))
 #define HCA_OPCODE(name) HCA_OPCODE_BIT(SLUICE_OP_##name)
@@ -51,6 +53,7 @@ struct send_queue {
 	uint32_t longest_buffer; /* that needs no special care: under 2 GiB, and a legal message */
 	rte_be32_t qpn_word;     /* of a control segment, without its segment count */
 	uint32_t longest_message;
+	uint32_t read_shape; /* post.c's; one that no request has if the QP cannot READ */
 	uint8_t *ring;
 	struct send_slot *slots;
 	rte_be32_t *record;
@@ -88,6 +91,27 @@ struct hca_qp {
 	struct send_queue sq __rte_cache_aligned;
 	struct recv_queue rq __rte_cache_aligned;
 	/* Then sq.slots, rq.ids and sq.ends. */
+};
+
+/*
+ * The device follows a list, in which each WQE names the next; so one more than is posted is always
+ * spoken for. Only the poster links WQEs. A poller just clears a WQE's byte in "busy", which lets
+ * the pollers of several CQs share the queue with no lock.
+ */
+struct hca_srq {
+	struct sluice_srq public;
+	struct dma_buffer ring;
+	struct dma_buffer record;
+	uint64_t *ids;
+	uint8_t *busy;
+	uint32_t mask;
+	uint32_t log_stride;
+	uint32_t next __rte_cache_aligned; /* the WQE that is spoken for */
+	uint32_t usable;                   /* how many WQEs, from the first, the depth allows */
+	uint16_t posted;
+	int32_t error;
+	struct guard guard;
+	/* Then ids and busy. */
 };
 
 struct hca_ah {
@@ -129,6 +153,11 @@ static inline struct hca_qp *hca_qp_of(const struct sluice_qp *qp)
 static inline struct hca_cq *hca_cq_of(const struct sluice_cq *cq)
 {
 	return (struct hca_cq *)cq;
+}
+
+static inline struct hca_srq *hca_srq_of(const struct sluice_srq *srq)
+{
+	return (struct hca_srq *)srq;
 }
 
 static inline void hca_gate_open(struct gate *gate, uint32_t capacity)
@@ -191,6 +220,10 @@ static inline void *hca_alloc_lines(size_t bytes)
 
 /* post.c */
 void hca_post_init(struct hca_qp *qp, enum guard_kind kind);
+
+/* post_receive.c */
+void hca_post_receive_init(struct hca_qp *qp, enum guard_kind kind);
+void hca_post_srq_init(struct hca_srq *srq, enum guard_kind kind);
 int hca_check_recv(const struct sluice_qp *qp, const struct sluice_recv *request);
 
 /* post_general.c */
@@ -207,7 +240,8 @@ int hca_cq_query_count(struct sluice_cq *cq, uint32_t *produced);
 
 /* poll.c */
 void hca_poll_init(struct hca_cq *cq, enum guard_kind kind);
-/* Drops the completions of a QP that will make no more. */
+
+/* scrub.c. Drops the completions of a QP that will make no more. */
 void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp);
 
 /* poll_general.c */

@@ -46,8 +46,15 @@ int class_address_group(const struct sluice_device *device, struct sluice_ah_att
 /* Gives -EBUSY for a QP that is in a multicast group or a QP group. */
 int class_qp_check_ungrouped(const struct sluice_qp *qp);
 
+/* Whether something on this CQ's share may join the users of an object. */
+int class_check_claim(const char *what, const struct share_claim *claim,
+		      const struct sluice_cq *cq);
+void class_count_claim(struct share_claim *claim, const struct sluice_cq *cq, int change);
+
 /* Gives a QP that is new or has been reset its default parameters. */
 void class_qp_forget_params(struct sluice_qp *qp);
+/* The rights that mean something on its transport. */
+uint32_t class_qp_rights(const struct sluice_qp *qp);
 /* Takes a new QP to the state that it starts in. */
 int class_qp_start(struct sluice_qp *qp);
 

@@ -60,6 +60,8 @@ const char *sluice_event_text(enum sluice_event_type type)
 		[SLUICE_EVENT_QP_FATAL] = "the QP failed",
 		[SLUICE_EVENT_QP_INVALID_REQUEST] = "the peer sent an invalid request",
 		[SLUICE_EVENT_QP_ACCESS_ERROR] = "the peer used a bad key, range or right",
+		[SLUICE_EVENT_SRQ_LIMIT] = "the SRQ fell below its limit",
+		[SLUICE_EVENT_QP_LAST_WQE_REACHED] = "the QP will take no more from its SRQ",
 	};
 
 	return (unsigned int)type < SLUICE_EVENT_TYPES ? texts[type] : "unknown event";

@@ -14,6 +14,7 @@ sluice_sources += files(
     'multicast.c',
     'qp.c',
     'qp_state.c',
+    'srq.c',
     'work.c',
 )
 sluice_includes += include_directories('.')

@@ -38,16 +38,32 @@ static int check_cqs(const struct sluice_device *device, const struct sluice_qp_
 	return 0;
 }
 
+static int check_srq(const struct sluice_device *device, const struct sluice_qp_attr *attr)
+{
+	if (attr->srq == NULL)
+		return 0;
+	if (attr->srq->pd->device != device)
+		return FAIL(EINVAL, "the SRQ belongs to another device: make it on the PD's");
+	if (attr->transport == SLUICE_TRANSPORT_UC || (attr->flags & SLUICE_QP_MANAGED_RECV) != 0)
+		return FAIL(EINVAL,
+			    "neither UC nor a managed receive queue can use an SRQ: leave it out");
+	if ((attr->recv_cq->attr.flags & SLUICE_CQ_IGNORE_OVERRUN) != 0)
+		return FAIL(EINVAL, "only polling frees an SRQ's receives: use a CQ without "
+				    "SLUICE_CQ_IGNORE_OVERRUN");
+	return class_check_claim("SRQ", &attr->srq->qps, attr->recv_cq);
+}
+
 static int check_kind(const struct sluice_device *device, const struct sluice_qp_attr *attr)
 {
 	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
 	bool blocks_loopback = (attr->flags & SLUICE_QP_BLOCK_MULTICAST_LOOPBACK) != 0;
 	bool is_cross_channel = (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0;
 
-	if (attr->transport > SLUICE_TRANSPORT_UD)
+	if (attr->transport > SLUICE_TRANSPORT_UC)
 		return FAIL(EOPNOTSUPP, "unknown transport %u: see enum sluice_transport",
 			    attr->transport);
 	if (class_check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
+	    CLASS_NEED(device, attr->transport == SLUICE_TRANSPORT_UC, SLUICE_CAP_UC) != 0 ||
 	    CLASS_NEED(device, is_ud, SLUICE_CAP_UD) != 0 ||
 	    CLASS_NEED(device, is_cross_channel, SLUICE_CAP_CROSS_CHANNEL) != 0)
 		return -EOPNOTSUPP;
@@ -86,7 +102,8 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 		return -EINVAL;
 	if (class_check_address(device, attr->address_index) != 0)
 		return -EINVAL;
-	return check_cqs(device, attr);
+	error = check_cqs(device, attr);
+	return error != 0 ? error : check_srq(device, attr);
 }
 
 static void count_uses(struct sluice_pd *pd, const struct sluice_qp_attr *attr, int change)
@@ -97,6 +114,8 @@ static void count_uses(struct sluice_pd *pd, const struct sluice_qp_attr *attr, 
 		pd->device->addresses[attr->address_index].users += change;
 	if ((attr->flags & SLUICE_QP_GSI) != 0)
 		pd->device->has_gsi_qp = change > 0;
+	if (attr->srq != NULL)
+		class_count_claim(&attr->srq->qps, attr->recv_cq, change);
 	attr->send_cq->queues += change;
 	attr->recv_cq->queues += change;
 }
@@ -114,7 +133,7 @@ static int create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 	qp->pd = pd;
 	qp->attr = *attr;
 	/* Callers often have one mask for a region and its QP. */
-	qp->attr.access &= CLASS_REMOTE_ACCESS;
+	qp->attr.access &= class_qp_rights(qp);
 	qp->events.event = (struct sluice_event){ .qp = qp, .context = attr->context };
 	error = class_qp_start(qp);
 	if (error != 0) {

@@ -51,7 +51,22 @@ static uint32_t params_of_transport(const struct sluice_qp *qp)
 {
 	if (qp->attr.transport == SLUICE_TRANSPORT_UD)
 		return PARAM(QKEY) | PARAM(SEND_PSN);
+	if (qp->attr.transport == SLUICE_TRANSPORT_UC)
+		return PARAM(ACCESS) | PARAM(REMOTE) | PARAM(MTU) | PARAM(TRAFFIC_CLASS) |
+		       PARAM(HOP_LIMIT) | PARAM(SEND_PSN);
 	return ALL_PARAMS & ~PARAM(QKEY);
+}
+
+uint32_t class_qp_rights(const struct sluice_qp *qp)
+{
+	switch (qp->attr.transport) {
+	case SLUICE_TRANSPORT_UD:
+		return 0;
+	case SLUICE_TRANSPORT_UC:
+		return SLUICE_ACCESS_REMOTE_WRITE;
+	default:
+		return CLASS_REMOTE_ACCESS;
+	}
 }
 
 static bool needs_peer(const struct sluice_qp *qp)
@@ -184,7 +199,7 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 	if ((qp->attr.flags & SLUICE_QP_GSI) != 0 && params->qkey != SLUICE_GSI_QKEY)
 		return FAIL(EINVAL, "QP 1 cannot have Q_Key %#x: leave it as it is", params->qkey);
 	error = check_params(qp->pd->device, params);
-	params->access &= CLASS_REMOTE_ACCESS;
+	params->access &= class_qp_rights(qp);
 	/* Devices count these in powers of two. Serve no fewer, and send no more, than was asked.
 	 */
 	params->responder_depth = rte_align32pow2(params->responder_depth);

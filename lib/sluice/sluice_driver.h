@@ -23,7 +23,7 @@
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
 #define SLUICE_FLUSH_ACCESS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
-#define SLUICE_EVENT_TYPES (SLUICE_EVENT_QP_ACCESS_ERROR + 1)
+#define SLUICE_EVENT_TYPES (SLUICE_EVENT_QP_LAST_WQE_REACHED + 1)
 
 /* The events that wait on one object, oldest first. Each type waits at most once. */
 struct event_source {
@@ -97,6 +97,21 @@ struct sluice_cq {
 	uint32_t queues; /* send and receive queues that complete here */
 	struct sluice_device *device;
 	struct sluice_cq_attr attr;
+	struct event_source events;
+};
+
+/* Keeps the users of an object on one share. */
+struct share_claim {
+	uint32_t share;
+	uint32_t users;
+};
+
+struct sluice_srq {
+	struct sluice_srq_head head; /* the driver's, like the number */
+	uint32_t number;
+	struct share_claim qps;
+	struct sluice_pd *pd;
+	struct sluice_srq_attr attr;
 	struct event_source events;
 };
 
@@ -187,6 +202,14 @@ struct sluice_ops {
 	/* Without the lock, on a CQ that ignores overrun. */
 	int (*cq_skip)(struct sluice_cq *cq, uint32_t count);
 
+	/* Sets the PD and the attributes too, and raises max_depth to the real one. */
+	int (*srq_create)(struct sluice_pd *pd, const struct sluice_srq_attr *attr,
+			  struct sluice_srq **srq);
+	int (*srq_resize)(struct sluice_srq *srq, uint32_t depth);
+	int (*srq_arm)(struct sluice_srq *srq, uint32_t limit);
+	int (*srq_limit)(struct sluice_srq *srq);
+	int (*srq_destroy)(struct sluice_srq *srq);
+
 	/* Makes it in RESET, and raises the depths and inline_bytes in attr to the real ones. */
 	int (*qp_create)(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **qp);
 	/* From qp->state. Every field of params is valid; its mask says which the caller gave. */
@@ -218,7 +241,7 @@ void class_device_fini(struct sluice_device *device);
 /* With the lock held. */
 void class_raise_event(struct sluice_device *device, struct event_source *source,
 		       enum sluice_event_type type);
-/* For a driver to call just before it frees a CQ or a QP. */
+/* For a driver to call just before it frees an object that has events. */
 void class_drop_events(struct sluice_device *device, struct event_source *source);
 
 #endif

@@ -10,6 +10,7 @@ int main(int argc, char **argv)
 		{ "states", test_states },         { "objects", test_objects },
 		{ "devices", test_devices },       { "cross_channel", test_cross_channel },
 		{ "flush", test_flush },           { "datagrams", test_datagrams },
+		{ "unreliable", test_unreliable }, { "shared_queues", test_shared_queues },
 	};
 
 	return fixture_main(argc, argv, topics, COUNT_OF(topics));

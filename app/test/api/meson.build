@@ -12,6 +12,8 @@ test('api', executable('sluice-test-api',
     'cross_channel.c',
     'datagrams.c',
     'flush.c',
+    'shared_queues.c',
+    'unreliable.c',
     ),
     dependencies: [fixture_dep, sluice_dep],
 ), timeout: 300)

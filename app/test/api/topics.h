@@ -14,5 +14,7 @@ int test_devices(void);
 int test_cross_channel(void);
 int test_flush(void);
 int test_datagrams(void);
+int test_unreliable(void);
+int test_shared_queues(void);
 
 #endif

@@ -34,6 +34,7 @@
 #include <sluice_multicast.h>
 #include <sluice_neigh.h>
 #include <sluice_qp.h>
+#include <sluice_srq.h>
 #include <sluice_work.h>
 
 #endif

@@ -49,6 +49,9 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_FLUSH_PERSISTENCE (UINT64_C(1) << 9)
 #define SLUICE_CAP_ATOMIC_WRITE (UINT64_C(1) << 10)
 #define SLUICE_CAP_UD (UINT64_C(1) << 11)
+#define SLUICE_CAP_UC (UINT64_C(1) << 12)
+/** Shared receive queues, with resizing and both their events. */
+#define SLUICE_CAP_SRQ (UINT64_C(1) << 13)
 #define SLUICE_CAP_MULTICAST (UINT64_C(1) << 24)
 #define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 25)
 /** It spreads a QP group's datagrams by itself. Without this the library does. */
@@ -61,6 +64,7 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_DEVICE_ATTR_LIMITS (UINT64_C(1) << 1)
 #define SLUICE_DEVICE_ATTR_PORT (UINT64_C(1) << 2)
 #define SLUICE_DEVICE_ATTR_CLOCK (UINT64_C(1) << 3)
+#define SLUICE_DEVICE_ATTR_SRQ (UINT64_C(1) << 4)
 #define SLUICE_DEVICE_ATTR_GROUPS (UINT64_C(1) << 8)
 
 struct sluice_device_attr {
@@ -106,6 +110,11 @@ struct sluice_device_attr {
 	uint32_t max_multicast_members; /**< QPs in one group. */
 	uint32_t max_rss_table_size;    /**< And so the most receive children of a QP group. */
 	uint32_t reserved_groups;
+
+	/* SRQ */
+	uint32_t max_srqs;
+	uint32_t max_srq_depth;
+	uint32_t max_srq_sges;
 };
 
 int sluice_device_query_sized(struct sluice_device *device, struct sluice_device_attr *attr,

@@ -12,6 +12,7 @@ extern "C" {
 struct sluice_device;
 struct sluice_cq;
 struct sluice_qp;
+struct sluice_srq;
 
 enum sluice_event_type {
 	SLUICE_EVENT_DEVICE_FAILED, /**< Destroy its objects and close it. */
@@ -22,6 +23,8 @@ enum sluice_event_type {
 	SLUICE_EVENT_QP_FATAL,           /**< This and the next two leave the QP in ERROR. */
 	SLUICE_EVENT_QP_INVALID_REQUEST, /**< The peer sent one. */
 	SLUICE_EVENT_QP_ACCESS_ERROR,    /**< The peer used a bad key, range or right. */
+	SLUICE_EVENT_SRQ_LIMIT,          /**< See sluice_srq_arm(). */
+	SLUICE_EVENT_QP_LAST_WQE_REACHED, /**< A QP in ERROR will take no more from its SRQ. */
 };
 
 struct sluice_event {
@@ -30,8 +33,9 @@ struct sluice_event {
 	union {
 		struct sluice_cq *cq;
 		struct sluice_qp *qp;
+		struct sluice_srq *srq;
 	};
-	void *context; /**< The one that the CQ or QP was made with. */
+	void *context; /**< The one that the object was made with. */
 	uint64_t reserved1;
 };
 

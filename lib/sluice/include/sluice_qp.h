@@ -15,10 +15,13 @@ extern "C" {
 struct sluice_pd;
 struct sluice_cq;
 struct sluice_qp;
+struct sluice_srq;
 
 enum sluice_transport {
 	SLUICE_TRANSPORT_RC,
 	SLUICE_TRANSPORT_UD, /**< See sluice_datagram.h. */
+	/** SEND and WRITE, which complete once sent. A lost or refused packet loses its message. */
+	SLUICE_TRANSPORT_UC,
 };
 
 enum sluice_qp_flag {
@@ -56,6 +59,9 @@ struct sluice_qp_attr {
 	uint32_t recv_sges;        /**< Default 1. */
 	uint32_t inline_bytes;     /**< At least this much inline data fits in a request. */
 	uint32_t qkey;             /**< UD: it takes only datagrams with this Q_Key. */
+	/** Where its receives come from, in place of a queue of its own. They complete on recv_cq.
+	 */
+	struct sluice_srq *srq;
 };
 
 int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *attr, size_t size,
@@ -112,7 +118,8 @@ enum sluice_qp_state {
 	SLUICE_QP_ERROR,
 };
 
-/** The fields of sluice_qp_params that are given, and the transitions that take each. */
+/** The fields of sluice_qp_params that are given, and the transitions that take each.
+ * UC takes no depth, timer or retry count. */
 enum sluice_qp_param {
 	SLUICE_QP_PARAM_ACCESS = 1 << 0,          /**< To INIT, RTR or RTS. */
 	SLUICE_QP_PARAM_REMOTE = 1 << 1,          /**< To RTR, which requires it. */

@@ -147,7 +147,10 @@ static inline int sluice_post_send(struct sluice_qp *qp, const struct sluice_sen
 	return ((struct sluice_qp_head *)qp)->post_send(qp, requests, count);
 }
 
-/** As sluice_post_send(). Receives may be posted before the QP is connected. */
+/**
+ * As sluice_post_send(). Receives may be posted before the QP is connected. A QP with no receive
+ * queue of its own gives -EOPNOTSUPP.
+ */
 static inline int sluice_post_recv(struct sluice_qp *qp, const struct sluice_recv *requests,
 				   uint16_t count)
 {

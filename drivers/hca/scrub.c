@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Dropping the completions of a queue that is going away. */
+#include "cqe.h"
+
+/* The entry that is this far past the next one. */
+static struct hw_cqe *entry_ahead(const struct hca_cq *cq, size_t distance)
+{
+	size_t mask = cq->end - cq->first - 1;
+
+	return &cq->first[(cq->next.entry - cq->first + distance) & mask];
+}
+
+/* Whether the entry is the QP's. If so, a shared receive that it holds is freed. */
+static bool drop(const struct hw_cqe *entry, const struct hca_qp *qp)
+{
+	if ((entry->opcode_qpn & QPN_BITS) != htobe32(qp->public.number))
+		return false;
+	if (qp->public.attr.srq != NULL && !is_request(entry))
+		finish_shared_receive(hca_srq_of(qp->public.attr.srq), entry);
+	return true;
+}
+
+/* Packs the entries of other QPs toward the newest, in order, and returns how many that frees. */
+static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp)
+{
+	size_t waiting = 0;
+	size_t dropped = 0;
+
+	for (struct cq_cursor at = cq->next;
+	     waiting < (size_t)(cq->end - cq->first) && is_written(at); step(cq, &at))
+		waiting++;
+	while (waiting-- > 0) {
+		const struct hw_cqe *entry = entry_ahead(cq, waiting);
+
+		if (drop(entry, qp)) {
+			dropped++;
+		} else if (dropped > 0) {
+			struct hw_cqe *gap = entry_ahead(cq, waiting + dropped);
+			uint8_t owner = gap->opcode_owner & HW_CQE_OWNER;
+
+			*gap = *entry;
+			gap->opcode_owner = (entry->opcode_owner & ~HW_CQE_OWNER) | owner;
+		}
+	}
+	return dropped;
+}
+
+void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp)
+{
+	hca_guard_wait(&cq->guard);
+	size_t dropped = close_gaps(cq, qp);
+
+	for (size_t i = 0; i < dropped; i++)
+		step(cq, &cq->next);
+	cq->consumed += dropped;
+	/* In the middle of a poll, the current entry has to stay readable until the end. */
+	if (cq->current == NULL)
+		give_back(cq);
+	if (cq->public.current_qp == &qp->public)
+		cq->public.current_qp = NULL;
+	cq->last_qpn = NO_QPN;
+	hca_guard_leave(&cq->guard, 0);
+}

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Shared receive queues. */
+#include <rte_common.h>
+
+#include "class.h"
+
+#define DEFAULT_DEPTH 128u
+
+int class_check_claim(const char *what, const struct share_claim *claim, const struct sluice_cq *cq)
+{
+	if (claim->users == 0 || claim->share == cq->attr.share)
+		return 0;
+	return FAIL(EINVAL, "the %s serves share %u, and the CQ is on %u: make one for each share",
+		    what, claim->share, cq->attr.share);
+}
+
+void class_count_claim(struct share_claim *claim, const struct sluice_cq *cq, int change)
+{
+	claim->share = cq->attr.share;
+	claim->users += change;
+}
+
+static int check_attr(const struct sluice_device *device, const struct sluice_srq_attr *attr)
+{
+	const struct sluice_device_attr *limits = &device->attr;
+
+	if (CLASS_NEED(device, true, SLUICE_CAP_SRQ) != 0 ||
+	    class_check_bits("the SRQ's flags", attr->flags, SLUICE_SRQ_SINGLE_THREADED) != 0)
+		return -EOPNOTSUPP;
+	if (class_check_limit("the SRQ's sges", attr->sges, limits->max_srq_sges) != 0 ||
+	    class_check_limit("the SRQ's depth", attr->depth,
+			      RTE_MIN(attr->max_depth, limits->max_srq_depth)) != 0 ||
+	    class_check_limit("max_depth", attr->max_depth, limits->max_srq_depth) != 0)
+		return -EINVAL;
+	return 0;
+}
+
+static void fill_defaults(const struct sluice_device_attr *device, struct sluice_srq_attr *attr)
+{
+	uint32_t most = attr->max_depth != 0 ? attr->max_depth : device->max_srq_depth;
+
+	attr->sges = RTE_MAX(attr->sges, 1u);
+	if (attr->depth == 0)
+		attr->depth = RTE_MIN(DEFAULT_DEPTH, most);
+	if (attr->max_depth == 0)
+		attr->max_depth = attr->depth;
+}
+
+static void count_uses(struct sluice_pd *pd, int change)
+{
+	pd->others += change;
+}
+
+static int create(struct sluice_pd *pd, const struct sluice_srq_attr *attr, struct sluice_srq **srq)
+{
+	int error = check_attr(pd->device, attr);
+
+	if (error == 0)
+		error = pd->device->ops->srq_create(pd, attr, srq);
+	if (error != 0)
+		return error;
+	(*srq)->events.event = (struct sluice_event){ .srq = *srq, .context = attr->context };
+	count_uses(pd, 1);
+	return 0;
+}
+
+int sluice_srq_create_sized(struct sluice_pd *pd, const struct sluice_srq_attr *given, size_t size,
+			    struct sluice_srq **srq)
+{
+	struct sluice_srq_attr attr;
+
+	if (pd == NULL || srq == NULL)
+		return FAIL_NULL("pd and srq");
+	int error = class_copy_in("sluice_srq_attr", &attr, sizeof(attr), given, size);
+
+	if (error != 0)
+		return error;
+	fill_defaults(&pd->device->attr, &attr);
+	class_lock(pd->device);
+	return class_unlock(pd->device, create(pd, &attr, srq));
+}
+
+int sluice_srq_destroy(struct sluice_srq *srq)
+{
+	if (srq == NULL)
+		return 0;
+	struct sluice_pd *pd = srq->pd;
+	int error;
+
+	class_lock(pd->device);
+	if (srq->qps.users != 0)
+		error = FAIL(EBUSY, "%u QPs still use the SRQ: destroy them first", srq->qps.users);
+	else
+		error = pd->device->ops->srq_destroy(srq);
+	if (error == 0)
+		count_uses(pd, -1);
+	return class_unlock(pd->device, error);
+}
+
+int sluice_srq_resize(struct sluice_srq *srq, uint32_t depth)
+{
+	if (srq == NULL)
+		return FAIL_NULL("srq");
+	struct sluice_device *device = srq->pd->device;
+
+	if (depth == 0 || depth > srq->attr.max_depth)
+		return FAIL(EINVAL,
+			    "the SRQ cannot have depth %u: give 1 to %u, or make it with a larger "
+			    "max_depth",
+			    depth, srq->attr.max_depth);
+	class_lock(device);
+	int error = device->ops->srq_resize(srq, depth);
+
+	if (error == 0)
+		srq->attr.depth = depth;
+	return class_unlock(device, error);
+}
+
+int sluice_srq_arm(struct sluice_srq *srq, uint32_t limit)
+{
+	if (srq == NULL)
+		return FAIL_NULL("srq");
+	struct sluice_device *device = srq->pd->device;
+
+	class_lock(device);
+	int error = class_check_limit("the SRQ's limit", limit, srq->attr.depth);
+
+	return class_unlock(device, error != 0 ? error : device->ops->srq_arm(srq, limit));
+}
+
+int sluice_srq_query_sized(struct sluice_srq *srq, struct sluice_srq_attr *attr, size_t size)
+{
+	if (srq == NULL)
+		return FAIL_NULL("srq");
+	struct sluice_device *device = srq->pd->device;
+
+	class_lock(device);
+	class_copy_out(attr, size, &srq->attr, sizeof(srq->attr));
+	return class_unlock(device, device->ops->srq_limit(srq));
+}

@@ -64,8 +64,8 @@ enum { HW_ETHERNET_SERVICE_VLAN = 1 << 0, HW_ETHERNET_INSERT_VLAN = 1 << 15 };
 /* A CQE's checksum_flags. */
 enum { HW_CQE_L2_OK = 1 << 0, HW_CQE_L3_OK = 1 << 1, HW_CQE_L4_OK = 1 << 2 };
 
+/* Beside HW_CQE_VLAN_STRIPPED. */
 enum hw_cqe_header_type {
-	HW_CQE_VLAN_STRIPPED = 1 << 0,
 	HW_CQE_FRAGMENT = 1 << 1,
 	HW_CQE_IPV6 = 1 << 2,
 	HW_CQE_IPV4 = 2 << 2,

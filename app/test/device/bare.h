@@ -42,6 +42,8 @@ union wqe {
 
 extern struct bare bare;
 
+/* A command of this length, with only its header set. */
+struct command sized(uint16_t opcode, uint32_t object, uint32_t length);
 struct command command_set_issi(void);
 struct command command_give_pages(void);
 struct command command_enable_roce(void);

@@ -4,7 +4,7 @@
 #define MTU_256 1
 #define LOG_RECEIVE_BYTES 6
 
-static struct command sized(uint16_t opcode, uint32_t object, uint32_t length)
+struct command sized(uint16_t opcode, uint32_t object, uint32_t length)
 {
 	struct command command = command_of(opcode, object);
 

@@ -5,12 +5,19 @@
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
-		{ "commands", test_commands },   { "drops", test_drops },
-		{ "icrc", test_icrc },           { "link", test_link },
-		{ "parts", test_parts },         { "property", test_property },
-		{ "queues", test_queues },       { "random_input", test_random_input },
-		{ "refusals", test_refusals },   { "requester", test_requester },
-		{ "responder", test_responder }, { "retries", test_retries },
+		{ "commands", test_commands },
+		{ "drops", test_drops },
+		{ "ethernet", test_ethernet },
+		{ "icrc", test_icrc },
+		{ "link", test_link },
+		{ "parts", test_parts },
+		{ "property", test_property },
+		{ "queues", test_queues },
+		{ "random_input", test_random_input },
+		{ "refusals", test_refusals },
+		{ "requester", test_requester },
+		{ "responder", test_responder },
+		{ "retries", test_retries },
 		{ "services", test_services },
 	};
 

@@ -23,15 +23,22 @@ static void *translate(void *context, uint64_t iova, size_t *length, bool write)
 
 int slot_open(void **state)
 {
-	struct devargs *args;
-
 	(void)state;
+	return slot_open_with("");
+}
+
+int slot_open_with(const char *keys)
+{
+	struct devargs *args;
+	char text[128];
+
 	for (int page = 0; page < PAGE_COUNT; page++) {
 		slot.pages[page] = aligned_alloc(HW_PAGE_SIZE, HW_PAGE_SIZE);
 		assert_non_null(slot.pages[page]);
 	}
 	cable_open();
-	assert_ok(devargs_parse(CABLE_ARGUMENT ",mac=02:00:00:00:00:01", &args));
+	(void)snprintf(text, sizeof(text), CABLE_ARGUMENT ",mac=02:00:00:00:00:01%s", keys);
+	assert_ok(devargs_parse(text, &args));
 	assert_ok(soft_hca_create(args, &(struct soft_host){ .translate = translate }, &slot.hca));
 	devargs_free(args);
 	return 0;
@@ -65,7 +72,11 @@ void slot_reset(void)
 void slot_run(void)
 {
 	for (int round = 0; round < ROUNDS; round++) {
-		if (!soft_share_run(soft_hca_share(slot.hca, 0)))
+		bool worked = false;
+
+		for (unsigned int i = 0; i < soft_hca_share_count(slot.hca); i++)
+			worked |= soft_share_run(soft_hca_share(slot.hca, i));
+		if (!worked)
 			return;
 	}
 }

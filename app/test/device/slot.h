@@ -49,6 +49,8 @@ struct slot {
 extern struct slot slot;
 
 int slot_open(void **state);
+/* With more device arguments, each after a comma. */
+int slot_open_with(const char *keys);
 int slot_close(void **state);
 /* Resets the function, maps and zeroes every page, and gives the device its command queue. */
 void slot_reset(void);

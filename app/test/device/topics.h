@@ -6,6 +6,7 @@
 
 int test_commands(void);
 int test_drops(void);
+int test_ethernet(void);
 int test_icrc(void);
 int test_link(void);
 int test_parts(void);

@@ -57,6 +57,8 @@ void soft_reset_caps(struct soft_hca *hca)
 {
 	memset(hca->function.general_caps, 0, sizeof(hca->function.general_caps));
 	describe_general(hca, hca->function.general_caps);
+	/* A driver with larger pages may turn it on. With 4 KiB pages it changes nothing. */
+	HW_SET(cmd_hca_cap, hca->function.general_caps, uar_4k, 0);
 }
 
 static void describe_roce(const struct soft_function *function, bool current, uint8_t *caps)
@@ -126,6 +128,7 @@ static int set_general(struct soft_command *command, const uint8_t *wanted)
 			      "it has 2^%d QPs, 4 KiB UAR pages and no command checksums",
 			      SOFT_LOG_MAX_QPS);
 	GENERAL(log_max_qp, HW_GET(cmd_hca_cap, wanted, log_max_qp));
+	GENERAL(uar_4k, HW_GET(cmd_hca_cap, wanted, uar_4k));
 	return HW_STATUS_OK;
 }
 

@@ -59,7 +59,7 @@ static void a_bad_wqe_fails_in_its_turn(void **state)
 	assert_wqe_fails(wqe.control.qpn_segments ^= RTE_BE32(1 << 8), LOCAL_QP_OPERATION);
 	assert_wqe_fails(make_inline(&wqe, HW_WQE_WRITE, 13), LOCAL_QP_OPERATION);
 	assert_wqe_fails(make_inline(&wqe, HW_WQE_WRITE, INT32_MAX), LOCAL_QP_OPERATION);
-	assert_wqe_fails(make_inline(&wqe, HW_WQE_READ, 4), LOCAL_PROTECTION);
+	assert_wqe_fails(make_inline(&wqe, HW_WQE_READ, 4), LOCAL_QP_OPERATION);
 	assert_wqe_fails(make_atomic(&wqe, 4), LOCAL_LENGTH);
 	assert_wqe_fails(wqe.data[0].lkey ^= RTE_BE32(1), LOCAL_PROTECTION);
 	assert_wqe_fails(wqe.data[0].length = 0, LOCAL_PROTECTION); /* that is 2 GiB */

@@ -174,6 +174,19 @@ static void a_missing_response_asks_for_the_rest_of_a_read_once(void **state)
 	}
 }
 
+/* Soft-RoCE would ignore a repeat that had one, and the QP would run out of retries. */
+static void an_empty_read_carries_no_key(void **state)
+{
+	(void)state;
+	post_request(SLUICE_OP_READ, 1, 0);
+	struct packet packet = expect_packet(READ_REQUEST, 0);
+
+	assert_int_equal(packet.dma_length, 0);
+	assert_int_equal(packet.rkey, 0);
+	PEER_SEND(READ_ONLY, .psn = 0);
+	expect_status(1, SLUICE_SUCCESS);
+}
+
 static void an_ack_beyond_missing_data_is_an_implied_nak(void **state)
 {
 	(void)state;
@@ -286,6 +299,7 @@ int test_requester(void)
 		SCRIPT_TEST(an_ack_completes_all_before_it_once),
 		SCRIPT_TEST(a_sequence_nak_resends_from_the_middle_of_a_message),
 		SCRIPT_TEST(a_missing_response_asks_for_the_rest_of_a_read_once),
+		SCRIPT_TEST(an_empty_read_carries_no_key),
 		SCRIPT_TEST(an_ack_beyond_missing_data_is_an_implied_nak),
 		SCRIPT_TEST(reads_keep_to_their_limit_and_fences_wait_for_them),
 		SCRIPT_TEST(a_fatal_nak_fails_its_request_and_flushes_the_rest),

@@ -66,7 +66,8 @@ enum hw_cqe_syndrome roce_send_data_request(struct soft_qp *qp, const struct sof
 		*(struct roce_reth *)frame.headers = (struct roce_reth){
 			.address =
 				rte_cpu_to_be_64(rte_be_to_cpu_64(work->remote_address) + offset),
-			.rkey = work->rkey,
+			/* Soft-RoCE answers a repeat of an empty READ only if its key is 0. */
+			.rkey = (work->traits & ROCE_IS_READ) && work->length == 0 ? 0 : work->rkey,
 			.length = is_flush ? work->flush_length
 					   : rte_cpu_to_be_32(work->length - offset),
 		};

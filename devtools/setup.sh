@@ -13,7 +13,7 @@ demo   libpcap-dev python3 python3-pyelftools binutils
 test   libcmocka-dev libibverbs-dev linux-headers-*-common
 test   python3-pytest python3-scapy tshark iproute2
 lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
-lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils python3-pytest
+lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest
 bench  dpdk dpdk-dev ucx-utils iproute2
 '
 

@@ -164,5 +164,7 @@ const struct feature features[] = {
 	  .shape.transport = SLUICE_TRANSPORT_UD },
 	{ "srq", RC | SLUICE_CAP_SRQ, shared_queue, SLUICE_OP_SEND, .bytes = MANY_PACKETS,
 	  .shape.shares_receives = true },
+	{ "xrc", SLUICE_CAP_XRC, shared_queue, SLUICE_OP_SEND, .bytes = MANY_PACKETS,
+	  .shape = { .transport = SLUICE_TRANSPORT_XRC_INITIATOR, .shares_receives = true } },
 	{ 0 },
 };

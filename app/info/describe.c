@@ -26,6 +26,7 @@ static const struct {
 	{ SLUICE_CAP_UD, "ud" },
 	{ SLUICE_CAP_UC, "uc" },
 	{ SLUICE_CAP_SRQ, "srq" },
+	{ SLUICE_CAP_XRC, "xrc" },
 };
 
 void describe_text(json_object *parent, const char *key, const char *text)
@@ -80,6 +81,7 @@ static void add_limits(json_object *limits, const struct sluice_device_attr *att
 	ADD_FIELD(limits, attr, max_srqs);
 	ADD_FIELD(limits, attr, max_srq_depth);
 	ADD_FIELD(limits, attr, max_srq_sges);
+	ADD_FIELD(limits, attr, max_xrcds);
 }
 
 static void add_port(json_object *port, struct sluice_device *device,

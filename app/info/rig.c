@@ -33,6 +33,23 @@ static uint8_t first_content(bool requester, uint32_t offset)
 	return requester ? byte : (uint8_t)~byte;
 }
 
+static bool share_receives(struct rig *rig, struct sluice_qp_attr *attr)
+{
+	if (attr->transport != SLUICE_TRANSPORT_XRC_INITIATOR) {
+		int error = sluice_srq_create(rig->pd, NULL, &rig->srq);
+
+		attr->srq = rig->srq;
+		return rig_called(rig, error);
+	}
+	if (!rig_called(rig, sluice_xrcd_create(rig->device, &rig->xrcd)))
+		return false;
+	struct sluice_srq_attr srq_attr = { .xrcd = rig->xrcd, .cq = attr->send_cq };
+
+	attr->transport = SLUICE_TRANSPORT_XRC_TARGET;
+	attr->xrcd = rig->xrcd;
+	return rig_called(rig, sluice_srq_create(rig->pd, &srq_attr, &rig->srq));
+}
+
 static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_device_attr *device,
 		     unsigned int address_index, const struct rig_shape *shape)
 {
@@ -61,11 +78,8 @@ static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_d
 	    !rig_called(rig, sluice_cq_create(rig->device, &cq_attr, &end->cq)))
 		return false;
 	attr.send_cq = end->cq;
-	if (shape->shares_receives && end == &rig->responder) {
-		if (!rig_called(rig, sluice_srq_create(rig->pd, NULL, &rig->srq)))
-			return false;
-		attr.srq = rig->srq;
-	}
+	if (shape->shares_receives && end == &rig->responder && !share_receives(rig, &attr))
+		return false;
 	return rig_called(rig, sluice_qp_create(rig->pd, &attr, &end->qp));
 }
 
@@ -104,6 +118,8 @@ bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes)
 		request.remote_address = (uintptr_t)rig->responder.bytes;
 	if (request.rkey == 0)
 		request.rkey = sluice_mr_rkey(rig->responder.mr);
+	if (rig->xrcd != NULL)
+		request.remote_srq = sluice_srq_number(rig->srq);
 	request.flags |= SLUICE_SEND_SIGNALED;
 	int posted = sluice_post_send(rig->requester.qp, &request, 1);
 
@@ -171,8 +187,6 @@ bool rig_expect_copy(struct rig *rig, const struct rig_end *end, uint32_t bytes)
 
 static void close_end(struct rig_end *end)
 {
-	if (end->qp != NULL)
-		sluice_qp_destroy(end->qp);
 	if (end->cq != NULL)
 		sluice_cq_destroy(end->cq);
 	if (end->mr != NULL)
@@ -182,9 +196,12 @@ static void close_end(struct rig_end *end)
 
 void rig_close(struct rig *rig)
 {
+	sluice_qp_destroy(rig->requester.qp);
+	sluice_qp_destroy(rig->responder.qp);
+	sluice_srq_destroy(rig->srq);
+	sluice_xrcd_destroy(rig->xrcd);
 	close_end(&rig->requester);
 	close_end(&rig->responder);
-	sluice_srq_destroy(rig->srq);
 	if (rig->pd != NULL)
 		sluice_pd_destroy(rig->pd);
 }

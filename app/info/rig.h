@@ -25,6 +25,7 @@ struct rig {
 	struct sluice_device *device;
 	struct sluice_pd *pd;
 	struct sluice_srq *srq;
+	struct sluice_xrcd *xrcd;
 	struct rig_end requester, responder;
 	char failure[512];
 	bool skipped; /* the failure is the machine's, and says nothing of the device */

@@ -97,10 +97,10 @@ int hca_cq_query_count(struct sluice_cq *cq, uint32_t *produced)
 /* How many requests come before a block. A card's counter need not rest on the start of a WQE. */
 static uint16_t requests_before(const struct send_queue *sq, uint16_t block)
 {
+	if (block == sq->next_block || sq->largest_wqe_blocks == 0)
+		return sq->gate.posted;
 	uint16_t count = sq->slots[block & sq->block_mask].posted;
 
-	if (block == sq->next_block)
-		return sq->gate.posted;
 	return hca_gate_awaits(&sq->gate, count) ? count - 1 : hca_gate_completed(&sq->gate);
 }
 

@@ -72,6 +72,7 @@ int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr,
 	}
 	cq->uar = share->uar;
 	cq->qps = &hca->qps;
+	cq->public.device = device;
 	hca_poll_init(cq,
 		      hca_guard_kind(attr->flags & SLUICE_CQ_SINGLE_THREADED, hca->thread_checks));
 	attr->depth = entries - 1;
@@ -93,4 +94,12 @@ int hca_cq_destroy(struct sluice_cq *public)
 	hca_table_remove(&hca->cqs, cq->number);
 	free_cq(hca, cq);
 	return 0;
+}
+
+void hca_cq_hold(struct sluice_cq *cq, bool held)
+{
+	if (held)
+		hca_guard_wait(&hca_cq_of(cq)->guard);
+	else
+		hca_guard_leave(&hca_cq_of(cq)->guard, 0);
 }

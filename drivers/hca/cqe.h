@@ -65,6 +65,23 @@ static __rte_always_inline bool is_request(const struct hw_cqe *cqe)
 	return opcode_of(cqe) == HW_CQE_REQUEST || opcode_of(cqe) == HW_CQE_REQUEST_ERROR;
 }
 
+static __rte_always_inline bool serves_xrc(const struct hca_cq *cq)
+{
+	return __atomic_load_n(&cq->serves_xrc, __ATOMIC_RELAXED);
+}
+
+/* The XRC SRQ whose receive this entry completes, or NULL. */
+static __rte_always_inline struct hca_srq *xrc_srq_of(const struct hca_cq *cq,
+						      const struct hw_cqe *cqe)
+{
+	if (likely(!serves_xrc(cq)) || is_request(cqe))
+		return NULL;
+	struct hca_srq *srq =
+		hca_table_find(&hca_of(cq->public.device)->srqs, be32toh(cqe->user_index));
+
+	return srq != NULL && srq->public.attr.cq == &cq->public ? srq : NULL;
+}
+
 /* Returns the id of the receive. The release pairs with the acquire in find_free_wqe(). */
 static __rte_always_inline uint64_t finish_shared_receive(struct hca_srq *srq,
 							  const struct hw_cqe *cqe)

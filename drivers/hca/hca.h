@@ -60,6 +60,15 @@ struct hca_share {
 	struct bus_uar uar;
 };
 
+/* The firmware wants an SRQ and a domain in every XRC QP's context. These lead nowhere. */
+struct hca_xrc_stand_in {
+	struct sluice_xrcd xrcd;
+	struct sluice_pd *pd;
+	struct sluice_cq *cq;
+	struct sluice_srq *srq;
+	uint32_t users;
+};
+
 struct hca {
 	struct sluice_device public;
 	struct bus *bus;
@@ -84,6 +93,7 @@ struct hca {
 	uint32_t counter_set;
 	uint64_t queue_counters[HCA_QUEUE_COUNTERS];
 	uint8_t next_key_variant;
+	struct hca_xrc_stand_in xrc;
 	struct object_table qps;
 	struct object_table cqs;
 	struct object_table srqs;
@@ -208,6 +218,7 @@ int hca_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struc
 /* cq.c */
 int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr, struct sluice_cq **cq);
 int hca_cq_destroy(struct sluice_cq *cq);
+void hca_cq_hold(struct sluice_cq *cq, bool held);
 
 /* srq.c */
 void hca_srq_limits(const struct hca *hca, struct sluice_device_attr *attr);
@@ -217,6 +228,13 @@ int hca_srq_resize(struct sluice_srq *srq, uint32_t depth);
 int hca_srq_arm(struct sluice_srq *srq, uint32_t limit);
 int hca_srq_limit(struct sluice_srq *srq);
 int hca_srq_destroy(struct sluice_srq *srq);
+
+/* xrc.c */
+int hca_xrcd_create(struct sluice_device *device, uint32_t *number);
+int hca_xrcd_destroy(struct sluice_device *device, uint32_t number);
+/* The stand-ins exist while any XRC QP does. */
+int hca_xrc_join(struct hca *hca);
+void hca_xrc_leave(struct hca *hca);
 
 /* qp.c and qp_state.c */
 void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr);

@@ -23,6 +23,7 @@ int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
 
 	if (pd == NULL)
 		return FAIL(ENOMEM, "no memory for a PD");
+	pd->public.device = device;
 	int error = hca_order(hca_of(device), HW_CMD_ALLOC_PD, NULL, 0, &pd->number);
 
 	if (error != 0)

@@ -30,4 +30,5 @@ sluice_sources += files(
     'scrub.c',
     'srq.c',
     'table.c',
+    'xrc.c',
 )

@@ -17,7 +17,7 @@ static __rte_always_inline bool find_plain_qp(struct hca_cq *cq, const struct hw
 		return true;
 	struct hca_qp *qp = hca_table_find(cq->qps, be32toh(qpn));
 
-	if (unlikely(qp == NULL || !qp->polls_plainly))
+	if (unlikely(qp == NULL || !qp->polls_plainly || serves_xrc(cq)))
 		return false;
 	cq->last_qp = qp;
 	cq->last_qpn = qpn;

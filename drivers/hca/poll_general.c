@@ -61,24 +61,31 @@ static bool take_send(struct hca_qp *qp, const struct hw_cqe *cqe, struct sluice
 	return true;
 }
 
+static void take_shared_receive(struct hca_srq *srq, struct sluice_qp *qp, const struct hw_cqe *cqe,
+				struct sluice_completion *out)
+{
+	*out = (struct sluice_completion){ .id = finish_shared_receive(srq, cqe),
+					   .qp = qp,
+					   .opcode = SLUICE_OP_RECV };
+}
+
 static bool take_receive(struct hca_qp *qp, const struct hw_cqe *cqe, struct sluice_completion *out)
 {
 	uint16_t index = be16toh(cqe->wqe_counter);
 
+	if (qp->public.attr.srq != NULL) {
+		take_shared_receive(hca_srq_of(qp->public.attr.srq), &qp->public, cqe, out);
+		return true;
+	}
+	/* An XRC QP has no receives of its own. */
+	if (qp->public.attr.recv_depth == 0)
+		return false;
 	if (hca_ignores_overrun(qp->public.attr.recv_cq)) {
 		if (!hca_gate_awaits(&qp->rq.gate, index + 1))
 			return false;
 		hca_gate_complete(&qp->rq.gate, index);
 	}
-	if (qp->public.attr.srq != NULL)
-		*out = (struct sluice_completion){ .id = finish_shared_receive(
-							   hca_srq_of(qp->public.attr.srq), cqe),
-						   .qp = &qp->public,
-						   .opcode = SLUICE_OP_RECV };
-	else
-		finish_receive(qp, out);
-	if (opcode_of(cqe) <= HW_CQE_RECEIVE_INVALIDATE)
-		note_receive(&qp->public, cqe, out);
+	finish_receive(qp, out);
 	return true;
 }
 
@@ -86,16 +93,24 @@ static bool take_receive(struct hca_qp *qp, const struct hw_cqe *cqe, struct slu
 static bool take(struct hca_cq *cq, const struct hw_cqe *cqe, struct sluice_completion *out)
 {
 	struct hca_qp *qp = hca_table_find(cq->qps, be32toh(cqe->opcode_qpn));
+	struct hca_srq *srq = xrc_srq_of(cq, cqe);
 
-	/* Scrubbing sees to it that only a faulty device, or an overrun, leaves one with no QP. */
-	if (unlikely(qp == NULL)) {
+	if (srq != NULL) {
+		bool is_target = qp != NULL && qp->public.attr.xrcd == srq->public.attr.xrcd;
+
+		take_shared_receive(srq, is_target ? &qp->public : NULL, cqe, out);
+	} else if (unlikely(qp == NULL)) {
+		/* Scrubbing sees to it that only a faulty device, or an overrun, leaves such a one.
+		 */
 		*out = (struct sluice_completion){ .status = SLUICE_GENERAL_ERROR };
 		return !hca_ignores_overrun(&cq->public);
-	}
-	if (!(is_request(cqe) ? take_send(qp, cqe, out) : take_receive(qp, cqe, out)))
+	} else if (!(is_request(cqe) ? take_send(qp, cqe, out) : take_receive(qp, cqe, out))) {
 		return false;
+	}
 	if (unlikely(opcode_of(cqe) > HW_CQE_RECEIVE_INVALIDATE))
 		note_error(cqe, out);
+	else if (!is_request(cqe))
+		note_receive(out->qp, cqe, out);
 	return true;
 }
 

@@ -123,6 +123,15 @@ static uint32_t put_transport(const struct hca_qp *qp, uint8_t *wqe,
 {
 	struct hw_address_vector *vector = (struct hw_address_vector *)(wqe + HW_SEGMENT_BYTES);
 
+	if (qp->public.attr.transport == SLUICE_TRANSPORT_XRC_INITIATOR) {
+		bool is_local = (HCA_OPCODE_BIT(request->opcode) &
+				 (CROSS_CHANNEL_OPCODES | HCA_OPCODE(NOP))) != 0;
+
+		*(struct hw_xrc_segment *)vector = (struct hw_xrc_segment){
+			.srq = is_local ? 0 : htobe32(request->remote_srq & HCA_NUMBER_MASK)
+		};
+		return 1;
+	}
 	if (qp->public.attr.transport != SLUICE_TRANSPORT_UD || request->opcode == SLUICE_OP_NOP)
 		return 0;
 	*vector = ((const struct hca_ah *)request->datagram.ah)->vector;

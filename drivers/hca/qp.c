@@ -12,7 +12,7 @@
 #define WQE_HEADER_BYTES (2 * HW_SEGMENT_BYTES)
 #define INLINE_LENGTH_BYTES ((uint32_t)sizeof(rte_be32_t))
 #define INLINE_HEADER_BYTES (WQE_HEADER_BYTES + INLINE_LENGTH_BYTES)
-#define NO_USER_INDEX 0xffffff
+#define ATOMIC_DATA_BYTES (2 * HW_SEGMENT_BYTES)
 
 enum { TIMESTAMP_FREE_RUNNING = 0, TIMESTAMP_DEVICE_DEFAULT = 1 };
 
@@ -43,7 +43,7 @@ static uint32_t header_bytes(const struct sluice_qp_attr *attr)
 {
 	if (attr->transport == SLUICE_TRANSPORT_UD)
 		return HW_SEGMENT_BYTES + sizeof(struct hw_address_vector);
-	return WQE_HEADER_BYTES;
+	return WQE_HEADER_BYTES + (class_is_xrc(attr) ? sizeof(struct hw_xrc_segment) : 0);
 }
 
 static int size_requests(const struct hca *hca, const struct sluice_qp_attr *attr, uint32_t *bytes)
@@ -53,21 +53,25 @@ static int size_requests(const struct hca *hca, const struct sluice_qp_attr *att
 	uint32_t data = RTE_MAX(attr->send_sges * HW_SEGMENT_BYTES,
 				INLINE_LENGTH_BYTES + attr->inline_bytes);
 
-	/* An atomic takes exactly one block, so it always fits. */
+	/* Room for an atomic's operands and buffer. */
+	if (attr->transport != SLUICE_TRANSPORT_UD)
+		data = RTE_MAX(data, ATOMIC_DATA_BYTES);
 	*bytes = header_bytes(attr) + data;
+	if (class_is_xrc(attr) && attr->send_sges >= MOST_SEND_SGES)
+		return FAIL(EINVAL, "XRC takes at most %u buffers: lower send_sges",
+			    MOST_SEND_SGES - 1);
 	if (*bytes > most)
 		return FAIL(EINVAL,
 			    "this transport's headers leave room for %u buffers or %u inline "
 			    "bytes: lower send_sges and inline_bytes",
 			    (most - header_bytes(attr)) / HW_SEGMENT_BYTES,
 			    most - header_bytes(attr) - INLINE_LENGTH_BYTES);
-	/* No public source says whether a card's SEND_ENABLE counts WQEs or blocks. So they must
-	 * agree. */
+	/* Whether a card's SEND_ENABLE counts WQEs or blocks is not public, so they must agree. */
 	if ((attr->flags & SLUICE_QP_MANAGED_SEND) != 0 && *bytes > HW_BLOCK_BYTES &&
 	    (device->capabilities & SLUICE_CAP_SOFTWARE) == 0)
 		return FAIL(EOPNOTSUPP,
 			    "a managed send queue of %s takes only requests of 64 bytes: give "
-			    "at most 2 send_sges and 28 inline_bytes",
+			    "RC or UC, at most 2 send_sges and 28 inline_bytes",
 			    device->name);
 	return 0;
 }
@@ -77,6 +81,13 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 {
 	uint32_t most_blocks = hca->public.attr.max_send_depth;
 	uint32_t wqe_bytes;
+
+	if (attr->transport == SLUICE_TRANSPORT_XRC_TARGET) {
+		*size = (struct geometry){ 0 };
+		attr->send_depth = attr->recv_depth = attr->send_sges = attr->recv_sges =
+			attr->inline_bytes = 0;
+		return 0;
+	}
 	int error = size_requests(hca, attr, &wqe_bytes);
 
 	if (error != 0)
@@ -92,7 +103,7 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 	/* The send ring comes next, and must start on a block. */
 	size->recv_entries =
 		RTE_MAX(rte_align32pow2(attr->recv_depth), HW_BLOCK_BYTES / size->recv_stride);
-	if (attr->srq != NULL)
+	if (attr->srq != NULL || class_is_xrc(attr))
 		size->recv_entries = attr->recv_sges = 0;
 	attr->send_depth = size->send_blocks / size->wqe_blocks;
 	attr->recv_depth = size->recv_entries;
@@ -116,7 +127,7 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 		hca_guard_kind(attr->flags & SLUICE_QP_SINGLE_THREADED, hca->thread_checks);
 
 	qp->sq = (struct send_queue){
-		.gate.refusal = -ENOTCONN,
+		.gate.refusal = size->send_blocks != 0 ? -ENOTCONN : -EOPNOTSUPP,
 		.inline_bytes = attr->inline_bytes,
 		.block_mask = size->send_blocks - 1,
 		.longest_buffer = RTE_MIN(device->max_message_bytes, HW_DATA_INLINE - 1),
@@ -143,7 +154,8 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 	};
 	if (size->keeps_ends)
 		qp->sq.ends = (uint16_t *)(qp->rq.ids + size->recv_entries);
-	qp->polls_plainly = !is_ud && attr->srq == NULL && !hca_ignores_overrun(attr->send_cq) &&
+	qp->polls_plainly = !is_ud && attr->srq == NULL && attr->xrcd == NULL &&
+			    !hca_ignores_overrun(attr->send_cq) &&
 			    !hca_ignores_overrun(attr->recv_cq);
 	hca_post_init(qp, guard);
 	hca_post_receive_init(qp, guard);
@@ -167,15 +179,15 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 		HW_SET(qpc, context, log_rq_stride,
 		       rte_log2_u32(size->recv_stride / HW_SEGMENT_BYTES));
 	}
+	HW_SET(qpc, context, no_sq, size->send_blocks == 0);
 	HW_SET(qpc, context, log_sq_size, rte_log2_u32(size->send_blocks));
 	HW_SET(qpc, context, dbr_addr, qp->record.iova);
 	HW_SET(qpc, context, ts_format,
 	       (hca->public.attr.capabilities & SLUICE_CAP_TIMESTAMP) != 0
 		       ? TIMESTAMP_FREE_RUNNING
 		       : TIMESTAMP_DEVICE_DEFAULT);
-	/* Poll goes by the QP number, which both versions of the CQE have. */
 	if (HCA_CAP(hca, cqe_version) == 1)
-		HW_SET(qpc, context, user_index, NO_USER_INDEX);
+		HW_SET(qpc, context, user_index, HCA_NO_USER_INDEX);
 	int error = hca_create_queue(hca, HW_CMD_CREATE_QP, in, sizeof(in), &qp->rings,
 				     &qp->public.number);
 
@@ -189,6 +201,8 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 
 static void free_qp(struct hca *hca, struct hca_qp *qp)
 {
+	if (qp->has_joined_xrc)
+		hca_xrc_leave(hca);
 	hca_dma_free(&hca->dma, &qp->rings);
 	hca_dma_free(&hca->dma, &qp->record);
 	free(qp);
@@ -213,9 +227,15 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 	qp->public.attr = *attr;
 	uint32_t bytes = size.recv_entries * size.recv_stride + size.send_blocks * HW_BLOCK_BYTES;
 
-	error = hca_dma_alloc(&hca->dma, RTE_MAX(bytes, (uint32_t)HW_PAGE_SIZE), &qp->rings);
+	if (bytes != 0)
+		error = hca_dma_alloc(&hca->dma, RTE_MAX(bytes, (uint32_t)HW_PAGE_SIZE),
+				      &qp->rings);
 	if (error == 0)
 		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_qp_record), &qp->record);
+	if (error == 0 && class_is_xrc(attr)) {
+		error = hca_xrc_join(hca);
+		qp->has_joined_xrc = error == 0;
+	}
 	if (error == 0)
 		error = create_on_device(hca, qp, attr, &size);
 	if (error != 0) {
@@ -231,9 +251,9 @@ void hca_qp_purge(struct sluice_qp *public)
 {
 	struct hca_qp *qp = hca_qp_of(public);
 
-	hca_cq_scrub(hca_cq_of(public->attr.send_cq), qp);
+	hca_cq_scrub(hca_cq_of(public->attr.send_cq), qp, NULL);
 	if (public->attr.recv_cq != public->attr.send_cq)
-		hca_cq_scrub(hca_cq_of(public->attr.recv_cq), qp);
+		hca_cq_scrub(hca_cq_of(public->attr.recv_cq), qp, NULL);
 	/* The gates are closed, but a poster may have passed one just before. */
 	hca_guard_wait(&qp->sq.guard);
 	qp->sq.gate.posted = qp->sq.gate.completed = qp->sq.next_block = qp->sq.retired_block = 0;

@@ -17,6 +17,9 @@ static uint32_t service_of(const struct sluice_qp_attr *attr)
 		return (attr->flags & SLUICE_QP_GSI) != 0 ? HW_SERVICE_QP1 : HW_SERVICE_UD;
 	case SLUICE_TRANSPORT_UC:
 		return HW_SERVICE_UC;
+	case SLUICE_TRANSPORT_XRC_INITIATOR:
+	case SLUICE_TRANSPORT_XRC_TARGET:
+		return HW_SERVICE_XRC;
 	default:
 		return HW_SERVICE_RC;
 	}
@@ -36,15 +39,20 @@ static uint32_t mtu_code(uint32_t mtu)
 void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
 			    const struct sluice_qp_attr *attr)
 {
+	const struct hca_xrc_stand_in *xrc = &hca_of(pd->device)->xrc;
+	const struct sluice_srq *srq = class_is_xrc(attr) ? xrc->srq : attr->srq;
+
 	HW_SET(qpc, context, st, service_of(attr));
 	HW_SET(qpc, context, pm_state, HW_QP_MIGRATED);
 	HW_SET(qpc, context, pd, hca_pd_number(pd));
 	HW_SET(qpc, context, cqn_snd, hca_cq_of(attr->send_cq)->number);
 	HW_SET(qpc, context, cqn_rcv, hca_cq_of(attr->recv_cq)->number);
-	if (attr->srq != NULL) {
+	if (srq != NULL) {
 		HW_SET(qpc, context, rq_type, HW_RQ_SHARED);
-		HW_SET(qpc, context, srqn_rmpn_xrqn, attr->srq->number);
+		HW_SET(qpc, context, srqn_rmpn_xrqn, srq->number);
 	}
+	if (class_is_xrc(attr))
+		HW_SET(qpc, context, xrcd, (attr->xrcd != NULL ? attr->xrcd : &xrc->xrcd)->number);
 }
 
 /* With extended atomics the mode is the log of the largest operand. */
@@ -184,6 +192,8 @@ static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_st
 /* A QP in ERROR takes requests, and flushes them. */
 static void set_gates(struct hca_qp *qp, enum sluice_qp_state state)
 {
+	if (qp->public.attr.send_depth == 0)
+		return;
 	if (state == SLUICE_QP_RTS || state == SLUICE_QP_ERROR)
 		hca_gate_open(&qp->sq.gate, qp->public.attr.send_depth);
 	else

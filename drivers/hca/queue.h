@@ -24,6 +24,8 @@
 
 /* The device's counters have 16 bits, so a full ring must differ from an empty one in those. */
 #define HCA_MOST_LOG_ENTRIES 15u
+/* Asks for CQEs that name the SRQ. Every version of the CQE names the QP. */
+#define HCA_NO_USER_INDEX 0xffffff
 #define HCA_HALF_OF_COUNTER 0x8000u
 #define HCA_OPCODE_BIT(opcode) (1u << (opcode))
 #define HCA_OPCODE(name) HCA_OPCODE_BIT(SLUICE_OP_##name)
@@ -87,6 +89,7 @@ struct hca_qp {
 	struct sluice_qp public;
 	struct dma_buffer rings;
 	struct dma_buffer record;
+	bool has_joined_xrc;
 	bool polls_plainly; /* the fast loop of poll.c can decode its completions */
 	struct send_queue sq __rte_cache_aligned;
 	struct recv_queue rq __rte_cache_aligned;
@@ -141,6 +144,7 @@ struct hca_cq {
 	struct sluice_cq_head unguarded; /* the calls that the guarded variants wrap */
 	struct guard guard;
 	uint32_t number;
+	bool serves_xrc; /* then a QP number may be that of a target which is gone */
 	struct dma_buffer ring_memory;
 	struct dma_buffer record_memory;
 };
@@ -241,8 +245,8 @@ int hca_cq_query_count(struct sluice_cq *cq, uint32_t *produced);
 /* poll.c */
 void hca_poll_init(struct hca_cq *cq, enum guard_kind kind);
 
-/* scrub.c. Drops the completions of a QP that will make no more. */
-void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp);
+/* scrub.c. Drops the completions of either a QP or an XRC SRQ, which will make no more. */
+void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp, const struct hca_srq *srq);
 
 /* poll_general.c */
 uint32_t hca_cq_read_source_qpn(const struct sluice_cq *cq);

@@ -10,9 +10,14 @@ static struct hw_cqe *entry_ahead(const struct hca_cq *cq, size_t distance)
 	return &cq->first[(cq->next.entry - cq->first + distance) & mask];
 }
 
-/* Whether the entry is the QP's. If so, a shared receive that it holds is freed. */
-static bool drop(const struct hw_cqe *entry, const struct hca_qp *qp)
+/* Whether the entry is to go. If so, a shared receive that a QP holds with it is freed. */
+static bool drop(const struct hca_cq *cq, const struct hw_cqe *entry, const struct hca_qp *qp,
+		 const struct hca_srq *srq)
 {
+	if (xrc_srq_of(cq, entry) != srq)
+		return false;
+	if (qp == NULL)
+		return true;
 	if ((entry->opcode_qpn & QPN_BITS) != htobe32(qp->public.number))
 		return false;
 	if (qp->public.attr.srq != NULL && !is_request(entry))
@@ -20,8 +25,8 @@ static bool drop(const struct hw_cqe *entry, const struct hca_qp *qp)
 	return true;
 }
 
-/* Packs the entries of other QPs toward the newest, in order, and returns how many that frees. */
-static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp)
+/* Packs the other entries toward the newest, in order, and returns how many that frees. */
+static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp, const struct hca_srq *srq)
 {
 	size_t waiting = 0;
 	size_t dropped = 0;
@@ -32,7 +37,7 @@ static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp)
 	while (waiting-- > 0) {
 		const struct hw_cqe *entry = entry_ahead(cq, waiting);
 
-		if (drop(entry, qp)) {
+		if (drop(cq, entry, qp, srq)) {
 			dropped++;
 		} else if (dropped > 0) {
 			struct hw_cqe *gap = entry_ahead(cq, waiting + dropped);
@@ -45,10 +50,10 @@ static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp)
 	return dropped;
 }
 
-void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp)
+void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp, const struct hca_srq *srq)
 {
 	hca_guard_wait(&cq->guard);
-	size_t dropped = close_gaps(cq, qp);
+	size_t dropped = close_gaps(cq, qp, srq);
 
 	for (size_t i = 0; i < dropped; i++)
 		step(cq, &cq->next);
@@ -56,7 +61,7 @@ void hca_cq_scrub(struct hca_cq *cq, const struct hca_qp *qp)
 	/* In the middle of a poll, the current entry has to stay readable until the end. */
 	if (cq->current == NULL)
 		give_back(cq);
-	if (cq->public.current_qp == &qp->public)
+	if (qp != NULL && cq->public.current_qp == &qp->public)
 		cq->public.current_qp = NULL;
 	cq->last_qpn = NO_QPN;
 	hca_guard_leave(&cq->guard, 0);

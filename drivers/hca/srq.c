@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Making, arming and destroying shared receive queues. The firmware calls them RMPs. */
+/* Making, arming and destroying shared receive queues. The firmware calls an ordinary one an RMP.
+ */
 #include <rte_bitops.h>
 
 #include "queue.h"
 
 #define MOST_LOG_SRQS 24u
 #define RMP_READY 1
+#define ARM_XRC_SRQ 1
 
 void hca_srq_limits(const struct hca *hca, struct sluice_device_attr *attr)
 {
@@ -17,6 +19,10 @@ void hca_srq_limits(const struct hca *hca, struct sluice_device_attr *attr)
 	attr->max_srq_depth =
 		(1u << RTE_MIN(HCA_CAP(hca, log_max_srq_sz), HCA_MOST_LOG_ENTRIES)) - 1;
 	attr->max_srq_sges = attr->max_recv_sges - 1;
+	if (HCA_CAP(hca, xrc)) {
+		attr->capabilities |= SLUICE_CAP_XRC;
+		attr->max_xrcds = 1u << RTE_MIN(HCA_CAP(hca, log_max_xrcd), MOST_LOG_SRQS);
+	}
 }
 
 static int create_rmp(struct hca *hca, struct hca_srq *srq)
@@ -34,9 +40,34 @@ static int create_rmp(struct hca *hca, struct hca_srq *srq)
 				&srq->public.number);
 }
 
+static int create_xrc_srq(struct hca *hca, struct hca_srq *srq)
+{
+	uint8_t in[HW_SIZE(create_xrc_srq_in)] = { 0 };
+	uint8_t *context = HW_AT(create_xrc_srq_in, in, xrc_srq_context_entry);
+	struct hca_cq *cq = hca_cq_of(srq->public.attr.cq);
+
+	__atomic_store_n(&cq->serves_xrc, true, __ATOMIC_RELAXED);
+	HW_SET(xrc_srqc, context, log_rq_stride, srq->log_stride - rte_log2_u32(HW_SEGMENT_BYTES));
+	HW_SET(xrc_srqc, context, log_xrc_srq_size, rte_log2_u32(srq->mask + 1));
+	HW_SET(xrc_srqc, context, pd, hca_pd_number(srq->public.pd));
+	HW_SET(xrc_srqc, context, xrcd, srq->public.attr.xrcd->number);
+	HW_SET(xrc_srqc, context, cqn, cq->number);
+	if (HCA_CAP(hca, cqe_version) == 1)
+		HW_SET(xrc_srqc, context, user_index, HCA_NO_USER_INDEX);
+	hw_store_be64(HW_AT(xrc_srqc, context, db_record_addr_h), srq->record.iova);
+	return hca_create_queue(hca, HW_CMD_CREATE_XRC_SRQ, in, sizeof(in), &srq->ring,
+				&srq->public.number);
+}
+
+static bool is_xrc(const struct sluice_srq *srq)
+{
+	return srq->attr.xrcd != NULL;
+}
+
 static int release(struct hca *hca, const struct sluice_srq *srq)
 {
-	return hca_release(hca, HW_CMD_DESTROY_RMP, srq->number);
+	return hca_release(hca, is_xrc(srq) ? HW_CMD_DESTROY_XRC_SRQ : HW_CMD_DESTROY_RMP,
+			   srq->number);
 }
 
 static int create_on_device(struct hca *hca, struct hca_srq *srq)
@@ -47,7 +78,7 @@ static int create_on_device(struct hca *hca, struct hca_srq *srq)
 	if (error == 0)
 		error = hca_dma_alloc(&hca->dma, sizeof(rte_be32_t), &srq->record);
 	if (error == 0)
-		error = create_rmp(hca, srq);
+		error = is_xrc(&srq->public) ? create_xrc_srq(hca, srq) : create_rmp(hca, srq);
 	if (error != 0)
 		return error;
 	error = hca_table_add(&hca->srqs, srq->public.number, srq);
@@ -114,7 +145,7 @@ int hca_srq_resize(struct sluice_srq *public, uint32_t depth)
 	return hca_guard_leave(&srq->guard, 0);
 }
 
-int hca_srq_arm(struct sluice_srq *srq, uint32_t limit)
+static int arm_rmp(struct sluice_srq *srq, uint32_t limit)
 {
 	uint8_t in[HW_SIZE(modify_rmp_in)] = { 0 };
 	uint8_t *context = HW_AT(modify_rmp_in, in, ctx);
@@ -127,7 +158,19 @@ int hca_srq_arm(struct sluice_srq *srq, uint32_t limit)
 	return hca_order(hca_of(srq->pd->device), HW_CMD_MODIFY_RMP, in, sizeof(in), NULL);
 }
 
-int hca_srq_limit(struct sluice_srq *srq)
+int hca_srq_arm(struct sluice_srq *srq, uint32_t limit)
+{
+	uint8_t in[HW_SIZE(arm_xrc_srq_in)] = { 0 };
+
+	if (!is_xrc(srq))
+		return arm_rmp(srq, limit);
+	HW_SET(cmd_in, in, op_mod, ARM_XRC_SRQ);
+	HW_SET(cmd_in, in, object, srq->number);
+	HW_SET(arm_xrc_srq_in, in, lwm, limit);
+	return hca_order(hca_of(srq->pd->device), HW_CMD_ARM_XRC_SRQ, in, sizeof(in), NULL);
+}
+
+static int limit_of_rmp(struct sluice_srq *srq)
 {
 	uint8_t out[HW_SIZE(query_rmp_out)];
 	int error = hca_query_object(hca_of(srq->pd->device), HW_CMD_QUERY_RMP, srq->number, out,
@@ -138,6 +181,20 @@ int hca_srq_limit(struct sluice_srq *srq)
 					lwm);
 }
 
+int hca_srq_limit(struct sluice_srq *srq)
+{
+	uint8_t out[HW_SIZE(query_xrc_srq_out)];
+
+	if (!is_xrc(srq))
+		return limit_of_rmp(srq);
+	int error = hca_query_object(hca_of(srq->pd->device), HW_CMD_QUERY_XRC_SRQ, srq->number,
+				     out, sizeof(out));
+
+	return error != 0 ? error
+			  : (int)HW_GET(xrc_srqc,
+					HW_AT(query_xrc_srq_out, out, xrc_srq_context_entry), lwm);
+}
+
 int hca_srq_destroy(struct sluice_srq *srq)
 {
 	struct hca *hca = hca_of(srq->pd->device);
@@ -145,6 +202,8 @@ int hca_srq_destroy(struct sluice_srq *srq)
 
 	if (error != 0)
 		return error;
+	if (is_xrc(srq))
+		hca_cq_scrub(hca_cq_of(srq->attr.cq), NULL, hca_srq_of(srq));
 	/* Or an event of this SRQ's could be taken for one of the next with its number. */
 	hca_events_poll(hca);
 	class_drop_events(&hca->public, &srq->events);

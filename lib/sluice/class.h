@@ -49,6 +49,10 @@ int class_qp_check_ungrouped(const struct sluice_qp *qp);
 /* Whether something on this CQ's share may join the users of an object. */
 int class_check_claim(const char *what, const struct share_claim *claim,
 		      const struct sluice_cq *cq);
+int class_check_xrcd(const struct sluice_device *device, const struct sluice_xrcd *xrcd,
+		     const struct sluice_cq *cq);
+/* For the CQ that receives from an SRQ complete on. */
+int class_check_srq_cq(const struct sluice_cq *cq);
 void class_count_claim(struct share_claim *claim, const struct sluice_cq *cq, int change);
 
 /* Gives a QP that is new or has been reset its default parameters. */

@@ -75,6 +75,10 @@ int sluice_device_close(struct sluice_device *device)
 		return class_unlock(
 			device, FAIL(EBUSY, "%s still has %u PDs and %u CQs: destroy them first",
 				     device->attr.name, device->pds, device->cqs));
+	if (device->xrcds != 0)
+		return class_unlock(device,
+				    FAIL(EBUSY, "%s still has %u XRC domains: destroy them first",
+					 device->attr.name, device->xrcds));
 	class_unlock(device, 0);
 	device->ops->close(device);
 	return 0;

@@ -16,5 +16,6 @@ sluice_sources += files(
     'qp_state.c',
     'srq.c',
     'work.c',
+    'xrcd.c',
 )
 sluice_includes += include_directories('.')

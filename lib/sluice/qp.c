@@ -47,10 +47,27 @@ static int check_srq(const struct sluice_device *device, const struct sluice_qp_
 	if (attr->transport == SLUICE_TRANSPORT_UC || (attr->flags & SLUICE_QP_MANAGED_RECV) != 0)
 		return FAIL(EINVAL,
 			    "neither UC nor a managed receive queue can use an SRQ: leave it out");
-	if ((attr->recv_cq->attr.flags & SLUICE_CQ_IGNORE_OVERRUN) != 0)
-		return FAIL(EINVAL, "only polling frees an SRQ's receives: use a CQ without "
-				    "SLUICE_CQ_IGNORE_OVERRUN");
+	if (attr->srq->attr.xrcd != NULL)
+		return FAIL(EINVAL, "a QP cannot use an XRC SRQ: requests name it, through a "
+				    "target of its domain");
+	if (class_check_srq_cq(attr->recv_cq) != 0)
+		return -EINVAL;
 	return class_check_claim("SRQ", &attr->srq->qps, attr->recv_cq);
+}
+
+static int check_xrc(const struct sluice_device *device, const struct sluice_qp_attr *attr)
+{
+	bool is_target = attr->transport == SLUICE_TRANSPORT_XRC_TARGET;
+
+	if (is_target != (attr->xrcd != NULL))
+		return FAIL(EINVAL, "an XRC target needs xrcd, and no other QP takes one");
+	if (!class_is_xrc(attr))
+		return 0;
+	if (attr->srq != NULL ||
+	    (attr->flags & (is_target ? SLUICE_QP_CROSS_CHANNEL : SLUICE_QP_MANAGED_RECV)) != 0)
+		return FAIL(EINVAL, "an XRC QP has no receive queue, and a target no send queue: "
+				    "leave out srq and the flags for them");
+	return is_target ? class_check_xrcd(device, attr->xrcd, attr->send_cq) : 0;
 }
 
 static int check_kind(const struct sluice_device *device, const struct sluice_qp_attr *attr)
@@ -59,11 +76,12 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 	bool blocks_loopback = (attr->flags & SLUICE_QP_BLOCK_MULTICAST_LOOPBACK) != 0;
 	bool is_cross_channel = (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0;
 
-	if (attr->transport > SLUICE_TRANSPORT_UC)
+	if (attr->transport > SLUICE_TRANSPORT_XRC_TARGET)
 		return FAIL(EOPNOTSUPP, "unknown transport %u: see enum sluice_transport",
 			    attr->transport);
 	if (class_check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
 	    CLASS_NEED(device, attr->transport == SLUICE_TRANSPORT_UC, SLUICE_CAP_UC) != 0 ||
+	    CLASS_NEED(device, class_is_xrc(attr), SLUICE_CAP_XRC) != 0 ||
 	    CLASS_NEED(device, is_ud, SLUICE_CAP_UD) != 0 ||
 	    CLASS_NEED(device, is_cross_channel, SLUICE_CAP_CROSS_CHANNEL) != 0)
 		return -EOPNOTSUPP;
@@ -103,6 +121,8 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 	if (class_check_address(device, attr->address_index) != 0)
 		return -EINVAL;
 	error = check_cqs(device, attr);
+	if (error == 0)
+		error = check_xrc(device, attr);
 	return error != 0 ? error : check_srq(device, attr);
 }
 
@@ -116,6 +136,8 @@ static void count_uses(struct sluice_pd *pd, const struct sluice_qp_attr *attr, 
 		pd->device->has_gsi_qp = change > 0;
 	if (attr->srq != NULL)
 		class_count_claim(&attr->srq->qps, attr->recv_cq, change);
+	if (attr->xrcd != NULL)
+		class_count_claim(&attr->xrcd->members, attr->send_cq, change);
 	attr->send_cq->queues += change;
 	attr->recv_cq->queues += change;
 }

@@ -61,6 +61,7 @@ uint32_t class_qp_rights(const struct sluice_qp *qp)
 {
 	switch (qp->attr.transport) {
 	case SLUICE_TRANSPORT_UD:
+	case SLUICE_TRANSPORT_XRC_INITIATOR:
 		return 0;
 	case SLUICE_TRANSPORT_UC:
 		return SLUICE_ACCESS_REMOTE_WRITE;

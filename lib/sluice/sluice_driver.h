@@ -62,6 +62,7 @@ struct sluice_device {
 	pthread_mutex_t lock;
 	uint32_t pds;
 	uint32_t cqs;
+	uint32_t xrcds;
 	TAILQ_HEAD(, event_source) sources; /* those with an event waiting */
 	struct event_source events;
 	struct sluice_frames *frames; /* or NULL */
@@ -104,6 +105,12 @@ struct sluice_cq {
 struct share_claim {
 	uint32_t share;
 	uint32_t users;
+};
+
+struct sluice_xrcd {
+	struct sluice_device *device;
+	uint32_t number; /* the driver's */
+	struct share_claim members;
 };
 
 struct sluice_srq {
@@ -208,7 +215,12 @@ struct sluice_ops {
 	int (*srq_resize)(struct sluice_srq *srq, uint32_t depth);
 	int (*srq_arm)(struct sluice_srq *srq, uint32_t limit);
 	int (*srq_limit)(struct sluice_srq *srq);
+	/* The CQ of an XRC SRQ is held. */
 	int (*srq_destroy)(struct sluice_srq *srq);
+	/* Keeps pollers out, or lets them in. Called without the lock, as qp_purge is. */
+	void (*cq_hold)(struct sluice_cq *cq, bool held);
+	int (*xrcd_create)(struct sluice_device *device, uint32_t *number);
+	int (*xrcd_destroy)(struct sluice_device *device, uint32_t number);
 
 	/* Makes it in RESET, and raises the depths and inline_bytes in attr to the real ones. */
 	int (*qp_create)(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **qp);
@@ -243,5 +255,11 @@ void class_raise_event(struct sluice_device *device, struct event_source *source
 		       enum sluice_event_type type);
 /* For a driver to call just before it frees an object that has events. */
 void class_drop_events(struct sluice_device *device, struct event_source *source);
+
+static inline bool class_is_xrc(const struct sluice_qp_attr *attr)
+{
+	return attr->transport == SLUICE_TRANSPORT_XRC_INITIATOR ||
+	       attr->transport == SLUICE_TRANSPORT_XRC_TARGET;
+}
 
 #endif

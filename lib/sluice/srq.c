@@ -20,6 +20,15 @@ void class_count_claim(struct share_claim *claim, const struct sluice_cq *cq, in
 	claim->users += change;
 }
 
+int class_check_srq_cq(const struct sluice_cq *cq)
+{
+	if ((cq->attr.flags & SLUICE_CQ_IGNORE_OVERRUN) == 0)
+		return 0;
+	return FAIL(
+		EINVAL,
+		"only polling frees an SRQ's receives: use a CQ without SLUICE_CQ_IGNORE_OVERRUN");
+}
+
 static int check_attr(const struct sluice_device *device, const struct sluice_srq_attr *attr)
 {
 	const struct sluice_device_attr *limits = &device->attr;
@@ -32,7 +41,12 @@ static int check_attr(const struct sluice_device *device, const struct sluice_sr
 			      RTE_MIN(attr->max_depth, limits->max_srq_depth)) != 0 ||
 	    class_check_limit("max_depth", attr->max_depth, limits->max_srq_depth) != 0)
 		return -EINVAL;
-	return 0;
+	if ((attr->xrcd == NULL) != (attr->cq == NULL))
+		return FAIL(EINVAL, "an XRC SRQ needs both xrcd and cq, and any other SRQ neither");
+	if (attr->xrcd == NULL)
+		return 0;
+	return class_check_srq_cq(attr->cq) != 0 ? -EINVAL
+						 : class_check_xrcd(device, attr->xrcd, attr->cq);
 }
 
 static void fill_defaults(const struct sluice_device_attr *device, struct sluice_srq_attr *attr)
@@ -46,9 +60,13 @@ static void fill_defaults(const struct sluice_device_attr *device, struct sluice
 		attr->max_depth = attr->depth;
 }
 
-static void count_uses(struct sluice_pd *pd, int change)
+static void count_uses(struct sluice_pd *pd, const struct sluice_srq_attr *attr, int change)
 {
 	pd->others += change;
+	if (attr->xrcd != NULL) {
+		class_count_claim(&attr->xrcd->members, attr->cq, change);
+		attr->cq->queues += change;
+	}
 }
 
 static int create(struct sluice_pd *pd, const struct sluice_srq_attr *attr, struct sluice_srq **srq)
@@ -60,7 +78,7 @@ static int create(struct sluice_pd *pd, const struct sluice_srq_attr *attr, stru
 	if (error != 0)
 		return error;
 	(*srq)->events.event = (struct sluice_event){ .srq = *srq, .context = attr->context };
-	count_uses(pd, 1);
+	count_uses(pd, attr, 1);
 	return 0;
 }
 
@@ -85,16 +103,26 @@ int sluice_srq_destroy(struct sluice_srq *srq)
 	if (srq == NULL)
 		return 0;
 	struct sluice_pd *pd = srq->pd;
+	struct sluice_srq_attr attr = { .xrcd = srq->attr.xrcd, .cq = srq->attr.cq };
 	int error;
 
+	if (attr.cq != NULL)
+		pd->device->ops->cq_hold(attr.cq, true);
 	class_lock(pd->device);
 	if (srq->qps.users != 0)
 		error = FAIL(EBUSY, "%u QPs still use the SRQ: destroy them first", srq->qps.users);
 	else
 		error = pd->device->ops->srq_destroy(srq);
+	if (attr.cq != NULL)
+		pd->device->ops->cq_hold(attr.cq, false);
 	if (error == 0)
-		count_uses(pd, -1);
+		count_uses(pd, &attr, -1);
 	return class_unlock(pd->device, error);
+}
+
+uint32_t sluice_srq_number(const struct sluice_srq *srq)
+{
+	return srq->number;
 }
 
 int sluice_srq_resize(struct sluice_srq *srq, uint32_t depth)

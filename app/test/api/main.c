@@ -5,12 +5,19 @@
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
-		{ "operations", test_operations }, { "requests", test_requests },
-		{ "errors", test_errors },         { "polling", test_polling },
-		{ "states", test_states },         { "objects", test_objects },
-		{ "devices", test_devices },       { "cross_channel", test_cross_channel },
-		{ "flush", test_flush },           { "datagrams", test_datagrams },
-		{ "unreliable", test_unreliable }, { "shared_queues", test_shared_queues },
+		{ "operations", test_operations },
+		{ "requests", test_requests },
+		{ "errors", test_errors },
+		{ "polling", test_polling },
+		{ "states", test_states },
+		{ "objects", test_objects },
+		{ "devices", test_devices },
+		{ "cross_channel", test_cross_channel },
+		{ "flush", test_flush },
+		{ "datagrams", test_datagrams },
+		{ "unreliable", test_unreliable },
+		{ "shared_queues", test_shared_queues },
+		{ "xrc", test_xrc },
 	};
 
 	return fixture_main(argc, argv, topics, COUNT_OF(topics));

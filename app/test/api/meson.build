@@ -14,6 +14,7 @@ test('api', executable('sluice-test-api',
     'flush.c',
     'shared_queues.c',
     'unreliable.c',
+    'xrc.c',
     ),
     dependencies: [fixture_dep, sluice_dep],
 ), timeout: 300)

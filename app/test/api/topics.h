@@ -16,5 +16,6 @@ int test_flush(void);
 int test_datagrams(void);
 int test_unreliable(void);
 int test_shared_queues(void);
+int test_xrc(void);
 
 #endif

@@ -14,8 +14,11 @@ struct hw_cqe *soft_rq_claim_shared_cqe(struct soft_qp *qp, struct soft_cq **cq)
 	*cq = srq->cq;
 	struct hw_cqe *entry = soft_qp_claim_cqe(qp, *cq, 0, qp->rq.taken);
 
+	/* An index of all ones asks for the first version of the CQE, which names the queue. */
 	if (entry != NULL)
-		entry->user_index = srq->user_index;
+		entry->user_index = srq->user_index != RTE_BE32(ROCE_NUMBER_MASK)
+					    ? srq->user_index
+					    : rte_cpu_to_be_32(srq->object.number);
 	return entry;
 }
 

@@ -43,9 +43,9 @@ enum sluice_completion_flag {
 
 /** With an error status, length, imm, flags and source_qpn are 0. */
 struct sluice_completion {
-	uint64_t id; /**< From the request. */
-	struct sluice_qp *qp;
-	uint32_t length; /**< Bytes received, read or fetched; for RECV_WRITE_IMM, written. */
+	uint64_t id;          /**< From the request. */
+	struct sluice_qp *qp; /**< Of an XRC receive: the target QP, or NULL once that is gone. */
+	uint32_t length;      /**< Bytes received, read or fetched; for RECV_WRITE_IMM, written. */
 	uint32_t imm;
 	uint8_t status; /**< enum sluice_status. */
 	uint8_t opcode; /**< enum sluice_opcode. */

@@ -20,7 +20,7 @@ struct sluice_device;
  */
 int sluice_device_open(const char *spec, struct sluice_device **device);
 
-/** Closes a device, or gives -EBUSY while it has a PD or a CQ. It works on a failed device too. */
+/** Closes a device, or gives -EBUSY while it has any object. It works on a failed device too. */
 int sluice_device_close(struct sluice_device *device);
 
 /** A device that this machine has. */
@@ -52,6 +52,7 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_UC (UINT64_C(1) << 12)
 /** Shared receive queues, with resizing and both their events. */
 #define SLUICE_CAP_SRQ (UINT64_C(1) << 13)
+#define SLUICE_CAP_XRC (UINT64_C(1) << 14)
 #define SLUICE_CAP_MULTICAST (UINT64_C(1) << 24)
 #define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 25)
 /** It spreads a QP group's datagrams by itself. Without this the library does. */
@@ -115,6 +116,7 @@ struct sluice_device_attr {
 	uint32_t max_srqs;
 	uint32_t max_srq_depth;
 	uint32_t max_srq_sges;
+	uint32_t max_xrcds;
 };
 
 int sluice_device_query_sized(struct sluice_device *device, struct sluice_device_attr *attr,

@@ -16,12 +16,17 @@ struct sluice_pd;
 struct sluice_cq;
 struct sluice_qp;
 struct sluice_srq;
+struct sluice_xrcd;
 
 enum sluice_transport {
 	SLUICE_TRANSPORT_RC,
 	SLUICE_TRANSPORT_UD, /**< See sluice_datagram.h. */
 	/** SEND and WRITE, which complete once sent. A lost or refused packet loses its message. */
 	SLUICE_TRANSPORT_UC,
+	/** Sends as RC does, to a target, and has no receive queue. See sluice_srq.h. */
+	SLUICE_TRANSPORT_XRC_INITIATOR,
+	/** Serves an initiator and has no queues. Its send_cq only names its share. */
+	SLUICE_TRANSPORT_XRC_TARGET,
 };
 
 enum sluice_qp_flag {
@@ -62,6 +67,7 @@ struct sluice_qp_attr {
 	/** Where its receives come from, in place of a queue of its own. They complete on recv_cq.
 	 */
 	struct sluice_srq *srq;
+	struct sluice_xrcd *xrcd; /**< The domain of an XRC target. */
 };
 
 int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *attr, size_t size,

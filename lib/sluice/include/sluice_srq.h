@@ -2,6 +2,10 @@
 /**
  * @file
  * Shared receive queues: one pool of receives for many QPs, which must all be on one share.
+ *
+ * With XRC the sender picks the queue. A domain holds XRC SRQs and target QPs, all on one share,
+ * and each request to a target names an SRQ of its domain: a SEND takes a receive from that queue,
+ * and an rkey must be of that queue's PD.
  */
 #ifndef SLUICE_SRQ_H
 #define SLUICE_SRQ_H
@@ -15,8 +19,14 @@
 extern "C" {
 #endif
 
+struct sluice_cq;
+struct sluice_device;
 struct sluice_pd;
 struct sluice_srq;
+struct sluice_xrcd;
+
+int sluice_xrcd_create(struct sluice_device *device, struct sluice_xrcd **xrcd);
+int sluice_xrcd_destroy(struct sluice_xrcd *xrcd);
 
 enum sluice_srq_flag {
 	/** One thread at a time posts to it, so posting takes no lock. Any threads may poll. */
@@ -30,6 +40,8 @@ struct sluice_srq_attr {
 	uint32_t depth; /**< This many receives may be outstanding. Default 128. */
 	/** The most that it can be resized to. Memory for that is taken now. Default depth. */
 	uint32_t max_depth;
+	struct sluice_xrcd *xrcd; /**< Makes it an XRC SRQ of this domain. */
+	struct sluice_cq *cq;     /**< Where an XRC SRQ's receives complete. */
 };
 
 int sluice_srq_create_sized(struct sluice_pd *pd, const struct sluice_srq_attr *attr, size_t size,
@@ -46,7 +58,10 @@ static inline int sluice_srq_create(struct sluice_pd *pd, const struct sluice_sr
 	return sluice_srq_create_sized(pd, attr, sizeof(*attr), srq);
 }
 
+/** The unpolled completions of an XRC SRQ are dropped. */
 int sluice_srq_destroy(struct sluice_srq *srq);
+
+uint32_t sluice_srq_number(const struct sluice_srq *srq);
 
 /** Changes the depth while it runs. Gives -EBUSY if more receives than that are outstanding. */
 int sluice_srq_resize(struct sluice_srq *srq, uint32_t depth);

@@ -96,7 +96,7 @@ struct sluice_send {
 	const struct sluice_sge *sges;
 	uint64_t remote_address;
 	uint32_t rkey;
-	uint32_t reserved0;
+	uint32_t remote_srq; /**< XRC: the sluice_srq_number() of the peer's queue. */
 	__extension__ union {
 		struct {
 			uint64_t compare;

@@ -44,8 +44,8 @@ int pair_run(const struct options *options)
 	int status;
 
 	if (device_has_wire(options))
-		return fail("--pair joins two software HCAs by its own memif link: for a card or a "
-			    "port, use --listen and --connect");
+		return fail("--pair takes only --device soft[,key=value...], and joins two by its "
+			    "own memif link: for a card or a port, use --listen and --connect");
 	if (channel_pair(&client, &server, options->timeout) != 0 || link_folder_make() == NULL)
 		return -1;
 	child = fork();

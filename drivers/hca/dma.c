@@ -75,8 +75,8 @@ static void free_slab(struct dma_slab *slab)
 
 int hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer *buffer)
 {
-	bytes = bytes <= RTE_CACHE_LINE_SIZE ? RTE_CACHE_LINE_SIZE
-					     : RTE_ALIGN_CEIL(bytes, HW_PAGE_SIZE);
+	bytes = bytes <= RTE_CACHE_LINE_MIN_SIZE ? RTE_CACHE_LINE_SIZE
+						 : RTE_ALIGN_CEIL(bytes, HW_PAGE_SIZE);
 	size_t class = bytes / HW_PAGE_SIZE;
 	bool pooled = class < DMA_CLASSES;
 	struct dma_slab *slab = pooled ? LIST_FIRST(&pool->with_room[class]) : NULL;

@@ -58,7 +58,9 @@ void hca_guard_wait(struct guard *guard)
 
 int hca_guard_leave(struct guard *guard, int result)
 {
-	if (--guard->depth == 0)
+	/* A sluice_cq_end() with no start must not release another thread's hold. */
+	if (__atomic_load_n(&guard->holder, __ATOMIC_RELAXED) == &this_thread &&
+	    --guard->depth == 0)
 		__atomic_store_n(&guard->holder, NULL, __ATOMIC_RELEASE);
 	return result;
 }

@@ -13,6 +13,7 @@ int main(int argc, char **argv)
 		{ "parts", test_parts },
 		{ "property", test_property },
 		{ "queues", test_queues },
+		{ "dc", test_dc },
 		{ "random_input", test_random_input },
 		{ "refusals", test_refusals },
 		{ "requester", test_requester },

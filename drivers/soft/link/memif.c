@@ -10,14 +10,11 @@
 #include <unistd.h>
 
 #include <rte_alarm.h>
-#include <rte_devargs.h>
-#include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
 #include "deadline.h"
 #include "log.h"
 
-#define DEFAULT_BUFFER_BYTES 2048
 /* Small enough to stay in cache when full of 4 KiB frames, and deep enough for small ones. */
 #define LOG_RING_SLOTS 8
 #define SERVER_WAIT_MS 10000
@@ -165,15 +162,4 @@ void memif_release(struct port *port, void (*release)(struct port *port))
 	run_on_interrupt_thread(port, release);
 	/* The thread then walks its sources, which it must finish before any rte_eal_cleanup(). */
 	run_on_interrupt_thread(port, nothing);
-}
-
-uint32_t memif_buffer_bytes(const struct rte_eth_dev_info *info)
-{
-	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
-	struct rte_kvargs *list = devargs != NULL ? rte_kvargs_parse(devargs->args, NULL) : NULL;
-	const char *text = list != NULL ? rte_kvargs_get(list, "bsize") : NULL;
-	uint32_t bytes = text != NULL ? (uint16_t)strtoul(text, NULL, 10) : DEFAULT_BUFFER_BYTES;
-
-	rte_kvargs_free(list);
-	return bytes;
 }

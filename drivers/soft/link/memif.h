@@ -17,7 +17,5 @@ int memif_start(struct port *port, const struct port_config *config);
  * close. This runs the release on that thread, so that two ends may close at the same moment.
  */
 void memif_release(struct port *port, void (*release)(struct port *port));
-/* The size of any memif port's buffers, which it does not report. */
-uint32_t memif_buffer_bytes(const struct rte_eth_dev_info *info);
 
 #endif

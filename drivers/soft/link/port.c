@@ -6,13 +6,16 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <rte_devargs.h>
 #include <rte_errno.h>
+#include <rte_kvargs.h>
 #include <rte_pci.h>
 #include <rte_string_fns.h>
 
 #include "link/memif.h"
 #include "log.h"
 
+#define DEFAULT_BUFFER_BYTES 2048
 #define DESCRIPTORS 512
 #define POOL_CACHE 128
 /* Room for the largest frame, and for drivers that round their buffers down to whole KiB. */
@@ -44,23 +47,53 @@ static int find_or_probe(struct port *port, const char *spec)
 	return 0;
 }
 
+/* Drivers whose buffer size is an argument, and that report only the standard MTU. */
+static const struct sized_driver {
+	const char *name;
+	const char *key;
+	uint32_t overhead; /* in each buffer, before the frame */
+} sized_drivers[] = { { "net_memif", "bsize", 0 }, { "net_af_packet", "framesz", 80 } };
+
+static const struct sized_driver *sized_driver_of(const struct rte_eth_dev_info *info)
+{
+	for (size_t i = 0; i < RTE_DIM(sized_drivers); i++) {
+		if (strcmp(info->driver_name, sized_drivers[i].name) == 0)
+			return &sized_drivers[i];
+	}
+	return NULL;
+}
+
+static uint32_t buffer_bytes(const struct rte_eth_dev_info *info, const struct sized_driver *driver)
+{
+	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
+	struct rte_kvargs *list = devargs != NULL ? rte_kvargs_parse(devargs->args, NULL) : NULL;
+	const char *text = list != NULL ? rte_kvargs_get(list, driver->key) : NULL;
+	/* memif keeps only 16 bits of it. */
+	uint16_t bytes = text != NULL ? strtoul(text, NULL, 10) : DEFAULT_BUFFER_BYTES;
+
+	rte_kvargs_free(list);
+	return bytes > driver->overhead ? bytes - driver->overhead : 0;
+}
+
 /* A frame has to fit one buffer: packaged memif, for one, corrupts those that it chains. */
 static int find_mtu_limits(struct port *port, const struct rte_eth_dev_info *info)
 {
-	bool is_memif = strcmp(info->driver_name, "net_memif") == 0;
-	uint32_t limit = is_memif ? memif_buffer_bytes(info)
-				  : RTE_MIN((uint64_t)info->max_rx_pktlen + RTE_VLAN_HLEN,
-					    (uint64_t)info->max_mtu + HW_PORT_MTU_OVERHEAD);
+	const struct sized_driver *sized = sized_driver_of(info);
+	uint32_t limit = sized != NULL ? buffer_bytes(info, sized)
+				       : RTE_MIN((uint64_t)info->max_rx_pktlen + RTE_VLAN_HLEN,
+						 (uint64_t)info->max_mtu + HW_PORT_MTU_OVERHEAD);
 
 	if (limit < SMALLEST_MTU)
 		return FAIL(
 			EMSGSIZE,
 			"the port's %u-byte buffers cannot hold a whole RoCE frame: it needs %u "
-			"bytes or more, and %u for MTU 4096%s",
-			limit, SMALLEST_MTU, PORT_MAX_MTU, is_memif ? " (raise bsize=)" : "");
+			"bytes or more, and %u for MTU 4096%s%s",
+			limit, SMALLEST_MTU, PORT_MAX_MTU, sized != NULL ? ", so raise " : "",
+			sized != NULL ? sized->key : "");
 	port->max_mtu = RTE_MIN(limit, PORT_MAX_MTU);
 	/* A real network may not carry jumbo frames, so there they have to be asked for. */
-	bool in_memory = is_memif || strcmp(info->driver_name, "net_ring") == 0;
+	bool in_memory = strcmp(info->driver_name, "net_memif") == 0 ||
+			 strcmp(info->driver_name, "net_ring") == 0;
 
 	port->default_mtu = in_memory ? port->max_mtu : RTE_MIN(port->max_mtu, STANDARD_MTU);
 	return 0;
@@ -79,7 +112,7 @@ static int configure(struct port *port, const struct rte_eth_dev_info *info, uin
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = hashes;
 	}
-	if (port->max_mtu > STANDARD_MTU && strcmp(info->driver_name, "net_memif") != 0) {
+	if (port->max_mtu > STANDARD_MTU && sized_driver_of(info) == NULL) {
 		conf.rxmode.mtu = port->max_mtu - HW_PORT_MTU_OVERHEAD;
 		if (rte_eth_dev_configure(port->id, queues, queues, &conf) == 0)
 			return 0;

@@ -92,11 +92,9 @@ static struct dc_session *make_session(struct soft_dct *dct, const struct roce_p
 }
 
 static void answer_to(struct dc_session *session, const struct soft_dct *dct,
-		      const struct roce_address *local, const struct rte_ether_addr *sender,
-		      const struct roce_packet *packet)
+		      const struct roce_address *local, const struct roce_packet *packet)
 {
 	struct roce_destination initiator = {
-		.mac = *sender,
 		.source_port = ROCE_FIRST_SOURCE_PORT | session->initiator,
 		.qpn = session->initiator,
 		.flow_label = HW_GET(dctc, dct->context, flow_label),
@@ -139,7 +137,6 @@ static void refuse_key(struct soft_dct *dct, struct dc_session *session)
 
 /* NULL if the packet belongs to no session that could be served. */
 static struct dc_session *session_for(struct soft_dct *dct, const struct roce_address *local,
-				      const struct rte_ether_addr *sender,
 				      const struct roce_packet *packet, bool has_key)
 {
 	const struct roce_dceth *header = (const struct roce_dceth *)packet->headers - 1;
@@ -158,7 +155,7 @@ static struct dc_session *session_for(struct soft_dct *dct, const struct roce_ad
 		session = make_session(dct, packet, initiator);
 	if (session != NULL) {
 		begin_session(session, dct, number, packet->psn - position);
-		answer_to(session, dct, local, sender, packet);
+		answer_to(session, dct, local, packet);
 	}
 	return session;
 }
@@ -174,12 +171,14 @@ void dc_receive(struct soft_dct *dct, const struct roce_address *local,
 		return;
 	}
 	bool has_key = rte_be_to_cpu_64(header->key) == HW_GET(dctc, dct->context, dc_access_key);
-	struct dc_session *session = session_for(dct, local, sender, packet, has_key);
+	struct dc_session *session = session_for(dct, local, packet, has_key);
 
 	if (session == NULL) {
 		share->counters.drop_no_dc_session++;
 		return;
 	}
+	/* From every request: no ICRC covers it, and the route may change. */
+	memcpy(session->qp.path.header, sender, sizeof(*sender));
 	TAILQ_REMOVE(&dct->oldest_first, session, by_age);
 	if (!has_key) {
 		refuse_key(dct, session);

@@ -29,17 +29,24 @@ const uint8_t icrc_ipv6_mask[8 + 60] = {
 
 struct icrc_method icrc;
 
+static __rte_always_inline void apply_mask(uint8_t *bytes, const uint8_t *mask, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		bytes[i] |= mask[i];
+}
+
 static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
 {
-	const uint8_t *mask = ipv6 ? icrc_ipv6_mask : icrc_ipv4_mask;
-	uint32_t masked = ipv6 ? sizeof(icrc_ipv6_mask) : sizeof(icrc_ipv4_mask);
 	/* Copying a small packet whole costs less than a second call. */
 	uint8_t start[128];
 	uint32_t copied = RTE_MIN(length + 8, (uint32_t)sizeof(start));
 
 	memcpy(start, ip - 8, copied);
-	for (uint32_t i = 0; i < masked; i++)
-		start[i] |= mask[i];
+	/* A constant count lets the compiler do this in a few vector steps. */
+	if (ipv6)
+		apply_mask(start, icrc_ipv6_mask, sizeof(icrc_ipv6_mask));
+	else
+		apply_mask(start, icrc_ipv4_mask, sizeof(icrc_ipv4_mask));
 	uint32_t crc = crc32_gzip_refl(0, start, copied);
 
 	if (copied == length + 8)

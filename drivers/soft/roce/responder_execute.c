@@ -73,10 +73,6 @@ static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet 
 {
 	if ((packet->traits & ROCE_STARTS) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
-	if (unlikely(packet->traits & ROCE_HAS_IETH) &&
-	    !soft_mkey_invalidate(qp->hca, rte_be_to_cpu_32(roce_immediate(packet)),
-				  qp->responder.pd, qp->queue.object.number))
-		return ROCE_NAK_ACCESS;
 	enum hw_cqe_syndrome syndrome =
 		offset + packet->length > ROCE_MAX_MESSAGE
 			? HW_SYNDROME_LOCAL_LENGTH
@@ -90,6 +86,10 @@ static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet 
 	}
 	if (!(packet->traits & ROCE_ENDS))
 		return ROCE_ACK;
+	if (unlikely(packet->traits & ROCE_HAS_IETH) &&
+	    !soft_mkey_invalidate(qp->hca, rte_be_to_cpu_32(roce_immediate(packet)),
+				  qp->responder.pd, qp->queue.object.number))
+		return ROCE_NAK_ACCESS;
 	return complete_receive(qp, packet,
 				packet->traits & ROCE_HAS_IMM    ? HW_CQE_RECEIVE_IMM
 				: packet->traits & ROCE_HAS_IETH ? HW_CQE_RECEIVE_INVALIDATE

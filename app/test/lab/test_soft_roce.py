@@ -50,7 +50,8 @@ def exchange(network, guest, family, mtu, ack_timeout, loss=0):
     device = (f"soft,port=[{af_packet('tap0')}],mac={SLUICE_MAC},ip={family.sluice},mtu={mtu},"
               f"flush_icrc=rxe,loss={loss}")
     linux = guest.start(f"/src/build-lab/{VERBS_PEER} {folder.name} 1 rxe0 "
-                        f"{family.gid_prefix}{family.linux} {SLUICE_MAC} {mtu} {ack_timeout} {loss}")
+                        f"{family.gid_prefix}{family.linux} {SLUICE_MAC} {mtu} {ack_timeout} "
+                        f"{loss}")
     sluice = network.start([host_program("test/lab/interop/sluice-interop"), folder, 0, device,
                             family.gid_prefix + family.sluice, nic_mac(0), mtu, ack_timeout,
                             loss])

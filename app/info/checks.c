@@ -166,5 +166,6 @@ const struct feature features[] = {
 	  .shape.shares_receives = true },
 	{ "xrc", SLUICE_CAP_XRC, shared_queue, SLUICE_OP_SEND, .bytes = MANY_PACKETS,
 	  .shape = { .transport = SLUICE_TRANSPORT_XRC_INITIATOR, .shares_receives = true } },
+	{ "local_dma_lkey", RC, check_dma_key, .bytes = MANY_PACKETS },
 	{ 0 },
 };

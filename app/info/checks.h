@@ -23,5 +23,6 @@ bool check_visibility(struct rig *rig, const struct feature *feature);
 bool check_persistence(struct rig *rig, const struct feature *feature);
 bool check_cross_channel(struct rig *rig, const struct feature *feature);
 bool check_datagram(struct rig *rig, const struct feature *feature);
+bool check_dma_key(struct rig *rig, const struct feature *feature);
 
 #endif

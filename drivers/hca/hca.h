@@ -17,6 +17,7 @@
 
 /* Each PCI function has one port. */
 #define HCA_PORT 1
+#define HCA_KEY_VARIANT_BITS 8
 #define HCA_QUEUE_COUNTERS 16
 #define HCA_SOFTWARE_MODEL "Sluice software HCA"
 
@@ -203,6 +204,11 @@ void hca_counters_stop(struct hca *hca);
 int hca_counters(struct sluice_device *device, struct sluice_counter *counters);
 
 /* memory.c */
+/* Fills in what every key has, in the input of CREATE_MKEY, and returns the key's context. */
+uint8_t *hca_key_describe(uint8_t *in, const struct sluice_pd *pd, enum hw_mkey_mode mode);
+void hca_key_describe_range(uint8_t *context, uint64_t start, uint64_t length, uint32_t access);
+int hca_key_create(struct hca *hca, uint8_t *in, size_t in_bytes, uint32_t *key);
+int hca_key_destroy(struct hca *hca, uint32_t key);
 int hca_pd_create(struct sluice_device *device, struct sluice_pd **pd);
 int hca_pd_destroy(struct sluice_pd *pd);
 int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,

@@ -6,9 +6,9 @@
 #include <rte_common.h>
 
 #include "hca.h"
+#include "hw_wqe.h"
 
 #define MOST_PAGE_SHIFT 30u
-#define KEY_VARIANT_BITS 8
 
 struct hca_mr {
 	struct sluice_mr public;
@@ -16,6 +16,51 @@ struct hca_mr {
 	size_t length;
 	uint64_t iova;
 };
+
+uint8_t *hca_key_describe(uint8_t *in, const struct sluice_pd *pd, enum hw_mkey_mode mode)
+{
+	uint8_t *context = HW_AT(create_mkey_in, in, memory_key_mkey_entry);
+
+	HW_SET(mkc, context, access_mode_1_0, mode);
+	HW_SET(mkc, context, lr, 1);
+	HW_SET(mkc, context, qpn, HW_MKEY_ANY_QP);
+	HW_SET(mkc, context, pd, hca_pd_number(pd));
+	/* Numbers are used again at once, so this is what makes a stale key fail. */
+	HW_SET(mkc, context, mkey_7_0, ++hca_of(pd->device)->next_key_variant);
+	return context;
+}
+
+static uint32_t key_of(uint8_t *in, uint32_t number)
+{
+	return number << HCA_KEY_VARIANT_BITS |
+	       HW_GET(mkc, HW_AT(create_mkey_in, in, memory_key_mkey_entry), mkey_7_0);
+}
+
+int hca_key_create(struct hca *hca, uint8_t *in, size_t in_bytes, uint32_t *key)
+{
+	uint32_t number;
+	int error = hca_order(hca, HW_CMD_CREATE_MKEY, in, in_bytes, &number);
+
+	if (error == 0)
+		*key = key_of(in, number);
+	return error;
+}
+
+int hca_key_destroy(struct hca *hca, uint32_t key)
+{
+	return hca_release(hca, HW_CMD_DESTROY_MKEY, key >> HCA_KEY_VARIANT_BITS);
+}
+
+/* It spans all bus addresses, and every bus puts DPDK's memory at its virtual ones. */
+static int create_dma_key(struct hca *hca, struct sluice_pd *pd)
+{
+	uint8_t in[HW_SIZE(create_mkey_in)] = { 0 };
+	uint8_t *context = hca_key_describe(in, pd, HW_MKEY_PHYSICAL);
+
+	HW_SET(mkc, context, length64, 1);
+	HW_SET(mkc, context, lw, 1);
+	return hca_key_create(hca, in, sizeof(in), &pd->lkey);
+}
 
 int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
 {
@@ -26,6 +71,11 @@ int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
 	pd->public.device = device;
 	int error = hca_order(hca_of(device), HW_CMD_ALLOC_PD, NULL, 0, &pd->number);
 
+	if (error == 0) {
+		error = create_dma_key(hca_of(device), &pd->public);
+		if (error != 0)
+			hca_release(hca_of(device), HW_CMD_DEALLOC_PD, pd->number);
+	}
 	if (error != 0)
 		free(pd);
 	else
@@ -35,8 +85,14 @@ int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
 
 int hca_pd_destroy(struct sluice_pd *pd)
 {
-	int error = hca_release(hca_of(pd->device), HW_CMD_DEALLOC_PD, hca_pd_number(pd));
+	int error =
+		pd->lkey != HW_LKEY_END_OF_LIST ? hca_key_destroy(hca_of(pd->device), pd->lkey) : 0;
 
+	if (error != 0)
+		return error;
+	/* So that a second try does not destroy the key of another. */
+	pd->lkey = HW_LKEY_END_OF_LIST;
+	error = hca_release(hca_of(pd->device), HW_CMD_DEALLOC_PD, hca_pd_number(pd));
 	if (error == 0)
 		free(pd);
 	return error;
@@ -55,25 +111,17 @@ static unsigned int page_shift_of(const struct hca_mr *mr)
 	return RTE_MAX(RTE_MIN(covering, shared), (unsigned int)HW_PAGE_SHIFT);
 }
 
-static void describe_key(uint8_t *context, const struct hca_mr *mr, uint32_t access)
+void hca_key_describe_range(uint8_t *context, uint64_t start, uint64_t length, uint32_t access)
 {
-	HW_SET(mkc, context, access_mode_1_0, HW_MKEY_PAGE_LIST);
-	/* A key with flush rights has to stay as it is. */
-	HW_SET(mkc, context, umr_en, (access & SLUICE_FLUSH_ACCESS) == 0);
-	context[HW_EXTENSION_MKEY_FLUSH_BYTE] = hca_flush_rights(access);
 	HW_SET(mkc, context, a, (access & SLUICE_ACCESS_REMOTE_ATOMIC) != 0);
 	HW_SET(mkc, context, rw, (access & SLUICE_ACCESS_REMOTE_WRITE) != 0);
 	HW_SET(mkc, context, rr, (access & SLUICE_ACCESS_REMOTE_READ) != 0);
 	HW_SET(mkc, context, lw, (access & SLUICE_ACCESS_LOCAL_WRITE) != 0);
-	HW_SET(mkc, context, lr, 1);
-	HW_SET(mkc, context, qpn, HW_MKEY_ANY_QP);
-	HW_SET(mkc, context, pd, hca_pd_number(mr->public.pd));
-	HW_SET(mkc, context, start_addr, (uintptr_t)mr->address);
-	HW_SET(mkc, context, len, mr->length);
+	HW_SET(mkc, context, start_addr, start);
+	HW_SET(mkc, context, len, length);
 }
 
-static int create_persistent_key(struct hca *hca, const struct hca_mr *mr, uint8_t *in,
-				 size_t bytes, uint32_t *number)
+static int create_persistent_key(struct hca *hca, struct hca_mr *mr, uint8_t *in, size_t bytes)
 {
 	uint8_t out[HW_SIZE(cmd_out)];
 	int error = hca_command_try(hca, HW_CMD_CREATE_MKEY, in, bytes, out, sizeof(out));
@@ -81,13 +129,12 @@ static int create_persistent_key(struct hca *hca, const struct hca_mr *mr, uint8
 	if (HW_GET(cmd_out, out, status) == HW_STATUS_BAD_RESOURCE_STATE)
 		return FAIL(EINVAL,
 			    "the %zu bytes at %p cannot persist: only a MAP_SHARED mapping of a "
-			    "file on "
-			    "a disk or on DAX can, and not tmpfs, huge pages or anonymous memory",
+			    "file on a disk or on DAX can, and not tmpfs or anonymous memory",
 			    mr->length, mr->address);
 	if (error != 0)
 		return FAIL(-error, "%s made no key for a persistent region: %s",
 			    hca->public.attr.name, strerror(-error));
-	*number = HW_GET(cmd_out, out, object);
+	mr->public.lkey = key_of(in, HW_GET(cmd_out, out, object));
 	return 0;
 }
 
@@ -100,16 +147,13 @@ static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
 	size_t bytes = HW_SIZE(create_mkey_in) + octwords * 2 * sizeof(uint64_t);
 	uint8_t *in = calloc(1, bytes);
 	uint64_t rights = HCA_CAP(hca, pg) ? HW_PAGE_READABLE | HW_PAGE_WRITABLE : 0;
-	/* Numbers are used again at once, so this is what makes a stale key fail. */
-	uint8_t variant = ++hca->next_key_variant;
-	uint32_t number;
 
 	if (in == NULL)
 		return FAIL(ENOMEM, "no memory to list the %zu pages of a region", pages);
-	uint8_t *context = HW_AT(create_mkey_in, in, memory_key_mkey_entry);
+	uint8_t *context = hca_key_describe(in, mr->public.pd, HW_MKEY_PAGE_LIST);
 
-	describe_key(context, mr, access);
-	HW_SET(mkc, context, mkey_7_0, variant);
+	hca_key_describe_range(context, (uintptr_t)mr->address, mr->length, access);
+	context[HW_EXTENSION_MKEY_FLUSH_BYTE] = hca_flush_rights(access);
 	HW_SET(mkc, context, log_page_size, shift);
 	HW_SET(mkc, context, translations_octword_size, octwords);
 	HW_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
@@ -118,11 +162,10 @@ static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
 		hw_store_be64(HW_AT(create_mkey_in, in, klm_pas_mtt) + i * sizeof(uint64_t),
 			      (first_page + i) << shift | rights);
 	int error = (access & SLUICE_ACCESS_FLUSH_PERSISTENCE) != 0
-			    ? create_persistent_key(hca, mr, in, bytes, &number)
-			    : hca_order(hca, HW_CMD_CREATE_MKEY, in, bytes, &number);
+			    ? create_persistent_key(hca, mr, in, bytes)
+			    : hca_key_create(hca, in, bytes, &mr->public.lkey);
 
-	if (error == 0)
-		mr->public.lkey = mr->public.rkey = number << KEY_VARIANT_BITS | variant;
+	mr->public.rkey = mr->public.lkey;
 	free(in);
 	return error;
 }
@@ -155,7 +198,7 @@ int hca_mr_deregister(struct sluice_mr *public)
 {
 	struct hca_mr *mr = (struct hca_mr *)public;
 	struct hca *hca = hca_of(public->pd->device);
-	int error = hca_release(hca, HW_CMD_DESTROY_MKEY, public->lkey >> KEY_VARIANT_BITS);
+	int error = hca_key_destroy(hca, public->lkey);
 
 	if (error != 0)
 		return error;

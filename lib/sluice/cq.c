@@ -64,7 +64,7 @@ int sluice_cq_destroy(struct sluice_cq *cq)
 	class_lock(device);
 	if (cq->queues != 0)
 		error = FAIL(EBUSY,
-			     "%u queues still complete on the CQ: destroy their QPs and SRQs first",
+			     "%u queues still complete on the CQ: destroy their SRQs and QPs first",
 			     cq->queues);
 	else
 		error = device->ops->cq_destroy(cq);

@@ -40,6 +40,11 @@ struct sluice_device *sluice_pd_device(const struct sluice_pd *pd)
 	return pd->device;
 }
 
+uint32_t sluice_pd_lkey(const struct sluice_pd *pd)
+{
+	return pd->lkey;
+}
+
 int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 		       struct sluice_mr **mr)
 {

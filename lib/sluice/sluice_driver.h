@@ -75,6 +75,7 @@ struct sluice_device {
 
 struct sluice_pd {
 	struct sluice_device *device;
+	uint32_t lkey; /* the driver's */
 	uint32_t mrs;
 	uint32_t qps;
 	uint32_t others;

@@ -17,5 +17,6 @@ int test_datagrams(void);
 int test_unreliable(void);
 int test_shared_queues(void);
 int test_xrc(void);
+int test_dma_key(void);
 
 #endif

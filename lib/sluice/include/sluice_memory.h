@@ -18,6 +18,14 @@ int sluice_pd_create(struct sluice_device *device, struct sluice_pd **pd);
 int sluice_pd_destroy(struct sluice_pd *pd);
 struct sluice_device *sluice_pd_device(const struct sluice_pd *pd);
 
+/**
+ * The PD's local DMA lkey, which every device has. With it a local buffer may be any memory from
+ * DPDK's own heaps, mbufs among it, with no registration. It is never valid as an rkey.
+ *
+ * Nothing checks an address that goes with it: a bad one is a wild pointer.
+ */
+uint32_t sluice_pd_lkey(const struct sluice_pd *pd);
+
 /** Rights of a region; a QP takes the remote ones. The device may always read a local buffer. */
 enum sluice_access {
 	SLUICE_ACCESS_LOCAL_WRITE = 1 << 0,

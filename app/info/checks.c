@@ -167,5 +167,9 @@ const struct feature features[] = {
 	{ "xrc", SLUICE_CAP_XRC, shared_queue, SLUICE_OP_SEND, .bytes = MANY_PACKETS,
 	  .shape = { .transport = SLUICE_TRANSPORT_XRC_INITIATOR, .shares_receives = true } },
 	{ "local_dma_lkey", RC, check_dma_key, .bytes = MANY_PACKETS },
+	{ "fast_region", RC | SLUICE_CAP_FAST_REGISTRATION, check_fast_region,
+	  .shape.flags = SLUICE_QP_KEY_OPERATIONS },
+	{ "window", RC | SLUICE_CAP_WINDOWS, check_window, .bytes = MANY_PACKETS,
+	  .shape.flags = SLUICE_QP_KEY_OPERATIONS },
 	{ 0 },
 };

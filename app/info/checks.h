@@ -24,5 +24,7 @@ bool check_persistence(struct rig *rig, const struct feature *feature);
 bool check_cross_channel(struct rig *rig, const struct feature *feature);
 bool check_datagram(struct rig *rig, const struct feature *feature);
 bool check_dma_key(struct rig *rig, const struct feature *feature);
+bool check_fast_region(struct rig *rig, const struct feature *feature);
+bool check_window(struct rig *rig, const struct feature *feature);
 
 #endif

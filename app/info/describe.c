@@ -27,6 +27,8 @@ static const struct {
 	{ SLUICE_CAP_UC, "uc" },
 	{ SLUICE_CAP_SRQ, "srq" },
 	{ SLUICE_CAP_XRC, "xrc" },
+	{ SLUICE_CAP_FAST_REGISTRATION, "fast_registration" },
+	{ SLUICE_CAP_WINDOWS, "windows" },
 };
 
 void describe_text(json_object *parent, const char *key, const char *text)
@@ -82,6 +84,8 @@ static void add_limits(json_object *limits, const struct sluice_device_attr *att
 	ADD_FIELD(limits, attr, max_srq_depth);
 	ADD_FIELD(limits, attr, max_srq_sges);
 	ADD_FIELD(limits, attr, max_xrcds);
+	ADD_FIELD(limits, attr, max_fast_pages);
+	ADD_FIELD(limits, attr, max_window_bytes);
 }
 
 static void add_port(json_object *port, struct sluice_device *device,

@@ -100,6 +100,17 @@ struct hca {
 	struct object_table srqs;
 };
 
+struct hca_mr {
+	struct sluice_mr public;
+	void *address;
+	size_t length;
+	uint64_t iova;
+	/* A fast region has these instead. */
+	struct dma_buffer list;
+	uint32_t list_bytes; /* in use, in whole blocks */
+	uint32_t page_shift;
+};
+
 struct hca_pd {
 	struct sluice_pd public;
 	uint32_t number;
@@ -214,6 +225,13 @@ int hca_pd_destroy(struct sluice_pd *pd);
 int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 		    struct sluice_mr **mr);
 int hca_mr_deregister(struct sluice_mr *mr);
+
+/* keys.c */
+void hca_keys_limits(const struct hca *hca, struct sluice_device_attr *attr);
+int hca_mr_create_fast(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr);
+void hca_mr_set_pages(struct sluice_mr *mr, const struct sluice_page_list *list);
+int hca_mw_create(struct sluice_mw *mw);
+int hca_mw_destroy(struct sluice_mw *mw);
 
 /* path.c */
 /* The UDP source port of a flow, and the flow of a connection. */

@@ -10,13 +10,6 @@
 
 #define MOST_PAGE_SHIFT 30u
 
-struct hca_mr {
-	struct sluice_mr public;
-	void *address;
-	size_t length;
-	uint64_t iova;
-};
-
 uint8_t *hca_key_describe(uint8_t *in, const struct sluice_pd *pd, enum hw_mkey_mode mode)
 {
 	uint8_t *context = HW_AT(create_mkey_in, in, memory_key_mkey_entry);
@@ -202,7 +195,10 @@ int hca_mr_deregister(struct sluice_mr *public)
 
 	if (error != 0)
 		return error;
-	hca->bus->ops->dma_unmap(hca->bus, mr->address, mr->length, mr->iova);
+	if (public->max_pages != 0)
+		hca_dma_free(&hca->dma, &mr->list);
+	else
+		hca->bus->ops->dma_unmap(hca->bus, mr->address, mr->length, mr->iova);
 	free(mr);
 	return 0;
 }

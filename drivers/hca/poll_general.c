@@ -11,6 +11,7 @@ static void note_error(const struct hw_cqe *cqe, struct sluice_completion *out)
 		[HW_SYNDROME_LOCAL_QP_OPERATION] = SLUICE_LOCAL_OPERATION_ERROR,
 		[HW_SYNDROME_LOCAL_PROTECTION] = SLUICE_LOCAL_PROTECTION_ERROR,
 		[HW_SYNDROME_FLUSHED] = SLUICE_FLUSHED,
+		[HW_SYNDROME_BIND] = SLUICE_KEY_OPERATION_ERROR,
 		[HW_SYNDROME_BAD_RESPONSE] = SLUICE_BAD_RESPONSE,
 		[HW_SYNDROME_LOCAL_ACCESS] = SLUICE_LOCAL_ACCESS_ERROR,
 		[HW_SYNDROME_REMOTE_INVALID_REQUEST] = SLUICE_REMOTE_INVALID_REQUEST,
@@ -34,6 +35,10 @@ static void note_receive(const struct sluice_qp *qp, const struct hw_cqe *cqe,
 	uint32_t source = be32toh(cqe->flags_source_qpn);
 
 	note_message(cqe, out);
+	if (opcode_of(cqe) == HW_CQE_RECEIVE_INVALIDATE) {
+		out->invalidated_key = be32toh(cqe->immediate);
+		out->flags = SLUICE_COMPLETION_INVALIDATED;
+	}
 	if (qp != NULL && qp->attr.transport == SLUICE_TRANSPORT_UD) {
 		out->source_qpn = source & HCA_NUMBER_MASK;
 		out->flags |=
@@ -48,6 +53,15 @@ static bool take_send(struct hca_qp *qp, const struct hw_cqe *cqe, struct sluice
 	struct send_queue *sq = &qp->sq;
 	uint16_t block = be16toh(cqe->wqe_counter);
 
+	/* It has failed, so its second half is flushed, and reports for it. */
+	if (unlikely(sq->slots[block & sq->block_mask].opcode == HCA_FIRST_HALF)) {
+		if (opcode_of(cqe) == HW_CQE_REQUEST_ERROR) {
+			note_error(cqe, out);
+			sq->held_status = out->status;
+			sq->held_vendor_error = out->vendor_error;
+		}
+		return false;
+	}
 	if (hca_ignores_overrun(qp->public.attr.send_cq)) {
 		if ((uint16_t)(block - sq->retired_block) > sq->block_mask)
 			return false;
@@ -58,6 +72,12 @@ static bool take_send(struct hca_qp *qp, const struct hw_cqe *cqe, struct sluice
 		sq->retired_block = sq->ends[count & sq->block_mask];
 	}
 	finish_send(qp, cqe, out);
+	if (unlikely(sq->held_status != SLUICE_SUCCESS)) {
+		out->status = sq->held_status;
+		out->vendor_error = sq->held_vendor_error;
+		out->length = 0;
+		sq->held_status = SLUICE_SUCCESS;
+	}
 	return true;
 }
 
@@ -107,7 +127,7 @@ static bool take(struct hca_cq *cq, const struct hw_cqe *cqe, struct sluice_comp
 	} else if (!(is_request(cqe) ? take_send(qp, cqe, out) : take_receive(qp, cqe, out))) {
 		return false;
 	}
-	if (unlikely(opcode_of(cqe) > HW_CQE_RECEIVE_INVALIDATE))
+	if (unlikely(opcode_of(cqe) > HW_CQE_RECEIVE_INVALIDATE && out->status == SLUICE_SUCCESS))
 		note_error(cqe, out);
 	else if (!is_request(cqe))
 		note_receive(out->qp, cqe, out);

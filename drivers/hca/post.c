@@ -113,6 +113,15 @@ static __rte_noinline int hca_lockless_post_send(struct sluice_qp *qp,
 	return count;
 }
 
+/* For a QP with key operations: the fast loop knows nothing of the fence that follows one. */
+static int hca_lockless_post_fenced(struct sluice_qp *qp, const struct sluice_send *requests,
+				    uint16_t count)
+{
+	return unlikely(hca_qp_of(qp)->sq.owes_fence)
+		       ? hca_lockless_post_general(qp, requests, count)
+		       : hca_lockless_post_send(qp, requests, count);
+}
+
 static int guarded_post_send(struct sluice_qp *qp, const struct sluice_send *requests,
 			     uint16_t count)
 {
@@ -138,6 +147,8 @@ void hca_post_init(struct hca_qp *qp, enum guard_kind kind)
 	qp->sq.read_shape =
 		transport == SLUICE_TRANSPORT_RC ? SHAPE(SLUICE_OP_READ, 1, 0) : ANY_PLAIN_FLAGS;
 	qp->sq.unguarded_post = is_plain ? hca_lockless_post_send : hca_lockless_post_general;
+	if (is_plain && (qp->public.attr.flags & SLUICE_QP_KEY_OPERATIONS) != 0)
+		qp->sq.unguarded_post = hca_lockless_post_fenced;
 	qp->sq.guard.kind = kind;
 	qp->public.head.post_send = kind == GUARD_NONE ? qp->sq.unguarded_post : guarded_post_send;
 }

@@ -2,7 +2,8 @@
 /* Posting any request to any send queue. */
 #include "wqe.h"
 
-#define LARGEST_WQE_BYTES RTE_ALIGN_CEIL(HW_SEGMENT_COUNT_MASK *HW_SEGMENT_BYTES, HW_BLOCK_BYTES)
+#define LARGEST_REQUEST_BYTES \
+	((HW_SEGMENT_COUNT_MASK / HW_SEGMENTS_PER_BLOCK + HCA_INVALIDATE_BLOCKS) * HW_BLOCK_BYTES)
 #define PLACEMENTS (SLUICE_PLACEMENT_VISIBILITY | SLUICE_PLACEMENT_PERSISTENCE)
 #define CROSS_CHANNEL_OPCODES (HCA_OPCODE(WAIT) | HCA_OPCODE(SEND_ENABLE) | HCA_OPCODE(RECV_ENABLE))
 
@@ -14,13 +15,19 @@ uint32_t hca_send_opcodes(const struct sluice_device_attr *device,
 			  const struct sluice_qp_attr *attr)
 {
 	uint32_t opcodes = HCA_OPCODE(NOP) | HCA_OPCODE(SEND) | HCA_OPCODE(SEND_IMM);
+	bool has_keys = (attr->flags & SLUICE_QP_KEY_OPERATIONS) != 0;
 
 	if (attr->transport == SLUICE_TRANSPORT_UD)
 		return opcodes;
 	opcodes |= HCA_OPCODE(WRITE) | HCA_OPCODE(WRITE_IMM) | CROSS_CHANNEL_OPCODES;
+	if (has_keys)
+		opcodes |=
+			HCA_OPCODE(LOCAL_INVALIDATE) | HCA_OPCODE(FAST_REGISTER) | HCA_OPCODE(BIND);
 	if (attr->transport == SLUICE_TRANSPORT_UC)
 		return opcodes;
-	opcodes |= HCA_OPCODE(READ);
+	opcodes |= HCA_OPCODE(READ) | (has_keys ? HCA_OPCODE(READ_INVALIDATE) : 0);
+	if ((device->capabilities & SLUICE_CAP_FAST_REGISTRATION) != 0)
+		opcodes |= HCA_OPCODE(SEND_INVALIDATE);
 	if ((device->capabilities & SLUICE_CAP_ATOMIC) != 0)
 		opcodes |= HCA_OPCODE(COMPARE_SWAP) | HCA_OPCODE(FETCH_ADD);
 	if ((device->capabilities & SLUICE_CAP_FLUSH_VISIBILITY) != 0)
@@ -80,6 +87,10 @@ static int check_bare(const struct sluice_qp *qp, const struct sluice_send *requ
 	case SLUICE_OP_SEND_ENABLE:
 	case SLUICE_OP_RECV_ENABLE:
 		return check_enable(qp, request);
+	case SLUICE_OP_FAST_REGISTER:
+		return hca_check_fast_register(qp, request);
+	case SLUICE_OP_BIND:
+		return hca_check_bind(qp, request);
 	default:
 		return 0;
 	}
@@ -99,6 +110,8 @@ static __rte_always_inline int64_t check(const struct hca_qp *qp, const struct s
 		return -EOPNOTSUPP;
 	if ((operations[request->opcode].traits & IS_BARE) != 0)
 		return check_bare(&qp->public, request);
+	if (request->opcode == SLUICE_OP_READ_INVALIDATE && request->sge_count == 0)
+		return -EINVAL;
 	if (request->opcode == SLUICE_OP_ATOMIC_WRITE)
 		return request->sge_count == 1 && request->sges->length == ATOMIC_BYTES
 			       ? ATOMIC_BYTES
@@ -192,8 +205,8 @@ static uint32_t put_body(uint8_t *body, const struct sluice_send *request, uint3
 	}
 }
 
-static void build(const struct hca_qp *qp, struct position *at, uint8_t *wqe,
-		  const struct sluice_send *request, uint32_t length)
+static void build_one(const struct hca_qp *qp, struct position *at, uint8_t *wqe,
+		      const struct sluice_send *request, uint32_t length)
 {
 	struct hw_control_segment *control = (struct hw_control_segment *)wqe;
 	uint32_t transport = put_transport(qp, wqe, request);
@@ -211,30 +224,99 @@ static void build(const struct hca_qp *qp, struct position *at, uint8_t *wqe,
 						      : 0));
 }
 
-/* The one place where a WQE may pass the end of the ring: it is built aside, and copied round. */
-static __rte_noinline void build_wrapping(const struct hca_qp *qp, struct position *at,
-					  const struct sluice_send *request, uint32_t length)
+static void build_umr(const struct hca_qp *qp, struct position *at, uint8_t *wqe,
+		      const struct sluice_send *request)
 {
-	uint8_t aside[LARGEST_WQE_BYTES] __rte_aligned(16) = { 0 };
+	uint32_t key = request->invalidate_key;
+	uint32_t segments;
+
+	if (request->opcode == SLUICE_OP_FAST_REGISTER) {
+		key = request->fast_register.mr->rkey;
+		segments = hca_put_fast_register(&qp->public, wqe, request);
+	} else if (request->opcode == SLUICE_OP_BIND) {
+		key = request->bind.mw->rkey;
+		segments = hca_put_bind(&qp->public, wqe, request);
+	} else {
+		segments = hca_put_invalidate(wqe, key);
+	}
+	put_control(&qp->sq, at, wqe, request, request->opcode, segments, 0);
+	((struct hw_control_segment *)wqe)->immediate = htobe32(key);
+}
+
+/* No device has this opcode: a fenced invalidation follows the READ, and completes for both. */
+static uint16_t add_invalidation(const struct hca_qp *qp, struct position *at, uint8_t *read,
+				 uint16_t read_block, const struct sluice_send *request)
+{
+	struct sluice_send invalidate = { .opcode = SLUICE_OP_LOCAL_INVALIDATE,
+					  .invalidate_key = request->sges->lkey,
+					  .flags = request->flags | SLUICE_SEND_FENCE };
+	struct send_slot *first = &qp->sq.slots[read_block & qp->sq.block_mask];
 	uint16_t block = at->block;
 
-	build(qp, at, aside, request, length);
+	at->posted--;
+	build_umr(qp, at, read + (size_t)(uint16_t)(block - read_block) * HW_BLOCK_BYTES,
+		  &invalidate);
+	qp->sq.slots[block & qp->sq.block_mask] = *first;
+	first->opcode = HCA_FIRST_HALF;
+	((struct hw_control_segment *)read)->flags &= ~HW_WQE_SIGNALED;
+	return block;
+}
+
+/* The fence that SLUICE_SEND_FENCE sets includes the small one, and the strong one includes both.
+ */
+static void add_fence(uint8_t *wqe, uint8_t fence)
+{
+	struct hw_control_segment *control = (struct hw_control_segment *)wqe;
+
+	if (fence == HW_WQE_FENCE_STRONG || (control->flags & HW_WQE_FENCE_MASK) == 0)
+		control->flags = (control->flags & ~HW_WQE_FENCE_MASK) | fence;
+}
+
+/* Returns the block of the request's last WQE. */
+static uint16_t build(struct hca_qp *qp, struct position *at, uint8_t *wqe,
+		      const struct sluice_send *request, uint32_t length)
+{
+	bool is_umr = operations[request->opcode].wqe_opcode == HW_WQE_UMR;
+	uint16_t block = at->block;
+
+	if (unlikely(is_umr))
+		build_umr(qp, at, wqe, request);
+	else
+		build_one(qp, at, wqe, request, length);
+	if (unlikely(qp->sq.owes_fence))
+		add_fence(wqe, HW_WQE_FENCE_SMALL);
+	if (unlikely(request->opcode == SLUICE_OP_FAST_REGISTER))
+		add_fence(wqe, qp->sq.register_fence);
+	qp->sq.owes_fence = is_umr || request->opcode == SLUICE_OP_READ_INVALIDATE;
+	return request->opcode == SLUICE_OP_READ_INVALIDATE
+		       ? add_invalidation(qp, at, wqe, block, request)
+		       : block;
+}
+
+/* The one place where a WQE may pass the end of the ring: it is built aside, and copied round. */
+static __rte_noinline uint16_t build_wrapping(struct hca_qp *qp, struct position *at,
+					      const struct sluice_send *request, uint32_t length)
+{
+	uint8_t aside[LARGEST_REQUEST_BYTES] __rte_aligned(16) = { 0 };
+	uint16_t block = at->block;
+	uint16_t last_block = build(qp, at, aside, request, length);
+
 	for (const uint8_t *from = aside; block != at->block; from += HW_BLOCK_BYTES)
 		memcpy(block_at(&qp->sq, block++), from, HW_BLOCK_BYTES);
+	return last_block;
 }
 
 int hca_lockless_post_rest(struct send_queue *sq, const struct sluice_send *request,
 			   const struct sluice_send *end, struct position at, uint16_t last_block)
 {
-	const struct hca_qp *qp = container_of(sq, struct hca_qp, sq);
+	struct hca_qp *qp = container_of(sq, struct hca_qp, sq);
 	int64_t length = 0;
 
 	for (; request < end && (length = check(qp, request)) >= 0; request++) {
-		last_block = at.block;
 		if (unlikely(may_wrap(sq, at.block)))
-			build_wrapping(qp, &at, request, length);
+			last_block = build_wrapping(qp, &at, request, length);
 		else
-			build(qp, &at, block_at(sq, at.block), request, length);
+			last_block = build(qp, &at, block_at(sq, at.block), request, length);
 		if (sq->ends != NULL)
 			sq->ends[at.posted & sq->block_mask] = at.block;
 	}

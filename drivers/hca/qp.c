@@ -15,6 +15,7 @@
 #define ATOMIC_DATA_BYTES (2 * HW_SEGMENT_BYTES)
 
 enum { TIMESTAMP_FREE_RUNNING = 0, TIMESTAMP_DEVICE_DEFAULT = 1 };
+enum { UMR_FENCE_SMALL = 1, UMR_FENCE_NONE = 2 };
 
 struct geometry {
 	uint32_t wqe_blocks; /* of the largest request */
@@ -37,6 +38,25 @@ void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
 	attr->max_inline_bytes = wqe_bytes - INLINE_HEADER_BYTES;
 	attr->max_recv_sges = rte_align32prevpow2(
 		RTE_MIN(HCA_CAP(hca, max_wqe_sz_rq) / HW_SEGMENT_BYTES, MOST_RECV_SGES));
+}
+
+/* Its largest request is then a READ with invalidate, which is no smaller than any UMR. */
+static bool has_key_operations(const struct sluice_qp_attr *attr)
+{
+	static_assert(1 + HCA_INVALIDATE_BLOCKS >= HCA_UMR_BLOCKS, "room for a UMR");
+	return (attr->flags & SLUICE_QP_KEY_OPERATIONS) != 0;
+}
+
+static uint8_t register_fence(const struct hca *hca)
+{
+	switch (HCA_CAP(hca, umr_fence)) {
+	case UMR_FENCE_NONE:
+		return 0;
+	case UMR_FENCE_SMALL:
+		return HW_WQE_FENCE_SMALL;
+	default:
+		return HW_WQE_FENCE_STRONG;
+	}
 }
 
 static uint32_t header_bytes(const struct sluice_qp_attr *attr)
@@ -67,12 +87,14 @@ static int size_requests(const struct hca *hca, const struct sluice_qp_attr *att
 			    (most - header_bytes(attr)) / HW_SEGMENT_BYTES,
 			    most - header_bytes(attr) - INLINE_LENGTH_BYTES);
 	/* Whether a card's SEND_ENABLE counts WQEs or blocks is not public, so they must agree. */
-	if ((attr->flags & SLUICE_QP_MANAGED_SEND) != 0 && *bytes > HW_BLOCK_BYTES &&
+	if ((attr->flags & SLUICE_QP_MANAGED_SEND) != 0 &&
+	    (*bytes > HW_BLOCK_BYTES || has_key_operations(attr)) &&
 	    (device->capabilities & SLUICE_CAP_SOFTWARE) == 0)
-		return FAIL(EOPNOTSUPP,
-			    "a managed send queue of %s takes only requests of 64 bytes: give "
-			    "RC or UC, at most 2 send_sges and 28 inline_bytes",
-			    device->name);
+		return FAIL(
+			EOPNOTSUPP,
+			"a managed send queue of %s takes only requests of 64 bytes: give "
+			"RC or UC, at most 2 send_sges and 28 inline_bytes, and no key operations",
+			device->name);
 	return 0;
 }
 
@@ -93,6 +115,10 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 	if (error != 0)
 		return error;
 	size->wqe_blocks = (wqe_bytes + HW_BLOCK_BYTES - 1) / HW_BLOCK_BYTES;
+	attr->inline_bytes =
+		size->wqe_blocks * HW_BLOCK_BYTES - header_bytes(attr) - INLINE_LENGTH_BYTES;
+	if (has_key_operations(attr))
+		size->wqe_blocks += HCA_INVALIDATE_BLOCKS;
 	size->send_blocks = rte_align32pow2(attr->send_depth * size->wqe_blocks);
 	if (size->send_blocks > most_blocks)
 		return FAIL(EINVAL,
@@ -107,8 +133,6 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 		size->recv_entries = attr->recv_sges = 0;
 	attr->send_depth = size->send_blocks / size->wqe_blocks;
 	attr->recv_depth = size->recv_entries;
-	attr->inline_bytes =
-		size->wqe_blocks * HW_BLOCK_BYTES - header_bytes(attr) - INLINE_LENGTH_BYTES;
 	if (attr->transport == SLUICE_TRANSPORT_UD)
 		attr->inline_bytes = RTE_MIN(attr->inline_bytes, hca->public.attr.mtu);
 	size->keeps_ends =
@@ -139,6 +163,7 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 		.uar = *uar,
 		.sges = attr->send_sges,
 		.largest_wqe_blocks = size->wqe_blocks,
+		.register_fence = register_fence(hca),
 		.opcodes = hca_send_opcodes(device, attr),
 	};
 	if (uar->page != NULL)
@@ -170,6 +195,7 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 	hca_qp_describe_owners(context, qp->public.pd, attr);
 	HW_SET(qpc, context, uar_page, hca->shares[attr->send_cq->attr.share].uar_number);
 	HW_SET(qpc, context, block_lb_mc, (attr->flags & SLUICE_QP_BLOCK_MULTICAST_LOOPBACK) != 0);
+	HW_SET(qpc, context, fre, has_key_operations(attr));
 	HW_SET(qpc, context, cd_master, (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0);
 	HW_SET(qpc, context, cd_slave_send, (attr->flags & SLUICE_QP_MANAGED_SEND) != 0);
 	HW_SET(qpc, context, cd_slave_receive, (attr->flags & SLUICE_QP_MANAGED_RECV) != 0);
@@ -257,6 +283,7 @@ void hca_qp_purge(struct sluice_qp *public)
 	/* The gates are closed, but a poster may have passed one just before. */
 	hca_guard_wait(&qp->sq.guard);
 	qp->sq.gate.posted = qp->sq.gate.completed = qp->sq.next_block = qp->sq.retired_block = 0;
+	qp->sq.held_status = SLUICE_SUCCESS;
 	*qp->sq.record = 0;
 	hca_guard_leave(&qp->sq.guard, 0);
 	hca_guard_wait(&qp->rq.guard);

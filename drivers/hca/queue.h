@@ -26,6 +26,11 @@
 #define HCA_MOST_LOG_ENTRIES 15u
 /* Asks for CQEs that name the SRQ. Every version of the CQE names the QP. */
 #define HCA_NO_USER_INDEX 0xffffff
+#define HCA_MOST_WINDOW_BYTES (1u << 31)
+#define HCA_UMR_BLOCKS 3u
+#define HCA_INVALIDATE_BLOCKS 2u
+/* The opcode in the slot of a request's first WQE, when its second is the one that completes. */
+#define HCA_FIRST_HALF UINT8_MAX
 #define HCA_HALF_OF_COUNTER 0x8000u
 #define HCA_OPCODE_BIT(opcode) (1u << (opcode))
 #define HCA_OPCODE(name) HCA_OPCODE_BIT(SLUICE_OP_##name)
@@ -64,6 +69,10 @@ struct send_queue {
 	struct bus_uar uar;
 	uint8_t sges;
 	uint8_t largest_wqe_blocks;
+	bool owes_fence;        /* the last WQE was a UMR */
+	uint8_t register_fence; /* what the device wants on a fast registration */
+	uint8_t held_status;    /* the poller's, like the next: the error of a first half */
+	uint8_t held_vendor_error;
 	uint16_t retired_block; /* the poller's; kept only with ends */
 	uint32_t opcodes;       /* the HCA_OPCODE() of each that it takes */
 	/* The block counter after each request, if a managed queue or retiring needs it; or NULL.

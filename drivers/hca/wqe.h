@@ -34,6 +34,11 @@ static const struct operation {
 	[SLUICE_OP_WAIT] = { HW_WQE_WAIT, IS_BARE },
 	[SLUICE_OP_SEND_ENABLE] = { HW_WQE_SEND_ENABLE, IS_BARE },
 	[SLUICE_OP_RECV_ENABLE] = { HW_WQE_RECV_ENABLE, IS_BARE },
+	[SLUICE_OP_SEND_INVALIDATE] = { HW_WQE_SEND_INVALIDATE, HAS_IMM },
+	[SLUICE_OP_READ_INVALIDATE] = { HW_WQE_READ, HAS_REMOTE | FETCHES },
+	[SLUICE_OP_LOCAL_INVALIDATE] = { HW_WQE_UMR, IS_BARE },
+	[SLUICE_OP_FAST_REGISTER] = { HW_WQE_UMR, IS_BARE },
+	[SLUICE_OP_BIND] = { HW_WQE_UMR, IS_BARE },
 };
 
 /* How many of count requests may be posted now. Pairs with the release in poll.c. */
@@ -221,6 +226,14 @@ static __rte_always_inline bool may_wrap(const struct send_queue *sq, uint16_t b
 {
 	return (block & sq->block_mask) + sq->largest_wqe_blocks - 1 > sq->block_mask;
 }
+
+/* post_keys.c. A put returns the segments of the WQE, and leaves its control segment alone. */
+int hca_check_fast_register(const struct sluice_qp *qp, const struct sluice_send *request);
+int hca_check_bind(const struct sluice_qp *qp, const struct sluice_send *request);
+uint32_t hca_put_fast_register(const struct sluice_qp *qp, uint8_t *wqe,
+			       const struct sluice_send *request);
+uint32_t hca_put_bind(const struct sluice_qp *qp, uint8_t *wqe, const struct sluice_send *request);
+uint32_t hca_put_invalidate(uint8_t *wqe, uint32_t key);
 
 /* post_general.c */
 int hca_lockless_post_general(struct sluice_qp *qp, const struct sluice_send *requests,

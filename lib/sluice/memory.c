@@ -51,9 +51,12 @@ int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint3
 	if (pd == NULL || mr == NULL)
 		return FAIL_NULL("pd and mr");
 	struct sluice_device *device = pd->device;
-	int error =
-		class_check_access(device, access, SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS);
+	int error = class_check_access(device, access,
+				       SLUICE_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_WINDOW_BIND |
+					       CLASS_REMOTE_ACCESS);
 
+	if (error == 0)
+		error = CLASS_NEED(device, access & SLUICE_ACCESS_WINDOW_BIND, SLUICE_CAP_WINDOWS);
 	if (error != 0)
 		return error;
 	if (length == 0)
@@ -67,6 +70,9 @@ int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint3
 	error = device->ops->mr_register(pd, address, length, access, mr);
 	if (error == 0) {
 		(*mr)->pd = pd;
+		(*mr)->address = (uintptr_t)address;
+		(*mr)->length = length;
+		(*mr)->access = access;
 		pd->mrs++;
 	}
 	return class_unlock(device, error);

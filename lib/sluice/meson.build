@@ -10,6 +10,7 @@ sluice_sources += files(
     'event.c',
     'frames.c',
     'grouped.c',
+    'keys.c',
     'memory.c',
     'multicast.c',
     'qp.c',

@@ -10,7 +10,8 @@
 #define MANAGED_FLAGS (SLUICE_QP_MANAGED_SEND | SLUICE_QP_MANAGED_RECV)
 #define KNOWN_FLAGS \
 	(SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL | SLUICE_QP_CROSS_CHANNEL | \
-	 MANAGED_FLAGS | SLUICE_QP_GSI | SLUICE_QP_BLOCK_MULTICAST_LOOPBACK)
+	 MANAGED_FLAGS | SLUICE_QP_KEY_OPERATIONS | SLUICE_QP_GSI | \
+	 SLUICE_QP_BLOCK_MULTICAST_LOOPBACK)
 
 static void fill_defaults(const struct sluice_device_attr *device, struct sluice_qp_attr *attr)
 {
@@ -82,6 +83,8 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 	if (class_check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
 	    CLASS_NEED(device, attr->transport == SLUICE_TRANSPORT_UC, SLUICE_CAP_UC) != 0 ||
 	    CLASS_NEED(device, class_is_xrc(attr), SLUICE_CAP_XRC) != 0 ||
+	    CLASS_NEED(device, attr->flags & SLUICE_QP_KEY_OPERATIONS,
+		       SLUICE_CAP_FAST_REGISTRATION) != 0 ||
 	    CLASS_NEED(device, is_ud, SLUICE_CAP_UD) != 0 ||
 	    CLASS_NEED(device, is_cross_channel, SLUICE_CAP_CROSS_CHANNEL) != 0)
 		return -EOPNOTSUPP;
@@ -92,6 +95,8 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 	if (is_cross_channel && is_ud)
 		return FAIL(EOPNOTSUPP,
 			    "a UD QP cannot be cross-channel: use a connected transport");
+	if (is_ud && (attr->flags & SLUICE_QP_KEY_OPERATIONS) != 0)
+		return FAIL(EOPNOTSUPP, "a UD QP has no key operations: use a connected transport");
 	if ((attr->flags & MANAGED_FLAGS) != 0 && !is_cross_channel)
 		return FAIL(EINVAL, "a managed queue needs SLUICE_QP_CROSS_CHANNEL: set that too");
 	if (!is_ud && (attr->qkey != 0 || (attr->flags & SLUICE_QP_GSI) != 0))

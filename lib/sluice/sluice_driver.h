@@ -90,6 +90,16 @@ struct sluice_mr {
 	struct sluice_pd *pd;
 	uint32_t lkey; /* the driver sets both keys */
 	uint32_t rkey;
+	uint64_t address;
+	uint64_t length;
+	uint32_t access;
+	uint32_t max_pages; /* of a fast region, or 0 */
+};
+
+struct sluice_mw {
+	struct sluice_pd *pd;
+	uint32_t rkey; /* the driver's */
+	enum sluice_window_type type;
 };
 
 struct sluice_cq {
@@ -187,6 +197,11 @@ struct sluice_ops {
 	int (*mr_register)(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 			   struct sluice_mr **mr);
 	int (*mr_deregister)(struct sluice_mr *mr);
+	int (*mr_create_fast)(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr);
+	/* Called without the lock. The region has its new keys and range. */
+	void (*mr_set_pages)(struct sluice_mr *mr, const struct sluice_page_list *list);
+	int (*mw_create)(struct sluice_mw *mw);
+	int (*mw_destroy)(struct sluice_mw *mw);
 	/* The class frees it, with free(). */
 	int (*ah_create)(struct sluice_pd *pd, const struct sluice_ah_attr *attr,
 			 struct sluice_ah **ah);

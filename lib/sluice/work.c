@@ -33,6 +33,8 @@ const char *sluice_post_error_text(int error)
 		return "WAIT and the enables need a QP made with SLUICE_QP_CROSS_CHANNEL";
 	case -EXDEV:
 		return "it names an object of another device, share or PD";
+	case -EACCES:
+		return "the window would pass the ends or the rights of its region";
 	case -ENXIO:
 		return "the queue to enable is not managed: make its QP with a MANAGED flag";
 	case -ERANGE:

@@ -19,6 +19,7 @@ int main(int argc, char **argv)
 		{ "shared_queues", test_shared_queues },
 		{ "xrc", test_xrc },
 		{ "dma_key", test_dma_key },
+		{ "keys", test_keys },
 	};
 
 	return fixture_main(argc, argv, topics, COUNT_OF(topics));

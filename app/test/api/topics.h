@@ -18,5 +18,6 @@ int test_unreliable(void);
 int test_shared_queues(void);
 int test_xrc(void);
 int test_dma_key(void);
+int test_keys(void);
 
 #endif

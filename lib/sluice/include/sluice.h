@@ -30,6 +30,7 @@
 #include <sluice_event.h>
 #include <sluice_flush.h>
 #include <sluice_frames.h>
+#include <sluice_keys.h>
 #include <sluice_memory.h>
 #include <sluice_multicast.h>
 #include <sluice_neigh.h>

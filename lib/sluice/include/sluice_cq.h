@@ -29,6 +29,7 @@ enum sluice_status {
 	SLUICE_RNR_RETRY_EXCEEDED,
 	SLUICE_REMOTE_ABORTED,
 	SLUICE_GENERAL_ERROR,
+	SLUICE_KEY_OPERATION_ERROR,
 };
 
 /** The status in words, with its usual cause. */
@@ -38,7 +39,8 @@ enum sluice_completion_flag {
 	SLUICE_COMPLETION_IMM = 1 << 0, /**< imm is valid. */
 	/** A datagram: source_qpn is valid, and a GRH begins the buffers and counts in length. */
 	SLUICE_COMPLETION_GRH = 1 << 1,
-	SLUICE_COMPLETION_IPV4 = 1 << 2, /**< The GRH ends in an IPv4 header. */
+	SLUICE_COMPLETION_IPV4 = 1 << 2,        /**< The GRH ends in an IPv4 header. */
+	SLUICE_COMPLETION_INVALIDATED = 1 << 3, /**< invalidated_key is valid. */
 };
 
 /** With an error status, length, imm, flags and source_qpn are 0. */
@@ -46,7 +48,10 @@ struct sluice_completion {
 	uint64_t id;          /**< From the request. */
 	struct sluice_qp *qp; /**< Of an XRC receive: the target QP, or NULL once that is gone. */
 	uint32_t length;      /**< Bytes received, read or fetched; for RECV_WRITE_IMM, written. */
-	uint32_t imm;
+	union {
+		uint32_t imm;
+		uint32_t invalidated_key;
+	};
 	uint8_t status; /**< enum sluice_status. */
 	uint8_t opcode; /**< enum sluice_opcode. */
 	uint8_t flags;  /**< enum sluice_completion_flag. */
@@ -64,7 +69,7 @@ enum sluice_cq_flag {
 /** What extended polling will read, beyond the id, status and opcode. */
 enum sluice_cq_field {
 	SLUICE_CQ_FIELD_LENGTH = 1 << 0,
-	SLUICE_CQ_FIELD_IMM = 1 << 1, /**< And the flags. */
+	SLUICE_CQ_FIELD_IMM = 1 << 1, /**< Or the invalidated key; and the flags. */
 	SLUICE_CQ_FIELD_QP = 1 << 2,
 	SLUICE_CQ_FIELD_TIMESTAMP = 1 << 3,
 	SLUICE_CQ_FIELD_SOURCE_QPN = 1 << 4, /**< And the flags. */

@@ -53,6 +53,10 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 /** Shared receive queues, with resizing and both their events. */
 #define SLUICE_CAP_SRQ (UINT64_C(1) << 13)
 #define SLUICE_CAP_XRC (UINT64_C(1) << 14)
+/** Fast registration, local invalidation, and SEND and READ with invalidate. */
+#define SLUICE_CAP_FAST_REGISTRATION (UINT64_C(1) << 15)
+/** Memory windows of both types. */
+#define SLUICE_CAP_WINDOWS (UINT64_C(1) << 16)
 #define SLUICE_CAP_MULTICAST (UINT64_C(1) << 24)
 #define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 25)
 /** It spreads a QP group's datagrams by itself. Without this the library does. */
@@ -66,6 +70,7 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_DEVICE_ATTR_PORT (UINT64_C(1) << 2)
 #define SLUICE_DEVICE_ATTR_CLOCK (UINT64_C(1) << 3)
 #define SLUICE_DEVICE_ATTR_SRQ (UINT64_C(1) << 4)
+#define SLUICE_DEVICE_ATTR_KEYS (UINT64_C(1) << 5)
 #define SLUICE_DEVICE_ATTR_GROUPS (UINT64_C(1) << 8)
 
 struct sluice_device_attr {
@@ -117,6 +122,10 @@ struct sluice_device_attr {
 	uint32_t max_srq_depth;
 	uint32_t max_srq_sges;
 	uint32_t max_xrcds;
+
+	/* KEYS. Fast regions, windows and each PD's own key count toward max_mrs. */
+	uint32_t max_fast_pages;
+	uint32_t max_window_bytes;
 };
 
 int sluice_device_query_sized(struct sluice_device *device, struct sluice_device_attr *attr,

@@ -36,6 +36,7 @@ enum sluice_access {
 	SLUICE_ACCESS_FLUSH_VISIBILITY = 1 << 4,
 	/** A region with this must lie in a shared mapping of a file on a disk, or on DAX. */
 	SLUICE_ACCESS_FLUSH_PERSISTENCE = 1 << 5,
+	SLUICE_ACCESS_WINDOW_BIND = 1 << 6, /**< Windows may be bound to the region. */
 };
 
 /**

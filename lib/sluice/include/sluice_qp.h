@@ -48,6 +48,9 @@ enum sluice_qp_flag {
 	SLUICE_QP_GSI = 1 << 5,
 	/** UD only: it does not receive what it sends to a multicast group. Other members do. */
 	SLUICE_QP_BLOCK_MULTICAST_LOOPBACK = 1 << 6,
+	/** It may post the requests of sluice_keys.h, for which its send queue is larger. Not UD.
+	 */
+	SLUICE_QP_KEY_OPERATIONS = 1 << 7,
 };
 
 struct sluice_qp_attr {

@@ -11,6 +11,8 @@ extern "C" {
 
 struct sluice_ah;
 struct sluice_cq;
+struct sluice_mr;
+struct sluice_mw;
 struct sluice_qp;
 
 enum sluice_opcode {
@@ -30,6 +32,15 @@ enum sluice_opcode {
 	SLUICE_OP_WAIT, /**< Holds up this send queue until a CQ has had so many completions. */
 	SLUICE_OP_SEND_ENABLE, /**< Releases the requests of a managed queue. */
 	SLUICE_OP_RECV_ENABLE,
+	/** A SEND that ends the peer's fast region or type 2 window whose key is invalidate_key. */
+	SLUICE_OP_SEND_INVALIDATE,
+	/* These four need SLUICE_QP_KEY_OPERATIONS, and only the first has buffers. */
+	SLUICE_OP_READ_INVALIDATE,  /**< A READ that then invalidates the lkey of its first buffer.
+				     */
+	SLUICE_OP_LOCAL_INVALIDATE, /**< Ends the fast region or window whose key is invalidate_key.
+				     */
+	SLUICE_OP_FAST_REGISTER,
+	SLUICE_OP_BIND, /**< Binds a window at remote_address, and gives it the key rkey. */
 	/* In completions only. */
 	SLUICE_OP_RECV = 128,
 	SLUICE_OP_RECV_WRITE_IMM,
@@ -86,13 +97,28 @@ struct sluice_send_enable {
 	uint32_t count; /**< Of requests since the QP was made or reset. */
 };
 
+struct sluice_send_fast_register {
+	struct sluice_mr *mr;
+	uint32_t access; /**< LOCAL_WRITE and the REMOTE rights. */
+};
+
+struct sluice_send_bind {
+	struct sluice_mw *mw;
+	const struct sluice_mr *mr;
+	uint32_t length; /**< 0 unbinds a window of type 1, and needs no region. */
+	uint32_t access; /**< The REMOTE rights, which the region need not have. */
+};
+
 /** Only the fields that the opcode uses are read. */
 struct sluice_send {
 	uint64_t id;
 	uint8_t opcode; /**< enum sluice_opcode. */
 	uint8_t sge_count;
 	uint16_t flags; /**< enum sluice_send_flag. */
-	uint32_t imm;
+	union {
+		uint32_t imm;
+		uint32_t invalidate_key;
+	};
 	const struct sluice_sge *sges;
 	uint64_t remote_address;
 	uint32_t rkey;
@@ -107,6 +133,8 @@ struct sluice_send {
 		struct sluice_send_datagram datagram;
 		struct sluice_send_wait wait;
 		struct sluice_send_enable enable;
+		struct sluice_send_fast_register fast_register;
+		struct sluice_send_bind bind;
 	};
 };
 
@@ -135,7 +163,8 @@ struct sluice_qp_head {
  *         - -EOPNOTSUPP: an unknown opcode or flag, or one that the device or transport lacks.
  *         - -EPERM: a WAIT or an enable on a QP without SLUICE_QP_CROSS_CHANNEL.
  *         - -EXDEV: the CQ or QP that it names is on another device or share, or the address
- *           handle in another PD.
+ *           handle, region or window in another PD.
+ *         - -EACCES: the window would pass the ends or the rights of its region.
  *         - -ENXIO: the queue to enable is not managed.
  *         - -ERANGE: it would enable more than has been posted.
  *         - -ENOTCONN: the QP is not yet ready to send.

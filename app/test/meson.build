@@ -25,6 +25,7 @@ subdir('device')
 subdir('flush')
 subdir('cm')
 subdir('vfio')
+subdir('lab')
 subdir('lab/interop')
 
 benchmark('icrc', executable('sluice-icrc-bench', 'icrc_bench.c',

@@ -4,6 +4,7 @@ subdir('neigh')
 subdir('cm')
 subdir('channel')
 subdir('flush')
+subdir('qpg')
 
 version_map = meson.current_source_dir() / 'version.map'
 libsluice = both_libraries('sluice', sluice_sources,

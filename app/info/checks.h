@@ -19,6 +19,8 @@ struct feature {
 /* Ends with an entry that has no name. */
 extern const struct feature features[];
 
+bool check_multicast(struct rig *rig, const struct feature *feature);
+bool check_qp_group(struct rig *rig, const struct feature *feature);
 bool check_visibility(struct rig *rig, const struct feature *feature);
 bool check_persistence(struct rig *rig, const struct feature *feature);
 bool check_cross_channel(struct rig *rig, const struct feature *feature);

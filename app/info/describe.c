@@ -17,6 +17,10 @@ static const struct {
 	{ SLUICE_CAP_TIMESTAMP, "timestamp" },
 	{ SLUICE_CAP_IPV4, "ipv4" },
 	{ SLUICE_CAP_IPV6, "ipv6" },
+	{ SLUICE_CAP_MULTICAST, "multicast" },
+	{ SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK, "block_multicast_loopback" },
+	{ SLUICE_CAP_RSS, "rss" },
+	{ SLUICE_CAP_TSS, "tss" },
 	{ SLUICE_CAP_SOFTWARE, "software" },
 	{ SLUICE_CAP_INLINE_PROGRESS, "inline_progress" },
 	{ SLUICE_CAP_CROSS_CHANNEL, "cross_channel" },
@@ -80,6 +84,9 @@ static void add_limits(json_object *limits, const struct sluice_device_attr *att
 	ADD_FIELD(limits, attr, max_inline_bytes);
 	ADD_FIELD(limits, attr, max_initiator_depth);
 	ADD_FIELD(limits, attr, max_responder_depth);
+	ADD_FIELD(limits, attr, max_multicast_groups);
+	ADD_FIELD(limits, attr, max_multicast_members);
+	ADD_FIELD(limits, attr, max_rss_table_size);
 	ADD_FIELD(limits, attr, max_srqs);
 	ADD_FIELD(limits, attr, max_srq_depth);
 	ADD_FIELD(limits, attr, max_srq_sges);

@@ -1,5 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 info_sources = files(
-    'channel_checks.c', 'checks.c', 'datagram_checks.c', 'describe.c', 'flush_checks.c', 'key_checks.c', 'main.c',
-    'rig.c', 'selftest.c',
+    'channel_checks.c',
+    'checks.c',
+    'datagram_checks.c',
+    'describe.c',
+    'flush_checks.c',
+    'group_checks.c',
+    'key_checks.c',
+    'main.c',
+    'rig.c',
+    'selftest.c',
 )

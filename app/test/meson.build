@@ -24,6 +24,7 @@ test('bench_checks', executable('test_bench_checks',
 subdir('device')
 subdir('flush')
 subdir('cm')
+subdir('qpg')
 subdir('vfio')
 subdir('lab')
 subdir('lab/interop')

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
+#include <rte_bitops.h>
 #include <rte_ether.h>
 #include <rte_thash.h>
 

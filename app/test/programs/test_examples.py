@@ -17,6 +17,16 @@ def test_pingpong():
     assert done.returncode == 0 and "10000 round trips, and the ball was hit 20000" in done.stdout
 
 
+@pytest.mark.parametrize("profile, spreader", [("full", "device"), ("connectx", "library")])
+def test_qp_groups_spreads_within_30_percent(profile, spreader):
+    done = run(BUILD / "examples/qp_groups", f"soft,shares=9,profile={profile}")
+    assert done.returncode == 0, done.stderr
+    heading, counts = done.stdout.splitlines()[0].split(":")
+    flows = [int(count) for count in counts.split()]
+    assert heading.endswith(spreader) and len(flows) == 8 and sum(flows) == 1000
+    assert all(abs(count - 125) <= 0.3 * 125 for count in flows)
+
+
 @pytest.mark.parametrize("size", [0, 1, 1 << 20, (20 << 20) + 4097])
 def test_copy_is_exact(tmp_path, size):
     data = random.Random(size).randbytes(size)

@@ -107,7 +107,7 @@ struct soft_qp *soft_rss_choose(const struct soft_qp *parent, const struct roce_
 {
 	const struct roce_deth *deth = (const struct roce_deth *)packet->headers - 1;
 
-	if (packet->traits == 0)
+	if (packet->traits == 0 || !soft_qp_is_receiving(parent))
 		return NULL;
 	uint32_t hash = datagram_hash(parent->rss->key, packet->payload, packet->length,
 				      packet->ip + (packet->ipv6 ? 8 : 12), packet->ipv6 ? 16 : 4,
@@ -115,7 +115,8 @@ struct soft_qp *soft_rss_choose(const struct soft_qp *parent, const struct roce_
 	struct soft_qp *child =
 		soft_find_qp(parent->hca, parent->rss->children[hash & parent->rss->mask]);
 
-	return child != NULL && child->pd == parent->pd ? child : NULL;
+	return child != NULL && child->pd == parent->pd && child->transport == ROCE_UD ? child
+										       : NULL;
 }
 
 static int command_datagram_qp(struct soft_command *command)

@@ -22,7 +22,7 @@ struct soft_rss {
 struct soft_group *soft_find_group(const struct soft_hca *hca, const uint8_t gid[16]);
 /* Takes a QP that is being destroyed out of its groups. */
 void soft_leave_groups(struct soft_qp *qp);
-/* The child of an RSS parent that this datagram is for, or NULL if that has gone. */
+/* The child of an RSS parent that this datagram is for, or NULL if none can take it. */
 struct soft_qp *soft_rss_choose(const struct soft_qp *parent, const struct roce_packet *packet);
 
 #endif

@@ -35,6 +35,7 @@
 #include <sluice_multicast.h>
 #include <sluice_neigh.h>
 #include <sluice_qp.h>
+#include <sluice_qpg.h>
 #include <sluice_srq.h>
 #include <sluice_work.h>
 

@@ -67,6 +67,15 @@ int class_check_access(const struct sluice_device *device, uint32_t access, uint
 	return class_check_bits("the access rights", access, known);
 }
 
+int class_check_qp_access(const struct sluice_device *device, uint32_t access)
+{
+	/* As in Linux, either capability allows both rights. A region still needs the very one. */
+	if ((device->attr.capabilities &
+	     (SLUICE_CAP_FLUSH_VISIBILITY | SLUICE_CAP_FLUSH_PERSISTENCE)) != 0)
+		access &= ~SLUICE_FLUSH_ACCESS;
+	return class_check_access(device, access, SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS);
+}
+
 bool class_mtu_is_valid(uint32_t mtu)
 {
 	return mtu >= SLUICE_MIN_MTU && mtu <= SLUICE_MAX_MTU && rte_is_power_of_2(mtu);

@@ -29,6 +29,7 @@ int class_need(const struct sluice_device *device, bool wanted, uint64_t capabil
 	       const char *name);
 /* Checks rights against those that the object knows and those that the device has. */
 int class_check_access(const struct sluice_device *device, uint32_t access, uint32_t known);
+int class_check_qp_access(const struct sluice_device *device, uint32_t access);
 
 /* Checks ip= too, so that a mistyped address does not cost a bring-up. */
 int class_read_address_arguments(struct devargs *args, struct address_defaults *defaults);

@@ -114,8 +114,7 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 
 	if (error != 0)
 		return error;
-	if (class_check_access(device, attr->access,
-			       SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS) != 0)
+	if (class_check_qp_access(device, attr->access) != 0)
 		return -EOPNOTSUPP;
 	if (class_check_limit("send_depth", attr->send_depth, limits->max_send_depth) != 0 ||
 	    class_check_limit("recv_depth", attr->recv_depth, limits->max_recv_depth) != 0 ||

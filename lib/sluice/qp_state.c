@@ -154,8 +154,7 @@ static int check_params(const struct sluice_device *device, const struct sluice_
 	    class_check_limit("retries", params->retries, MAX_RETRIES) != 0 ||
 	    class_check_limit("rnr_retries", params->rnr_retries, MAX_RETRIES) != 0)
 		return -EINVAL;
-	return class_check_access(device, params->access,
-				  SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS);
+	return class_check_qp_access(device, params->access);
 }
 
 static int check_not_parent(const struct sluice_qp *qp)

@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Messages on a channel that is open. */
+/* Choosing a channel's stream, and the messages on it. */
 #include "channel.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "process.h"
+#include "stream.h"
+#include "values.h"
 
 #define PROTOCOL_VERSION 1
-#define WAIT_STEP_MS 50
+#define TCP_PREFIX "tcp:"
 #define ALIVE_SECONDS 0.25
 #define CLOSE_SECONDS 5
 
@@ -27,18 +29,80 @@ struct header {
 	uint32_t bytes;
 };
 
-static bool can(const struct channel *channel, short events, int wait_ms)
+int split_address(const char *address, char host[HOST_BYTES], uint16_t *port)
 {
-	struct pollfd entry = { .fd = channel->socket, .events = events };
+	const char *end = strrchr(address, ':'), *digits = DEFAULT_PORT, *start = address;
+	uint64_t number;
 
-	return poll(&entry, 1, wait_ms) > 0;
+	if (address[0] == '[' && strchr(address, ']') != NULL) {
+		end = strchr(++start, ']');
+		if (end[1] != '\0')
+			digits = end + 1 + (end[1] == ':');
+	} else if (end != NULL && end == strchr(address, ':')) {
+		digits = end + 1;
+	} else {
+		end = address + strlen(address);
+	}
+	if (!read_number(digits, &number) || number == 0 || number > UINT16_MAX)
+		return fail("the port in \"%s\" must be a number from 1 to 65535", address);
+	(void)snprintf(host, HOST_BYTES, "%.*s", (int)(end - start), start);
+	*port = (uint16_t)number;
+	return 0;
 }
 
-static int wait_until_can(const struct channel *channel, short events)
+/* NULL if the address is one on the RDMA link. */
+static const char *socket_address(const struct options *options, const char *address)
+{
+	if (strncmp(address, TCP_PREFIX, strlen(TCP_PREFIX)) == 0)
+		return address + strlen(TCP_PREFIX);
+	return strchr(address, '/') != NULL || !device_has_wire(options) ? address : NULL;
+}
+
+static int opened(struct channel *channel, int status)
+{
+	if (status != 0)
+		channel_abandon(channel);
+	return status;
+}
+
+int channel_listen(struct channel *channel, struct device *device, const struct options *options)
+{
+	const char *address = socket_address(options, options->listen);
+
+	return opened(channel, address != NULL ? socket_listen(channel, address, options->timeout)
+					       : rdma_listen(channel, device, options));
+}
+
+int channel_connect(struct channel *channel, struct device *device, const struct options *options)
+{
+	const char *address = socket_address(options, options->connect);
+
+	return opened(channel, address != NULL ? socket_connect(channel, address, options->timeout)
+					       : rdma_connect(channel, device, options));
+}
+
+void channel_start(struct channel *channel, const struct stream_ops *ops, double timeout,
+		   const char *peer)
+{
+	*channel = (struct channel){ .stream = ops,
+				     .timeout = timeout > 0 ? timeout : DEFAULT_TIMEOUT_SECONDS,
+				     .peer = peer };
+}
+
+void channel_steer(const struct channel *channel, struct sluice_endpoint *peer)
+{
+	if (!channel->on_link)
+		return;
+	memcpy(peer->mac, channel->path.mac, sizeof(peer->mac));
+	if (peer->mtu > channel->path.mtu)
+		peer->mtu = channel->path.mtu;
+}
+
+static int wait_until_can(struct channel *channel, short events)
 {
 	double deadline = seconds_now() + channel->timeout;
 
-	while (!can(channel, events, WAIT_STEP_MS)) {
+	while (!channel->stream->can(channel, events, WAIT_STEP_MS)) {
 		if (stop_signal != 0)
 			return fail("interrupted");
 		if (seconds_now() > deadline)
@@ -55,9 +119,8 @@ static int transfer(struct channel *channel, short direction, void *data, size_t
 
 		if (wait_until_can(channel, direction) != 0)
 			return -1;
-		done = direction == POLLIN
-			       ? recv(channel->socket, data, bytes, MSG_DONTWAIT)
-			       : send(channel->socket, data, bytes, MSG_DONTWAIT | MSG_NOSIGNAL);
+		done = direction == POLLIN ? channel->stream->read(channel, data, bytes, 0)
+					   : channel->stream->write(channel, data, bytes);
 		if (done < 0 && (errno == EAGAIN || errno == EINTR))
 			continue;
 		if (done <= 0)
@@ -134,10 +197,10 @@ int channel_poll(struct channel *channel)
 {
 	double now = seconds_now();
 
-	while (can(channel, POLLIN, 0)) {
+	while (channel->stream->can(channel, POLLIN, 0)) {
 		struct header header = { MESSAGE_ALIVE, 0 };
 
-		if (recv(channel->socket, &header, sizeof(header), MSG_PEEK | MSG_DONTWAIT) > 0 &&
+		if (channel->stream->read(channel, &header, sizeof(header), MSG_PEEK) > 0 &&
 		    header.type > MESSAGE_ALIVE)
 			return 1;
 		if (receive_header(channel, &header) != 0)
@@ -157,17 +220,21 @@ void channel_close(struct channel *channel)
 		char reason[FAILURE_BYTES];
 	} last = { .header = { MESSAGE_FAILED, (uint32_t)strlen(first_failure()) } };
 	double deadline = seconds_now() + CLOSE_SECONDS;
+	ssize_t sent;
 
-	if (channel->socket < 0)
+	if (channel->stream == NULL)
 		return;
 	memcpy(last.reason, first_failure(), last.header.bytes);
-	if (last.header.bytes > 0)
-		(void)send(channel->socket, &last, sizeof(last.header) + last.header.bytes,
-			   MSG_DONTWAIT | MSG_NOSIGNAL);
-	shutdown(channel->socket, SHUT_WR);
+	for (size_t at = 0, bytes = sizeof(last.header) + last.header.bytes;
+	     last.header.bytes > 0 && at < bytes; at += (size_t)sent) {
+		sent = channel->stream->write(channel, (char *)&last + at, bytes - at);
+		if (sent <= 0)
+			break;
+	}
+	channel->stream->end_writing(channel);
 	while (seconds_now() < deadline) {
-		if (can(channel, POLLIN, WAIT_STEP_MS) &&
-		    recv(channel->socket, &last, sizeof(last), MSG_DONTWAIT) <= 0)
+		if (channel->stream->can(channel, POLLIN, WAIT_STEP_MS) &&
+		    channel->stream->read(channel, &last, sizeof(last), 0) <= 0)
 			break;
 	}
 	channel_abandon(channel);
@@ -175,6 +242,7 @@ void channel_close(struct channel *channel)
 
 void channel_abandon(struct channel *channel)
 {
-	close(channel->socket);
-	channel->socket = -1;
+	if (channel->stream != NULL)
+		channel->stream->close(channel);
+	channel->stream = NULL;
 }

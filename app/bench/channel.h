@@ -1,21 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The side channel on which the two ends agree on the work and swap their endpoints. It carries no
- * test data. Nothing outside channel*.c knows that it is a socket.
+ * test data. Nothing outside channel*.c knows that it is a socket or a QP.
  */
 #ifndef BENCH_CHANNEL_H
 #define BENCH_CHANNEL_H
 
 #include <stddef.h>
 
-#define DEFAULT_TCP_PORT "18515"
+#include "device.h"
+
+#define DEFAULT_PORT "18515"
 
 struct channel {
+	const struct stream_ops *stream; /* NULL while it is closed */
 	int socket;
+	struct rdma_stream *rdma;
 	double timeout;    /* seconds that the peer may stay silent */
 	double last_heard; /* in seconds_now() */
 	double last_spoke;
 	const char *peer; /* "the client" or "the server" */
+	/* A channel on the RDMA link has found the way to the peer: its address, MAC and MTU. */
+	bool on_link;
+	uint32_t address_index;
+	struct sluice_endpoint path;
 };
 
 enum message {
@@ -31,8 +39,10 @@ enum message {
 
 /* A timeout of 0 asks for the default; a listener then waits for its client until interrupted. */
 int channel_pair(struct channel *client, struct channel *server, double timeout);
-int channel_listen(struct channel *channel, const char *address, double timeout);
-int channel_connect(struct channel *channel, const char *address, double timeout);
+int channel_listen(struct channel *channel, struct device *device, const struct options *options);
+int channel_connect(struct channel *channel, struct device *device, const struct options *options);
+/* Sends the QPs of a test the way that the channel has found, which may be through a gateway. */
+void channel_steer(const struct channel *channel, struct sluice_endpoint *peer);
 /* Both ends call this first: it checks that they speak the same protocol. */
 int channel_greet(struct channel *channel);
 

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening a channel: a socket pair, TCP or a UNIX socket. */
-#include "channel.h"
-
+/* A channel on a socket pair, TCP or a UNIX socket. */
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -11,12 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "options.h"
 #include "process.h"
-#include "values.h"
-
-#define WAIT_STEP_MS 50
-#define DEFAULT_CONNECT_SECONDS 5
+#include "stream.h"
 
 struct place {
 	union {
@@ -27,14 +21,43 @@ struct place {
 	socklen_t bytes;
 };
 
+static bool can(struct channel *channel, short events, int wait_ms)
+{
+	struct pollfd entry = { .fd = channel->socket, .events = events };
+
+	return poll(&entry, 1, wait_ms) > 0;
+}
+
+static ssize_t read_bytes(struct channel *channel, void *data, size_t bytes, int flags)
+{
+	return recv(channel->socket, data, bytes, flags | MSG_DONTWAIT);
+}
+
+static ssize_t write_bytes(struct channel *channel, const void *data, size_t bytes)
+{
+	return send(channel->socket, data, bytes, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void end_writing(struct channel *channel)
+{
+	shutdown(channel->socket, SHUT_WR);
+}
+
+static void close_socket(struct channel *channel)
+{
+	close(channel->socket);
+}
+
+static const struct stream_ops socket_ops = { can, read_bytes, write_bytes, end_writing,
+					      close_socket };
+
 static int adopt(struct channel *channel, int socket, double timeout, const char *peer)
 {
 	int on = 1;
 
 	(void)setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-	*channel = (struct channel){ .socket = socket,
-				     .timeout = timeout > 0 ? timeout : DEFAULT_TIMEOUT_SECONDS,
-				     .peer = peer };
+	channel_start(channel, &socket_ops, timeout, peer);
+	channel->socket = socket;
 	return 0;
 }
 
@@ -48,37 +71,16 @@ int channel_pair(struct channel *client, struct channel *server, double timeout)
 	return adopt(server, ends[1], timeout, "the client");
 }
 
-/* Splits HOST, HOST:PORT, :PORT, an IPv6 address, or [IPV6]:PORT, in place. */
-static const char *split_port(char **host)
-{
-	char *colon = strrchr(*host, ':');
-	char *bracket = strchr(*host, ']');
-
-	if (**host == '[' && bracket != NULL) {
-		++*host;
-		*bracket = '\0';
-		if (bracket[1] == '\0')
-			return DEFAULT_TCP_PORT;
-		return bracket + 1 + (bracket[1] == ':');
-	}
-	if (colon == NULL || colon != strchr(*host, ':'))
-		return DEFAULT_TCP_PORT;
-	*colon = '\0';
-	return colon + 1;
-}
-
 static int resolve_host(const char *address, int flags, struct place *place)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = flags }, *found;
-	char text[NI_MAXHOST], *host = text;
-	const char *port;
-	uint64_t number;
+	char host[HOST_BYTES], port[NI_MAXSERV];
+	uint16_t number;
 	int error;
 
-	(void)snprintf(text, sizeof(text), "%s", address);
-	port = split_port(&host);
-	if (!read_number(port, &number) || number == 0 || number > UINT16_MAX)
-		return fail("the port in \"%s\" must be a number from 1 to 65535", address);
+	if (split_address(address, host, &number) != 0)
+		return -1;
+	(void)snprintf(port, sizeof(port), "%u", number);
 	error = getaddrinfo(host[0] != '\0' ? host : NULL, port, &hints, &found);
 	if (error != 0)
 		return fail("cannot look up \"%s\": %s", address, gai_strerror(error));
@@ -131,13 +133,13 @@ static int accept_client(struct channel *channel, int listener, double timeout)
 	return fail("interrupted");
 }
 
-int channel_listen(struct channel *channel, const char *address, double timeout)
+int socket_listen(struct channel *channel, const char *address, double timeout)
 {
 	struct place place;
 	int listener, status, on = 1;
 
 	if (address[0] == '\0')
-		address = ":" DEFAULT_TCP_PORT;
+		address = ":" DEFAULT_PORT;
 	if (resolve(address, AI_PASSIVE, &place) != 0)
 		return -1;
 	listener = new_socket(&place);
@@ -178,7 +180,7 @@ static int try_connect(const struct place *place, double deadline)
 	return -error;
 }
 
-int channel_connect(struct channel *channel, const char *address, double timeout)
+int socket_connect(struct channel *channel, const char *address, double timeout)
 {
 	double deadline = seconds_now() + (timeout > 0 ? timeout : DEFAULT_CONNECT_SECONDS);
 	struct place place;

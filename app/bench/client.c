@@ -136,8 +136,7 @@ static int talk(const struct options *options, struct device *device, struct cha
 
 	if (device_has_wire(options) && device_open(device, options, NULL, false) != 0)
 		return -1;
-	if (options->connect != NULL &&
-	    channel_connect(channel, options->connect, options->timeout) != 0)
+	if (options->connect != NULL && channel_connect(channel, device, options) != 0)
 		return -1;
 	if (channel_greet(channel) != 0 ||
 	    channel_receive(channel, MESSAGE_OFFER, &offer, sizeof(offer)) != 0 ||

@@ -13,7 +13,7 @@
 
 static int run(const struct options *options)
 {
-	struct channel channel = { .socket = -1 };
+	struct channel channel = { 0 };
 
 	if (options->listen != NULL)
 		return server_run(options, &channel);

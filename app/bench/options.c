@@ -40,8 +40,8 @@ struct option {
 	RANGED(name, value, kind, field, tests, 0, 0, help)
 
 static const struct option table[] = {
-	GROUP("Where (an ADDRESS is HOST[:PORT], port " DEFAULT_TCP_PORT
-	      " by default, or a UNIX socket's /path)"),
+	GROUP("Where (ADDRESS: the server's --ip[:PORT, default " DEFAULT_PORT
+	      "], tcp:HOST[:PORT] or a socket's /path)"),
 	OPTION("pair", "", FLAG, pair, MEASURING | TEST_CHAIN,
 	       "start both ends here, a core each, over memif"),
 	OPTION("listen", "[ADDRESS]", OPTIONAL_TEXT, listen, MEASURING,

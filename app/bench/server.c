@@ -77,8 +77,8 @@ static int talk(const struct options *options, struct device *device, struct cha
 	}
 	if (device_open(device, options, folder, true) != 0)
 		return -1;
-	if (!options->pair && (channel_listen(channel, options->listen, options->timeout) != 0 ||
-			       channel_greet(channel) != 0))
+	if (!options->pair &&
+	    (channel_listen(channel, device, options) != 0 || channel_greet(channel) != 0))
 		return -1;
 	if (channel_send(channel, MESSAGE_OFFER, &offer, sizeof(offer)) != 0)
 		return -1;

@@ -79,6 +79,7 @@ static int create_queues(struct session *session)
 	struct sluice_qp_attr attr = {
 		.flags = SLUICE_QP_SINGLE_THREADED,
 		.access = remote_rights(session),
+		.address_index = session->channel->address_index,
 		.send_depth = session->server
 				      ? 1
 				      : plan->depth + (session->marked + session->test->flushes) *
@@ -184,6 +185,7 @@ static int connect_lane(struct session *session, struct lane *lane)
 	if (channel_send(session->channel, MESSAGE_ENDPOINT, &ours, sizeof(ours)) != 0 ||
 	    channel_receive(session->channel, MESSAGE_ENDPOINT, &theirs, sizeof(theirs)) != 0)
 		return -1;
+	channel_steer(session->channel, &theirs.endpoint);
 	most = RTE_MIN(ours.endpoint.mtu, theirs.endpoint.mtu);
 	if (session->plan.mtu > most)
 		return fail("the two ports carry a RoCE MTU of %u at most: lower --mtu", most);

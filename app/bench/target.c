@@ -21,7 +21,8 @@
 struct target {
 	struct device device;
 	struct region region;
-	struct region inbox; /* every SEND lands here, so that none changes the region */
+	struct region inbox;        /* every SEND lands here, so that none changes the region */
+	struct sluice_neigh *neigh; /* answers ARP, neighbour discovery and ping */
 	struct sluice_cq *cq;
 	struct sluice_qp *qp;
 	uint64_t size;
@@ -93,6 +94,8 @@ static int set_up(struct target *target, const struct options *options,
 			  RTE_MAX(target->size, (uint64_t)LEAST_RECEIVE_BYTES),
 			  SLUICE_ACCESS_LOCAL_WRITE) != 0)
 		return -1;
+	if (sluice_neigh_create(device->handle, NULL, &target->neigh) != 0)
+		return fail_to("answer ARP");
 	if (sluice_cq_create(device->handle, &cq_attr, &target->cq) != 0)
 		return fail_to("make a CQ");
 	attr.send_cq = target->cq;
@@ -171,6 +174,7 @@ static int serve(struct target *target, double seconds)
 			if (take_completions(target) != 0)
 				return -1;
 		}
+		sluice_neigh_poll(target->neigh);
 		sched_yield();
 		now = seconds_now();
 		if (now > next_events) {
@@ -197,6 +201,7 @@ int target_run(const struct options *options)
 		sluice_qp_destroy(target.qp);
 	if (target.cq != NULL)
 		sluice_cq_destroy(target.cq);
+	sluice_neigh_destroy(target.neigh);
 	region_destroy(&target.inbox);
 	region_destroy(&target.region);
 	device_close(&target.device);

@@ -12,8 +12,8 @@ from lab.programs import af_packet, host_program
 
 CARD, OTHER_CARD = vfio_user_address(0), vfio_user_address(1)
 NEIGHBOUR = OTHER_CARD[:-1] + "1"  # a second function, and so in the same IOMMU group
-IGB, VIRTIO = nic_address(1), nic_address(2)
-HOST, GUEST = "198.51.100.1", "198.51.100.2"  # the network on which sluice-bench's two ends meet
+IGB, VIRTIO = nic_address(0), nic_address(1)
+HOST, GUEST = "192.0.2.1", "192.0.2.2"  # the two ends meet through the connection manager
 AS_NOBODY = "setpriv --reuid nobody --regid nogroup --clear-groups"
 
 # Messages are many packets long, and of a length that needs padding.
@@ -27,13 +27,11 @@ MESSAGES = 40
 def guest(guest_build, network, start_nic, boot):
     network.veth("card", "peer", mtu=9000)
     cards = [start_nic("--port", af_packet("card")), start_nic()]
-    nics = [TapNic(network.tap("meet", f"{HOST}/24")), TapNic(network.tap("igb"), "igb"),
-            TapNic(network.tap("virtio"), "virtio-iommu")]
+    nics = [TapNic(network.tap("igb"), "igb"), TapNic(network.tap("virtio"), "virtio-iommu")]
     running = boot(Machine(memory_mib=1536, iommu=True, hugepages=320, nics=nics,
                            vfio_user=[card.socket for card in cards],
                            qemu_arguments=["-device", f"virtio-rng-pci,addr={NEIGHBOUR[-4:]}"]))
-    running.run(f"bind-driver vfio-pci {CARD} {OTHER_CARD} {NEIGHBOUR} {IGB} {VIRTIO}\n"
-                f"ip address add {GUEST}/24 dev eth0; ip link set eth0 up")
+    running.run(f"bind-driver vfio-pci {CARD} {OTHER_CARD} {NEIGHBOUR} {IGB} {VIRTIO}")
     return running
 
 

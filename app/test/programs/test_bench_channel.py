@@ -32,8 +32,11 @@ def test_the_client_drives_the_server(short_tmp, family):
     assert not any(short_tmp.iterdir())
 
 
-def test_ends_with_their_own_ports_agree_on_the_mtu(short_tmp):
-    link, address = f"soft,memif={short_tmp}/link,role=", short_tmp / "channel"
+@pytest.mark.parametrize("family", ["unix", "tcp", "cm"])
+def test_ends_with_their_own_ports_agree_on_the_mtu(short_tmp, family):
+    link = f"soft,memif={short_tmp}/link,role="
+    address = {"unix": short_tmp / "channel", "tcp": f"tcp:{free_address()}",
+               "cm": "198.51.100.1:4000"}[family]
     with started(BENCH, "--listen", address, "--device", link + "server,mtu=512",
                  "--ip", "198.51.100.1/24") as server:
         done = connect(address, f"read_bw --count 9 --verify --device {link}client "

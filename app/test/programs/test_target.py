@@ -1,43 +1,27 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """sluice-bench target, with a peer made of scapy at the other end of a private veth pair."""
 
-import ctypes
 import json
-import os
 import select
 import signal
 import socket
 import struct
-import subprocess
 from contextlib import contextmanager
 
 import pytest
 from scapy.contrib.roce import BTH
-from scapy.layers.inet import IP, UDP
-from scapy.layers.l2 import Ether
+from scapy.layers.inet import ICMP, IP, UDP
+from scapy.layers.l2 import ARP, Ether
 
 import roce as op
+from cable import private_cable
 from programs import BENCH, DEADLINE, finish, started
 
-CLONE_NEWNET = 0x40000000
-ETH_P_IP = 0x0800
+ETH_P_IP, ETH_P_ARP = 0x0800, 0x0806
 PEER_MAC, PEER_QPN, FIRST_PSN = "02:00:00:00:00:02", 0x123, 0xfffffe
 MTU, LENGTH = 1024, 65536
 NAK_REMOTE_ACCESS = 0x62
 BTH_END = 14 + 20 + 8 + 12
-
-
-@contextmanager
-def private_network():
-    """This thread, and what it starts, see only a new network namespace."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    with open("/proc/thread-self/ns/net") as home:
-        if libc.unshare(CLONE_NEWNET) != 0:
-            pytest.skip(f"a network namespace needs root: {os.strerror(ctypes.get_errno())}")
-        try:
-            yield
-        finally:
-            assert libc.setns(home.fileno(), CLONE_NEWNET) == 0
 
 
 class Peer:
@@ -85,9 +69,7 @@ class Peer:
 
 @contextmanager
 def target(*options):
-    with private_network():
-        for command in "add target type veth peer name tester", "set target up", "set tester up":
-            subprocess.run(["ip", "link", *command.split()], check=True)
+    with private_cable("target", "tester"):
         with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire, started(
                 BENCH, "target", "--port", "net_af_packet0,iface=target", "--ip", "192.0.2.1/24",
                 "--peer", "192.0.2.2", "--peer-mac", PEER_MAC, "--peer-qpn", hex(PEER_QPN),
@@ -110,6 +92,18 @@ def test_it_announces_a_zeroed_region_and_ends_cleanly(peer):
     assert peer.read(LENGTH - MTU, MTU) == bytes(MTU)
     done = peer.interrupt()
     assert done.returncode == 0 and done.stdout == ""
+
+
+def test_it_answers_arp_and_ping(peer):
+    peer.wire.send(bytes(Ether(src=PEER_MAC, dst=peer.target["mac"]) /
+                         IP(src="192.0.2.2", dst="192.0.2.1") / ICMP(id=7) / (b"ping" * 99)))
+    pong = Ether(peer.wire.recv(9000))[ICMP]
+    assert (pong.type, pong.id, pong.load) == (0, 7, b"ping" * 99)
+    peer.wire.bind(("tester", ETH_P_ARP))
+    peer.wire.send(bytes(Ether(src=PEER_MAC, dst="ff:ff:ff:ff:ff:ff") /
+                         ARP(hwsrc=PEER_MAC, psrc="192.0.2.2", pdst="192.0.2.1")))
+    answer = Ether(peer.wire.recv(9000))[ARP]
+    assert (answer.op, answer.hwsrc, answer.psrc) == (2, peer.target["mac"], "192.0.2.1")
 
 
 def test_what_is_written_can_be_read(peer):

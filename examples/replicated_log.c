@@ -25,7 +25,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <rte_hash_crc.h>
 #include <sluice.h>
 
 #define PORT 7471
@@ -67,10 +66,14 @@ struct end {
 
 static volatile sig_atomic_t stopping;
 
-/* It covers the position too, so that a record in the wrong place is noticed. */
+/* FNV-1a. It covers the position too, so that a record in the wrong place is noticed. */
 static uint32_t checksum(const char *text, uint32_t length, uint64_t position)
 {
-	return rte_hash_crc(text, length, rte_hash_crc_8byte(position, ~length));
+	uint32_t hash = UINT32_C(2166136261) ^ (uint32_t)position;
+
+	for (uint32_t i = 0; i < length; i++)
+		hash = (hash ^ (uint8_t)text[i]) * UINT32_C(16777619);
+	return hash;
 }
 
 /* Checks the records, prints them if there is an output, and returns how many there are. */

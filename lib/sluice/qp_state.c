@@ -172,6 +172,8 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 {
 	int error = class_check_bits("the parameter mask", given->mask, ALL_PARAMS);
 
+	if (error == 0)
+		error = class_check_bits("the parameters' reserved field", given->reserved, 0);
 	if (error == 0 && (given->mask & ~params_of_transport(qp)) != 0)
 		error = FAIL(EINVAL,
 			     "this transport does not take mask bits %#x: see enum sluice_qp_param",

@@ -86,6 +86,19 @@ static void a_port_with_small_buffers_refuses_a_large_mtu(void **state __rte_unu
 	fixture_close(&f);
 }
 
+static void jumbo_frames_have_to_be_asked_for(void **state __rte_unused)
+{
+	struct fixture f;
+
+	fixture_needs_local_device();
+	for (int asked = 0; asked < 2; asked++) {
+		fixture_open(&f, asked ? "port=[net_null0,no-rx=1],mtu=2048"
+				       : "port=[net_null0,no-rx=1]");
+		assert_int_equal(f.attr.mtu, asked ? 2048 : 1024);
+		fixture_close(&f);
+	}
+}
+
 static void the_extension_counters_go_with_the_identity(void **state __rte_unused)
 {
 	struct fixture f;
@@ -257,6 +270,7 @@ int test_devices(void)
 		cmocka_unit_test(arguments_take_effect),
 		cmocka_unit_test(the_list_starts_with_the_software_hca),
 		cmocka_unit_test(a_port_with_small_buffers_refuses_a_large_mtu),
+		cmocka_unit_test(jumbo_frames_have_to_be_asked_for),
 		cmocka_unit_test(the_extension_counters_go_with_the_identity),
 		cmocka_unit_test(qps_on_different_shares_reach_each_other),
 		cmocka_unit_test(service_progress_needs_no_polling),

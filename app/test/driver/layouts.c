@@ -199,12 +199,60 @@ static void doorbell_records_have_cache_lines_to_themselves(void **state)
 	}
 }
 
+/* The software HCA runs requests in order, so only this shows a missing fence. */
+static void a_bind_is_rdma_cores_and_the_next_request_is_fenced(void **state)
+{
+	struct fixture *f = *state;
+	struct sluice_mr *mr;
+	struct sluice_mw *mw;
+
+	fixture_needs(f, SLUICE_CAP_WINDOWS);
+	fixture_pair(f, NULL, &(struct sluice_qp_attr){ .flags = SLUICE_QP_KEY_OPERATIONS }, NULL);
+	assert_ok(sluice_mr_register(f->pd, f->a.memory, 64, SLUICE_ACCESS_WINDOW_BIND, &mr));
+	assert_ok(sluice_mw_create(f->pd, SLUICE_WINDOW_TYPE_2, &mw));
+	uint32_t key = sluice_rkey_next(sluice_mw_rkey(mw));
+	struct sluice_sge sge = end_sge(&f->a, 0, 8);
+	const struct {
+		struct mlx5_wqe_ctrl_seg control;
+		struct mlx5_wqe_umr_ctrl_seg umr;
+		struct mlx5_wqe_mkey_context_seg context;
+		struct mlx5_wqe_umr_klm_seg list[4];
+		struct mlx5_wqe_ctrl_seg later[2][HW_SEGMENTS_PER_BLOCK];
+	} *ring = (const void *)hca_qp_of(f->a.qp)->sq.ring;
+
+	post_one(f->a.qp,
+		 (struct sluice_send){ .opcode = SLUICE_OP_BIND,
+				       .remote_address = (uintptr_t)f->a.memory,
+				       .rkey = key,
+				       .bind = { mw, mr, 64, SLUICE_ACCESS_REMOTE_READ } });
+	for (int i = 0; i < 2; i++) {
+		post_one(f->a.qp, fixture_request(f, SLUICE_OP_WRITE, i, &sge));
+		expect_completion(f, f->a.cq, i, SLUICE_SUCCESS);
+	}
+	assert_int_equal(be32toh(ring->control.opmod_idx_opcode), MLX5_OPCODE_UMR);
+	assert_int_equal(ring->umr.flags, MLX5_WQE_UMR_CTRL_FLAG_INLINE |
+						  MLX5_WQE_UMR_CTRL_FLAG_TRNSLATION_OFFSET |
+						  MLX5_WQE_UMR_CTRL_FLAG_CHECK_FREE);
+	assert_true(be64toh(ring->umr.mkey_mask) & MLX5_WQE_UMR_CTRL_MKEY_MASK_QPN);
+	assert_int_equal(be32toh(ring->context.qpn_mkey),
+			 sluice_qp_number(f->a.qp) << 8 | (key & 0xff));
+	assert_int_equal(ring->context.access_flags,
+			 MLX5_WQE_MKEY_CONTEXT_ACCESS_FLAGS_REMOTE_READ);
+	assert_int_equal(be32toh(ring->list[0].mkey), sluice_mr_lkey(mr));
+	assert_int_equal(ring->later[0]->fm_ce_se,
+			 MLX5_WQE_CTRL_CQ_UPDATE | MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE);
+	assert_int_equal(ring->later[1]->fm_ce_se, MLX5_WQE_CTRL_CQ_UPDATE);
+	assert_ok(sluice_mw_destroy(mw));
+	assert_ok(sluice_mr_deregister(mr));
+}
+
 int test_layouts(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(cqe_fields_are_where_rdma_core_has_them),
 		FIXTURE_TEST(constants_are_those_of_rdma_core),
 		FIXTURE_TEST(the_driver_builds_the_wqes_that_rdma_core_would),
+		FIXTURE_TEST(a_bind_is_rdma_cores_and_the_next_request_is_fenced),
 		FIXTURE_TEST(a_short_receive_ends_with_the_invalid_key),
 		FIXTURE_TEST(doorbell_records_have_cache_lines_to_themselves),
 	};

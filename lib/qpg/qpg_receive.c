@@ -55,12 +55,13 @@ int qpg_queue_fill(struct qpg_queue *queue)
 	return 0;
 }
 
-/* Datagram i has the id taken_ids[i]. The queue has none taken before. */
+/* Datagram i has the id taken_ids[i]. Those taken before must have been posted again. */
 static int take(struct qpg_queue *queue, struct sluice_qpg_datagram *datagrams, uint16_t capacity)
 {
 	struct sluice_completion completions[QPG_BURST];
 	int count = sluice_cq_poll(queue->cq, completions, RTE_MIN(capacity, QPG_BURST));
 
+	queue->taken = 0;
 	for (int i = 0; i < count; i++) {
 		const struct sluice_completion *completion = &completions[i];
 
@@ -122,7 +123,7 @@ static void fan_out(struct sluice_qpg *group)
 	struct qpg_queue *parent = &group->parent;
 	int count = take(parent, datagrams, QPG_BURST);
 
-	for (int i = 0; i < count; i++) {
+	for (uint32_t i = 0; i < parent->taken; i++) {
 		uint32_t entry = sluice_qpg_hash(group, &datagrams[i]) % QPG_TABLE_SIZE;
 		uint16_t index = __atomic_load_n(&group->table[entry], __ATOMIC_RELAXED);
 

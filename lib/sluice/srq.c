@@ -63,7 +63,7 @@ static void fill_defaults(const struct sluice_device_attr *device, struct sluice
 static void count_uses(struct sluice_pd *pd, const struct sluice_srq_attr *attr, int change)
 {
 	pd->others += change;
-	if (attr->xrcd != NULL) {
+	if (attr->cq != NULL) {
 		class_count_claim(&attr->xrcd->members, attr->cq, change);
 		attr->cq->queues += change;
 	}

@@ -17,7 +17,8 @@
 #include "tests.h"
 
 #define DEFAULT_SECONDS 1
-#define WARM_UP_TRIPS 128
+#define WARM_UP_TRIPS 4096
+#define WARM_UP_SECONDS 0.5
 #define MOST_BYTES (1 << 20)
 
 struct chain {
@@ -118,6 +119,16 @@ static int64_t retransmits(const struct chain *chain)
 	return ours < 0 ? -1 : ours + device_retransmits(&chain->relay.end.device);
 }
 
+/* Once round every ring, or the first case would pay for touching the link's pages. */
+static int warm_up(struct chain *chain)
+{
+	chain->client.hurries = true;
+	int status = run_application(chain, false, WARM_UP_SECONDS, WARM_UP_TRIPS);
+
+	chain->client.hurries = false;
+	return status;
+}
+
 static int measure(struct chain *chain, struct outcome *outcome)
 {
 	const struct options *options = chain->options;
@@ -127,7 +138,7 @@ static int measure(struct chain *chain, struct outcome *outcome)
 
 	if (options->count != NOT_GIVEN)
 		seconds = INFINITY;
-	else if (run_application(chain, outcome->computing, seconds / 5, WARM_UP_TRIPS) != 0)
+	else if (warm_up(chain) != 0)
 		return -1;
 	double started = seconds_now();
 	uint64_t first_tick = rte_rdtsc();

@@ -24,6 +24,7 @@ struct chain_end {
 	struct sluice_cq *cq;
 	struct sluice_qp *qps[CHAIN_LEGS];
 	uint32_t size;
+	bool hurries; /* the client makes no pause between messages */
 };
 
 struct chain_relay {

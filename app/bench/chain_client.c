@@ -91,7 +91,8 @@ static int32_t serve(void *unused __rte_unused)
 
 	if (order == REST)
 		return -EAGAIN;
-	if (order == GO && client.awaited == 0 && rte_rdtsc() >= client.due)
+	if (order == GO && client.awaited == 0 &&
+	    (client.end->hurries || rte_rdtsc() >= client.due))
 		failure = start_trip(client.end);
 	if (failure == NULL)
 		failure = take_completion(client.end);

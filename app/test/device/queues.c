@@ -185,6 +185,44 @@ static void a_buffer_may_cross_pages_that_lie_apart(void **state)
 	assert_true(is_zero(slot.pages[SRQ_PAGE] + 699, HW_PAGE_SIZE - 699));
 }
 
+static struct command command_indirect_key(uint32_t room, uint32_t length)
+{
+	struct command create = command_create_mkey();
+
+	create.in_length = HW_SIZE(create_mkey_in);
+	HW_SET(mkc, MKC_OF(create), access_mode_1_0, HW_MKEY_INDIRECT);
+	HW_SET(mkc, MKC_OF(create), translations_octword_size, room);
+	HW_SET(mkc, MKC_OF(create), len, length);
+	return create;
+}
+
+/* The list is searched for each packet, so its length bounds how long a round can take. */
+static void an_indirect_key_has_a_bounded_list(void **state)
+{
+	(void)state;
+	bare_setup(NULL);
+	assert_int_equal(slot_try(command_indirect_key((1U << 16) + 1, 0)),
+			 HW_STATUS_BAD_PARAMETER);
+	const struct hw_data_segment parts[] = {
+		bare_buffer(TARGET_ADDRESS, 0),        bare_buffer(TARGET_ADDRESS + 3000, 10),
+		bare_buffer(TARGET_ADDRESS + 2000, 1), bare_buffer(TARGET_ADDRESS, 0),
+		bare_buffer(TARGET_ADDRESS, 100),
+	};
+	struct command create = command_indirect_key(1U << 16, 111);
+	union wqe wqe = bare_write(100);
+
+	memcpy(create.in + create.in_length, parts, sizeof(parts));
+	create.in_length += sizeof(parts);
+	wqe.remote.rkey = rte_cpu_to_be_32(slot_do(create) << 8);
+	wqe.remote.address = rte_cpu_to_be_64(SOURCE_ADDRESS + 3);
+	bare_post(&wqe, 1);
+	assert_int_equal(bare_await(), HW_SYNDROME_NONE);
+	assert_memory_equal(slot.pages[TARGET_PAGE] + 3003, slot.pages[SOURCE_PAGE], 7);
+	assert_memory_equal(slot.pages[TARGET_PAGE] + 2000, slot.pages[SOURCE_PAGE] + 7, 1);
+	assert_memory_equal(slot.pages[TARGET_PAGE], slot.pages[SOURCE_PAGE] + 8, 92);
+	assert_true(is_zero(slot.pages[TARGET_PAGE] + 92, 2000 - 92));
+}
+
 int test_queues(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -194,6 +232,7 @@ int test_queues(void)
 		cmocka_unit_test(a_bad_receive_wqe_stores_nothing),
 		cmocka_unit_test(memory_that_cannot_be_reached_gives_an_error),
 		cmocka_unit_test(a_buffer_may_cross_pages_that_lie_apart),
+		cmocka_unit_test(an_indirect_key_has_a_bounded_list),
 	};
 
 	return cmocka_run_group_tests_name("queues", tests, slot_open, slot_close);

@@ -8,6 +8,7 @@
 #include "hw_regs.h"
 
 #define MAX_LIST_SEGMENTS (1u << 24)
+#define MAX_PARTS (1u << 16) /* as log_max_klm_list_size says */
 #define PAGES_PER_SEGMENT 2u
 
 static unsigned int mode_of(const uint8_t *context)
@@ -104,7 +105,7 @@ static int keep_list(struct soft_command *command, struct soft_mkey *mkey)
 	uint32_t given = (command->in_length - HW_SIZE(create_mkey_in)) / HW_SEGMENT_BYTES;
 	uint32_t room = HW_GET(mkc, mkey->context, translations_octword_size);
 
-	if (room > MAX_LIST_SEGMENTS)
+	if (room > (mode_of(mkey->context) == HW_MKEY_INDIRECT ? MAX_PARTS : MAX_LIST_SEGMENTS))
 		return REFUSE(command, BAD_PARAMETER, "its list is too long");
 	void *entries = calloc(room + 1, HW_SEGMENT_BYTES);
 

@@ -2,20 +2,26 @@
 /* Keys made of ranges of other keys, as memory windows are. Those keys are checked at each use. */
 #include "device/mkey.h"
 
-/* The key and address behind this offset, with *length cut to what they cover. */
-static const struct soft_mkey *resolve(const struct soft_mkey *mkey, uint64_t offset,
+/* It only moves on, so that one copy walks the list once. */
+struct place {
+	uint32_t part;
+	uint64_t offset; /* from the start of that part */
+};
+
+/* The key and address behind this place, with *length cut to what they cover. */
+static const struct soft_mkey *resolve(const struct soft_mkey *mkey, struct place *place,
 				       size_t *length, bool write, uint64_t *address)
 {
-	for (uint32_t i = 0; i < mkey->list_segments; i++) {
-		const struct hw_data_segment *part = &mkey->parts[i];
+	for (; place->part < mkey->list_segments; place->part++) {
+		const struct hw_data_segment *part = &mkey->parts[place->part];
 		uint32_t part_length = rte_be_to_cpu_32(part->length);
 
-		if (offset >= part_length) {
-			offset -= part_length;
+		if (place->offset >= part_length) {
+			place->offset -= part_length;
 			continue;
 		}
-		*length = RTE_MIN(*length, part_length - offset);
-		*address = rte_be_to_cpu_64(part->address) + offset;
+		*length = RTE_MIN(*length, part_length - place->offset);
+		*address = rte_be_to_cpu_64(part->address) + place->offset;
 		const struct soft_mkey *target = soft_mkey_check(
 			mkey->hca, rte_be_to_cpu_32(part->lkey), mkey->pd,
 			write ? SOFT_LOCAL_WRITE : SOFT_LOCAL_READ, *address, *length);
@@ -29,7 +35,8 @@ void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t len
 {
 	size_t covered = length;
 	uint64_t address;
-	const struct soft_mkey *target = resolve(mkey, offset, &covered, write, &address);
+	const struct soft_mkey *target =
+		resolve(mkey, &(struct place){ .offset = offset }, &covered, write, &address);
 
 	if (target == NULL || covered != length)
 		return NULL;
@@ -39,13 +46,14 @@ void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t len
 bool soft_indirect_copy(const struct soft_mkey *mkey, uint64_t offset, void *bytes, size_t length,
 			bool write)
 {
-	for (size_t done = 0, step; done < length; done += step) {
+	struct place place = { .offset = offset };
+
+	for (size_t done = 0, step; done < length; done += step, place.offset += step) {
 		uint8_t *at = (uint8_t *)bytes + done;
 		uint64_t address;
 
 		step = length - done;
-		const struct soft_mkey *target =
-			resolve(mkey, offset + done, &step, write, &address);
+		const struct soft_mkey *target = resolve(mkey, &place, &step, write, &address);
 
 		if (target == NULL ||
 		    !(write ? soft_memory_write(&target->memory, address - target->start, at, step)

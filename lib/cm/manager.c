@@ -4,6 +4,7 @@
 
 #include <rte_byteorder.h>
 
+#include "../neigh/neigh.h"
 #include "cm.h"
 
 #define DEFAULT_CONNECTIONS 4096
@@ -124,16 +125,18 @@ static void serve_held_requests(struct sluice_cm *cm)
 	cm->held_count = kept;
 }
 
-/* With too many strangers waiting, it is dropped. So they cannot fill the neighbour table. */
+/* With too many strangers waiting, another is dropped. So they cannot fill the neighbour table. */
 static void take_req(struct sluice_cm *cm, struct cm_peer *peer, const struct cm_message *req)
 {
-	if (cm->held_count == CM_HELD_REQUESTS)
+	bool full = cm->held_count == CM_HELD_REQUESTS;
+
+	if (full && !neigh_has_mac_for(cm->neigh, peer->address_index, &peer->gid))
 		return;
 	int error = find_mac(cm, peer);
 
 	if (error == 0)
 		cm_take_req(cm, peer, req);
-	else if (error == -EINPROGRESS)
+	else if (error == -EINPROGRESS && !full)
 		cm->held[cm->held_count++] = (struct held_request){ *peer, *req };
 }
 

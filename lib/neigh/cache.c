@@ -74,6 +74,19 @@ bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, ui
 	return entry != NULL && entry->state >= ENTRY_KNOWN;
 }
 
+bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
+		       const struct sluice_gid *peer)
+{
+	const struct sluice_address_attr *from = neigh_address_at(neigh, address_index);
+
+	if (from == NULL)
+		return false;
+	const struct sluice_gid *hop = neigh_next_hop(from, peer);
+
+	return neigh_own_address(neigh, peer, from->vlan) != NULL ||
+	       (hop != NULL && neigh_is_known(neigh, hop, from->vlan));
+}
+
 /* A failure is kept for one more interval, so that everyone who waits for it sees it. */
 static void ask_again(struct sluice_neigh *neigh, struct neighbour *entry)
 {

@@ -105,6 +105,9 @@ const struct sluice_gid *neigh_next_hop(const struct sluice_address_attr *from,
 void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan,
 		 const struct rte_ether_addr *mac, bool for_us);
 bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan);
+/* Whether sluice_neigh_resolve() has the MAC at hand. It asks nobody and makes no entry. */
+bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
+		       const struct sluice_gid *peer);
 void neigh_cache_tick(struct sluice_neigh *neigh);
 
 /* packet.c. A frame that finds the queue full is lost, as it could be on the wire. */

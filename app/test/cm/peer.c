@@ -86,7 +86,7 @@ struct mad mad_request(uint32_t id, uint32_t qpn)
 	return mad;
 }
 
-void peer_send_bytes(const struct mad *mad, uint32_t length)
+static void send_bytes(struct sluice_ah *ah, const struct mad *mad, uint32_t length)
 {
 	struct sluice_sge sge = end_sge(&gsi, 0, length);
 
@@ -95,8 +95,19 @@ void peer_send_bytes(const struct mad *mad, uint32_t length)
 					       .flags = SLUICE_SEND_SIGNALED,
 					       .sges = &sge,
 					       .sge_count = 1,
-					       .datagram = { to_far, 1, SLUICE_GSI_QKEY } });
+					       .datagram = { ah, 1, SLUICE_GSI_QKEY } });
 	nodes_idle(0);
+}
+
+void peer_send_bytes(const struct mad *mad, uint32_t length)
+{
+	send_bytes(to_far, mad, length);
+}
+
+void peer_send_through(struct sluice_ah *ah, struct mad mad)
+{
+	send_bytes(ah, &mad, sizeof(mad));
+	peer_expect_nothing();
 }
 
 void peer_send(struct mad mad)

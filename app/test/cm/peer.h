@@ -56,6 +56,7 @@ struct mad mad_request(uint32_t id, uint32_t qpn);
 /* Bytes past the end of the MAD are zeros. */
 void peer_send_bytes(const struct mad *mad, uint32_t length);
 void peer_send(struct mad mad);
+void peer_send_through(struct sluice_ah *ah, struct mad mad);
 struct mad peer_expect(int kind);
 /* Passes over repeats of a message. */
 struct mad peer_expect_after(const struct mad *repeated, int kind);

@@ -216,6 +216,29 @@ static void requests_past_the_backlog_wait_for_room(void **state)
 	assert_ok(sluice_cm_release(second));
 }
 
+static void a_peer_that_answers_no_arp_keeps_no_neighbour_out(void **state)
+{
+	struct sluice_gid known = gid_of(NEAR_IP);
+	struct sluice_ah_attr path = { .gid = gid_of(FAR_IP) };
+	int index = sluice_address_add(near.fixture.device, "192.0.2.9/24");
+	struct sluice_ah *from_stranger;
+
+	(void)state;
+	assert_true(index > 0);
+	assert_ok(sluice_neigh_destroy(near.neigh));
+	near.neigh = NULL;
+	assert_ok(sluice_neigh_add(sluice_cm_neigh(far.cm), 0, &known, near.fixture.attr.mac));
+	path.address_index = index;
+	memcpy(path.mac, far.fixture.attr.mac, sizeof(path.mac));
+	assert_ok(sluice_ah_create(near.fixture.pd, &path, &from_stranger));
+	for (uint32_t i = 1; i <= 100; i++)
+		peer_send_through(from_stranger, mad_request(ID + i, QPN + i));
+	get_accepted(&patient);
+	side_release(&side);
+	assert_ok(sluice_ah_destroy(from_stranger));
+	assert_ok(sluice_address_remove(near.fixture.device, index));
+}
+
 static void each_question_is_asked_so_many_times(void **state)
 {
 	const struct sluice_cm_params hasty = { .timeout_ms = 5, .attempts = 3 };
@@ -343,6 +366,7 @@ int test_protocol(void)
 		PEER_TEST(wrong_numbers_change_nothing),
 		PEER_TEST(a_peer_that_restarts_ends_its_old_connection),
 		PEER_TEST(requests_past_the_backlog_wait_for_room),
+		PEER_TEST(a_peer_that_answers_no_arp_keeps_no_neighbour_out),
 		PEER_TEST(each_question_is_asked_so_many_times),
 		PEER_TEST(an_mra_buys_time_and_a_repeated_reply_gets_its_rtu),
 		PEER_TEST(a_refused_mtu_is_lowered_until_none_is_left),

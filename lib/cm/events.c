@@ -159,7 +159,7 @@ int sluice_cm_await(struct sluice_connection *connection, struct sluice_cm_event
 		    unsigned int timeout_ms)
 {
 	char peer[SLUICE_GID_TEXT_BYTES];
-	struct sluice_cm_event unwanted;
+	struct sluice_cm_event unwanted = { 0 };
 
 	if (connection == NULL)
 		return FAIL_NULL("connection");

@@ -66,20 +66,38 @@ test_build() {
 	phase "Programs$1" junit python_tests "$2" app/test/programs 600 || true
 }
 
+# The slowest linter takes the CPU time that the tests and the guests leave.
+start_tidy() {
+	SLUICE_BUILD=$build timeout 3600 nice -n 19 devtools/lint.sh --only clang-tidy \
+		>"$results.tidy" 2>&1 </dev/null &
+	tidy_pid=$!
+}
+
+finish_tidy() {
+	local status=0
+	wait "$tidy_pid" || status=$?
+	tidy_pid=
+	cat "$results.tidy"
+	return $status
+}
+
 cd "$root"
 devtools/setup.sh "${groups[@]}"
 results=$(mktemp -d -t sluice-test-XXXXXX)/results
-trap 'rm -rf "${results%/*}"' EXIT
+tidy_pid=
+trap '[ -z "$tidy_pid" ] || kill "$tidy_pid"; rm -rf "${results%/*}"' EXIT
 trap 'exit 130' INT
 
 if test_build "" "$build" 1 && $all; then
-	for linter in clang-format clang-tidy shellcheck flake8 mypy; do
+	for linter in clang-format shellcheck flake8 mypy; do
 		SLUICE_BUILD=$build phase "$linter" check devtools/lint.sh --only "$linter" || true
 	done
+	start_tidy
 	# -O1 compiles in half the time, and this is the build that has the thread checks.
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 test_build ", sanitized" "$build/sanitized" 3 \
 		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dthread_checks=true || true
-	phase "Lab" junit python_tests "$build" app/test/lab 1200 || true
+	phase "Lab" junit python_tests "$build" app/test/lab 1800 || true
+	phase "clang-tidy, the rest" check finish_tidy || true
 fi
 
 printf '\n%s%-28s %4d s\n' "$summary" "In all" $SECONDS

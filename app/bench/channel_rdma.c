@@ -30,6 +30,7 @@ struct slots {
 
 /* Messages complete in order, so four counts say what every slot holds. An empty one is the end. */
 struct rdma_stream {
+	int cm_error;
 	struct sluice_cm *cm;
 	struct sluice_connection *connection;
 	struct sluice_cq *cq;
@@ -221,8 +222,11 @@ static struct sluice_qp_params qp_params(const struct options *options)
 static bool next_event(struct rdma_stream *stream, double deadline, struct sluice_cm_event *event)
 {
 	while (stop_signal == 0 && seconds_now() < deadline) {
-		if (sluice_cm_poll(stream->cm, event, 1) == 1)
-			return true;
+		int count = sluice_cm_poll(stream->cm, event, 1);
+
+		stream->cm_error = RTE_MIN(count, 0);
+		if (count != 0)
+			return count > 0;
 		usleep(IDLE_MICROSECONDS);
 	}
 	return false;
@@ -267,6 +271,9 @@ static int accept_client(struct channel *channel, struct device *device,
 				return fail_to("accept the client");
 		}
 	}
+	if (stream->cm_error != 0)
+		return fail("the device failed while waiting for a client: %s",
+			    strerror(-stream->cm_error));
 	return stop_signal != 0 ? fail("interrupted")
 				: fail("no client came in %g s (--timeout)", options->timeout);
 }

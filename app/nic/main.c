@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
+#include <rte_common.h>
 #include <rte_eal.h>
 
 #include <sluice_eal.h>
@@ -15,6 +17,7 @@
 #include "server.h"
 
 #define EXIT_USAGE 2
+#define MOST_BYTES_FOR_GUEST (UINT64_C(2) << 30)
 #define DEVICE_NAME "soft"
 
 static const char usage[] =
@@ -114,6 +117,29 @@ static int parse_device(const struct options *options, struct devargs **args)
 	return error;
 }
 
+/* Past this limit allocations fail, so a greedy guest's commands are refused and the host is safe.
+ */
+static int limit_memory(void)
+{
+	FILE *status = fopen("/proc/self/status", "re");
+	unsigned long long kilobytes = 0;
+	struct rlimit limit;
+	char line[256];
+
+	while (status != NULL && kilobytes == 0 && fgets(line, sizeof(line), status) != NULL) {
+		if (strncmp(line, "VmData:", strlen("VmData:")) == 0)
+			kilobytes = strtoull(line + strlen("VmData:"), NULL, 10);
+	}
+	if (status != NULL)
+		(void)fclose(status);
+	if (kilobytes == 0 || getrlimit(RLIMIT_DATA, &limit) != 0)
+		return FAIL(ENOENT, "cannot read this process's memory use: mount /proc");
+	limit.rlim_cur = RTE_MIN(limit.rlim_cur, (rlim_t)(kilobytes * 1024 + MOST_BYTES_FOR_GUEST));
+	if (setrlimit(RLIMIT_DATA, &limit) != 0)
+		return FAIL(errno, "cannot limit this process's memory: %s", strerror(errno));
+	return 0;
+}
+
 static int serve_device(const struct options *options)
 {
 	struct function function;
@@ -125,7 +151,9 @@ static int serve_device(const struct options *options)
 	devargs_free(args);
 	if (error != 0)
 		return error;
-	error = server_run(&function, options->socket, &stop);
+	error = limit_memory();
+	if (error == 0)
+		error = server_run(&function, options->socket, &stop);
 	function_destroy(&function);
 	return error;
 }

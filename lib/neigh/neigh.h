@@ -58,6 +58,7 @@ struct sluice_neigh {
 	uint64_t now;
 	uint64_t last_tick;
 	uint64_t next_refresh;
+	bool join_failed; /* so the next refresh tries again */
 	uint64_t lookups;
 	struct own_address addresses[SLUICE_MAX_ADDRESSES];
 	struct path paths[NEIGH_PATHS];

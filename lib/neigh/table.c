@@ -24,7 +24,7 @@ static int join_groups(struct sluice_neigh *neigh)
 
 int neigh_refresh_addresses(struct sluice_neigh *neigh)
 {
-	bool changed = false;
+	bool changed = neigh->join_failed;
 
 	neigh->next_refresh = neigh->now + REFRESH_MS;
 	for (uint32_t i = 0; i < neigh->max_addresses; i++) {
@@ -40,7 +40,10 @@ int neigh_refresh_addresses(struct sluice_neigh *neigh)
 		if (valid)
 			neigh_ask(neigh, &attr, &attr.gid);
 	}
-	return changed ? join_groups(neigh) : 0;
+	int error = changed ? join_groups(neigh) : 0;
+
+	neigh->join_failed = error != 0;
+	return error;
 }
 
 const struct sluice_address_attr *neigh_own_address(const struct sluice_neigh *neigh,

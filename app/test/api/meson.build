@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-test('api', executable('sluice-test-api',
+api_tests = executable('sluice-test-api',
     files(
         'devices.c',
         'errors.c',
@@ -9,14 +9,16 @@ test('api', executable('sluice-test-api',
         'polling.c',
         'requests.c',
         'states.c',
-    'cross_channel.c',
-    'datagrams.c',
-    'dma_key.c',
-    'flush.c',
-    'keys.c',
-    'shared_queues.c',
-    'unreliable.c',
-    'xrc.c',
+        'cross_channel.c',
+        'datagrams.c',
+        'dma_key.c',
+        'flush.c',
+        'keys.c',
+        'shared_queues.c',
+        'unreliable.c',
+        'xrc.c',
     ),
     dependencies: [fixture_dep, sluice_dep],
-), timeout: 300)
+)
+test('api', api_tests, timeout: 300)
+test('api_connectx', api_tests, env: {'SLUICE_TEST_DEVICE': 'soft,profile=connectx'}, timeout: 300)

@@ -314,6 +314,38 @@ def test_random_messages_and_command_queues_do_no_harm(client, ram):
     assert command(client, ram) == OK
 
 
+def execute(client, ram, opcode, words=(), length=16):
+    """Runs a command whose input has these (byte offset, word)s. Gives its status and object."""
+    message = bytearray(16 + 512)
+    for offset, word in [(0, opcode << 16), *words]:
+        struct.pack_into(">I", message, offset, word)
+    os.pwrite(ram, message[16:] + bytes(64), PAGE)
+    os.pwrite(ram, struct.pack(">B3xIQ16s16x8xI3xB", 7, length, IOVA + PAGE, bytes(message[:16]),
+                               16, 1), 0)
+    ring(client, IOVA)
+    return struct.unpack(">B7xI", os.pread(ram, 12, 32))
+
+
+def test_a_greedy_guest_is_refused_memory(folder, ram, monkeypatch):
+    set_issi, manage_pages, init_hca, alloc_pd, create_mkey = 0x10b, 0x108, 0x102, 0x800, 0x200
+    no_resources = 0xf
+    pages = [(16 + 8 * n + 4 * half, (IOVA + (2 + n) * PAGE) >> 32 * (1 - half) & 0xffffffff)
+             for n in range(32) for half in (0, 1)]
+    monkeypatch.setenv("ASAN_OPTIONS", "allocator_may_return_null=1")
+    with serving(folder / "greedy") as server, Client(server.path) as client:
+        client.map(IOVA, 64 * PAGE, [ram])
+        for step in [(ENABLE_HCA,), (set_issi, [(8, 1)]),
+                     (manage_pages, [(4, 1), (12, 32), *pages], 16 + 8 * 32), (init_hca,)]:
+            assert execute(client, ram, *step)[0] == OK
+        pd = execute(client, ram, alloc_pd)[1]
+        # A free key for fast registration, with room for a list of 256 MiB.
+        key = [(16, 0x4000_8100), (20, 0xffffff00), (28, pd), (16 + 52, 1 << 24)]
+        statuses = [execute(client, ram, create_mkey, key, 0x110)[0] for _ in range(10)]
+        assert statuses[:6] == [OK] * 6 and statuses[8:] == [no_resources] * 2
+        client.call(vu.RESET)
+        assert command(client, ram) == OK
+
+
 def test_a_socket_is_taken_over_only_from_the_dead(server, folder):
     (folder / "notes").write_text("keep me")
     for taken in (server.path, folder / "notes"):

@@ -164,6 +164,8 @@ static int check_member(const struct sluice_group *group, const struct sluice_qp
 	if (attr->send_cq != NULL || attr->recv_cq != NULL)
 		return FAIL(EINVAL, "the group gives a member its CQs: leave send_cq and recv_cq "
 				    "NULL, and poll the group");
+	if (attr->srq != NULL)
+		return FAIL(EINVAL, "a member's receives are steps of tasks: leave srq NULL");
 	if (attr->transport != SLUICE_TRANSPORT_RC)
 		return FAIL(EOPNOTSUPP, "a member must be reliable: use SLUICE_TRANSPORT_RC");
 	if ((attr->flags & ~(SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL)) != 0)

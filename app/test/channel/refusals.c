@@ -41,6 +41,19 @@ static void bad_groups_and_members(void **state)
 	assert_ok(sluice_task_destroy(NULL));
 }
 
+/* Its messages would complete on a CQ that only the group polls, and no task would own them. */
+static void a_member_takes_no_srq(void **state)
+{
+	struct rig *rig = *state;
+	struct sluice_qp_attr attr = { 0 };
+	struct sluice_qp *qp;
+
+	assert_ok(sluice_srq_create(rig->fixture.pd, NULL, &attr.srq));
+	assert_refused(sluice_group_add_qp(rig->group, &attr, SLUICE_MEMBER_EARLY_RECV, &qp),
+		       EINVAL, "leave srq NULL");
+	assert_ok(sluice_srq_destroy(attr.srq));
+}
+
 static void a_step_names_only_a_member(void **state)
 {
 	struct rig *rig = *state;
@@ -201,6 +214,7 @@ int test_refusals(void)
 {
 	static const struct CMUnitTest tests[] = {
 		RIG_TEST(bad_groups_and_members),
+		RIG_TEST(a_member_takes_no_srq),
 		RIG_TEST(a_step_names_only_a_member),
 		RIG_TEST(a_member_of_another_device),
 		RIG_TEST(a_wait_that_could_never_end_spoils_the_task),

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include <isa-l/crc.h>
+#include <rte_atomic.h>
 #include <rte_byteorder.h>
 #include <rte_common.h>
 
+#define COPIED_OF_LARGE 128u
 #define ONES 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff
 
 /* TOS, TTL and header checksum; the UDP checksum; the BTH's congestion byte. */
@@ -38,10 +40,15 @@ static __rte_always_inline void apply_mask(uint8_t *bytes, const uint8_t *mask, 
 static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
 {
 	/* Copying a small packet whole costs less than a second call. */
-	uint8_t start[128];
-	uint32_t copied = RTE_MIN(length + 8, (uint32_t)sizeof(start));
+	uint8_t start[512];
+	uint32_t copied = length + 8 <= sizeof(start) ? length + 8 : COPIED_OF_LARGE;
 
-	memcpy(start, ip - 8, copied);
+	/* In whole blocks, or the compiler picks a slow string instruction for it. */
+	for (uint32_t at = 0; at + 16 < copied; at += 16) {
+		memcpy(start + at, ip - 8 + at, 16);
+		rte_compiler_barrier();
+	}
+	memcpy(start + copied - 16, ip - 8 + copied - 16, 16);
 	/* A constant count lets the compiler do this in a few vector steps. */
 	if (ipv6)
 		apply_mask(start, icrc_ipv6_mask, sizeof(icrc_ipv6_mask));

@@ -159,7 +159,7 @@ int sluice_cm_await(struct sluice_connection *connection, struct sluice_cm_event
 		    unsigned int timeout_ms)
 {
 	char peer[SLUICE_GID_TEXT_BYTES];
-	struct sluice_cm_event unwanted = { 0 };
+	struct sluice_cm_event unwanted;
 
 	if (connection == NULL)
 		return FAIL_NULL("connection");
@@ -167,6 +167,7 @@ int sluice_cm_await(struct sluice_connection *connection, struct sluice_cm_event
 		return FAIL(ENOTCONN, "the connection has ended: release it");
 	if (event == NULL)
 		event = &unwanted;
+	*event = (struct sluice_cm_event){ 0 };
 	int error = await_event(connection->cm, connection, NULL, timeout_ms, event);
 
 	if (error != 0 || event->status == 0)

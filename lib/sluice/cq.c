@@ -157,8 +157,7 @@ const char *sluice_status_text(enum sluice_status status)
 			"RNR retries exceeded: the peer has no receive posted",
 		[SLUICE_REMOTE_ABORTED] = "remote abort: the peer gave up the operation",
 		[SLUICE_GENERAL_ERROR] = "general error: see vendor_error",
-		[SLUICE_KEY_OPERATION_ERROR] = "key operation error: the key is still valid, or is "
-					       "not this QP's to change",
+		[SLUICE_KEY_OPERATION_ERROR] = "key operation error: key in use, or not this QP's",
 	};
 
 	return (size_t)status < RTE_DIM(texts) ? texts[status] : "unknown status";

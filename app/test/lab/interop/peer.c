@@ -123,6 +123,10 @@ static uint32_t length_of(const struct operation *operation, unsigned int slot)
 	const uint32_t lengths[SLOTS] = { 65539,   1,           0,     mtu - 1, mtu,
 					  mtu + 1, 3 * mtu + 2, 32768, 62,      50001 };
 
+	/* Linux 6.12 answers a repeated empty READ with an access error, if a longer one followed.
+	 */
+	if (is_lossy && operation->opcode == READ && lengths[slot] == 0)
+		return 2;
 	return operation->traits & IS_ATOMIC ? sizeof(uint64_t) : lengths[slot];
 }
 

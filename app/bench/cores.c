@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <rte_common.h>
-#include <rte_eal.h>
 #include <rte_lcore.h>
 
 #include <sluice.h>
@@ -16,7 +15,6 @@
 #include "process.h"
 
 static cpu_set_t allowed;
-static bool eal_may_leave_files;
 
 bool cores_are_scarce(void)
 {
@@ -121,17 +119,9 @@ int cores_start_eal(const struct options *options, unsigned int service_cores, b
 		skip_first_cpus(1 + service_cores);
 	if (start_eal(options, service_cores) != 0)
 		return -1;
-	eal_may_leave_files = user_chose && !options->pair;
 	if (second_end && user_chose && options->pair)
 		leave_main_lcore();
 	if (second_end && !user_chose && service_cores == 0)
 		move_other_threads_away();
 	return 0;
-}
-
-/* The cleanup unmaps memory under the EAL's own running threads, so it is done only for a gain. */
-void cores_stop_eal(void)
-{
-	if (eal_may_leave_files)
-		rte_eal_cleanup();
 }

@@ -9,7 +9,6 @@
 
 /* The second end leaves the first CPU to its peer, which is on this machine too. */
 int cores_start_eal(const struct options *options, unsigned int service_cores, bool second_end);
-void cores_stop_eal(void);
 /* Whether this process was started with one CPU, which its peer may need. */
 bool cores_are_scarce(void);
 

@@ -199,7 +199,7 @@ void device_close(struct device *device)
 		sluice_pd_destroy(device->pd);
 	if (device->handle != NULL)
 		sluice_device_close(device->handle);
-	cores_stop_eal();
+	sluice_eal_cleanup();
 	memset(device, 0, sizeof(*device));
 }
 

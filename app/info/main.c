@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include <rte_common.h>
-#include <rte_eal.h>
 
 #include "describe.h"
 #include "selftest.h"
@@ -145,6 +144,6 @@ int main(int argc, char **argv)
 		good = show(options.device, NULL, options.json);
 	else
 		good = show_all(options.json);
-	rte_eal_cleanup();
+	sluice_eal_cleanup();
 	return good && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -9,7 +9,6 @@
 #include <sys/resource.h>
 
 #include <rte_common.h>
-#include <rte_eal.h>
 
 #include <sluice_eal.h>
 
@@ -179,6 +178,6 @@ int main(int argc, char **argv)
 		(void)sched_setaffinity(0, sizeof(cpus), &cpus);
 	int error = serve_device(&options);
 
-	rte_eal_cleanup();
+	sluice_eal_cleanup();
 	return error == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

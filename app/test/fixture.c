@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include <rte_eal.h>
-
 /* Long enough for an emulated guest on a busy machine. */
 #define PATIENCE_MS 60000
 #define QUIET_MS 5
@@ -38,7 +36,7 @@ int fixture_main(int argc, char **argv, const struct topic *topics, size_t count
 	}
 	if (ran == 0)
 		print_error("there is no topic \"%s\"\n", argv[1]);
-	rte_eal_cleanup();
+	sluice_eal_cleanup();
 	return failed == 0 && ran > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

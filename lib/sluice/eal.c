@@ -118,16 +118,39 @@ static int start_with_chosen_arguments(const char *program, unsigned int service
 	return RTE_MIN(error, 0);
 }
 
+static bool may_leave_files;
+
+static bool shares_files(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		if (strcmp(argv[i], "--in-memory") == 0 || strcmp(argv[i], "--no-shconf") == 0)
+			return false;
+	}
+	return true;
+}
+
 int sluice_eal_init(int argc, char **argv, unsigned int service_cores)
 {
 	for (int i = 1; i < argc; i++) {
-		if (strcmp(argv[i], "--") == 0)
-			return start_eal(i + 1, argv);
+		if (strcmp(argv[i], "--") != 0)
+			continue;
+		bool shares = shares_files(i, argv);
+		int taken = start_eal(i + 1, argv);
+
+		may_leave_files |= taken >= 0 && shares;
+		return taken;
 	}
 	if (service_cores >= RTE_MAX_LCORE)
 		return FAIL(EINVAL, "%u service cores: this DPDK has room for %d", service_cores,
 			    RTE_MAX_LCORE - 1);
 	return start_with_chosen_arguments(argc > 0 ? argv[0] : "sluice", service_cores);
+}
+
+void sluice_eal_cleanup(void)
+{
+	if (may_leave_files)
+		rte_eal_cleanup();
+	may_leave_files = false;
 }
 
 const char *sluice_last_error(void)

@@ -7,8 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <rte_eal.h>
-
 #include "disk.h"
 
 /* Device DAX is mapped in whole huge pages. */
@@ -70,6 +68,6 @@ int main(int argc, char **argv)
 	for (int i = 1; i < argc; i++)
 		printf("outcome %s %s\n", argv[i], try_path(&fixture, argv[i]));
 	fixture_close(&fixture);
-	rte_eal_cleanup();
+	sluice_eal_cleanup();
 	return 0;
 }

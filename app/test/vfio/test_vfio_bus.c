@@ -19,7 +19,6 @@
 
 #include <cmocka.h>
 #include <rte_dev.h>
-#include <rte_eal.h>
 #include <rte_ethdev.h>
 #include <rte_malloc.h>
 
@@ -407,6 +406,6 @@ int main(int argc, char **argv)
 	int failures = cmocka_run_group_tests(one_card, open_card, close_card);
 
 	failures += cmocka_run_group_tests(containers, NULL, NULL);
-	rte_eal_cleanup();
+	sluice_eal_cleanup();
 	return failures;
 }

@@ -8,8 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <rte_eal.h>
-
 #include <sluice.h>
 
 #include "backend.h"
@@ -171,5 +169,5 @@ void backend_close(void)
 	must(sluice_mr_deregister(mr));
 	must(sluice_pd_destroy(pd));
 	must(sluice_device_close(device));
-	rte_eal_cleanup();
+	sluice_eal_cleanup();
 }

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sluice_includes += include_directories('.')
+# DPDK's pkg-config file leaves the buses out.
+sluice_deps += cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 sluice_deps += [dependency('libisal'), dependency('libpcap')]
 subdir('ethernet')
 sluice_sources += files(

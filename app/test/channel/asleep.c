@@ -77,7 +77,8 @@ static void three_nodes_of_one_device(void **state)
 
 static void the_middle_node_across_a_link(void **state)
 {
-	char folder[] = "/tmp/sluice-channel-XXXXXX", arguments[256];
+	char folder[] = "/tmp/sluice-channel-with-a-name-too-long-for-hotplug-XXXXXX",
+	     arguments[256];
 	struct fixture homes[2];
 
 	(void)state;

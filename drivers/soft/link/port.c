@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <rte_bus_vdev.h>
 #include <rte_devargs.h>
 #include <rte_errno.h>
 #include <rte_kvargs.h>
@@ -23,6 +24,16 @@
 #define STANDARD_MTU (RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD)
 #define SMALLEST_MTU (256 + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD)
 
+/* rte_dev_probe() takes only 127 bytes, which a vdev's arguments easily pass. */
+static int probe(const char *name, const char *spec)
+{
+	const char *comma = strchr(spec, ',');
+
+	if (strncmp(name, "net_", strlen("net_")) != 0)
+		return rte_dev_probe(spec);
+	return rte_vdev_init(name, comma != NULL ? comma + 1 : "");
+}
+
 static int find_or_probe(struct port *port, const char *spec)
 {
 	char name[RTE_ETH_NAME_MAX_LEN];
@@ -35,7 +46,7 @@ static int find_or_probe(struct port *port, const char *spec)
 	if (is_pci)
 		rte_pci_device_name(&address, name, sizeof(name));
 	if (rte_eth_dev_get_port_by_name(name, &id) != 0) {
-		if (rte_dev_probe(spec) != 0 || rte_eth_dev_get_port_by_name(name, &id) != 0)
+		if (probe(name, spec) != 0 || rte_eth_dev_get_port_by_name(name, &id) != 0)
 			return FAIL(ENODEV, "cannot open the port \"%s\": %s", spec,
 				    is_pci ? "bind it to vfio-pci, and give the EAL huge pages and "
 					     "-a with its address"

@@ -34,6 +34,7 @@
 #include <sluice_memory.h>
 #include <sluice_multicast.h>
 #include <sluice_neigh.h>
+#include <sluice_notify.h>
 #include <sluice_qp.h>
 #include <sluice_qpg.h>
 #include <sluice_srq.h>

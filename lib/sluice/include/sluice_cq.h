@@ -12,6 +12,7 @@ extern "C" {
 
 struct sluice_device;
 struct sluice_cq;
+struct sluice_notifier;
 struct sluice_qp;
 
 enum sluice_status {
@@ -85,6 +86,7 @@ struct sluice_cq_attr {
 	 * shares have nothing in common on the data path. Both CQs of a QP must have the same.
 	 */
 	uint32_t share;
+	struct sluice_notifier *notifier; /**< Where it fires when armed: see sluice_notify.h. */
 };
 
 int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_attr *attr,
@@ -103,6 +105,7 @@ int sluice_cq_destroy(struct sluice_cq *cq);
 uint32_t sluice_cq_depth(const struct sluice_cq *cq);
 struct sluice_device *sluice_cq_device(const struct sluice_cq *cq);
 uint32_t sluice_cq_share(const struct sluice_cq *cq);
+void *sluice_cq_context(const struct sluice_cq *cq);
 /** The enum sluice_cq_flag bits that it was made with. */
 uint32_t sluice_cq_flags(const struct sluice_cq *cq);
 

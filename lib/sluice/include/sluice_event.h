@@ -47,6 +47,15 @@ struct sluice_event {
  */
 int sluice_event_poll(struct sluice_device *device, struct sluice_event *event);
 
+/**
+ * A descriptor for poll(), select() or epoll, or a negative errno. It is readable while an event
+ * waits, and now and then when none does. It is the device's: do not read it or close it.
+ *
+ * A dead device cannot interrupt, so sleep on it for a second at most, and call sluice_event_poll()
+ * whether it is readable or not.
+ */
+int sluice_event_fd(struct sluice_device *device);
+
 const char *sluice_event_text(enum sluice_event_type type);
 
 #ifdef __cplusplus

@@ -10,6 +10,7 @@
 #include <rte_byteorder.h>
 
 #include "devargs.h"
+#include "hosted.h"
 
 struct bus;
 
@@ -51,6 +52,7 @@ struct bus {
 	uint16_t pci_device_id; /* 0 off the PCI bus */
 	/* The PMD takes this many UARs, one after another, and gives one to each share. */
 	uint16_t shares;
+	struct hosted hosted; /* zeros for a card */
 };
 
 /* Each reads its keys, and calls devargs_finish() before it touches anything. */

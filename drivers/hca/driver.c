@@ -37,6 +37,11 @@ static void progress(struct sluice_device *device, unsigned int share)
 		uar->progress(uar->context);
 }
 
+static void *hosted_share(const struct sluice_device *device, unsigned int share)
+{
+	return ((const struct hca *)device)->shares[share].uar.context;
+}
+
 static void collect_events(struct sluice_device *device)
 {
 	struct hca *hca = hca_of(device);
@@ -51,6 +56,7 @@ static const struct sluice_ops hca_ops = {
 	.close = close_device,
 	.link_up = hca_link_up,
 	.collect_events = collect_events,
+	.hosted_share = hosted_share,
 	.progress = progress,
 	.clock_read = hca_clock_read,
 	.counters = hca_counters,
@@ -126,6 +132,7 @@ static int start(struct hca *hca, struct devargs *args)
 		return error;
 	hca->bus = bus;
 	hca->dma.bus = bus;
+	hca->public.hosted = bus->hosted;
 	hca->shares = calloc(bus->shares, sizeof(*hca->shares));
 	if (hca->shares == NULL)
 		return FAIL(ENOMEM, "no memory for %u shares", bus->shares);

@@ -14,6 +14,7 @@
 #define IPV4_BITS 32
 #define IPV6_BITS 128
 #define LINK_LOCAL_PREFIX 64
+#define LOOPBACK_PREFIX 8
 #define MAX_VLAN 4094u
 
 static const uint8_t ipv4_mapped[IPV4_OFFSET] = { [10] = 0xff, [11] = 0xff };
@@ -180,18 +181,33 @@ int sluice_address_add(struct sluice_device *device, const char *address)
 }
 
 /* fe80::/64 with the modified EUI-64 of RFC 4291. */
-static int add_link_local_address(struct sluice_device *device)
+struct sluice_gid class_link_local_of(const uint8_t mac[6])
 {
-	const uint8_t *mac = device->attr.mac;
+	return (struct sluice_gid){ { 0xfe, 0x80, [8] = mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe,
+				      mac[3], mac[4], mac[5] } };
+}
+
+bool class_local_ipv4_of(const uint8_t mac[6], struct sluice_gid *gid)
+{
+	*gid = (struct sluice_gid){ { [10] = 0xff, 0xff, IN_LOOPBACKNET, mac[3], mac[4], mac[5] } };
+	return memcmp(mac, LOCAL_MAC_PREFIX, LOCAL_MAC_PREFIX_BYTES) == 0 && mac[3] != 0;
+}
+
+static int add_addresses_of_mac(struct sluice_device *device)
+{
 	struct port_address address = {
-		.gid.bytes = { 0xfe, 0x80, [8] = mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3],
-			       mac[4], mac[5] },
+		.gid = class_link_local_of(device->attr.mac),
 		.vlan = device->address_defaults.vlan,
 		.prefix = LINK_LOCAL_PREFIX,
 		.valid = true,
 	};
+	int index = add_address(device, &address);
 
-	return add_address(device, &address);
+	address.prefix = LOOPBACK_PREFIX;
+	if (index >= 0 && device->hosted.local_folder != NULL &&
+	    class_local_ipv4_of(device->attr.mac, &address.gid))
+		index = add_address(device, &address);
+	return RTE_MIN(index, 0);
 }
 
 int class_add_first_addresses(struct sluice_device *device, struct devargs *args)
@@ -199,7 +215,7 @@ int class_add_first_addresses(struct sluice_device *device, struct devargs *args
 	const char *text;
 
 	if (devargs_text(args, "ip") == NULL)
-		return add_link_local_address(device);
+		return add_addresses_of_mac(device);
 	for (unsigned int n = 0; (text = devargs_nth_text(args, "ip", n)) != NULL; n++) {
 		int index = sluice_address_add(device, text);
 

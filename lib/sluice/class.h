@@ -37,7 +37,10 @@ int class_read_address_arguments(struct devargs *args, struct address_defaults *
 int class_check_peer(const struct sluice_device *device, unsigned int index,
 		     const struct sluice_gid *gid, const uint8_t *mac);
 int class_check_address(const struct sluice_device *device, unsigned int index);
-/* Adds the ip= arguments, or else the link-local address. */
+struct sluice_gid class_link_local_of(const uint8_t mac[6]);
+/* False if a local link gives this MAC no IPv4 address. */
+bool class_local_ipv4_of(const uint8_t mac[6], struct sluice_gid *gid);
+/* Adds the ip= arguments, or else the addresses that follow from the MAC. */
 int class_add_first_addresses(struct sluice_device *device, struct devargs *args);
 
 /* False, with mac untouched, if the GID is not a multicast group. */

@@ -10,6 +10,7 @@ sluice_sources += files(
     'event.c',
     'frames.c',
     'grouped.c',
+    'hosted.c',
     'keys.c',
     'memory.c',
     'multicast.c',

@@ -19,6 +19,7 @@
 #include "arguments.h"
 #include "devargs.h"
 #include "grouped.h"
+#include "hosted.h"
 
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
@@ -71,6 +72,7 @@ struct sluice_device {
 	uint32_t multicast_groups;
 	struct address_defaults address_defaults;
 	bool has_gsi_qp;
+	struct hosted hosted; /* the driver's; zeros for a card */
 };
 
 struct sluice_pd {
@@ -172,7 +174,8 @@ struct sluice_ops {
 	int (*link_up)(struct sluice_device *device);
 	/* Checks the device's health, and hands what it has to say to class_raise_event(). */
 	void (*collect_events)(struct sluice_device *device);
-	/* These two are called without the lock. */
+	/* These three are called without the lock. The first gives what hosted's calls take. */
+	void *(*hosted_share)(const struct sluice_device *device, unsigned int share);
 	void (*progress)(struct sluice_device *device, unsigned int share);
 	int (*clock_read)(struct sluice_device *device, uint64_t *ticks);
 	/* Fills in at most SLUICE_MAX_COUNTERS, and returns how many. */

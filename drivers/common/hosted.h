@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a device that lives in this process offers besides a card's interface. */
+#ifndef SLUICE_HOSTED_H
+#define SLUICE_HOSTED_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct rte_mbuf;
+
+/* The MAC of a member of a local link is this, and then the x, y and z of its address 127.x.y.z. */
+#define LOCAL_MAC_PREFIX "\x02\x53\x4c"
+#define LOCAL_MAC_PREFIX_BYTES 3
+
+/* Each call takes the context of a share's UAR. sluice_sleep.h and sluice_port.h describe them. */
+struct hosted {
+	const char *local_folder; /* or NULL */
+	/* These four are NULL if the device runs by itself. */
+	int (*sleep_begin)(void *share, uint64_t *timeout_ns);
+	void (*sleep_end)(void *share);
+	void (*wake)(void *share);
+	uint64_t (*rounds)(const void *share);
+	/* NULL without a shared port. */
+	uint16_t (*take)(void *share, struct rte_mbuf **frames, uint16_t count,
+			 bool copies_neighbours);
+};
+
+#endif

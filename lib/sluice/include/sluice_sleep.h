@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/**
+ * @file
+ * Sleeping until a share of a device with SLUICE_CAP_INLINE_PROGRESS may have work.
+ *
+ *     while (!done) {
+ *             poll the share's CQs, or call sluice_device_progress();
+ *             sluice_device_wait(device, share, -1);
+ *     }
+ *
+ * That loop misses nothing: a sleep begins only if the share has nothing to do and has done nothing,
+ * on any thread, since the last attempt. A frame, a post, a timer, a command or another thread's
+ * work ends it, and it may also end for no reason.
+ *
+ * A share has one sleeper at a time, and any thread may post and poll meanwhile. A device that runs
+ * by itself gives -EOPNOTSUPP. doc/embedding.md is the guide.
+ */
+#ifndef SLUICE_SLEEP_H
+#define SLUICE_SLEEP_H
+
+#include <stdint.h>
+
+#include <sluice_device.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SLUICE_SLEEP_FOREVER UINT64_MAX
+
+/**
+ * Sleeps for at most timeout_ms, or without limit if that is negative. It does not run the share.
+ *
+ * @return 0 when it is time to poll again, -EINTR after a signal, or -EBUSY as below.
+ */
+int sluice_device_wait(struct sluice_device *device, unsigned int share, int timeout_ms);
+
+/**
+ * Begins a sleep, for a program that has other things to wait for as well.
+ *
+ * @param timeout_ns  Set to the longest that the sleep may last, or SLUICE_SLEEP_FOREVER.
+ * @return A file descriptor to wait on for POLLIN, and neither to read nor to close. A share's is
+ *         always the same. -EAGAIN: poll the share, and try again. -EBUSY: the share has a sleeper.
+ *         These two are not logged, and need no sluice_device_sleep_end().
+ */
+int sluice_device_sleep_begin(struct sluice_device *device, unsigned int share,
+			      uint64_t *timeout_ns);
+/** Ends it, whatever woke the caller. Run the share next. */
+void sluice_device_sleep_end(struct sluice_device *device, unsigned int share);
+
+/** Ends the share's sleep, or else its next one. For any thread, and for signal handlers. */
+void sluice_device_wake(struct sluice_device *device, unsigned int share);
+
+/**
+ * Counts the times that the share has been run, by any thread. It is one load.
+ *
+ * A thread that stands in for a program's own can tell from it that they are polling, and should
+ * then nap by the clock: running the share slows them, and so does a sleep that they must end.
+ */
+uint64_t sluice_device_rounds(const struct sluice_device *device, unsigned int share);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

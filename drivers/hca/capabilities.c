@@ -182,6 +182,7 @@ static void describe_limits(const struct hca *hca, struct sluice_device_attr *at
 		RTE_MIN(HCA_ROCE_CAP(hca, roce_address_table_size), (uint32_t)SLUICE_MAX_ADDRESSES);
 	hca_qp_limits(hca, attr);
 	hca_srq_limits(hca, attr);
+	hca_dc_limits(hca, attr);
 	hca_keys_limits(hca, attr);
 }
 

@@ -129,6 +129,10 @@ int hca_qp_query_counts(struct sluice_qp *public, struct sluice_qp_counts *count
 	struct hca_qp *qp = hca_qp_of(public);
 	uint8_t out[HW_SIZE(query_qp_out)];
 
+	if (hca_is_dc_target(&public->attr)) {
+		*counts = (struct sluice_qp_counts){ 0 };
+		return 0;
+	}
 	/* So that the slots stay those of the blocks that the device names. */
 	hca_guard_wait(&qp->sq.guard);
 	int error = hca_query_object(hca_of(public->pd->device), HW_CMD_QUERY_QP, public->number,

@@ -10,6 +10,7 @@
 	(EVENT(ESTABLISHED) | EVENT(CQ_ERROR) | EVENT(QP_FATAL) | EVENT(PORT_CHANGE) | \
 	 EVENT(PAGE_REQUEST) | EVENT(QP_INVALID_REQUEST) | EVENT(QP_ACCESS_ERROR) | \
 	 EVENT(SRQ_LIMIT) | EVENT(LAST_WQE_REACHED))
+#define DC_EVENTS (EVENT(DCT_DRAINED) | EVENT(DCT_KEY_VIOLATION))
 
 int hca_events_start(struct hca *hca)
 {
@@ -25,7 +26,8 @@ int hca_events_start(struct hca *hca)
 		((struct hw_eqe *)queue->ring.address)[i].owner = 1;
 	HW_SET(eqc, context, log_eq_size, log_entries);
 	HW_SET(eqc, context, uar_page, hca->shares[0].uar_number);
-	hw_store_be64(HW_AT(create_eq_in, in, event_bitmask), WANTED_EVENTS);
+	hw_store_be64(HW_AT(create_eq_in, in, event_bitmask),
+		      WANTED_EVENTS | (HCA_CAP(hca, dct) ? DC_EVENTS : 0));
 	error = hca_create_queue(hca, HW_CMD_CREATE_EQ, in, sizeof(in), &queue->ring,
 				 &queue->number);
 	if (error == 0) {
@@ -47,6 +49,14 @@ static void raise_on_qp(struct hca *hca, const struct hw_eqe *eqe, enum sluice_e
 
 	if (qp != NULL)
 		class_raise_event(&hca->public, &qp->public.events, type);
+}
+
+static void note_drained(struct hca *hca, const struct hw_eqe *eqe)
+{
+	struct hca_qp *qp = hca_table_find(&hca->qps, be32toh(eqe->queue.number));
+
+	if (qp != NULL && qp->target != TARGET_ABSENT)
+		qp->target = TARGET_DRAINED;
 }
 
 static void raise_on_srq(struct hca *hca, const struct hw_eqe *eqe)
@@ -102,6 +112,12 @@ static void handle(struct hca *hca, const struct hw_eqe *eqe)
 		break;
 	case HW_EVENT_LAST_WQE_REACHED:
 		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_LAST_WQE_REACHED);
+		break;
+	case HW_EVENT_DCT_KEY_VIOLATION:
+		raise_on_qp(hca, eqe, SLUICE_EVENT_DC_KEY_VIOLATION);
+		break;
+	case HW_EVENT_DCT_DRAINED:
+		note_drained(hca, eqe);
 		break;
 	case HW_EVENT_SRQ_LIMIT:
 		raise_on_srq(hca, eqe);

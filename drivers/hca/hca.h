@@ -260,7 +260,17 @@ int hca_xrcd_destroy(struct sluice_device *device, uint32_t number);
 int hca_xrc_join(struct hca *hca);
 void hca_xrc_leave(struct hca *hca);
 
+/* dc.c */
+void hca_dc_limits(const struct hca *hca, struct sluice_device_attr *attr);
+int hca_dc_target_arm(struct sluice_qp *target);
+int hca_dc_target_violations(struct sluice_qp *target, uint32_t *count);
+void hca_dc_peer_aim(struct sluice_ah *peer, const struct sluice_qp *initiator, uint32_t target,
+		     uint64_t key);
+
 /* qp.c and qp_state.c */
+uint32_t hca_mtu_code(uint32_t mtu);
+/* For a transport whose atomics have these sizes. */
+uint32_t hca_atomic_mode(const struct hca *hca, uint32_t sizes);
 void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr);
 int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **qp);
 void hca_qp_purge(struct sluice_qp *qp);

@@ -15,11 +15,12 @@ uint32_t hca_send_opcodes(const struct sluice_device_attr *device,
 			  const struct sluice_qp_attr *attr)
 {
 	uint32_t opcodes = HCA_OPCODE(NOP) | HCA_OPCODE(SEND) | HCA_OPCODE(SEND_IMM);
+	bool is_dc = class_is_dc(attr);
 	bool has_keys = (attr->flags & SLUICE_QP_KEY_OPERATIONS) != 0;
 
 	if (attr->transport == SLUICE_TRANSPORT_UD)
 		return opcodes;
-	opcodes |= HCA_OPCODE(WRITE) | HCA_OPCODE(WRITE_IMM) | CROSS_CHANNEL_OPCODES;
+	opcodes |= HCA_OPCODE(WRITE) | HCA_OPCODE(WRITE_IMM) | (is_dc ? 0 : CROSS_CHANNEL_OPCODES);
 	if (has_keys)
 		opcodes |=
 			HCA_OPCODE(LOCAL_INVALIDATE) | HCA_OPCODE(FAST_REGISTER) | HCA_OPCODE(BIND);
@@ -28,8 +29,10 @@ uint32_t hca_send_opcodes(const struct sluice_device_attr *device,
 	opcodes |= HCA_OPCODE(READ) | (has_keys ? HCA_OPCODE(READ_INVALIDATE) : 0);
 	if ((device->capabilities & SLUICE_CAP_FAST_REGISTRATION) != 0)
 		opcodes |= HCA_OPCODE(SEND_INVALIDATE);
-	if ((device->capabilities & SLUICE_CAP_ATOMIC) != 0)
+	if ((device->capabilities & (is_dc ? SLUICE_CAP_DC_ATOMIC : SLUICE_CAP_ATOMIC)) != 0)
 		opcodes |= HCA_OPCODE(COMPARE_SWAP) | HCA_OPCODE(FETCH_ADD);
+	if (is_dc)
+		return opcodes;
 	if ((device->capabilities & SLUICE_CAP_FLUSH_VISIBILITY) != 0)
 		opcodes |= HCA_OPCODE(FLUSH);
 	if ((device->capabilities & SLUICE_CAP_ATOMIC_WRITE) != 0)
@@ -96,11 +99,22 @@ static int check_bare(const struct sluice_qp *qp, const struct sluice_send *requ
 	}
 }
 
-static int check_datagram(const struct sluice_qp *qp, const struct sluice_send_datagram *to)
+static int check_handle(const struct sluice_qp *qp, const struct sluice_ah *ah, bool is_dc_peer)
 {
-	if (to->ah == NULL || to->qpn > HCA_NUMBER_MASK)
+	if (ah == NULL || ah->is_dc_peer != is_dc_peer)
 		return -EINVAL;
-	return to->ah->pd == qp->pd ? 0 : -EXDEV;
+	return ah->pd == qp->pd ? 0 : -EXDEV;
+}
+
+static int check_destination(const struct sluice_qp *qp, const struct sluice_send *request)
+{
+	if (qp->attr.transport == SLUICE_TRANSPORT_DC_INITIATOR)
+		return check_handle(qp, request->dc_peer, true);
+	if (qp->attr.transport != SLUICE_TRANSPORT_UD)
+		return 0;
+	return request->datagram.qpn > HCA_NUMBER_MASK
+		       ? -EINVAL
+		       : check_handle(qp, request->datagram.ah, false);
 }
 
 /* Returns the length of the message. */
@@ -116,9 +130,7 @@ static __rte_always_inline int64_t check(const struct hca_qp *qp, const struct s
 		return request->sge_count == 1 && request->sges->length == ATOMIC_BYTES
 			       ? ATOMIC_BYTES
 			       : -EINVAL;
-	int error = qp->public.attr.transport == SLUICE_TRANSPORT_UD
-			    ? check_datagram(&qp->public, &request->datagram)
-			    : 0;
+	int error = check_destination(&qp->public, request);
 
 	return error != 0 ? error : measure(&qp->sq, request);
 }
@@ -145,7 +157,13 @@ static uint32_t put_transport(const struct hca_qp *qp, uint8_t *wqe,
 		};
 		return 1;
 	}
-	if (qp->public.attr.transport != SLUICE_TRANSPORT_UD || request->opcode == SLUICE_OP_NOP)
+	if (request->opcode == SLUICE_OP_NOP)
+		return 0;
+	if (qp->public.attr.transport == SLUICE_TRANSPORT_DC_INITIATOR) {
+		*vector = ((const struct hca_ah *)request->dc_peer)->vector;
+		return sizeof(*vector) / HW_SEGMENT_BYTES;
+	}
+	if (qp->public.attr.transport != SLUICE_TRANSPORT_UD)
 		return 0;
 	*vector = ((const struct hca_ah *)request->datagram.ah)->vector;
 	vector->qkey = htobe32(request->datagram.qkey);

@@ -6,7 +6,7 @@
 
 #define MOST_WQE_BLOCKS (HW_SEGMENT_COUNT_MASK / HW_SEGMENTS_PER_BLOCK)
 /* A ConnectX takes a READ of at most 512 bytes, whatever max_wqe_sz_sq says. */
-#define MOST_SEND_SGES 30u
+#define MOST_READ_BYTES 512u
 #define MOST_RECV_SGES 128u
 /* The control segment and the remote address come before the buffers, or the inline data. */
 #define WQE_HEADER_BYTES (2 * HW_SEGMENT_BYTES)
@@ -25,16 +25,20 @@ struct geometry {
 	bool keeps_ends;
 };
 
+/* The largest WQE under this limit of the device's. */
+static uint32_t whole_blocks(uint32_t bytes)
+{
+	return RTE_MIN(bytes / HW_BLOCK_BYTES, MOST_WQE_BLOCKS) * HW_BLOCK_BYTES;
+}
+
 void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
 {
-	uint32_t wqe_bytes =
-		RTE_MIN(HCA_CAP(hca, max_wqe_sz_sq) / HW_BLOCK_BYTES, MOST_WQE_BLOCKS) *
-		HW_BLOCK_BYTES;
+	uint32_t wqe_bytes = whole_blocks(HCA_CAP(hca, max_wqe_sz_sq));
 
 	attr->max_send_depth = 1u << RTE_MIN(HCA_CAP(hca, log_max_qp_sz), HCA_MOST_LOG_ENTRIES);
 	attr->max_recv_depth = attr->max_send_depth;
 	attr->max_send_sges =
-		RTE_MIN((wqe_bytes - WQE_HEADER_BYTES) / HW_SEGMENT_BYTES, MOST_SEND_SGES);
+		(RTE_MIN(wqe_bytes, MOST_READ_BYTES) - WQE_HEADER_BYTES) / HW_SEGMENT_BYTES;
 	attr->max_inline_bytes = wqe_bytes - INLINE_HEADER_BYTES;
 	attr->max_recv_sges = rte_align32prevpow2(
 		RTE_MIN(HCA_CAP(hca, max_wqe_sz_rq) / HW_SEGMENT_BYTES, MOST_RECV_SGES));
@@ -63,13 +67,17 @@ static uint32_t header_bytes(const struct sluice_qp_attr *attr)
 {
 	if (attr->transport == SLUICE_TRANSPORT_UD)
 		return HW_SEGMENT_BYTES + sizeof(struct hw_address_vector);
+	if (class_is_dc(attr))
+		return WQE_HEADER_BYTES + sizeof(struct hw_address_vector);
 	return WQE_HEADER_BYTES + (class_is_xrc(attr) ? sizeof(struct hw_xrc_segment) : 0);
 }
 
 static int size_requests(const struct hca *hca, const struct sluice_qp_attr *attr, uint32_t *bytes)
 {
 	const struct sluice_device_attr *device = &hca->public.attr;
-	uint32_t most = device->max_inline_bytes + INLINE_HEADER_BYTES;
+	uint32_t most = whole_blocks(class_is_dc(attr) ? HCA_CAP(hca, max_wqe_sz_sq_dc)
+						       : HCA_CAP(hca, max_wqe_sz_sq));
+	uint32_t most_sges = (MOST_READ_BYTES - header_bytes(attr)) / HW_SEGMENT_BYTES;
 	uint32_t data = RTE_MAX(attr->send_sges * HW_SEGMENT_BYTES,
 				INLINE_LENGTH_BYTES + attr->inline_bytes);
 
@@ -77,9 +85,9 @@ static int size_requests(const struct hca *hca, const struct sluice_qp_attr *att
 	if (attr->transport != SLUICE_TRANSPORT_UD)
 		data = RTE_MAX(data, ATOMIC_DATA_BYTES);
 	*bytes = header_bytes(attr) + data;
-	if (class_is_xrc(attr) && attr->send_sges >= MOST_SEND_SGES)
-		return FAIL(EINVAL, "XRC takes at most %u buffers: lower send_sges",
-			    MOST_SEND_SGES - 1);
+	if (attr->transport != SLUICE_TRANSPORT_UD && attr->send_sges > most_sges)
+		return FAIL(EINVAL, "this transport takes at most %u buffers: lower send_sges",
+			    most_sges);
 	if (*bytes > most)
 		return FAIL(EINVAL,
 			    "this transport's headers leave room for %u buffers or %u inline "
@@ -104,7 +112,7 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 	uint32_t most_blocks = hca->public.attr.max_send_depth;
 	uint32_t wqe_bytes;
 
-	if (attr->transport == SLUICE_TRANSPORT_XRC_TARGET) {
+	if (attr->transport == SLUICE_TRANSPORT_XRC_TARGET || hca_is_dc_target(attr)) {
 		*size = (struct geometry){ 0 };
 		attr->send_depth = attr->recv_depth = attr->send_sges = attr->recv_sges =
 			attr->inline_bytes = 0;
@@ -129,7 +137,7 @@ static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
 	/* The send ring comes next, and must start on a block. */
 	size->recv_entries =
 		RTE_MAX(rte_align32pow2(attr->recv_depth), HW_BLOCK_BYTES / size->recv_stride);
-	if (attr->srq != NULL || class_is_xrc(attr))
+	if (attr->srq != NULL || class_is_xrc(attr) || class_is_dc(attr))
 		size->recv_entries = attr->recv_sges = 0;
 	attr->send_depth = size->send_blocks / size->wqe_blocks;
 	attr->recv_depth = size->recv_entries;
@@ -262,7 +270,7 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 		error = hca_xrc_join(hca);
 		qp->has_joined_xrc = error == 0;
 	}
-	if (error == 0)
+	if (error == 0 && !hca_is_dc_target(attr))
 		error = create_on_device(hca, qp, attr, &size);
 	if (error != 0) {
 		free_qp(hca, qp);
@@ -292,17 +300,27 @@ void hca_qp_purge(struct sluice_qp *public)
 	hca_guard_leave(&qp->rq.guard, 0);
 }
 
-int hca_qp_destroy(struct sluice_qp *qp)
+static int release(struct hca *hca, const struct sluice_qp *qp)
 {
-	struct hca *hca = hca_of(qp->pd->device);
 	int error = hca_release(hca, HW_CMD_DESTROY_QP, qp->number);
 
 	if (error != 0)
 		return error;
 	/* Or an event of this QP's could be taken for one of the next with its number. */
 	hca_events_poll(hca);
-	class_drop_events(&hca->public, &qp->events);
 	hca_table_remove(&hca->qps, qp->number);
+	return 0;
+}
+
+int hca_qp_destroy(struct sluice_qp *qp)
+{
+	struct hca *hca = hca_of(qp->pd->device);
+	int error = hca_is_dc_target(&qp->attr) ? hca_dc_target_release(hca, hca_qp_of(qp))
+						: release(hca, qp);
+
+	if (error != 0)
+		return error;
+	class_drop_events(&hca->public, &qp->events);
 	free_qp(hca, hca_qp_of(qp));
 	return 0;
 }

@@ -20,6 +20,8 @@ static uint32_t service_of(const struct sluice_qp_attr *attr)
 	case SLUICE_TRANSPORT_XRC_INITIATOR:
 	case SLUICE_TRANSPORT_XRC_TARGET:
 		return HW_SERVICE_XRC;
+	case SLUICE_TRANSPORT_DC_INITIATOR:
+		return HW_SERVICE_DCI;
 	default:
 		return HW_SERVICE_RC;
 	}
@@ -31,7 +33,7 @@ static bool is_reliable(const struct sluice_qp *qp)
 	       qp->attr.transport != SLUICE_TRANSPORT_UC;
 }
 
-static uint32_t mtu_code(uint32_t mtu)
+uint32_t hca_mtu_code(uint32_t mtu)
 {
 	return rte_log2_u32(mtu / SLUICE_MIN_MTU) + 1;
 }
@@ -51,18 +53,19 @@ void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
 		HW_SET(qpc, context, rq_type, HW_RQ_SHARED);
 		HW_SET(qpc, context, srqn_rmpn_xrqn, srq->number);
 	}
+	if (class_is_dc(attr))
+		HW_SET(qpc, context, rq_type, HW_RQ_NONE);
 	if (class_is_xrc(attr))
 		HW_SET(qpc, context, xrcd, (attr->xrcd != NULL ? attr->xrcd : &xrc->xrcd)->number);
 }
 
 /* With extended atomics the mode is the log of the largest operand. */
-static uint32_t atomic_mode(const struct hca *hca)
+uint32_t hca_atomic_mode(const struct hca *hca, uint32_t sizes)
 {
-	uint32_t sizes = HCA_ATOMIC_CAP(hca, atomic_size_qp) & EXTENDED_ATOMIC_SIZES;
-
 	if ((HCA_ATOMIC_CAP(hca, atomic_operations) & EXTENDED_ATOMICS) == 0)
 		return HW_ATOMIC_MODE_STANDARD;
-	return RTE_MAX(rte_fls_u32(sizes) - 1, (uint32_t)HW_ATOMIC_MODE_8_BYTES);
+	return RTE_MAX(rte_fls_u32(sizes & EXTENDED_ATOMIC_SIZES) - 1,
+		       (uint32_t)HW_ATOMIC_MODE_8_BYTES);
 }
 
 static void describe_access(const struct hca *hca, uint8_t *context, uint32_t access,
@@ -75,7 +78,8 @@ static void describe_access(const struct hca *hca, uint8_t *context, uint32_t ac
 	HW_SET(qpc, context, rre, (access & SLUICE_ACCESS_REMOTE_READ) != 0);
 	if ((access & SLUICE_ACCESS_REMOTE_ATOMIC) != 0) {
 		HW_SET(qpc, context, rae, 1);
-		HW_SET(qpc, context, atomic_mode, atomic_mode(hca));
+		HW_SET(qpc, context, atomic_mode,
+		       hca_atomic_mode(hca, HCA_ATOMIC_CAP(hca, atomic_size_qp)));
 	}
 }
 
@@ -92,16 +96,19 @@ static void describe_responder(const struct hca *hca, uint8_t *context, const st
 	const struct sluice_endpoint *remote = &params->remote;
 	uint8_t *path = HW_AT(qpc, context, primary_address_path);
 
-	HW_SET(qpc, context, mtu, mtu_code(params->mtu));
+	HW_SET(qpc, context, mtu, hca_mtu_code(params->mtu));
 	HW_SET(qpc, context, log_msg_max, HCA_CAP(hca, log_max_msg));
+	HW_SET(ads, path, vhca_port_num, HCA_PORT);
+	HW_SET(ads, path, src_addr_index, qp->attr.address_index);
+	/* Each of its requests has the rest. */
+	if (class_is_dc(&qp->attr))
+		return;
 	HW_SET(qpc, context, remote_qpn, remote->qpn);
 	HW_SET(qpc, context, next_rcv_psn, remote->psn);
 	if (is_reliable(qp)) {
 		HW_SET(qpc, context, log_rra_max, rte_log2_u32(params->responder_depth));
 		HW_SET(qpc, context, min_rnr_nak, params->rnr_timer);
 	}
-	HW_SET(ads, path, vhca_port_num, HCA_PORT);
-	HW_SET(ads, path, src_addr_index, qp->attr.address_index);
 	HW_SET(ads, path, hop_limit, params->hop_limit);
 	HW_SET(ads, path, tclass, params->traffic_class);
 	HW_SET(ads, path, dscp, params->traffic_class >> 2);
@@ -143,7 +150,7 @@ static uint32_t describe_datagrams(uint8_t *context, const struct sluice_qp *qp,
 				   enum sluice_qp_state state,
 				   const struct sluice_qp_params *params)
 {
-	HW_SET(qpc, context, mtu, mtu_code(SLUICE_MAX_MTU));
+	HW_SET(qpc, context, mtu, hca_mtu_code(SLUICE_MAX_MTU));
 	HW_SET(qpc, context, log_msg_max, LOG_LARGEST_DATAGRAM);
 	HW_SET(qpc, context, q_key, params->qkey);
 	HW_SET(qpc, context, deth_sqpn, qp->source_qpn);
@@ -166,6 +173,8 @@ static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_st
 
 	if (qp->attr.transport == SLUICE_TRANSPORT_UC)
 		options &= HW_QP_OPT_WRITE;
+	if (class_is_dc(&qp->attr))
+		options = 0;
 	hca_qp_describe_owners(context, qp->pd, &qp->attr);
 	HW_SET(qpc, context, log_ack_req_freq, LOG_ACK_REQUEST_INTERVAL);
 	if (qp->state == state) {
@@ -225,7 +234,9 @@ int hca_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
 	int error;
 
 	HW_SET(cmd_in, in, object, qp->number);
-	if (state == SLUICE_QP_RESET)
+	if (hca_is_dc_target(&qp->attr))
+		error = hca_dc_target_modify(hca, hca_qp_of(qp), state, params);
+	else if (state == SLUICE_QP_RESET)
 		error = reset(hca, qp);
 	else if (state == SLUICE_QP_ERROR)
 		error = hca_order(hca, HW_CMD_2ERR_QP, in, sizeof(in), NULL);
@@ -239,6 +250,10 @@ int hca_qp_modify(struct sluice_qp *qp, enum sluice_qp_state state,
 int hca_qp_state(struct sluice_qp *qp)
 {
 	uint8_t out[HW_SIZE(query_qp_out)];
+
+	/* Nothing but the driver changes a DC target's state. */
+	if (hca_is_dc_target(&qp->attr))
+		return qp->state;
 	int error = hca_query_object(hca_of(qp->pd->device), HW_CMD_QUERY_QP, qp->number, out,
 				     sizeof(out));
 

@@ -94,10 +94,14 @@ struct recv_queue {
 	struct guard guard;
 };
 
+/* What the firmware has of a DC target. */
+enum target_state { TARGET_ABSENT, TARGET_ACTIVE, TARGET_DRAINING, TARGET_DRAINED };
+
 struct hca_qp {
 	struct sluice_qp public;
 	struct dma_buffer rings;
 	struct dma_buffer record;
+	enum target_state target;
 	bool has_joined_xrc;
 	bool polls_plainly; /* the fast loop of poll.c can decode its completions */
 	struct send_queue sq __rte_cache_aligned;
@@ -161,6 +165,11 @@ struct hca_cq {
 static inline struct hca_qp *hca_qp_of(const struct sluice_qp *qp)
 {
 	return (struct hca_qp *)qp;
+}
+
+static inline bool hca_is_dc_target(const struct sluice_qp_attr *attr)
+{
+	return attr->transport == SLUICE_TRANSPORT_DC_TARGET;
 }
 
 static inline struct hca_cq *hca_cq_of(const struct sluice_cq *cq)
@@ -230,6 +239,12 @@ static inline void *hca_alloc_lines(size_t bytes)
 
 	return memory != NULL ? memset(memory, 0, bytes) : NULL;
 }
+
+/* dc.c */
+int hca_dc_target_modify(struct hca *hca, struct hca_qp *qp, enum sluice_qp_state state,
+			 const struct sluice_qp_params *params);
+/* For one that is not active. */
+int hca_dc_target_release(struct hca *hca, struct hca_qp *qp);
 
 /* post.c */
 void hca_post_init(struct hca_qp *qp, enum guard_kind kind);

@@ -43,6 +43,9 @@ bool class_local_ipv4_of(const uint8_t mac[6], struct sluice_gid *gid);
 /* Adds the ip= arguments, or else the addresses that follow from the MAC. */
 int class_add_first_addresses(struct sluice_device *device, struct devargs *args);
 
+/* With the lock held, and attributes that have been checked. */
+int class_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah);
+
 /* False, with mac untouched, if the GID is not a multicast group. */
 bool class_multicast_mac(const struct sluice_gid *gid, uint8_t mac[6]);
 /* For a handle to a group: checks it, fills in its MAC and returns 1. For any other, 0. */

@@ -10,6 +10,18 @@
 #define FLOW_LABEL_MASK 0xfffffu
 #define IPV6_CLASS_SHIFT 20
 
+int class_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah)
+{
+	int error = pd->device->ops->ah_create(pd, attr, ah);
+
+	if (error != 0)
+		return error;
+	**ah = (struct sluice_ah){ .pd = pd, .address_index = attr->address_index };
+	pd->others++;
+	pd->device->addresses[attr->address_index].users++;
+	return 0;
+}
+
 static int create(struct sluice_pd *pd, struct sluice_ah_attr *attr, struct sluice_ah **ah)
 {
 	struct sluice_device *device = pd->device;
@@ -24,14 +36,7 @@ static int create(struct sluice_pd *pd, struct sluice_ah_attr *attr, struct slui
 	     class_check_peer(device, attr->address_index, &attr->gid, attr->mac) != 0) ||
 	    class_check_limit("flow_label", attr->flow_label, FLOW_LABEL_MASK) != 0)
 		return -EINVAL;
-	int error = device->ops->ah_create(pd, attr, ah);
-
-	if (error != 0)
-		return error;
-	**ah = (struct sluice_ah){ pd, attr->address_index };
-	pd->others++;
-	device->addresses[attr->address_index].users++;
-	return 0;
+	return class_ah_create(pd, attr, ah);
 }
 
 int sluice_ah_create_sized(struct sluice_pd *pd, const struct sluice_ah_attr *given, size_t size,

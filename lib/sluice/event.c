@@ -62,6 +62,7 @@ const char *sluice_event_text(enum sluice_event_type type)
 		[SLUICE_EVENT_QP_ACCESS_ERROR] = "the peer used a bad key, range or right",
 		[SLUICE_EVENT_SRQ_LIMIT] = "the SRQ fell below its limit",
 		[SLUICE_EVENT_QP_LAST_WQE_REACHED] = "the QP will take no more from its SRQ",
+		[SLUICE_EVENT_DC_KEY_VIOLATION] = "an initiator gave the DC target a wrong key",
 	};
 
 	return (unsigned int)type < SLUICE_EVENT_TYPES ? texts[type] : "unknown event";

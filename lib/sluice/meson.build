@@ -5,6 +5,7 @@ sluice_sources += files(
     'counts.c',
     'cq.c',
     'datagram.c',
+    'dc.c',
     'device.c',
     'eal.c',
     'event.c',

@@ -71,18 +71,31 @@ static int check_xrc(const struct sluice_device *device, const struct sluice_qp_
 	return is_target ? class_check_xrcd(device, attr->xrcd, attr->send_cq) : 0;
 }
 
+static int check_dc(const struct sluice_qp_attr *attr)
+{
+	bool is_target = attr->transport == SLUICE_TRANSPORT_DC_TARGET;
+
+	if (!is_target && attr->dc_key != 0)
+		return FAIL(EINVAL, "only a DC target has dc_key: an initiator gives it to "
+				    "sluice_dc_peer_create()");
+	if (class_is_dc(attr) && is_target != (attr->srq != NULL))
+		return FAIL(EINVAL, "a DC target needs srq, and an initiator takes none");
+	return 0;
+}
+
 static int check_kind(const struct sluice_device *device, const struct sluice_qp_attr *attr)
 {
 	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
 	bool blocks_loopback = (attr->flags & SLUICE_QP_BLOCK_MULTICAST_LOOPBACK) != 0;
 	bool is_cross_channel = (attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0;
 
-	if (attr->transport > SLUICE_TRANSPORT_XRC_TARGET)
+	if (attr->transport > SLUICE_TRANSPORT_DC_TARGET)
 		return FAIL(EOPNOTSUPP, "unknown transport %u: see enum sluice_transport",
 			    attr->transport);
 	if (class_check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
 	    CLASS_NEED(device, attr->transport == SLUICE_TRANSPORT_UC, SLUICE_CAP_UC) != 0 ||
 	    CLASS_NEED(device, class_is_xrc(attr), SLUICE_CAP_XRC) != 0 ||
+	    CLASS_NEED(device, class_is_dc(attr), SLUICE_CAP_DC) != 0 ||
 	    CLASS_NEED(device, attr->flags & SLUICE_QP_KEY_OPERATIONS,
 		       SLUICE_CAP_FAST_REGISTRATION) != 0 ||
 	    CLASS_NEED(device, is_ud, SLUICE_CAP_UD) != 0 ||
@@ -92,9 +105,9 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 		return -EOPNOTSUPP;
 	if (blocks_loopback && !is_ud)
 		return FAIL(EINVAL, "only UD has multicast to block: use SLUICE_TRANSPORT_UD");
-	if (is_cross_channel && is_ud)
+	if (is_cross_channel && (is_ud || class_is_dc(attr)))
 		return FAIL(EOPNOTSUPP,
-			    "a UD QP cannot be cross-channel: use a connected transport");
+			    "a DC or UD QP cannot be cross-channel: use a connected transport");
 	if (is_ud && (attr->flags & SLUICE_QP_KEY_OPERATIONS) != 0)
 		return FAIL(EOPNOTSUPP, "a UD QP has no key operations: use a connected transport");
 	if ((attr->flags & MANAGED_FLAGS) != 0 && !is_cross_channel)
@@ -127,6 +140,8 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 	error = check_cqs(device, attr);
 	if (error == 0)
 		error = check_xrc(device, attr);
+	if (error == 0)
+		error = check_dc(attr);
 	return error != 0 ? error : check_srq(device, attr);
 }
 

@@ -18,9 +18,8 @@ static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 by
 
 #define PARAM(name) SLUICE_QP_PARAM_##name
 #define ANY_TIME_PARAMS (PARAM(ACCESS) | PARAM(RNR_TIMER) | PARAM(QKEY))
-#define RTR_PARAMS \
-	(ANY_TIME_PARAMS | PARAM(REMOTE) | PARAM(MTU) | PARAM(RESPONDER_DEPTH) | \
-	 PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT))
+#define PATH_PARAMS (PARAM(MTU) | PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT))
+#define RTR_PARAMS (ANY_TIME_PARAMS | PATH_PARAMS | PARAM(REMOTE) | PARAM(RESPONDER_DEPTH))
 #define RTS_PARAMS \
 	(ANY_TIME_PARAMS | PARAM(SEND_PSN) | PARAM(INITIATOR_DEPTH) | PARAM(ACK_TIMEOUT) | \
 	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
@@ -52,8 +51,11 @@ static uint32_t params_of_transport(const struct sluice_qp *qp)
 	if (qp->attr.transport == SLUICE_TRANSPORT_UD)
 		return PARAM(QKEY) | PARAM(SEND_PSN);
 	if (qp->attr.transport == SLUICE_TRANSPORT_UC)
-		return PARAM(ACCESS) | PARAM(REMOTE) | PARAM(MTU) | PARAM(TRAFFIC_CLASS) |
-		       PARAM(HOP_LIMIT) | PARAM(SEND_PSN);
+		return PATH_PARAMS | PARAM(ACCESS) | PARAM(REMOTE) | PARAM(SEND_PSN);
+	if (qp->attr.transport == SLUICE_TRANSPORT_DC_TARGET)
+		return PATH_PARAMS | PARAM(ACCESS) | PARAM(RNR_TIMER);
+	if (qp->attr.transport == SLUICE_TRANSPORT_DC_INITIATOR)
+		return PATH_PARAMS | (RTS_PARAMS & ~ANY_TIME_PARAMS);
 	return ALL_PARAMS & ~PARAM(QKEY);
 }
 
@@ -62,7 +64,13 @@ uint32_t class_qp_rights(const struct sluice_qp *qp)
 	switch (qp->attr.transport) {
 	case SLUICE_TRANSPORT_UD:
 	case SLUICE_TRANSPORT_XRC_INITIATOR:
+	case SLUICE_TRANSPORT_DC_INITIATOR:
 		return 0;
+	case SLUICE_TRANSPORT_DC_TARGET:
+		return SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ |
+		       (qp->pd->device->attr.capabilities & SLUICE_CAP_DC_ATOMIC
+				? SLUICE_ACCESS_REMOTE_ATOMIC
+				: 0);
 	case SLUICE_TRANSPORT_UC:
 		return SLUICE_ACCESS_REMOTE_WRITE;
 	default:
@@ -85,6 +93,22 @@ static uint32_t random_psn(void)
 	return psn & MAX_24_BITS;
 }
 
+static uint32_t most_reads_sent(const struct sluice_qp *qp)
+{
+	const struct sluice_device_attr *device = &qp->pd->device->attr;
+
+	return class_is_dc(&qp->attr) ? device->max_dc_initiator_depth
+				      : device->max_initiator_depth;
+}
+
+static uint32_t most_reads_served(const struct sluice_qp *qp)
+{
+	const struct sluice_device_attr *device = &qp->pd->device->attr;
+
+	return class_is_dc(&qp->attr) ? device->max_dc_responder_depth
+				      : device->max_responder_depth;
+}
+
 void class_qp_forget_params(struct sluice_qp *qp)
 {
 	const struct sluice_device_attr *device = &qp->pd->device->attr;
@@ -93,8 +117,12 @@ void class_qp_forget_params(struct sluice_qp *qp)
 		.access = qp->attr.access,
 		.mtu = device->mtu,
 		.send_psn = random_psn(),
-		.responder_depth = device->max_responder_depth,
-		.initiator_depth = 1,
+		.responder_depth = most_reads_served(qp),
+		/* A DC initiator has no one peer, and takes its targets for devices like its own.
+		 */
+		.initiator_depth = class_is_dc(&qp->attr)
+					   ? RTE_MIN(most_reads_sent(qp), most_reads_served(qp))
+					   : 1,
 		.hop_limit = CLASS_DEFAULT_HOP_LIMIT,
 		.rnr_timer = 12,
 		.ack_timeout = 14,
@@ -131,8 +159,9 @@ static int take_remote(const struct sluice_qp *qp, const struct sluice_endpoint 
 	return check_remote(qp, remote);
 }
 
-static int check_params(const struct sluice_device *device, const struct sluice_qp_params *params)
+static int check_params(const struct sluice_qp *qp, const struct sluice_qp_params *params)
 {
+	const struct sluice_device *device = qp->pd->device;
 	const struct sluice_device_attr *limits = &device->attr;
 
 	if (!class_mtu_is_valid(params->mtu))
@@ -145,10 +174,10 @@ static int check_params(const struct sluice_device *device, const struct sluice_
 		return FAIL(EINVAL, "MTU %u is more than the peer can use: give at most %u",
 			    params->mtu, params->remote.mtu);
 	if (class_check_limit("send_psn", params->send_psn, MAX_24_BITS) != 0 ||
-	    class_check_limit("responder_depth", params->responder_depth,
-			      limits->max_responder_depth) != 0 ||
-	    class_check_limit("initiator_depth", params->initiator_depth,
-			      limits->max_initiator_depth) != 0 ||
+	    class_check_limit("responder_depth", params->responder_depth, most_reads_served(qp)) !=
+		    0 ||
+	    class_check_limit("initiator_depth", params->initiator_depth, most_reads_sent(qp)) !=
+		    0 ||
 	    class_check_limit("rnr_timer", params->rnr_timer, MAX_TIMER_CODE) != 0 ||
 	    class_check_limit("ack_timeout", params->ack_timeout, MAX_TIMER_CODE) != 0 ||
 	    class_check_limit("retries", params->retries, MAX_RETRIES) != 0 ||
@@ -200,7 +229,7 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 #undef TAKE
 	if ((qp->attr.flags & SLUICE_QP_GSI) != 0 && params->qkey != SLUICE_GSI_QKEY)
 		return FAIL(EINVAL, "QP 1 cannot have Q_Key %#x: leave it as it is", params->qkey);
-	error = check_params(qp->pd->device, params);
+	error = check_params(qp, params);
 	params->access &= class_qp_rights(qp);
 	/* Devices count these in powers of two. Serve no fewer, and send no more, than was asked.
 	 */
@@ -244,6 +273,10 @@ static int modify(struct sluice_qp *qp, enum sluice_qp_state state,
 		return FAIL(EINVAL,
 			    "%s to %s does not take mask bits %#x: see enum sluice_qp_param",
 			    state_names[qp->state], state_names[state], given->mask & ~allowed);
+	if (state == SLUICE_QP_RTS && given->mask != 0 &&
+	    qp->attr.transport == SLUICE_TRANSPORT_DC_TARGET)
+		return FAIL(EINVAL, "a DC target cannot change while it runs: reset it, and "
+				    "connect it with the new parameters");
 	if (state == SLUICE_QP_RTR && needs_peer(qp) && (given->mask & PARAM(REMOTE)) == 0)
 		return FAIL(EINVAL, "RTR needs the peer: set remote and SLUICE_QP_PARAM_REMOTE");
 	return transition(qp, state, params);

@@ -24,7 +24,7 @@
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
 #define SLUICE_FLUSH_ACCESS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
-#define SLUICE_EVENT_TYPES (SLUICE_EVENT_QP_LAST_WQE_REACHED + 1)
+#define SLUICE_EVENT_TYPES (SLUICE_EVENT_DC_KEY_VIOLATION + 1)
 
 /* The events that wait on one object, oldest first. Each type waits at most once. */
 struct event_source {
@@ -86,6 +86,7 @@ struct sluice_pd {
 struct sluice_ah {
 	struct sluice_pd *pd;
 	uint32_t address_index;
+	bool is_dc_peer;
 };
 
 struct sluice_mr {
@@ -209,6 +210,11 @@ struct sluice_ops {
 	int (*ah_create)(struct sluice_pd *pd, const struct sluice_ah_attr *attr,
 			 struct sluice_ah **ah);
 
+	void (*dc_peer_aim)(struct sluice_ah *peer, const struct sluice_qp *initiator,
+			    uint32_t target, uint64_t key);
+	int (*dc_target_arm)(struct sluice_qp *target);
+	int (*dc_target_violations)(struct sluice_qp *target, uint32_t *count);
+
 	int (*multicast_set)(struct sluice_qp *qp, const struct sluice_gid *group, bool member);
 	/* The device's memberships have gained or lost a group. */
 	void (*multicast_groups_changed)(struct sluice_device *device);
@@ -274,6 +280,12 @@ void class_raise_event(struct sluice_device *device, struct event_source *source
 		       enum sluice_event_type type);
 /* For a driver to call just before it frees an object that has events. */
 void class_drop_events(struct sluice_device *device, struct event_source *source);
+
+static inline bool class_is_dc(const struct sluice_qp_attr *attr)
+{
+	return attr->transport == SLUICE_TRANSPORT_DC_INITIATOR ||
+	       attr->transport == SLUICE_TRANSPORT_DC_TARGET;
+}
 
 static inline bool class_is_xrc(const struct sluice_qp_attr *attr)
 {

@@ -18,6 +18,7 @@ int main(int argc, char **argv)
 		{ "unreliable", test_unreliable },
 		{ "shared_queues", test_shared_queues },
 		{ "xrc", test_xrc },
+		{ "dc", test_dc },
 		{ "dma_key", test_dma_key },
 		{ "keys", test_keys },
 	};

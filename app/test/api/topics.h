@@ -17,6 +17,7 @@ int test_datagrams(void);
 int test_unreliable(void);
 int test_shared_queues(void);
 int test_xrc(void);
+int test_dc(void);
 int test_dma_key(void);
 int test_keys(void);
 

@@ -25,6 +25,7 @@
 #include <sluice_counts.h>
 #include <sluice_cq.h>
 #include <sluice_datagram.h>
+#include <sluice_dc.h>
 #include <sluice_device.h>
 #include <sluice_eal.h>
 #include <sluice_event.h>

@@ -57,6 +57,9 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_FAST_REGISTRATION (UINT64_C(1) << 15)
 /** Memory windows of both types. */
 #define SLUICE_CAP_WINDOWS (UINT64_C(1) << 16)
+/** See sluice_dc.h. */
+#define SLUICE_CAP_DC (UINT64_C(1) << 17)
+#define SLUICE_CAP_DC_ATOMIC (UINT64_C(1) << 18)
 #define SLUICE_CAP_MULTICAST (UINT64_C(1) << 24)
 #define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 25)
 /** It spreads a QP group's datagrams by itself. Without this the library does. */
@@ -71,6 +74,7 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_DEVICE_ATTR_CLOCK (UINT64_C(1) << 3)
 #define SLUICE_DEVICE_ATTR_SRQ (UINT64_C(1) << 4)
 #define SLUICE_DEVICE_ATTR_KEYS (UINT64_C(1) << 5)
+#define SLUICE_DEVICE_ATTR_DC (UINT64_C(1) << 6)
 #define SLUICE_DEVICE_ATTR_GROUPS (UINT64_C(1) << 8)
 
 struct sluice_device_attr {
@@ -126,6 +130,10 @@ struct sluice_device_attr {
 	/* KEYS. Fast regions, windows and each PD's own key count toward max_mrs. */
 	uint32_t max_fast_pages;
 	uint32_t max_window_bytes;
+
+	/* DC. Initiators and targets count toward max_qps. */
+	uint32_t max_dc_initiator_depth; /**< READs and atomics that an initiator has in flight. */
+	uint32_t max_dc_responder_depth; /**< Those that a target serves at once for each. */
 };
 
 int sluice_device_query_sized(struct sluice_device *device, struct sluice_device_attr *attr,

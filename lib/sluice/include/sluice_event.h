@@ -25,6 +25,7 @@ enum sluice_event_type {
 	SLUICE_EVENT_QP_ACCESS_ERROR,    /**< The peer used a bad key, range or right. */
 	SLUICE_EVENT_SRQ_LIMIT,          /**< See sluice_srq_arm(). */
 	SLUICE_EVENT_QP_LAST_WQE_REACHED, /**< A QP in ERROR will take no more from its SRQ. */
+	SLUICE_EVENT_DC_KEY_VIOLATION,    /**< See sluice_dc_target_arm(). */
 };
 
 struct sluice_event {

@@ -27,6 +27,10 @@ enum sluice_transport {
 	SLUICE_TRANSPORT_XRC_INITIATOR,
 	/** Serves an initiator and has no queues. Its send_cq only names its share. */
 	SLUICE_TRANSPORT_XRC_TARGET,
+	/** Sends as RC does, to the target that each request names. See sluice_dc.h. */
+	SLUICE_TRANSPORT_DC_INITIATOR,
+	/** Serves the initiators that have its dc_key, and needs an SRQ. It has no send queue. */
+	SLUICE_TRANSPORT_DC_TARGET,
 };
 
 enum sluice_qp_flag {
@@ -71,14 +75,15 @@ struct sluice_qp_attr {
 	 */
 	struct sluice_srq *srq;
 	struct sluice_xrcd *xrcd; /**< The domain of an XRC target. */
+	uint64_t dc_key;          /**< The access key of a DC target. */
 };
 
 int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *attr, size_t size,
 			   struct sluice_qp **qp);
 
 /**
- * Makes a QP in the INIT state: it takes receives, and waits to be connected. A UD QP has no peer
- * to wait for, and starts in RTS.
+ * Makes a QP in the INIT state: it takes receives, and waits to be connected. A UD or DC QP has
+ * no peer to wait for, and starts in RTS.
  */
 static inline int sluice_qp_create(struct sluice_pd *pd, const struct sluice_qp_attr *attr,
 				   struct sluice_qp **qp)
@@ -128,7 +133,8 @@ enum sluice_qp_state {
 };
 
 /** The fields of sluice_qp_params that are given, and the transitions that take each.
- * UC takes no depth, timer or retry count. */
+ * UC takes no depth, timer or retry count. A DC target takes ACCESS, MTU, TRAFFIC_CLASS, HOP_LIMIT
+ * and RNR_TIMER, up to RTR; an initiator the middle three and those of RTR to RTS. */
 enum sluice_qp_param {
 	SLUICE_QP_PARAM_ACCESS = 1 << 0,          /**< To INIT, RTR or RTS. */
 	SLUICE_QP_PARAM_REMOTE = 1 << 1,          /**< To RTR, which requires it. */
@@ -170,7 +176,7 @@ int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *
 /**
  * Takes a QP from RESET or INIT to RTS, toward a peer that does the same.
  *
- * @param remote  NULL for a UD QP.
+ * @param remote  NULL for a UD or DC QP.
  * @param params  What should differ from the defaults, or NULL.
  */
 static inline int sluice_qp_connect(struct sluice_qp *qp, const struct sluice_endpoint *remote,

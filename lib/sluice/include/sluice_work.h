@@ -127,7 +127,8 @@ struct sluice_send {
 		struct {
 			uint64_t compare;
 			uint64_t swap_or_add;
-			uint64_t reserved1;
+			/** Every message of a DC initiator: see sluice_dc_peer_create(). */
+			const struct sluice_ah *dc_peer;
 		};
 		struct sluice_send_flush flush;
 		struct sluice_send_datagram datagram;

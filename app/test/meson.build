@@ -22,6 +22,7 @@ test('bench_checks', executable('test_bench_checks',
     dependencies: [cmocka, sluice_dep],
 ))
 subdir('device')
+subdir('embed')
 subdir('flush')
 subdir('cm')
 subdir('qpg')

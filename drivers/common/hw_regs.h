@@ -43,6 +43,9 @@ enum hw_uar_register {
 
 #define HW_UAR_BLUEFLAME_BUFFER 0x100u
 #define HW_CQ_ARM_SOLICITED (1u << 24)
+/* How often the CQ has fired, as far as the driver knows. */
+#define HW_CQ_ARM_SEQUENCE_SHIFT 28
+#define HW_CQ_ARM_SEQUENCE_MASK 3u
 
 #define HW_PCI_VENDOR 0x15b3
 

@@ -29,16 +29,22 @@ static int allocate_ring(struct hca *hca, struct hca_cq *cq, uint32_t entries)
 	return 0;
 }
 
-static int create_on_device(struct hca *hca, struct hca_cq *cq, const struct hca_share *share,
-			    uint32_t flags)
+static struct hca_vector *vector_of(struct hca *hca, const struct sluice_cq_attr *attr)
 {
+	return attr->notifier != NULL ? &hca->vectors[attr->notifier->vector] : NULL;
+}
+
+static int create_on_device(struct hca *hca, struct hca_cq *cq, const struct sluice_cq_attr *attr)
+{
+	const struct hca_vector *vector = vector_of(hca, attr);
 	uint8_t in[HW_SIZE(create_cq_in)] = { 0 };
 	uint8_t *context = HW_AT(create_cq_in, in, cq_context);
 
 	HW_SET(cqc, context, log_cq_size, rte_log2_u32(cq->end - cq->first));
-	HW_SET(cqc, context, oi, (flags & SLUICE_CQ_IGNORE_OVERRUN) != 0);
-	HW_SET(cqc, context, uar_page, share->uar_number);
-	HW_SET(cqc, context, c_eqn_or_apu_element, hca->events.number);
+	HW_SET(cqc, context, oi, (attr->flags & SLUICE_CQ_IGNORE_OVERRUN) != 0);
+	HW_SET(cqc, context, uar_page, hca->shares[attr->share].uar_number);
+	HW_SET(cqc, context, c_eqn_or_apu_element,
+	       vector != NULL ? vector->queue.number : hca->events.number);
 	HW_SET(cqc, context, dbr_addr, cq->record_memory.iova);
 	int error = hca_create_queue(hca, HW_CMD_CREATE_CQ, in, sizeof(in), &cq->ring_memory,
 				     &cq->number);
@@ -56,6 +62,13 @@ int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr,
 {
 	struct hca *hca = hca_of(device);
 	const struct hca_share *share = &hca->shares[attr->share];
+	struct hca_vector *vector = vector_of(hca, attr);
+
+	/* A CQ has at most one entry in the event queue, which therefore cannot overrun. */
+	if (vector != NULL && vector->cqs + 1 >= vector->queue.entries)
+		return FAIL(ENOSPC,
+			    "the notifier's vector has %u CQs, and is full: use another notifier",
+			    vector->cqs);
 	/* Linux and rdma-core leave one entry spare too. */
 	uint32_t entries = rte_align32pow2(attr->depth + 1);
 	struct hca_cq *cq = hca_alloc_lines(sizeof(*cq));
@@ -65,11 +78,13 @@ int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr,
 	int error = allocate_ring(hca, cq, entries);
 
 	if (error == 0)
-		error = create_on_device(hca, cq, share, attr->flags);
+		error = create_on_device(hca, cq, attr);
 	if (error != 0) {
 		free_cq(hca, cq);
 		return error;
 	}
+	if (vector != NULL)
+		vector->cqs++;
 	cq->uar = share->uar;
 	cq->qps = &hca->qps;
 	cq->public.device = device;
@@ -91,6 +106,11 @@ int hca_cq_destroy(struct sluice_cq *public)
 	/* Or an event of this CQ's could be taken for one of the next with its number. */
 	hca_events_poll(hca);
 	class_drop_events(&hca->public, &public->events);
+	if (public->attr.notifier != NULL) {
+		hca_vector_collect(public->device, public->attr.notifier->vector);
+		class_cq_set_fired(public, false);
+		vector_of(hca, &public->attr)->cqs--;
+	}
 	hca_table_remove(&hca->cqs, cq->number);
 	free_cq(hca, cq);
 	return 0;

@@ -48,7 +48,7 @@ static void collect_events(struct sluice_device *device)
 
 	for (unsigned int share = 0; share < hca->share_count; share++)
 		progress(device, share);
-	hca_events_poll(hca);
+	hca_events_collect(hca);
 	hca_health_check(hca);
 }
 
@@ -57,6 +57,11 @@ static const struct sluice_ops hca_ops = {
 	.link_up = hca_link_up,
 	.collect_events = collect_events,
 	.hosted_share = hosted_share,
+	.events_listen = hca_events_listen,
+	.vector_join = hca_vector_join,
+	.vector_leave = hca_vector_leave,
+	.vector_collect = hca_vector_collect,
+	.cq_arm = hca_cq_arm,
 	.progress = progress,
 	.clock_read = hca_clock_read,
 	.counters = hca_counters,

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The event queue, which is polled: by sluice_event_poll(), and while any command is awaited. */
-#include "hw_barrier.h"
+/* Asynchronous events, which are taken by sluice_event_poll(), and while any command is awaited. */
 #include "hw_eqe.h"
 #include "queue.h"
 
-#define LOG_ENTRIES 13u
+#define VECTOR 0
 #define EVENT(name) (UINT64_C(1) << HW_EVENT_##name)
 #define WANTED_EVENTS \
 	(EVENT(ESTABLISHED) | EVENT(CQ_ERROR) | EVENT(QP_FATAL) | EVENT(PORT_CHANGE) | \
@@ -14,33 +13,18 @@
 
 int hca_events_start(struct hca *hca)
 {
-	struct hca_event_queue *queue = &hca->events;
-	uint8_t in[HW_SIZE(create_eq_in)] = { 0 };
-	uint8_t *context = HW_AT(create_eq_in, in, eq_context_entry);
-	uint32_t log_entries = RTE_MIN(LOG_ENTRIES, HCA_CAP(hca, log_max_eq_sz));
-	int error = hca_dma_alloc(&hca->dma, sizeof(struct hw_eqe) << log_entries, &queue->ring);
-
-	if (error != 0)
-		return error;
-	for (uint32_t i = 0; i < 1u << log_entries; i++)
-		((struct hw_eqe *)queue->ring.address)[i].owner = 1;
-	HW_SET(eqc, context, log_eq_size, log_entries);
-	HW_SET(eqc, context, uar_page, hca->shares[0].uar_number);
-	hw_store_be64(HW_AT(create_eq_in, in, event_bitmask),
-		      WANTED_EVENTS | (HCA_CAP(hca, dct) ? DC_EVENTS : 0));
-	error = hca_create_queue(hca, HW_CMD_CREATE_EQ, in, sizeof(in), &queue->ring,
-				 &queue->number);
-	if (error == 0) {
-		queue->number &= UINT8_MAX;
-		queue->entries = 1u << log_entries;
-	}
-	return error;
+	return hca_eq_create(hca, &hca->events, VECTOR,
+			     WANTED_EVENTS | (HCA_CAP(hca, dct) ? DC_EVENTS : 0));
 }
 
 void hca_events_stop(struct hca *hca)
 {
-	hca->events.entries = 0;
-	hca_release(hca, HW_CMD_DESTROY_EQ, hca->events.number);
+	hca_eq_destroy(hca, &hca->events);
+}
+
+int hca_events_listen(struct sluice_device *device)
+{
+	return hca_eq_listen(hca_of(device), &hca_of(device)->events);
 }
 
 static void raise_on_qp(struct hca *hca, const struct hw_eqe *eqe, enum sluice_event_type type)
@@ -77,7 +61,7 @@ static void raise_on_cq(struct hca *hca, const struct hw_eqe *eqe)
 		LOG_WARNING_LINE(
 			"%s could not write to CQ %#x (syndrome %#x): it counts as overrun",
 			hca->public.attr.name, cq->number, eqe->cq_error.syndrome);
-	__atomic_store_n(&cq->error, -EOVERFLOW, __ATOMIC_RELAXED);
+	hca_cq_kill(cq, -EOVERFLOW);
 	class_raise_event(&hca->public, &cq->public.events, SLUICE_EVENT_CQ_OVERRUN);
 }
 
@@ -130,20 +114,20 @@ static void handle(struct hca *hca, const struct hw_eqe *eqe)
 void hca_events_poll(struct hca *hca)
 {
 	struct hca_event_queue *queue = &hca->events;
-	const struct hw_eqe *ring = queue->ring.address;
+	struct hw_eqe eqe;
 
 	/* At most one pass, so that a storm of events cannot hold off a deadline. */
-	for (uint32_t i = 0; i < queue->entries && !hca->failed; i++) {
-		const struct hw_eqe *next = &ring[queue->consumed % queue->entries];
-
-		if ((hw_observe8(&next->owner) & 1) != queue->consumed / queue->entries % 2)
-			break;
-		struct hw_eqe eqe = *next;
-
-		queue->consumed++;
-		rte_io_mb();
-		hca_write(hca, hca->shares[0].uar_number * HW_PAGE_SIZE + HW_UAR_EQ_CONSUMED,
-			  queue->number << 24 | (queue->consumed & HCA_NUMBER_MASK));
+	for (uint32_t i = 0; i < queue->entries && !hca->failed && hca_eq_take(queue, &eqe); i++) {
+		hca_eq_give_back(hca, queue, false);
 		handle(hca, &eqe);
 	}
+}
+
+void hca_events_collect(struct hca *hca)
+{
+	bool interrupted = hca_eq_clear_interrupt(&hca->events);
+
+	hca_events_poll(hca);
+	if (interrupted && !hca->failed)
+		hca_eq_give_back(hca, &hca->events, true);
 }

@@ -19,6 +19,7 @@
 #define HCA_PORT 1
 #define HCA_KEY_VARIANT_BITS 8
 #define HCA_QUEUE_COUNTERS 16
+#define HCA_MOST_VECTORS 64
 #define HCA_SOFTWARE_MODEL "Sluice software HCA"
 
 /* Capabilities as they are in force. */
@@ -41,6 +42,15 @@ struct hca_event_queue {
 	uint32_t number;
 	uint32_t entries; /* 0 while there is none */
 	uint32_t consumed;
+	uint16_t vector;
+	int interrupt_fd; /* -1 until someone listens */
+};
+
+struct hca_vector {
+	pthread_mutex_t lock; /* of the queue, and of its CQs' times_fired */
+	struct hca_event_queue queue;
+	uint32_t notifiers; /* the two above exist while there are any */
+	uint32_t cqs;
 };
 
 struct hca_health {
@@ -80,6 +90,7 @@ struct hca {
 	struct dma_pool dma;
 	struct hca_command_queue commands;
 	struct hca_event_queue events;
+	struct hca_vector vectors[HCA_MOST_VECTORS];
 	struct hca_health health;
 	struct hca_multicast multicast;
 	struct {
@@ -186,10 +197,35 @@ void hca_pages_serve(struct hca *hca, uint16_t function, int32_t count);
 void hca_pages_reclaim(struct hca *hca);
 void hca_pages_forget(struct hca *hca);
 
+/* event_queue.c */
+struct hw_eqe;
+/* Events is a bit for each enum hw_event. Completions go to the queue that their CQ names. */
+int hca_eq_create(struct hca *hca, struct hca_event_queue *queue, uint16_t vector, uint64_t events);
+void hca_eq_destroy(struct hca *hca, struct hca_event_queue *queue);
+bool hca_eq_take(struct hca_event_queue *queue, struct hw_eqe *eqe);
+/* Tells the device what has been taken. Armed, it interrupts once for anything beyond that. */
+void hca_eq_give_back(struct hca *hca, const struct hca_event_queue *queue, bool arm);
+/* Arms it for the first time, and returns the descriptor of its interrupts. */
+int hca_eq_listen(struct hca *hca, struct hca_event_queue *queue);
+/* True if there was one, and then the queue has to be armed again. */
+bool hca_eq_clear_interrupt(const struct hca_event_queue *queue);
+
 /* events.c */
 int hca_events_start(struct hca *hca);
 void hca_events_stop(struct hca *hca);
 void hca_events_poll(struct hca *hca);
+/* The same, and sees to the interrupt. */
+void hca_events_collect(struct hca *hca);
+int hca_events_listen(struct sluice_device *device);
+
+/* notify.c */
+struct hca_cq;
+int hca_vector_join(struct sluice_device *device, uint32_t *number);
+void hca_vector_leave(struct sluice_device *device, uint32_t number);
+void hca_vector_collect(struct sluice_device *device, uint32_t number);
+int hca_cq_arm(struct sluice_cq *cq, bool solicited_only);
+/* Once empty it gives this error. Whoever sleeps on it wakes. */
+void hca_cq_kill(struct hca_cq *cq, int error);
 
 /* health.c */
 void hca_health_check(struct hca *hca);

@@ -31,7 +31,7 @@ static const char *syndrome_text(uint8_t syndrome)
 
 static void fail_cq(void *object)
 {
-	__atomic_store_n(&((struct hca_cq *)object)->error, -ENODEV, __ATOMIC_RELAXED);
+	hca_cq_kill(object, -ENODEV);
 }
 
 static void fail_qp(void *object)

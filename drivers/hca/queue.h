@@ -157,7 +157,8 @@ struct hca_cq {
 	struct sluice_cq_head unguarded; /* the calls that the guarded variants wrap */
 	struct guard guard;
 	uint32_t number;
-	bool serves_xrc; /* then a QP number may be that of a target which is gone */
+	uint8_t times_fired; /* the sequence number of the next arming */
+	bool serves_xrc;     /* then a QP number may be that of a target which is gone */
 	struct dma_buffer ring_memory;
 	struct dma_buffer record_memory;
 };

@@ -41,6 +41,9 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 				   SLUICE_CAP_CROSS_CHANNEL);
 	if (error != 0)
 		return error;
+	if (attr.notifier != NULL && attr.notifier->device != device)
+		return FAIL(EXDEV, "the notifier is another device's: make one on %s",
+			    device->attr.name);
 	if (attr.depth == 0)
 		attr.depth = RTE_MIN(DEFAULT_DEPTH, device->attr.max_cq_depth);
 	class_lock(device);
@@ -50,6 +53,8 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 		(*cq)->attr = attr;
 		(*cq)->events.event = (struct sluice_event){ .cq = *cq, .context = attr.context };
 		device->cqs++;
+		if (attr.notifier != NULL)
+			attr.notifier->cqs++;
 	}
 	return class_unlock(device, error);
 }
@@ -59,6 +64,7 @@ int sluice_cq_destroy(struct sluice_cq *cq)
 	if (cq == NULL)
 		return 0;
 	struct sluice_device *device = cq->device;
+	struct sluice_notifier *notifier = cq->attr.notifier;
 	int error;
 
 	class_lock(device);
@@ -70,6 +76,8 @@ int sluice_cq_destroy(struct sluice_cq *cq)
 		error = device->ops->cq_destroy(cq);
 	if (error == 0)
 		device->cqs--;
+	if (error == 0 && notifier != NULL)
+		notifier->cqs--;
 	return class_unlock(device, error);
 }
 
@@ -86,6 +94,11 @@ struct sluice_device *sluice_cq_device(const struct sluice_cq *cq)
 uint32_t sluice_cq_share(const struct sluice_cq *cq)
 {
 	return cq->attr.share;
+}
+
+void *sluice_cq_context(const struct sluice_cq *cq)
+{
+	return cq->attr.context;
 }
 
 uint32_t sluice_cq_flags(const struct sluice_cq *cq)

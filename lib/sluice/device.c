@@ -20,6 +20,7 @@ void class_device_init(struct sluice_device *device, const struct sluice_ops *op
 
 void class_device_fini(struct sluice_device *device)
 {
+	wakeup_close(&device->event_wakeup);
 	pthread_mutex_destroy(&device->lock);
 }
 
@@ -79,6 +80,10 @@ int sluice_device_close(struct sluice_device *device)
 		return class_unlock(device,
 				    FAIL(EBUSY, "%s still has %u XRC domains: destroy them first",
 					 device->attr.name, device->xrcds));
+	if (device->notifiers != 0)
+		return class_unlock(device,
+				    FAIL(EBUSY, "%s still has %u notifiers: destroy them first",
+					 device->attr.name, device->notifiers));
 	class_unlock(device, 0);
 	device->ops->close(device);
 	return 0;

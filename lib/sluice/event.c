@@ -4,6 +4,11 @@
 
 #include "class.h"
 
+static void update_wakeup(struct sluice_device *device)
+{
+	wakeup_set(&device->event_wakeup, !TAILQ_EMPTY(&device->sources));
+}
+
 static void remove_event(struct sluice_device *device, struct event_source *source,
 			 unsigned int position)
 {
@@ -24,6 +29,7 @@ void class_raise_event(struct sluice_device *device, struct event_source *source
 	if (source->count == 0)
 		TAILQ_INSERT_TAIL(&device->sources, source, link);
 	source->types[source->count++] = type;
+	update_wakeup(device);
 }
 
 void class_drop_events(struct sluice_device *device, struct event_source *source)
@@ -31,6 +37,7 @@ void class_drop_events(struct sluice_device *device, struct event_source *source
 	if (source->count != 0)
 		TAILQ_REMOVE(&device->sources, source, link);
 	source->count = 0;
+	update_wakeup(device);
 }
 
 int sluice_event_poll(struct sluice_device *device, struct sluice_event *event)
@@ -46,7 +53,28 @@ int sluice_event_poll(struct sluice_device *device, struct sluice_event *event)
 	*event = source->event;
 	event->type = source->types[0];
 	remove_event(device, source, 0);
+	update_wakeup(device);
 	return class_unlock(device, 1);
+}
+
+static int open_wakeup(struct sluice_device *device)
+{
+	int interrupt_fd = device->ops->events_listen(device);
+	int error =
+		interrupt_fd < 0 ? interrupt_fd : wakeup_open(&device->event_wakeup, interrupt_fd);
+
+	update_wakeup(device);
+	return error;
+}
+
+int sluice_event_fd(struct sluice_device *device)
+{
+	if (device == NULL)
+		return FAIL_NULL("device");
+	class_lock(device);
+	int error = device->event_wakeup.is_open ? 0 : open_wakeup(device);
+
+	return class_unlock(device, error != 0 ? error : device->event_wakeup.fd);
 }
 
 const char *sluice_event_text(enum sluice_event_type type)

@@ -15,9 +15,11 @@ sluice_sources += files(
     'keys.c',
     'memory.c',
     'multicast.c',
+    'notify.c',
     'qp.c',
     'qp_state.c',
     'srq.c',
+    'wakeup.c',
     'work.c',
     'xrcd.c',
 )

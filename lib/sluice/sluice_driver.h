@@ -20,6 +20,7 @@
 #include "devargs.h"
 #include "grouped.h"
 #include "hosted.h"
+#include "wakeup.h"
 
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
@@ -64,7 +65,9 @@ struct sluice_device {
 	uint32_t pds;
 	uint32_t cqs;
 	uint32_t xrcds;
+	uint32_t notifiers;
 	TAILQ_HEAD(, event_source) sources; /* those with an event waiting */
+	struct wakeup event_wakeup;
 	struct event_source events;
 	struct sluice_frames *frames; /* or NULL */
 	struct port_address addresses[SLUICE_MAX_ADDRESSES];
@@ -105,6 +108,15 @@ struct sluice_mw {
 	enum sluice_window_type type;
 };
 
+struct sluice_notifier {
+	struct sluice_device *device;
+	uint32_t vector; /* the driver's */
+	uint32_t cqs;
+	pthread_mutex_t lock; /* of the rest. No other is taken under it. */
+	TAILQ_HEAD(, sluice_cq) fired;
+	struct wakeup wakeup;
+};
+
 struct sluice_cq {
 	struct sluice_cq_head head; /* the driver's, like the next two */
 	struct sluice_qp *current_qp;
@@ -113,6 +125,8 @@ struct sluice_cq {
 	struct sluice_device *device;
 	struct sluice_cq_attr attr;
 	struct event_source events;
+	TAILQ_ENTRY(sluice_cq) fired_link; /* the notifier's, like the next */
+	bool has_fired;
 };
 
 /* Keeps the users of an object on one share. */
@@ -175,6 +189,14 @@ struct sluice_ops {
 	int (*link_up)(struct sluice_device *device);
 	/* Checks the device's health, and hands what it has to say to class_raise_event(). */
 	void (*collect_events)(struct sluice_device *device);
+	/* Returns a descriptor that is readable while collect_events has something to find. */
+	int (*events_listen)(struct sluice_device *device);
+	/* Chooses a vector for a notifier, and returns the same for vector_collect. */
+	int (*vector_join)(struct sluice_device *device, uint32_t *vector);
+	void (*vector_leave)(struct sluice_device *device, uint32_t vector);
+	/* Without the lock, like the next. Hands what has fired to class_cq_set_fired(). */
+	void (*vector_collect)(struct sluice_device *device, uint32_t vector);
+	int (*cq_arm)(struct sluice_cq *cq, bool solicited_only);
 	/* These three are called without the lock. The first gives what hosted's calls take. */
 	void *(*hosted_share)(const struct sluice_device *device, unsigned int share);
 	void (*progress)(struct sluice_device *device, unsigned int share);
@@ -280,6 +302,8 @@ void class_raise_event(struct sluice_device *device, struct event_source *source
 		       enum sluice_event_type type);
 /* For a driver to call just before it frees an object that has events. */
 void class_drop_events(struct sluice_device *device, struct event_source *source);
+/* With or without the lock. A driver withdraws a CQ just before it frees it. */
+void class_cq_set_fired(struct sluice_cq *cq, bool fired);
 
 static inline bool class_is_dc(const struct sluice_qp_attr *attr)
 {

@@ -2,6 +2,8 @@
 /* The software HCA in this process: registers are calls, and bus addresses are our own. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +22,7 @@ struct local_bus {
 	uint32_t progress;
 	unsigned int service_count;
 	struct share_service services[SOFT_MAX_SHARES];
+	int interrupt_fds[SOFT_VECTORS]; /* -1 until asked for */
 };
 
 static struct local_bus *local_of(struct bus *bus)
@@ -39,6 +42,10 @@ static void local_close(struct bus *bus)
 		}
 	}
 	soft_hca_destroy(local->hca);
+	for (unsigned int i = 0; i < SOFT_VECTORS; i++) {
+		if (local->interrupt_fds[i] >= 0)
+			close(local->interrupt_fds[i]);
+	}
 	free(local);
 }
 
@@ -108,14 +115,28 @@ static void local_dma_unmap(struct bus *bus __rte_unused, void *address __rte_un
 {
 }
 
-static int local_interrupt_fd(struct bus *bus __rte_unused, uint16_t vector __rte_unused)
+/* The driver asks under its lock, and before it arms a queue on the vector. */
+static int local_interrupt_fd(struct bus *bus, uint16_t vector)
 {
-	return FAIL(EOPNOTSUPP, "the software HCA has no interrupts in its own process: poll it");
+	if (vector >= SOFT_VECTORS)
+		return FAIL(EINVAL, "the software HCA has no vector %u: use one of its first %u",
+			    vector, SOFT_VECTORS);
+	int *fd = &local_of(bus)->interrupt_fds[vector];
+
+	if (*fd < 0)
+		*fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (*fd < 0)
+		return FAIL(EMFILE, "no eventfd for an interrupt (%s): raise \"ulimit -n\"",
+			    strerror(errno));
+	return *fd;
 }
 
-/* No event queue is ever armed on this bus. */
-static void ignore_interrupt(void *context __rte_unused, uint16_t vector __rte_unused)
+static void interrupt(void *context, uint16_t vector)
 {
+	const struct local_bus *local = context;
+
+	if (local->interrupt_fds[vector] >= 0)
+		(void)eventfd_write(local->interrupt_fds[vector], 1);
 }
 
 static const struct bus_ops local_ops = {
@@ -144,11 +165,12 @@ static int start_services(struct local_bus *local)
 
 int bus_local_open(struct devargs *args, struct bus **bus)
 {
-	static const struct soft_host host = { .interrupt = ignore_interrupt };
 	struct local_bus *local = calloc(1, sizeof(*local));
+	struct soft_host host = { .context = local, .interrupt = interrupt };
 
 	if (local == NULL)
 		return FAIL(ENOMEM, "no memory for the software HCA's bus");
+	memset(local->interrupt_fds, -1, sizeof(local->interrupt_fds));
 	devargs_choice(args, "progress", "inline|service", &local->progress);
 	int error = local->progress == PROGRESS_SERVICE ? share_service_check() : 0;
 
@@ -162,6 +184,7 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 		.ops = &local_ops,
 		.numa_node = soft_hca_numa_node(local->hca),
 		.shares = soft_hca_share_count(local->hca),
+		.vectors = SOFT_VECTORS,
 	};
 	error = local->progress == PROGRESS_SERVICE ? start_services(local) : 0;
 	if (error != 0)

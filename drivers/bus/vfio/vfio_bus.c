@@ -31,7 +31,6 @@ struct vfio_bus {
 	off_t config_offset;
 
 	pthread_mutex_t interrupt_lock;
-	uint32_t vectors;
 	bool interrupts_enabled;
 	int interrupt_fds[MAX_VECTORS];
 };
@@ -105,7 +104,7 @@ static int connect_vector(struct vfio_bus *vfio, uint16_t vector)
 	vfio->interrupt_fds[vector] = fd;
 	/* Kernels before 6.5 cannot add vectors later, so the first call names them all. */
 	if ((vfio->interrupts_enabled ? set_interrupts(vfio, vector, 1)
-				      : set_interrupts(vfio, 0, vfio->vectors)) != 0) {
+				      : set_interrupts(vfio, 0, vfio->bus.vectors)) != 0) {
 		int error = FAIL(EIO, "the kernel refuses MSI-X vector %u of %s (%s): see dmesg",
 				 vector, vfio->address, strerror(errno));
 
@@ -121,9 +120,9 @@ static int vfio_interrupt_fd(struct bus *bus, uint16_t vector)
 {
 	struct vfio_bus *vfio = vfio_of(bus);
 
-	if (vector >= vfio->vectors)
+	if (vector >= vfio->bus.vectors)
 		return FAIL(EINVAL, "%s has no MSI-X vector %u: use one of its first %u",
-			    vfio->address, vector, vfio->vectors);
+			    vfio->address, vector, vfio->bus.vectors);
 	pthread_mutex_lock(&vfio->interrupt_lock);
 	int fd = vfio->interrupt_fds[vector];
 
@@ -158,7 +157,7 @@ static void vfio_close(struct bus *bus)
 		(void)set_bus_master(vfio, false);
 	if (vfio->interrupts_enabled)
 		(void)set_interrupts(vfio, 0, 0);
-	for (uint32_t i = 0; i < vfio->vectors; i++) {
+	for (uint32_t i = 0; i < vfio->bus.vectors; i++) {
 		if (vfio->interrupt_fds[i] >= 0)
 			close(vfio->interrupt_fds[i]);
 	}
@@ -200,7 +199,7 @@ static int start_function(struct vfio_bus *vfio)
 		return FAIL(EIO, "vfio-pci does not describe %s (%s): see dmesg", vfio->address,
 			    strerror(errno));
 	vfio->config_offset = (off_t)config.offset;
-	vfio->vectors = RTE_MIN(msix.count, (uint32_t)MAX_VECTORS);
+	vfio->bus.vectors = RTE_MIN(msix.count, (uint32_t)MAX_VECTORS);
 	if (ioctl(fd, VFIO_DEVICE_RESET) != 0)
 		LOG_WARNING_LINE("%s cannot be reset (%s): after a crash it may need a reboot",
 				 vfio->address, strerror(errno));

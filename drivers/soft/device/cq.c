@@ -55,6 +55,7 @@ static void raise_completion_event(struct timer *timer)
 	timer_stop(timer);
 	cq->produced_at_event = cq->produced;
 	cq->arming = SOFT_CQ_UNARMED;
+	cq->has_fired = true;
 	soft_eq_write(cq->share->hca, cq->eq,
 		      &(struct hw_eqe){ .type = HW_EVENT_COMPLETION,
 					.queue.number = rte_cpu_to_be_32(cq->object.number) });
@@ -73,19 +74,34 @@ void soft_cq_notify(struct soft_cq *cq)
 }
 
 /* The request says how far the driver has read. What lies beyond that fires at once. */
-void soft_cq_arm(struct soft_hca *hca, uint32_t number, uint32_t request)
+static void arm(struct soft_cq *cq, uint32_t request)
 {
-	struct soft_cq *cq = soft_find(hca, SOFT_CQS, number & INDEX_MASK);
 	bool solicited_only = request & HW_CQ_ARM_SOLICITED;
+	uint8_t sequence = request >> HW_CQ_ARM_SEQUENCE_SHIFT & HW_CQ_ARM_SEQUENCE_MASK;
 
-	if (cq == NULL)
+	/* With the old number, the driver has yet to see the event that it is asking for. */
+	if (cq->has_fired && sequence == cq->arm_sequence)
 		return;
+	cq->has_fired = false;
+	cq->arm_sequence = sequence;
 	uint32_t unread = (cq->produced - request) & INDEX_MASK;
 	uint8_t arming = solicited_only ? SOFT_CQ_ARMED_SOLICITED : SOFT_CQ_ARMED;
 
 	cq->arming = RTE_MAX(cq->arming, arming);
 	if (unread > (solicited_only ? cq->produced - cq->produced_at_solicited : 0))
 		soft_cq_notify(cq);
+}
+
+void soft_cq_arm(struct soft_hca *hca, uint32_t number, uint32_t request)
+{
+	struct soft_cq *cq = soft_find(hca, SOFT_CQS, number & INDEX_MASK);
+
+	if (cq == NULL)
+		return;
+	gate_close(&cq->share->gate);
+	cq->share->now = rte_rdtsc();
+	arm(cq, request);
+	gate_open(&cq->share->gate);
 }
 
 static void release_cq(struct soft_hca *hca __rte_unused, struct soft_object *object)

@@ -39,6 +39,8 @@ struct soft_cq {
 	uint16_t max_count;
 	uint32_t produced_at_event;
 	struct timer timer;
+	uint8_t arm_sequence;
+	bool has_fired; /* since it was armed with that */
 };
 
 bool soft_cq_find_room(struct soft_cq *cq);
@@ -46,6 +48,7 @@ void soft_cq_fail(struct soft_cq *cq, uint8_t reason);
 void soft_cq_notify(struct soft_cq *cq);
 /* Those whose CQE has come, or all of them. */
 void soft_cq_wake_waiters(struct soft_cq *cq, bool all);
+/* With the control lock. It stops the CQ's share alone. */
 void soft_cq_arm(struct soft_hca *hca, uint32_t number, uint32_t request);
 
 /* The next entry, zeroed and stamped, for soft_cq_publish(). NULL if the CQ has failed. */

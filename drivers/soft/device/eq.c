@@ -10,12 +10,14 @@
 /* Events that a driver cannot do without may use the last entries; a flood of others may not. */
 #define RESERVED_SHARE 8
 
-static void interrupt_if_due(struct soft_hca *hca, struct soft_eq *eq)
+/* The lock goes first, because the thread that wakes may take this CPU and then want the lock. */
+static void unlock_and_interrupt(struct soft_hca *hca, struct soft_eq *eq)
 {
-	if (!eq->armed || ((eq->produced - eq->consumed) & INDEX_MASK) == 0)
-		return;
-	eq->armed = false;
-	if (hca->host.interrupt != NULL)
+	bool is_due = eq->armed && ((eq->produced - eq->consumed) & INDEX_MASK) != 0;
+
+	eq->armed &= !is_due;
+	rte_spinlock_unlock(&hca->event_lock);
+	if (is_due && hca->host.interrupt != NULL)
 		hca->host.interrupt(hca->host.context, eq->vector);
 }
 
@@ -40,9 +42,8 @@ void soft_eq_write(struct soft_hca *hca, struct soft_eq *eq, const struct hw_eqe
 		memcpy(entry, event, offsetof(struct hw_eqe, owner));
 		hw_publish8(&entry->owner, eq->produced >> eq->log_size & 1);
 		eq->produced++;
-		interrupt_if_due(hca, eq);
 	}
-	rte_spinlock_unlock(&hca->event_lock);
+	unlock_and_interrupt(hca, eq);
 }
 
 /* The first EQ from *number on that takes this type. */
@@ -76,9 +77,10 @@ void soft_eq_doorbell(struct soft_hca *hca, uint32_t uar, uint32_t value, bool a
 
 	if (eq == NULL || eq->uar->number != uar)
 		return;
+	rte_spinlock_lock(&hca->event_lock);
 	eq->consumed = value & INDEX_MASK;
 	eq->armed |= arm;
-	interrupt_if_due(hca, eq);
+	unlock_and_interrupt(hca, eq);
 }
 
 static void release_eq(struct soft_hca *hca __rte_unused, struct soft_object *object)

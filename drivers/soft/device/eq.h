@@ -24,6 +24,7 @@ bool soft_event_is_wanted(const struct soft_hca *hca, enum hw_event type);
 /* To each EQ that takes this type. */
 void soft_event_raise(struct soft_hca *hca, const struct hw_eqe *event);
 void soft_eq_write(struct soft_hca *hca, struct soft_eq *eq, const struct hw_eqe *event);
+/* The shares may be running. */
 void soft_eq_doorbell(struct soft_hca *hca, uint32_t uar, uint32_t value, bool arm);
 
 #endif

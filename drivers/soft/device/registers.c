@@ -89,8 +89,25 @@ static void write_paused(struct soft_hca *hca, uint32_t offset, uint32_t value)
 		write_interface(hca, value);
 	else if (offset == HW_REG_CMD_DOORBELL)
 		soft_run_commands(hca, value);
-	else if (soft_find(hca, SOFT_UARS, offset / HW_PAGE_SIZE) != NULL)
-		write_uar(hca, offset / HW_PAGE_SIZE, offset % HW_PAGE_SIZE, value);
+}
+
+/* One register, or two side by side. Sleepers write to UARs often, so that stops no other share. */
+static void write_words(struct soft_hca *hca, uint32_t offset, const uint32_t *words,
+			unsigned int count)
+{
+	uint32_t uar = offset / HW_PAGE_SIZE;
+
+	if (uar < SOFT_FIRST_UAR) {
+		soft_hca_pause(hca);
+		for (unsigned int i = 0; i < count; i++)
+			write_paused(hca, offset + 4 * i, words[i]);
+		soft_hca_resume(hca);
+		return;
+	}
+	pthread_mutex_lock(&hca->control);
+	for (unsigned int i = 0; i < count && soft_find(hca, SOFT_UARS, uar) != NULL; i++)
+		write_uar(hca, uar, offset % HW_PAGE_SIZE + 4 * i, words[i]);
+	pthread_mutex_unlock(&hca->control);
 }
 
 /* Only the word with the queue's number matters. The WQE is always read from memory. */
@@ -111,23 +128,16 @@ static bool is_blueflame(uint32_t offset)
 
 void soft_hca_write32(struct soft_hca *hca, uint32_t offset, uint32_t value)
 {
-	if (is_blueflame(offset)) {
+	if (is_blueflame(offset))
 		write_blueflame(hca, offset, value);
-		return;
-	}
-	soft_hca_pause(hca);
-	write_paused(hca, offset, value);
-	soft_hca_resume(hca);
+	else
+		write_words(hca, offset, &value, 1);
 }
 
 void soft_hca_write64(struct soft_hca *hca, uint32_t offset, uint64_t value)
 {
-	if (is_blueflame(offset)) {
+	if (is_blueflame(offset))
 		write_blueflame(hca, offset + 4, (uint32_t)value);
-		return;
-	}
-	soft_hca_pause(hca);
-	write_paused(hca, offset, value >> 32);
-	write_paused(hca, offset + 4, (uint32_t)value);
-	soft_hca_resume(hca);
+	else
+		write_words(hca, offset, (const uint32_t[]){ value >> 32, (uint32_t)value }, 2);
 }

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sluice as a guest in someone else's program, on the device that $SLUICE_TEST_DEVICE names. */
+#include "topics.h"
+
+const char *self_running(void)
+{
+	return strncmp(fixture_spec(""), "soft", strlen("soft")) == 0 ? "progress=service" : "";
+}
+
+int main(int argc, char **argv)
+{
+	static const struct topic topics[] = {
+		{ "sleep", test_sleep },
+	};
+
+	return fixture_main(argc, argv, topics, COUNT_OF(topics));
+}

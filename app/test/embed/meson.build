@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-3-Clause
+test('embed', executable('sluice-test-embed',
+    files(
+        'main.c',
+        'sleep.c',
+    ),
+    dependencies: [fixture_dep, sluice_dep],
+), timeout: 300)

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef SLUICE_TEST_EMBED_TOPICS_H
+#define SLUICE_TEST_EMBED_TOPICS_H
+
+#include "fixture.h"
+
+int test_sleep(void);
+
+/* Arguments with which the device under test works while this thread does not poll it. */
+const char *self_running(void);
+
+#endif

@@ -47,10 +47,9 @@ static int fill_all_lanes(struct session *session, uint64_t *left)
 	return 0;
 }
 
-int bandwidth_drive(struct session *session, double seconds, uint64_t count, struct result *result)
+int bandwidth_drive(struct session *session, uint64_t count, struct result *result)
 {
 	struct sluice_completion completions[POLL_BURST];
-	double end = result->started + seconds;
 	uint64_t left = count;
 
 	if (fill_all_lanes(session, &left) != 0)
@@ -60,7 +59,7 @@ int bandwidth_drive(struct session *session, double seconds, uint64_t count, str
 
 		if (polled < 0 || session_step(session, polled > 0) < 0)
 			return -1;
-		if (unlikely(session->now > end)) {
+		if (unlikely(session->now > session->end)) {
 			count -= left;
 			left = 0;
 		}

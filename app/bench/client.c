@@ -7,6 +7,7 @@
 #include <rte_common.h>
 
 #include "ends.h"
+#include "monitor.h"
 #include "process.h"
 #include "report.h"
 #include "tests.h"
@@ -41,8 +42,8 @@ static int warm_up(const struct options *options, struct session *session, doubl
 	result_start(result, "warming up");
 	if (options->count != NOT_GIVEN)
 		return 0;
-	return session->test->drive(session, RTE_MIN(seconds / 5, LONGEST_WARM_UP_SECONDS),
-				    UINT64_MAX, result);
+	session->end = result->started + RTE_MIN(seconds / 5, LONGEST_WARM_UP_SECONDS);
+	return session->test->drive(session, UINT64_MAX, result);
 }
 
 static int add_server_totals(struct session *session, struct result *result)
@@ -71,12 +72,13 @@ static int measure(const struct options *options, struct session *session)
 
 	if (status == 0) {
 		result_start(&result, "measuring");
+		session->end = options->count != NOT_GIVEN ? INFINITY : result.started + seconds;
+		monitor_begin(&result);
 		/* A count that was not given is the largest number. */
-		status = session->test->drive(session,
-					      options->count != NOT_GIVEN ? INFINITY : seconds,
-					      options->count, &result);
+		status = session->test->drive(session, options->count, &result);
 	}
 	result.seconds = seconds_now() - result.started;
+	monitor_end(session);
 	result.errors = session->errors;
 	result.retransmits =
 		retransmits < 0 ? -1 : device_retransmits(session->device) - retransmits;
@@ -109,7 +111,7 @@ static int run_sizes(const struct options *options, struct device *device, struc
 		if (failed)
 			return -1;
 		size *= 2;
-	} while (sweeps(options) && size <= LAST_OF_ALL_SIZES);
+	} while (sweeps(options) && !monitor_has_stopped() && size <= LAST_OF_ALL_SIZES);
 	return channel_send(channel, MESSAGE_PLAN, &no_more, sizeof(no_more));
 }
 

@@ -119,9 +119,8 @@ static inline int fetch(struct session *session, struct lane *lane)
 	return 0;
 }
 
-int latency_drive(struct session *session, double seconds, uint64_t count, struct result *result)
+int latency_drive(struct session *session, uint64_t count, struct result *result)
 {
-	double end = result->started + seconds;
 	bool echoed = session->test->echoed;
 	uint64_t before = rte_rdtsc();
 
@@ -138,7 +137,7 @@ int latency_drive(struct session *session, double seconds, uint64_t count, struc
 		if (session_step(session, true) < 0)
 			return -1;
 		report_progress(session, result);
-	} while (result->messages < count && session->now <= end);
+	} while (result->messages < count && session->now <= session->end);
 	return 0;
 }
 

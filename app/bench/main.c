@@ -3,26 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ends.h"
+#include <sluice.h>
+
 #include "process.h"
-#include "report.h"
-#include "tests.h"
-
-#define EXIT_USAGE 2
-#define EXIT_SIGNAL_BASE 128
-
-static int run(const struct options *options)
-{
-	struct channel channel = { 0 };
-
-	if (options->listen != NULL)
-		return server_run(options, &channel);
-	if (options->test->kind == TEST_CHAIN)
-		return chain_run(options);
-	if (options->test->kind == TEST_TARGET)
-		return target_run(options);
-	return options->pair ? pair_run(options) : client_run(options, &channel);
-}
+#include "prompt/prompt.h"
+#include "run.h"
 
 int main(int argc, char **argv)
 {
@@ -37,11 +22,8 @@ int main(int argc, char **argv)
 			printf("sluice-bench %s\n", sluice_version());
 		return EXIT_SUCCESS;
 	}
-	if ((options.pair || options.connect != NULL) &&
-	    (options.test->kind == TEST_CHAIN ? chain_check : client_check)(&options) != 0)
-		return EXIT_USAGE;
 	catch_stop_signals();
-	if (report_open(options.json) == 0 && run(&options) == 0)
-		return EXIT_SUCCESS;
-	return stop_signal != 0 ? EXIT_SIGNAL_BASE + stop_signal : EXIT_FAILURE;
+	if (options.interactive || options.cmdline_file != NULL)
+		return prompt_run(&options);
+	return run_check(&options) != 0 ? EXIT_USAGE : run_test(&options);
 }

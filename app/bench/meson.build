@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 bench_sources = files(
-    'bandwidth.c', 'channel.c', 'channel_rdma.c', 'channel_socket.c', 'client.c', 'cores.c', 'device.c', 'flush.c',
-    'latency.c', 'main.c', 'options.c', 'pair.c', 'plan.c', 'process.c', 'report.c', 'server.c', 'session.c',
-    'target.c', 'tests.c', 'values.c', 'verify.c',
+    'bandwidth.c', 'channel.c', 'channel_rdma.c', 'channel_socket.c', 'client.c', 'cores.c',
+    'device.c', 'flush.c', 'latency.c', 'main.c', 'monitor.c', 'options.c', 'pair.c', 'plan.c',
+    'process.c', 'report.c', 'run.c', 'server.c', 'session.c', 'target.c', 'tests.c', 'values.c',
+    'verify.c',
 )
 bench_sources += files('chain.c', 'chain_client.c', 'chain_relay.c')
+bench_sources += files(
+    'prompt/commands.c', 'prompt/completion.c', 'prompt/prompt.c', 'prompt/script.c',
+    'prompt/settings.c', 'prompt/words.c', 'prompt/worker.c',
+)

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "options.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include <rte_common.h>
 
@@ -13,18 +16,6 @@
 #include "process.h"
 #include "tests.h"
 #include "values.h"
-
-enum kind { HEADING, FLAG, TEXT, OPTIONAL_TEXT, CHOICE, NUMBER, SIZE, SECONDS, FRACTION };
-
-struct option {
-	const char *name;
-	const char *value; /* what the help calls it; for a CHOICE, "one|two" */
-	enum kind kind;
-	size_t offset;
-	unsigned int kinds_of_test; /* enum test_kind bits: the tests that take it */
-	const char *help;
-	uint64_t min, max;
-};
 
 #define MEASURING (TEST_BANDWIDTH | TEST_LATENCY)
 #define ANY (MEASURING | TEST_TARGET | TEST_CHAIN)
@@ -99,6 +90,9 @@ static const struct option table[] = {
 	GROUP("Output"),
 	OPTION("json", "", FLAG, json, ANY, "one object a line, and nothing else"),
 	OPTION("pcap", "FILE", TEXT, pcap, ANY, "capture this end's frames"),
+	GROUP("The program"),
+	OPTION("interactive", "", FLAG, interactive, ANY, "or -i: take commands at a prompt"),
+	OPTION("cmdline-file", "FILE", TEXT, cmdline_file, ANY, "take commands from a file first"),
 	OPTION("help", "", FLAG, help, ANY, "print this"),
 	OPTION("version", "", FLAG, version, ANY, "print the release"),
 };
@@ -106,7 +100,8 @@ static const struct option table[] = {
 void options_print_help(void)
 {
 	puts("Usage: sluice-bench [EAL arguments --] TEST [options]\n"
-	     "       sluice-bench write_bw --pair --size 64k\n\nTests");
+	     "       sluice-bench write_bw --pair --size 64k\n"
+	     "       sluice-bench -i\n\nTests");
 	for (const struct test *test = tests; test->name != NULL; test++)
 		printf("  %-29s%s\n", test->name, test->summary);
 	for (const struct option *option = table; option < table + RTE_DIM(table); option++) {
@@ -123,7 +118,7 @@ static bool is_choice(const char *choices, const char *text)
 	while (*choices != '\0') {
 		size_t length = strcspn(choices, "|");
 
-		if (strlen(text) == length && strncmp(choices, text, length) == 0)
+		if (strlen(text) == length && strncasecmp(choices, text, length) == 0)
 			return true;
 		choices += length + (choices[length] == '|');
 	}
@@ -134,7 +129,7 @@ static int set_number(const struct option *option, const char *text, uint64_t *n
 {
 	bool is_size = option->kind == SIZE;
 
-	if (option->offset == offsetof(struct options, size) && strcmp(text, "all") == 0) {
+	if (option->offset == offsetof(struct options, size) && strcasecmp(text, "all") == 0) {
 		*number = ALL_SIZES;
 		return 0;
 	}
@@ -146,32 +141,111 @@ static int set_number(const struct option *option, const char *text, uint64_t *n
 		    is_size ? " bytes, written like 512, 4k or 1M" : "", text);
 }
 
-static int set_value(const struct option *option, const char *text, struct options *options)
+static int set_text(const struct option *option, const char *text, const char **field)
+{
+	static char *copies[RTE_DIM(table)];
+	char *copy;
+
+	if (option->kind == CHOICE && !is_choice(option->value, text))
+		return fail("--%s takes one of %s, not \"%s\"", option->name, option->value, text);
+	copy = strdup(text);
+	if (copy == NULL)
+		return fail("out of memory");
+	for (char *letter = copy; option->kind == CHOICE && *letter != '\0'; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	free(copies[option - table]);
+	*field = copies[option - table] = copy;
+	return 0;
+}
+
+/* A value that is refused leaves the old one in place. */
+int option_set(const struct option *option, const char *text, struct options *options)
 {
 	void *field = (char *)options + option->offset;
+	uint64_t number;
+	double real;
 
 	switch (option->kind) {
+	case FLAG:
+		if (!is_choice("on|yes|true|1|off|no|false|0", text))
+			return fail("%s is on or off, not \"%s\"", option->name, text);
+		*(bool *)field = is_choice("on|yes|true|1", text);
+		return 0;
 	case NUMBER:
 	case SIZE:
-		return set_number(option, text, field);
+		if (set_number(option, text, &number) != 0)
+			return -1;
+		*(uint64_t *)field = number;
+		return 0;
 	case SECONDS:
-		if (!read_seconds(text, field))
+		if (!read_seconds(text, &real))
 			return fail("--%s takes a time above 0, like 2, 0.5 or 200ms, not \"%s\"",
 				    option->name, text);
+		*(double *)field = real;
 		return 0;
 	case FRACTION:
-		if (!read_fraction(text, field))
+		if (!read_fraction(text, &real))
 			return fail(
 				"--%s takes a fraction from 0 to 1, like 0.02 or 2%%, not \"%s\"",
 				option->name, text);
+		*(double *)field = real;
 		return 0;
 	default:
-		if (option->kind == CHOICE && !is_choice(option->value, text))
-			return fail("--%s takes one of %s, not \"%s\"", option->name, option->value,
-				    text);
-		*(const char **)field = text;
-		return 0;
+		return set_text(option, text, field);
 	}
+}
+
+static const char default_device[] = "soft";
+
+void option_unset(const struct option *option, struct options *options)
+{
+	void *field = (char *)options + option->offset;
+
+	if (option->kind == FLAG)
+		*(bool *)field = false;
+	else if (option->kind == NUMBER || option->kind == SIZE)
+		*(uint64_t *)field = NOT_GIVEN;
+	else if (option->kind == SECONDS || option->kind == FRACTION)
+		*(double *)field = 0;
+	else if (option->kind != HEADING)
+		*(const char **)field = field == &options->device ? default_device : NULL;
+}
+
+const char *option_format(const struct option *option, const struct options *options,
+			  char text[OPTION_TEXT_BYTES])
+{
+	const void *field = (const char *)options + option->offset;
+
+	switch (option->kind) {
+	case HEADING:
+		return NULL;
+	case FLAG:
+		return *(const bool *)field ? "on" : NULL;
+	case NUMBER:
+	case SIZE:
+		if (*(const uint64_t *)field >= ALL_SIZES)
+			return *(const uint64_t *)field == ALL_SIZES ? "all" : NULL;
+		(void)snprintf(text, OPTION_TEXT_BYTES, "%" PRIu64, *(const uint64_t *)field);
+		return text;
+	case SECONDS:
+	case FRACTION:
+		(void)snprintf(text, OPTION_TEXT_BYTES, "%.12g", *(const double *)field);
+		return *(const double *)field > 0 ? text : NULL;
+	default:
+		return *(const char *const *)field != default_device ? *(const char *const *)field
+								     : NULL;
+	}
+}
+
+const struct option *option_after(const struct option *previous)
+{
+	for (const struct option *option = previous != NULL ? previous + 1 : table;
+	     option < table + RTE_DIM(table); option++) {
+		if (option->kind != HEADING &&
+		    option->offset < offsetof(struct options, interactive))
+			return option;
+	}
+	return NULL;
 }
 
 static const struct option *find_option(const char *word)
@@ -180,6 +254,8 @@ static const struct option *find_option(const char *word)
 
 	if (strcmp(word, "-h") == 0)
 		word = "--help";
+	if (strcmp(word, "-i") == 0)
+		word = "--interactive";
 	if (strncmp(word, "--", 2) != 0)
 		return NULL;
 	word += 2;
@@ -206,35 +282,42 @@ static int take_option(const struct option *option, char **words, struct options
 	}
 	if (option->kind == OPTIONAL_TEXT && equals == NULL &&
 	    (value == NULL || value[0] == '-' || test_find(value) != NULL))
-		return set_value(option, "", options) + 1;
+		return option_set(option, "", options) + 1;
 	if (value == NULL || value[0] == '\0' || strncmp(value, "--", 2) == 0)
 		return fail("--%s needs a value: --%s %s", option->name, option->name,
 			    option->value);
-	if (set_value(option, value, options) != 0)
+	if (option_set(option, value, options) != 0)
 		return -1;
 	return equals != NULL ? 1 : 2;
 }
 
-static int take_test(const char *word, struct options *options)
+int options_set_test(struct options *options, const char *name)
 {
 	char names[256] = "";
 
+	if (test_find(name) != NULL) {
+		options->test = test_find(name);
+		return 0;
+	}
+	for (const struct test *test = tests; test->name != NULL; test++)
+		(void)snprintf(names + strlen(names), sizeof(names) - strlen(names), " %s",
+			       test->name);
+	return fail("this release has no test \"%s\"; it has:%s", name, names);
+}
+
+static int take_test(const char *word, struct options *options)
+{
 	if (word[0] == '-')
 		return fail("unknown option %s: see --help (EAL arguments go first, ended by --)",
 			    word);
 	if (options->test != NULL)
 		return fail("unexpected \"%s\": the test is already %s", word, options->test->name);
-	options->test = test_find(word);
-	if (options->test != NULL)
-		return 1;
-	for (const struct test *test = tests; test->name != NULL; test++)
-		(void)snprintf(names + strlen(names), sizeof(names) - strlen(names), " %s",
-			       test->name);
-	return fail("this release has no test \"%s\"; it has:%s", word, names);
+	return options_set_test(options, word) == 0 ? 1 : -1;
 }
 
-static int check_together(const struct options *options, const bool *given)
+int options_check(const struct options *options)
 {
+	char text[OPTION_TEXT_BYTES];
 	/* A listening end needs no test: its client names one. */
 	unsigned int kind = options->test != NULL ? options->test->kind : MEASURING;
 	int places = options->pair + (options->listen != NULL) + (options->connect != NULL);
@@ -243,7 +326,8 @@ static int check_together(const struct options *options, const bool *given)
 		return fail(
 			"name a test, as in \"sluice-bench write_bw --pair\"; --help lists them");
 	for (size_t i = 0; i < RTE_DIM(table); i++) {
-		if (given[i] && !(table[i].kinds_of_test & kind))
+		if (option_format(&table[i], options, text) != NULL &&
+		    !(table[i].kinds_of_test & kind))
 			return fail("--%s does not apply to %s", table[i].name,
 				    options->test != NULL ? options->test->name : "--listen");
 	}
@@ -263,13 +347,9 @@ static int check_together(const struct options *options, const bool *given)
 
 int options_parse(int argc, char **argv, struct options *options)
 {
-	bool given[RTE_DIM(table)] = { false };
-
-	*options = (struct options){ .eal_argc = 1, .eal_argv = argv, .device = "soft" };
-	for (size_t i = 0; i < RTE_DIM(table); i++) {
-		if (table[i].kind == NUMBER || table[i].kind == SIZE)
-			*(uint64_t *)((char *)options + table[i].offset) = NOT_GIVEN;
-	}
+	*options = (struct options){ .eal_argc = 1, .eal_argv = argv };
+	for (size_t i = 0; i < RTE_DIM(table); i++)
+		option_unset(&table[i], options);
 	for (int i = 1; i < argc && options->eal_argc == 1; i++) {
 		if (strcmp(argv[i], "--") == 0)
 			options->eal_argc = i + 1;
@@ -281,8 +361,6 @@ int options_parse(int argc, char **argv, struct options *options)
 				       : take_test(argv[i], options);
 		if (taken < 0)
 			return -1;
-		if (option != NULL)
-			given[option - table] = true;
 	}
-	return options->help || options->version ? 0 : check_together(options, given);
+	return 0;
 }

@@ -4,13 +4,14 @@
 #define BENCH_OPTIONS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define NOT_GIVEN UINT64_MAX
 #define ALL_SIZES (UINT64_MAX - 1)
 
 #define MAX_MESSAGE_BYTES (UINT64_C(1) << 31)
-#define MAX_QPS 4096
+#define MAX_QPS 65536
 #define MAX_DEPTH 8192
 #define MAX_BURST 256
 #define DEFAULT_TIMEOUT_SECONDS 60
@@ -59,11 +60,41 @@ struct options {
 
 	const char *pcap;
 	bool json;
+
+	/* The prompt cannot set these, nor any that follow. */
+	bool interactive;
+	const char *cmdline_file;
 	bool help;
 	bool version;
 };
 
+enum option_kind { HEADING, FLAG, TEXT, OPTIONAL_TEXT, CHOICE, NUMBER, SIZE, SECONDS, FRACTION };
+
+struct option {
+	const char *name;
+	const char *value; /* what the help calls it; for a CHOICE, "one|two" */
+	enum option_kind kind;
+	size_t offset;
+	unsigned int kinds_of_test; /* enum test_kind bits: the tests that take it */
+	const char *help;
+	uint64_t min, max;
+};
+
+#define OPTION_TEXT_BYTES 32
+
 int options_parse(int argc, char **argv, struct options *options);
+/* Refuses options that do not go with each other, or with the test. */
+int options_check(const struct options *options);
+int options_set_test(struct options *options, const char *name);
 void options_print_help(void);
+
+/* The options that the prompt can set, from NULL to NULL. */
+const struct option *option_after(const struct option *previous);
+/* It keeps a copy of the text. A flag takes on or off. */
+int option_set(const struct option *option, const char *text, struct options *options);
+void option_unset(const struct option *option, struct options *options);
+/* The value as option_set() takes it, or NULL if it was not given. */
+const char *option_format(const struct option *option, const struct options *options,
+			  char text[OPTION_TEXT_BYTES]);
 
 #endif

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ends.h"
+#include "monitor.h"
 #include "process.h"
 
 #define EXIT_SECONDS 10
@@ -34,6 +35,7 @@ static int become_server(const struct options *options, struct channel *channel)
 	(void)signal(SIGINT, SIG_IGN);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	silence_failures();
+	monitor_detach();
 	return server_run(options, channel);
 }
 

@@ -11,6 +11,7 @@
 volatile sig_atomic_t stop_signal;
 
 static char failure[FAILURE_BYTES];
+static char place[FAILURE_BYTES];
 static bool silent;
 
 void note_failure(const char *format, ...)
@@ -25,8 +26,8 @@ void note_failure(const char *format, ...)
 		(void)snprintf(failure, sizeof(failure), "%s", line);
 	/* On a terminal, the message replaces the progress line. */
 	if (!silent)
-		(void)fprintf(stderr, "%ssluice-bench: %s\n",
-			      isatty(STDERR_FILENO) ? "\r\033[K" : "", line);
+		(void)fprintf(stderr, "%ssluice-bench: %s%s\n",
+			      isatty(STDERR_FILENO) ? CLEAR_LINE : "", place, line);
 }
 
 void note_library_failure(const char *action)
@@ -40,6 +41,18 @@ void note_library_failure(const char *action)
 const char *first_failure(void)
 {
 	return failure;
+}
+
+void forget_failure(void)
+{
+	failure[0] = '\0';
+}
+
+void locate_failures(const char *file, unsigned int line)
+{
+	place[0] = '\0';
+	if (file != NULL)
+		(void)snprintf(place, sizeof(place), "%s:%u: ", file, line);
 }
 
 void silence_failures(void)

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 
 #define FAILURE_BYTES 1024
+#define EXIT_USAGE 2
+#define EXIT_SIGNAL_BASE 128
+#define CLEAR_LINE "\r\033[K"
 
 /* Prints why the run fails. The first reason is also kept, to tell the peer. */
 void note_failure(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -16,6 +19,9 @@ void note_library_failure(const char *action);
 #define fail_to(action) (note_library_failure(action), -1)
 
 const char *first_failure(void);
+void forget_failure(void);
+/* The line of a file that failures are about, until this is called with NULL. */
+void locate_failures(const char *file, unsigned int line);
 /* For an end whose peer shares its terminal, and prints its failure for it. */
 void silence_failures(void);
 

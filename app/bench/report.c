@@ -14,7 +14,6 @@
 #include "values.h"
 
 #define PROGRESS_SECONDS 0.1
-#define CLEAR_LINE "\r\033[K"
 
 static const struct {
 	const char *key;
@@ -82,8 +81,7 @@ static double gigabits(const struct session *session, const struct result *resul
 
 /* The samples cover the whole run, which gives the length of a tick without trusting the TSC's
  * rate. */
-static double latency_us(const struct session *session, const struct result *result,
-			 double fraction)
+double latency_us(const struct session *session, const struct result *result, double fraction)
 {
 	const struct histogram *samples = &result->round_trips;
 

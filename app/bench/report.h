@@ -27,6 +27,7 @@ FILE *report_stream(void);
 int report_flush(void);
 
 void result_start(struct result *result, const char *phase);
+double latency_us(const struct session *session, const struct result *result, double fraction);
 void report_result(const struct session *session, const struct result *result);
 void report_draw_progress(const struct session *session, struct result *result);
 

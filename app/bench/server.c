@@ -5,6 +5,7 @@
 
 #include "ends.h"
 #include "flush.h"
+#include "monitor.h"
 #include "process.h"
 #include "session.h"
 #include "tests.h"
@@ -19,8 +20,13 @@ static int serve_plan(const struct options *options, struct session *session)
 	double started = seconds_now();
 	uint64_t messages;
 
-	if (plan_check(&session->plan) != 0 || session_open(session) != 0 ||
-	    session->test->serve(session) != 0 ||
+	if (plan_check(&session->plan) != 0 || session_open(session) != 0)
+		return -1;
+	monitor_begin(NULL);
+	int status = session->test->serve(session);
+
+	monitor_end(session);
+	if (status != 0 ||
 	    channel_receive(session->channel, MESSAGE_FINISHED, &messages, sizeof(messages)) != 0)
 		return -1;
 	verify_totals(session, messages);

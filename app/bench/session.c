@@ -10,6 +10,7 @@
 
 #include "cores.h"
 #include "flush.h"
+#include "monitor.h"
 #include "process.h"
 #include "tests.h"
 #include "verify.h"
@@ -312,6 +313,7 @@ int session_tend(struct session *session)
 	session->worked = false;
 	if (stop_signal != 0)
 		return fail("interrupted");
+	monitor_tend(session);
 	spoke = channel_poll(session->channel);
 	if (spoke < 0 || check_events(session) != 0)
 		return -1;

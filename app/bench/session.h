@@ -62,6 +62,7 @@ struct session {
 	uint32_t idle_steps;
 	uint32_t patience; /* idle steps before the CPU is offered to others */
 	double now;        /* as of the last tending */
+	double end;        /* of the measurement; 0 once the prompt has stopped it */
 	double last_busy;
 	double next_check;
 	bool worked;

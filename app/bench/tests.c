@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tests.h"
 
-#include <string.h>
+#include <strings.h>
 
 #include <sluice.h>
 
@@ -36,7 +36,7 @@ const struct test tests[] = {
 const struct test *test_find(const char *name)
 {
 	for (const struct test *test = tests; test->name != NULL; test++) {
-		if (strcmp(test->name, name) == 0)
+		if (strcasecmp(test->name, name) == 0)
 			return test;
 	}
 	return NULL;

@@ -24,9 +24,8 @@ struct test {
 	uint8_t opcode; /* before --imm and --atomic */
 	uint32_t default_size;
 	bool echoed; /* the server answers each message, and latency is half the round trip */
-	/* The client's part: work for so long or for so many messages, until all have completed. */
-	int (*drive)(struct session *session, double seconds, uint64_t count,
-		     struct result *result);
+	/* The client's part: so many messages or until session->end, and then their completions. */
+	int (*drive)(struct session *session, uint64_t count, struct result *result);
 	/* The server's part, which lasts until the client speaks on the channel. */
 	int (*serve)(struct session *session);
 	bool flushes; /* after each burst */
@@ -36,8 +35,13 @@ struct test {
 extern const struct test tests[];
 const struct test *test_find(const char *name);
 
-int bandwidth_drive(struct session *session, double seconds, uint64_t count, struct result *result);
-int latency_drive(struct session *session, double seconds, uint64_t count, struct result *result);
+static inline bool test_has_two_ends(const struct test *test)
+{
+	return test->kind & (TEST_BANDWIDTH | TEST_LATENCY | TEST_CHAIN);
+}
+
+int bandwidth_drive(struct session *session, uint64_t count, struct result *result);
+int latency_drive(struct session *session, uint64_t count, struct result *result);
 int passive_serve(struct session *session);
 int echo_serve(struct session *session);
 int target_run(const struct options *options);

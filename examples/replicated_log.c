@@ -207,6 +207,7 @@ static void serve(char **argv, const char *device, char *path)
 	open_end(&end, argv, device);
 	CHECK(sluice_flush_register(end.pd, log, size, SLUICE_PLACEMENT_PERSISTENCE, &end.mr,
 				    &region));
+	CHECK(sluice_mr_start_sync_thread(end.mr));
 	CHECK(sluice_cm_listen(end.cm, NULL, PORT, NULL, &listener));
 	(void)signal(SIGINT, on_signal);
 	(void)signal(SIGTERM, on_signal);

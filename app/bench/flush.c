@@ -59,7 +59,8 @@ int region_create_in_file(struct region *region, const struct device *device, si
 	if (map_new_file(region, length, folder) != 0)
 		return -1;
 	if (sluice_mr_register(device->pd, region->bytes, length,
-			       access | SLUICE_ACCESS_FLUSH_PERSISTENCE, &region->mr) != 0)
+			       access | SLUICE_ACCESS_FLUSH_PERSISTENCE, &region->mr) != 0 ||
+	    sluice_mr_start_sync_thread(region->mr) != 0)
 		return fail_to("register a file in --folder for persistence");
 	/* Registering has dirtied every page, and the first flushes should not pay for that. */
 	if (msync(region->bytes, length, MS_SYNC) != 0)

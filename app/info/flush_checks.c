@@ -80,7 +80,9 @@ static bool persist_in(struct rig *rig, const struct feature *feature, void *map
 	rig->skipped = error == -EINVAL;
 	if (error != 0)
 		return rig_fail(rig, DISK_FOLDER ": %s", sluice_last_error());
-	bool passed = use_region(rig, feature, &region, SLUICE_PLACEMENT_PERSISTENCE);
+	bool passed = sluice_mr_start_sync_thread(mr) == 0
+			      ? use_region(rig, feature, &region, SLUICE_PLACEMENT_PERSISTENCE)
+			      : rig_fail(rig, "%s", sluice_last_error());
 
 	sluice_mr_deregister(mr);
 	return passed && (memcmp(mapping, rig->requester.bytes, feature->bytes) == 0 ||

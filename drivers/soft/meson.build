@@ -36,6 +36,7 @@ sluice_sources += files(
     'device/share.c',
     'device/srq.c',
     'device/storage.c',
+    'device/sync_service.c',
     'device/syncer.c',
     'device/table.c',
     'device/timer.c',

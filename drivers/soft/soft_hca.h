@@ -43,6 +43,10 @@ uint32_t soft_hca_read32(struct soft_hca *hca, uint32_t offset);
 void soft_hca_write32(struct soft_hca *hca, uint32_t offset, uint32_t value);
 void soft_hca_write64(struct soft_hca *hca, uint32_t offset, uint64_t value);
 
+/* As in struct hosted. Any share will do. */
+int soft_share_serve_sync(void *share, uint32_t key, unsigned int timeout_ms);
+int soft_share_start_sync_thread(void *share, uint32_t key);
+
 /* A share is the part of the device that serves the queues of some UARs. */
 unsigned int soft_hca_share_count(const struct soft_hca *hca);
 struct soft_share *soft_hca_share(struct soft_hca *hca, unsigned int index);

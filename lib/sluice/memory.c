@@ -92,6 +92,38 @@ int sluice_mr_deregister(struct sluice_mr *mr)
 	return class_unlock(pd->device, error);
 }
 
+static int check_persistent(const struct sluice_mr *mr)
+{
+	if (mr == NULL)
+		return FAIL_NULL("mr");
+	if ((mr->access & SLUICE_ACCESS_FLUSH_PERSISTENCE) == 0)
+		return FAIL(EINVAL, "the region has no syncs: register it for persistence");
+	return 0;
+}
+
+int sluice_mr_start_sync_thread(struct sluice_mr *mr)
+{
+	int error = check_persistent(mr);
+
+	if (error != 0)
+		return error;
+	const struct sluice_device *device = mr->pd->device;
+
+	return device->hosted.start_sync_thread(device->ops->hosted_share(device, 0), mr->lkey);
+}
+
+int sluice_mr_serve_sync(struct sluice_mr *mr, unsigned int timeout_ms)
+{
+	int error = check_persistent(mr);
+
+	if (error != 0)
+		return error;
+	const struct sluice_device *device = mr->pd->device;
+
+	return device->hosted.serve_sync(device->ops->hosted_share(device, 0), mr->lkey,
+					 timeout_ms);
+}
+
 uint32_t sluice_mr_lkey(const struct sluice_mr *mr)
 {
 	return mr->lkey;

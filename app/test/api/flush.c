@@ -70,6 +70,8 @@ static void each_placement_needs_its_right_on_the_qp_and_the_region(void **state
 								 rights_for(of_qp) },
 			     NULL);
 		assert_ok(sluice_mr_register(f->pd, memory, FILE_BYTES, rights_for(of_mr), &mr));
+		if (of_mr & SLUICE_PLACEMENT_PERSISTENCE)
+			assert_ok(sluice_mr_start_sync_thread(mr));
 		post_one(f->a.qp, flush_of(memory, mr,
 					   (struct sluice_send_flush){ .length = 100,
 								       .placement = wanted }));

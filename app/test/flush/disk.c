@@ -107,6 +107,7 @@ void file_open(struct file *file, struct sluice_pd *pd)
 	file_map_on_disk(file);
 	assert_ok(sluice_flush_register(pd, file->memory, FILE_BYTES, SLUICE_PLACEMENT_PERSISTENCE,
 					&file->mr, &file->region));
+	assert_ok(sluice_mr_start_sync_thread(file->mr));
 }
 
 void file_close(struct file *file)

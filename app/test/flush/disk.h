@@ -41,7 +41,7 @@ struct file {
 void file_map(struct file *file, const char *folder);
 /* The same on a disk. It skips the test on a machine that has none for temporary files. */
 void file_map_on_disk(struct file *file);
-/* And registered by sluice_flush_register(), for persistence. */
+/* And registered by sluice_flush_register(), for persistence, with a thread for its syncs. */
 void file_open(struct file *file, struct sluice_pd *pd);
 void file_close(struct file *file);
 

@@ -60,6 +60,8 @@ static void every_mix_of_region_and_qp_rights(void **state)
 		assert_ok(sluice_mr_deregister(file.mr));
 		assert_ok(sluice_mr_register(fixture->pd, file.memory, FILE_BYTES,
 					     rights_for(of_region), &file.mr));
+		if (of_region & PERSISTENCE)
+			assert_ok(sluice_mr_start_sync_thread(file.mr));
 		for (unsigned int of_qp = 0; of_qp <= EVERY_PLACEMENT; of_qp++)
 			try_placements(fixture, of_region, of_qp);
 	}

@@ -126,6 +126,43 @@ static void the_answer_waits_for_a_sync_of_the_earlier_writes(void **state)
 	assert_ptr_equal(disk.end, file.memory + FILE_BYTES);
 }
 
+/* With no thread. */
+static void register_again(void)
+{
+	assert_ok(sluice_mr_deregister(file.mr));
+	assert_ok(sluice_flush_register(fixture->pd, file.memory, FILE_BYTES,
+					SLUICE_PLACEMENT_PERSISTENCE, &file.mr, &file.region));
+}
+
+static void a_lent_thread_runs_the_syncs(void **state)
+{
+	begin(state, 0);
+	register_again();
+	struct writer *writer = open_writer(1, &file, 0);
+	uint64_t flushes = fixture_counter(fixture, "rx_flush_requests");
+
+	assert_refused(sluice_mr_serve_sync(writer->local.mr, 0), EINVAL, "persistence");
+	assert_refused(sluice_mr_start_sync_thread(writer->local.mr), EINVAL, "persistence");
+	assert_int_equal(sluice_mr_serve_sync(file.mr, 1), 0);
+	post_flush(writer, 0, 8, 1);
+	await_counter("rx_flush_requests", flushes + 1);
+	expect_no_completion(fixture, writer->local.cq);
+	assert_int_equal(disk.started, 0);
+	assert_int_equal(sluice_mr_serve_sync(file.mr, 0), 1);
+	assert_int_equal(disk.ended, 1);
+	expect(writer, 1, SLUICE_SUCCESS);
+	assert_int_equal(sluice_mr_serve_sync(file.mr, 0), 0);
+}
+
+static void a_flush_fails_if_no_thread_ever_serves_it(void **state)
+{
+	begin(state, 0);
+	register_again();
+	post_flush(open_writer(1, &file, 0), 0, 8, 1);
+	expect(&writers[1], 1, SLUICE_REMOTE_OPERATION_ERROR);
+	assert_int_equal(disk.started, 0);
+}
+
 static void a_failed_sync_is_an_error_until_the_region_is_registered_again(void **state)
 {
 	struct writer *writer = begin(state, 0);
@@ -143,9 +180,8 @@ static void a_failed_sync_is_an_error_until_the_region_is_registered_again(void 
 	post_flush(open_writer(1, &file, 0), 0, 8, 3);
 	expect(&writers[1], 3, SLUICE_REMOTE_OPERATION_ERROR);
 
-	assert_ok(sluice_mr_deregister(file.mr));
-	assert_ok(sluice_flush_register(fixture->pd, file.memory, FILE_BYTES,
-					SLUICE_PLACEMENT_PERSISTENCE, &file.mr, &file.region));
+	register_again();
+	assert_ok(sluice_mr_start_sync_thread(file.mr));
 	post_flush(open_writer(2, &file, 0), 0, 8, 4);
 	expect(&writers[2], 4, SLUICE_SUCCESS);
 }
@@ -192,6 +228,27 @@ static void a_sync_may_outlast_every_retry(void **state)
 	expect(writer, 2, SLUICE_SUCCESS);
 	assert_int_equal(disk.started, 1);
 	assert_memory_equal(file.memory, writer->local.memory, FILE_BYTES);
+}
+
+static void a_refusal_behind_a_slow_sync_keeps_its_reason(void **state)
+{
+	struct writer *writer = begin(state, 8);
+	uint64_t naks = fixture_counter(fixture, "rnr_nak_retry_err");
+
+	disk_hold();
+	post_flush(writer, 0, 8, 1);
+	post_write(writer, END_BYTES - 8, 8, 0);
+	struct sluice_sge sge = end_sge(&writer->local, 0, 8);
+
+	post_one(writer->local.qp, (struct sluice_send){ .id = 2,
+							 .opcode = SLUICE_OP_WRITE,
+							 .sges = &sge,
+							 .sge_count = 1,
+							 .rkey = file.region.rkey });
+	await_counter("rnr_nak_retry_err", naks + 9);
+	disk_release();
+	expect(writer, 1, SLUICE_SUCCESS);
+	expect(writer, 2, SLUICE_REMOTE_ACCESS_ERROR);
 }
 
 static void flushes_that_wait_together_share_one_sync(void **state)
@@ -321,7 +378,10 @@ int test_syncs(void)
 		SYNC_TEST(the_answer_waits_for_a_sync_of_the_earlier_writes),
 		SYNC_TEST(a_failed_sync_is_an_error_until_the_region_is_registered_again),
 		SYNC_TEST(a_slow_sync_stalls_no_other_qp),
+		SYNC_TEST(a_lent_thread_runs_the_syncs),
+		SYNC_TEST(a_flush_fails_if_no_thread_ever_serves_it),
 		SYNC_TEST(a_sync_may_outlast_every_retry),
+		SYNC_TEST(a_refusal_behind_a_slow_sync_keeps_its_reason),
 		SYNC_TEST(flushes_that_wait_together_share_one_sync),
 		SYNC_TEST(neither_kind_of_atomic_write_passes_a_flush),
 		SYNC_TEST(the_region_and_the_qp_may_go_during_a_sync),

@@ -49,6 +49,7 @@ static const char *try_path(struct fixture *fixture, const char *path)
 	disk.is_real = true;
 	if (sluice_flush_register(fixture->pd, memory, MAPPED_BYTES, SLUICE_PLACEMENT_PERSISTENCE,
 				  &mr, &region) == 0) {
+		assert_ok(sluice_mr_start_sync_thread(mr));
 		write_and_flush(fixture, &region);
 		outcome = disk.started > 0 ? "msync" : "write-back";
 		assert_ok(sluice_mr_deregister(mr));

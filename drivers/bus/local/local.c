@@ -186,6 +186,8 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 		.shares = soft_hca_share_count(local->hca),
 		.vectors = SOFT_VECTORS,
 	};
+	local->bus.hosted.serve_sync = soft_share_serve_sync;
+	local->bus.hosted.start_sync_thread = soft_share_start_sync_thread;
 	error = local->progress == PROGRESS_SERVICE ? start_services(local) : 0;
 	if (error != 0)
 		local_close(&local->bus);

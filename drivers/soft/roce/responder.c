@@ -66,6 +66,9 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet)
 
 	if (unlikely(responder->failing)) {
 		soft_qp_counters(qp)->drop_qp_state++;
+		/* The NAK leaves after the sync, and the requester has to last until then. */
+		if (responder->syncs > 0 && ahead >= ROCE_PSN_HALF)
+			responder_ask_for_patience(qp, packet);
 		return;
 	}
 	if (unlikely(ahead != 0)) {

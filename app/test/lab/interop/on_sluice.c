@@ -51,7 +51,9 @@ void backend_open(const struct settings *settings, void *memory, size_t length,
 	must(sluice_pd_create(device, &pd));
 	move_to_file(settings->folder, memory, length);
 	own->persists = sluice_mr_register(pd, memory, length, access, &mr) == 0;
-	if (!own->persists)
+	if (own->persists)
+		must(sluice_mr_start_sync_thread(mr));
+	else
 		must(sluice_mr_register(pd, memory, length,
 					access & ~SLUICE_ACCESS_FLUSH_PERSISTENCE, &mr));
 	must(sluice_cq_create(device, NULL, &cqs[SEND_QUEUE]));

@@ -37,6 +37,14 @@ enum hw_cqe_syndrome {
 	HW_SYNDROME_ABORTED = 0x22,
 };
 
+/* What a context's cs_res and cs_req ask for. */
+enum hw_inline_size {
+	HW_INLINE_RECEIVE_32 = 0x01,
+	HW_INLINE_RECEIVE_64 = 0x02,
+	HW_INLINE_REPLY_32 = 0x11,
+	HW_INLINE_REPLY_64 = 0x22,
+};
+
 /* Above the source QPN of a datagram: what its 40 leading bytes hold. */
 #define HW_CQE_HAS_GRH (1u << 28)
 #define HW_CQE_GRH_IPV6 (1u << 24)
@@ -46,6 +54,12 @@ enum hw_cqe_syndrome {
 #define HW_CQE_VLAN_STRIPPED 0x1u
 
 #define HW_CQE_OPCODE_SHIFT 4
+/* The payload is in the entry's first bytes, or in the first half of a 128-byte entry. */
+#define HW_CQE_INLINE_32 0x4u
+#define HW_CQE_INLINE_64 0x8u
+#define HW_CQE_INLINE_MASK (HW_CQE_INLINE_32 | HW_CQE_INLINE_64)
+#define HW_CQE_INLINE_BYTES 32u
+#define HW_CQE_WIDE_INLINE_BYTES 64u
 #define HW_CQE_SOLICITED 0x2u
 /* The device writes 0 here on its even passes round the ring and 1 on its odd ones. */
 #define HW_CQE_OWNER 0x1u

@@ -69,7 +69,7 @@ int hca_qp_retire(struct sluice_qp *public, uint32_t sends, uint32_t recvs)
 int hca_cq_skip(struct sluice_cq *public, uint32_t count)
 {
 	struct hca_cq *cq = hca_cq_of(public);
-	uint32_t entries = cq->end - cq->first;
+	uint32_t entries = hca_cq_entries(cq);
 
 	if (!enter(public))
 		return -EBUSY;
@@ -77,7 +77,7 @@ int hca_cq_skip(struct sluice_cq *public, uint32_t count)
 
 	if (ahead <= SLUICE_CQ_COUNT_MASK / 2) {
 		cq->consumed += ahead;
-		cq->next = (struct cq_cursor){ cq->first + (cq->consumed & (entries - 1)),
+		cq->next = (struct cq_cursor){ hca_cq_entry(cq, cq->consumed),
 					       (cq->consumed & entries) != 0 };
 	}
 	return leave(public, 0);

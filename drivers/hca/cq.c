@@ -13,19 +13,20 @@ static void free_cq(struct hca *hca, struct hca_cq *cq)
 
 static int allocate_ring(struct hca *hca, struct hca_cq *cq, uint32_t entries)
 {
-	int error = hca_dma_alloc(&hca->dma, entries * sizeof(struct hw_cqe), &cq->ring_memory);
+	int error = hca_dma_alloc(&hca->dma, entries * cq->stride, &cq->ring_memory);
 
 	if (error == 0)
 		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_cq_record), &cq->record_memory);
 	if (error != 0)
 		return error;
-	cq->first = cq->ring_memory.address;
-	cq->end = cq->first + entries;
+	cq->first = RTE_PTR_ADD(cq->ring_memory.address, cq->stride - sizeof(struct hw_cqe));
+	cq->end = RTE_PTR_ADD(cq->first, entries * cq->stride);
 	cq->next.entry = cq->first;
 	cq->record = cq->record_memory.address;
 	/* As if from an odd pass, so that the owner bit alone tells poll what is new. */
-	for (struct hw_cqe *entry = cq->first; entry < cq->end; entry++)
-		entry->opcode_owner = HW_CQE_INVALID << HW_CQE_OPCODE_SHIFT | HW_CQE_OWNER;
+	for (uint32_t i = 0; i < entries; i++)
+		hca_cq_entry(cq, i)->opcode_owner =
+			HW_CQE_INVALID << HW_CQE_OPCODE_SHIFT | HW_CQE_OWNER;
 	return 0;
 }
 
@@ -40,7 +41,8 @@ static int create_on_device(struct hca *hca, struct hca_cq *cq, const struct slu
 	uint8_t in[HW_SIZE(create_cq_in)] = { 0 };
 	uint8_t *context = HW_AT(create_cq_in, in, cq_context);
 
-	HW_SET(cqc, context, log_cq_size, rte_log2_u32(cq->end - cq->first));
+	HW_SET(cqc, context, log_cq_size, rte_log2_u32(hca_cq_entries(cq)));
+	HW_SET(cqc, context, cqe_sz, cq->stride > sizeof(struct hw_cqe));
 	HW_SET(cqc, context, oi, (attr->flags & SLUICE_CQ_IGNORE_OVERRUN) != 0);
 	HW_SET(cqc, context, uar_page, hca->shares[attr->share].uar_number);
 	HW_SET(cqc, context, c_eqn_or_apu_element,
@@ -75,6 +77,7 @@ int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr,
 
 	if (cq == NULL)
 		return FAIL(ENOMEM, "no memory for a CQ");
+	cq->stride = sizeof(struct hw_cqe) << ((attr->flags & SLUICE_CQ_WIDE) != 0);
 	int error = allocate_ring(hca, cq, entries);
 
 	if (error == 0)

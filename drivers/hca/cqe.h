@@ -17,7 +17,8 @@ static __rte_always_inline bool is_written(struct cq_cursor at)
 
 static __rte_always_inline void step(const struct hca_cq *cq, struct cq_cursor *at)
 {
-	if (unlikely(++at->entry == cq->end)) {
+	at->entry = RTE_PTR_ADD(at->entry, cq->stride);
+	if (unlikely(at->entry == cq->end)) {
 		at->entry = cq->first;
 		at->owner ^= HW_CQE_OWNER;
 	}
@@ -43,6 +44,11 @@ static __rte_always_inline void finish_send(struct hca_qp *qp, const struct hw_c
 		.id = slot->id, .qp = &qp->public, .length = slot->length, .opcode = slot->opcode
 	};
 	hca_gate_complete(&qp->sq.gate, slot->posted);
+}
+
+static __rte_always_inline const struct hw_data_segment *oldest_receive(const struct recv_queue *rq)
+{
+	return RTE_PTR_ADD(rq->ring, (size_t)(rq->gate.completed & rq->mask) << rq->log_stride);
 }
 
 static __rte_always_inline void finish_receive(struct hca_qp *qp, struct sluice_completion *out)
@@ -123,6 +129,9 @@ static __rte_always_inline void make_current(struct hca_cq *cq,
 	cq->public.current_qp = completion->qp;
 	cq->public.current_length = completion->length;
 }
+
+/* poll_inline.c. It comes before the WQE is freed. False if the buffers are too short. */
+bool hca_deliver_inline(const struct hca_qp *qp, const struct hw_cqe *cqe);
 
 /* poll_general.c. The first goes on with a burst that has taken "count" entries. */
 int hca_lockless_poll_rest(struct hca_cq *cq, struct sluice_completion *next, unsigned int count,

@@ -41,6 +41,8 @@ static void describe(const struct hca *hca, uint8_t *context, const struct sluic
 		HW_SET(dctc, context, atomic_mode,
 		       hca_atomic_mode(hca, HCA_ATOMIC_CAP(hca, atomic_size_dc)));
 	}
+	if (qp->attr.inline_receive_bytes != 0)
+		HW_SET(dctc, context, cs_res, HW_INLINE_RECEIVE_64);
 	HW_SET(dctc, context, port, HCA_PORT);
 	HW_SET(dctc, context, counter_set_id, hca->counter_set);
 	HW_SET(dctc, context, min_rnr_nak, params->rnr_timer);

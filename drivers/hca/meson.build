@@ -25,6 +25,7 @@ sluice_sources += files(
     'path.c',
     'poll.c',
     'poll_general.c',
+    'poll_inline.c',
     'port.c',
     'post.c',
     'post_general.c',

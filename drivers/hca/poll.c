@@ -4,9 +4,13 @@
  * QPs with take(), and leave the first other entry, and the rest of its burst, to poll_general.c.
  */
 #include "cqe.h"
+#include "wqe.h"
 
 /* A device that runs inside poll gets the CPU when the CQ is empty, and at least this often. */
 #define POLLS_PER_PROGRESS 8
+/* Of a CQE's last byte. The second leaves out what tells the first four opcodes apart. */
+#define KIND_BITS (UINT8_MAX << HW_CQE_OPCODE_SHIFT | HW_CQE_INLINE_MASK)
+#define UNUSUAL_BITS (KIND_BITS & ~(HW_CQE_RECEIVE_IMM << HW_CQE_OPCODE_SHIFT))
 
 /* Leaves the entry's QP in last_qp, if it is a plain one. */
 static __rte_always_inline bool find_plain_qp(struct hca_cq *cq, const struct hw_cqe *cqe)
@@ -24,20 +28,34 @@ static __rte_always_inline bool find_plain_qp(struct hca_cq *cq, const struct hw
 	return true;
 }
 
+/* The commonest inline receive: a word or two, for one buffer. */
+static __rte_always_inline bool deliver_words(const struct hca_qp *qp, const struct hw_cqe *cqe)
+{
+	const struct hw_data_segment *buffer = oldest_receive(&qp->rq);
+	uint32_t length = be32toh(cqe->length);
+
+	if (is_request(cqe) || length - sizeof(uint64_t) > sizeof(uint64_t) ||
+	    be32toh(buffer->length) < length)
+		return false;
+	copy_inline((uint8_t *)(uintptr_t)be64toh(buffer->address), (const uint8_t *)cqe, length);
+	return true;
+}
+
 /* Decodes an entry and frees the requests that it completes. What a caller ignores compiles away.
  */
 static __rte_always_inline bool take(struct hca_cq *cq, const struct hw_cqe *cqe,
 				     struct sluice_completion *out)
 {
-	uint8_t opcode = opcode_of(cqe);
+	uint8_t kind = cqe->opcode_owner;
 
 	if (unlikely(!find_plain_qp(cq, cqe)))
 		return false;
-	if (likely(opcode == HW_CQE_REQUEST)) {
+	if (likely((kind & KIND_BITS) == HW_CQE_REQUEST)) {
 		finish_send(cq->last_qp, cqe, out);
 		return true;
 	}
-	if (unlikely(opcode > HW_CQE_RECEIVE_IMM))
+	if (unlikely((kind & UNUSUAL_BITS) != 0) &&
+	    ((kind & UNUSUAL_BITS) != HW_CQE_INLINE_32 || !deliver_words(cq->last_qp, cqe)))
 		return false;
 	finish_receive(cq->last_qp, out);
 	note_message(cqe, out);

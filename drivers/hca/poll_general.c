@@ -114,6 +114,8 @@ static bool take(struct hca_cq *cq, const struct hw_cqe *cqe, struct sluice_comp
 {
 	struct hca_qp *qp = hca_table_find(cq->qps, be32toh(cqe->opcode_qpn));
 	struct hca_srq *srq = xrc_srq_of(cq, cqe);
+	bool overflows = unlikely((cqe->opcode_owner & HW_CQE_INLINE_MASK) != 0) && qp != NULL &&
+			 !hca_deliver_inline(qp, cqe);
 
 	if (srq != NULL) {
 		bool is_target = qp != NULL && qp->public.attr.xrcd == srq->public.attr.xrcd;
@@ -126,6 +128,11 @@ static bool take(struct hca_cq *cq, const struct hw_cqe *cqe, struct sluice_comp
 		return !hca_ignores_overrun(&cq->public);
 	} else if (!(is_request(cqe) ? take_send(qp, cqe, out) : take_receive(qp, cqe, out))) {
 		return false;
+	}
+	if (unlikely(overflows)) {
+		out->status = SLUICE_LOCAL_LENGTH_ERROR;
+		out->length = 0;
+		return true;
 	}
 	if (unlikely(opcode_of(cqe) > HW_CQE_RECEIVE_INVALIDATE && out->status == SLUICE_SUCCESS))
 		note_error(cqe, out);

@@ -40,6 +40,11 @@ void hca_qp_limits(const struct hca *hca, struct sluice_device_attr *attr)
 	attr->max_send_sges =
 		(RTE_MIN(wqe_bytes, MOST_READ_BYTES) - WQE_HEADER_BYTES) / HW_SEGMENT_BYTES;
 	attr->max_inline_bytes = wqe_bytes - INLINE_HEADER_BYTES;
+	if (HCA_CAP(hca, sctr_data_cqe)) {
+		attr->valid |= SLUICE_DEVICE_ATTR_INLINE_RECEIVE;
+		attr->capabilities |= SLUICE_CAP_INLINE_RECEIVE;
+		attr->max_inline_receive_bytes = HW_CQE_WIDE_INLINE_BYTES;
+	}
 	attr->max_recv_sges = rte_align32prevpow2(
 		RTE_MIN(HCA_CAP(hca, max_wqe_sz_rq) / HW_SEGMENT_BYTES, MOST_RECV_SGES));
 }
@@ -104,6 +109,35 @@ static int size_requests(const struct hca *hca, const struct sluice_qp_attr *att
 			"RC or UC, at most 2 send_sges and 28 inline_bytes, and no key operations",
 			device->name);
 	return 0;
+}
+
+/* Linux gives DC the short form only on some cards, and a target never. */
+static int size_inline_receive(struct sluice_qp_attr *attr)
+{
+	bool is_wide = attr->inline_receive_bytes > HW_CQE_INLINE_BYTES || class_is_dc(attr);
+
+	if (attr->inline_receive_bytes == 0)
+		return 0;
+	if (is_wide &&
+	    (attr->send_cq->attr.flags & attr->recv_cq->attr.flags & SLUICE_CQ_WIDE) == 0)
+		return FAIL(EINVAL,
+			    "inline receive of over %u bytes, or on DC, needs wider entries: make "
+			    "the QP's CQs with SLUICE_CQ_WIDE",
+			    HW_CQE_INLINE_BYTES);
+	attr->inline_receive_bytes = is_wide ? HW_CQE_WIDE_INLINE_BYTES : HW_CQE_INLINE_BYTES;
+	return 0;
+}
+
+static void describe_inline_receive(uint8_t *context, const struct sluice_qp_attr *attr)
+{
+	bool is_wide = attr->inline_receive_bytes > HW_CQE_INLINE_BYTES;
+
+	if (attr->inline_receive_bytes == 0)
+		return;
+	if (attr->transport != SLUICE_TRANSPORT_DC_INITIATOR)
+		HW_SET(qpc, context, cs_res, is_wide ? HW_INLINE_RECEIVE_64 : HW_INLINE_RECEIVE_32);
+	if (attr->transport != SLUICE_TRANSPORT_UC)
+		HW_SET(qpc, context, cs_req, is_wide ? HW_INLINE_REPLY_64 : HW_INLINE_REPLY_32);
 }
 
 static int choose_geometry(const struct hca *hca, struct sluice_qp_attr *attr,
@@ -213,6 +247,7 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 		HW_SET(qpc, context, log_rq_stride,
 		       rte_log2_u32(size->recv_stride / HW_SEGMENT_BYTES));
 	}
+	describe_inline_receive(context, attr);
 	HW_SET(qpc, context, no_sq, size->send_blocks == 0);
 	HW_SET(qpc, context, log_sq_size, rte_log2_u32(size->send_blocks));
 	HW_SET(qpc, context, dbr_addr, qp->record.iova);
@@ -246,8 +281,10 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 {
 	struct hca *hca = hca_of(pd->device);
 	struct geometry size;
-	int error = choose_geometry(hca, attr, &size);
+	int error = size_inline_receive(attr);
 
+	if (error == 0)
+		error = choose_geometry(hca, attr, &size);
 	if (error != 0)
 		return error;
 	struct hca_qp *qp =

@@ -145,6 +145,7 @@ struct hca_cq {
 	struct cq_cursor next __rte_cache_aligned;
 	struct hw_cqe *first;
 	struct hw_cqe *end;
+	size_t stride; /* of a wide entry, the CQE is the second half */
 	struct hw_cq_record *record;
 	struct hca_qp *last_qp; /* completions come in runs, so this saves most lookups */
 	rte_be32_t last_qpn;
@@ -176,6 +177,17 @@ static inline bool hca_is_dc_target(const struct sluice_qp_attr *attr)
 static inline struct hca_cq *hca_cq_of(const struct sluice_cq *cq)
 {
 	return (struct hca_cq *)cq;
+}
+
+static inline uint32_t hca_cq_entries(const struct hca_cq *cq)
+{
+	return RTE_PTR_DIFF(cq->end, cq->first) / cq->stride;
+}
+
+/* The index wraps. */
+static inline struct hw_cqe *hca_cq_entry(const struct hca_cq *cq, size_t index)
+{
+	return RTE_PTR_ADD(cq->first, index * cq->stride & (RTE_PTR_DIFF(cq->end, cq->first) - 1));
 }
 
 static inline struct hca_srq *hca_srq_of(const struct sluice_srq *srq)

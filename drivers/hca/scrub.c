@@ -5,9 +5,7 @@
 /* The entry that is this far past the next one. */
 static struct hw_cqe *entry_ahead(const struct hca_cq *cq, size_t distance)
 {
-	size_t mask = cq->end - cq->first - 1;
-
-	return &cq->first[(cq->next.entry - cq->first + distance) & mask];
+	return hca_cq_entry(cq, RTE_PTR_DIFF(cq->next.entry, cq->first) / cq->stride + distance);
 }
 
 /* Whether the entry is to go. If so, a shared receive that a QP holds with it is freed. */
@@ -31,8 +29,8 @@ static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp, const struc
 	size_t waiting = 0;
 	size_t dropped = 0;
 
-	for (struct cq_cursor at = cq->next;
-	     waiting < (size_t)(cq->end - cq->first) && is_written(at); step(cq, &at))
+	for (struct cq_cursor at = cq->next; waiting < hca_cq_entries(cq) && is_written(at);
+	     step(cq, &at))
 		waiting++;
 	while (waiting-- > 0) {
 		const struct hw_cqe *entry = entry_ahead(cq, waiting);
@@ -43,6 +41,8 @@ static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp, const struc
 			struct hw_cqe *gap = entry_ahead(cq, waiting + dropped);
 			uint8_t owner = gap->opcode_owner & HW_CQE_OWNER;
 
+			if ((entry->opcode_owner & HW_CQE_INLINE_64) != 0)
+				gap[-1] = entry[-1];
 			*gap = *entry;
 			gap->opcode_owner = (entry->opcode_owner & ~HW_CQE_OWNER) | owner;
 		}

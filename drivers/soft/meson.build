@@ -19,6 +19,7 @@ sluice_sources += files(
     'device/domains.c',
     'device/eq.c',
     'device/gate.c',
+    'device/inline_receive.c',
     'device/local_work.c',
     'device/memory.c',
     'device/mkey.c',

@@ -11,7 +11,8 @@
 static int check_attr(const struct sluice_device_attr *device, const struct sluice_cq_attr *attr)
 {
 	if (class_check_bits("the CQ's flags", attr->flags,
-			     SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN) != 0 ||
+			     SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN |
+				     SLUICE_CQ_WIDE) != 0 ||
 	    class_check_bits("the CQ's fields", attr->fields, KNOWN_FIELDS) != 0)
 		return -EOPNOTSUPP;
 	if ((attr->fields & SLUICE_CQ_FIELD_TIMESTAMP) != 0 &&

@@ -83,6 +83,28 @@ static int check_dc(const struct sluice_qp_attr *attr)
 	return 0;
 }
 
+static int check_inline_receive(const struct sluice_device *device,
+				const struct sluice_qp_attr *attr)
+{
+	uint32_t cq_flags = attr->send_cq->attr.flags | attr->recv_cq->attr.flags;
+
+	if (attr->inline_receive_bytes == 0)
+		return 0;
+	if (CLASS_NEED(device, true, SLUICE_CAP_INLINE_RECEIVE) != 0)
+		return -EOPNOTSUPP;
+	if (attr->transport == SLUICE_TRANSPORT_UD || class_is_xrc(attr))
+		return FAIL(
+			EOPNOTSUPP,
+			"only RC, UC and DC have inline receive: leave out inline_receive_bytes");
+	if ((attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0 ||
+	    (cq_flags & SLUICE_CQ_IGNORE_OVERRUN) != 0)
+		return FAIL(EINVAL,
+			    "an inline receive arrives only when it is polled: leave it out "
+			    "of a cross-channel QP, and of a CQ that ignores overrun");
+	return class_check_limit("inline_receive_bytes", attr->inline_receive_bytes,
+				 device->attr.max_inline_receive_bytes);
+}
+
 static int check_kind(const struct sluice_device *device, const struct sluice_qp_attr *attr)
 {
 	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
@@ -93,6 +115,7 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 		return FAIL(EOPNOTSUPP, "unknown transport %u: see enum sluice_transport",
 			    attr->transport);
 	if (class_check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
+	    class_check_bits("the QP's reserved field", attr->reserved, 0) != 0 ||
 	    CLASS_NEED(device, attr->transport == SLUICE_TRANSPORT_UC, SLUICE_CAP_UC) != 0 ||
 	    CLASS_NEED(device, class_is_xrc(attr), SLUICE_CAP_XRC) != 0 ||
 	    CLASS_NEED(device, class_is_dc(attr), SLUICE_CAP_DC) != 0 ||
@@ -142,6 +165,8 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 		error = check_xrc(device, attr);
 	if (error == 0)
 		error = check_dc(attr);
+	if (error == 0)
+		error = check_inline_receive(device, attr);
 	return error != 0 ? error : check_srq(device, attr);
 }
 

@@ -269,7 +269,7 @@ struct sluice_ops {
 	int (*xrcd_create)(struct sluice_device *device, uint32_t *number);
 	int (*xrcd_destroy)(struct sluice_device *device, uint32_t number);
 
-	/* Makes it in RESET, and raises the depths and inline_bytes in attr to the real ones. */
+	/* Makes it in RESET, and raises the depths and inline sizes in attr to the real ones. */
 	int (*qp_create)(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **qp);
 	/* From qp->state. Every field of params is valid; its mask says which the caller gave. */
 	int (*qp_modify)(struct sluice_qp *qp, enum sluice_qp_state state,

@@ -20,6 +20,7 @@ int main(int argc, char **argv)
 		{ "xrc", test_xrc },
 		{ "dc", test_dc },
 		{ "dma_key", test_dma_key },
+		{ "inline_receive", test_inline_receive },
 		{ "keys", test_keys },
 	};
 

@@ -19,6 +19,7 @@ int test_shared_queues(void);
 int test_xrc(void);
 int test_dc(void);
 int test_dma_key(void);
+int test_inline_receive(void);
 int test_keys(void);
 
 #endif

@@ -51,10 +51,15 @@ void soft_cq_wake_waiters(struct soft_cq *cq, bool all);
 /* With the control lock. It stops the CQ's share alone. */
 void soft_cq_arm(struct soft_hca *hca, uint32_t number, uint32_t request);
 
+static inline bool soft_cq_has_room(struct soft_cq *cq)
+{
+	return likely(cq->produced != cq->limit) || soft_cq_find_room(cq);
+}
+
 /* The next entry, zeroed and stamped, for soft_cq_publish(). NULL if the CQ has failed. */
 static inline struct hw_cqe *soft_cq_claim(struct soft_cq *cq)
 {
-	if (unlikely(cq->produced == cq->limit) && !soft_cq_find_room(cq))
+	if (!soft_cq_has_room(cq))
 		return NULL;
 	uint64_t end = ((uint64_t)(cq->produced & ((1U << cq->log_size) - 1)) + 1)
 		       << cq->log_stride;
@@ -77,11 +82,11 @@ static inline void soft_cqe_set_error(struct hw_cqe *entry, enum hw_cqe_syndrome
 	entry->error.syndrome = syndrome;
 }
 
-/* An error counts as solicited. */
-static inline void soft_cq_publish(struct soft_cq *cq, struct hw_cqe *entry,
-				   enum hw_cqe_opcode opcode, bool solicited)
+/* An error counts as solicited. The format says where an inline payload is. */
+static inline void soft_cq_publish_as(struct soft_cq *cq, struct hw_cqe *entry,
+				      enum hw_cqe_opcode opcode, bool solicited, uint8_t format)
 {
-	hw_publish8(&entry->opcode_owner, opcode << HW_CQE_OPCODE_SHIFT |
+	hw_publish8(&entry->opcode_owner, opcode << HW_CQE_OPCODE_SHIFT | format |
 						  (solicited ? HW_CQE_SOLICITED : 0) |
 						  (cq->produced >> cq->log_size & HW_CQE_OWNER));
 	bool is_error = opcode >= HW_CQE_REQUEST_ERROR;
@@ -98,6 +103,12 @@ static inline void soft_cq_publish(struct soft_cq *cq, struct hw_cqe *entry,
 		cq->produced_at_solicited = cq->produced;
 	if (unlikely(cq->arming != SOFT_CQ_UNARMED) && (solicited || cq->arming == SOFT_CQ_ARMED))
 		soft_cq_notify(cq);
+}
+
+static inline void soft_cq_publish(struct soft_cq *cq, struct hw_cqe *entry,
+				   enum hw_cqe_opcode opcode, bool solicited)
+{
+	soft_cq_publish_as(cq, entry, opcode, solicited, 0);
 }
 
 #endif

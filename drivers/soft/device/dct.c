@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "device/command.h"
+#include "device/inline_receive.h"
 #include "device/receive_queue.h"
 
 #define SESSION_BYTES (DCT_MAX_SESSIONS * sizeof(struct dc_session))
@@ -53,6 +54,8 @@ static int read_context(struct soft_command *command, struct soft_dct *dct)
 	    (HW_GET(dctc, context, rae) &&
 	     HW_GET(dctc, context, atomic_mode) == HW_ATOMIC_MODE_NONE))
 		return REFUSE(command, BAD_PARAMETER, "a bad MTU, P_Key index or atomic mode");
+	if (!soft_inline_size(HW_GET(dctc, context, cs_res), false, dct->cq, &dct->inline_bytes))
+		return REFUSE(command, BAD_PARAMETER, "its CQ cannot take that inline size");
 	dct->sessions = mmap(NULL, SESSION_BYTES, PROT_READ | PROT_WRITE,
 			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (dct->sessions == MAP_FAILED)

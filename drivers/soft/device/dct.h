@@ -22,6 +22,7 @@ struct soft_dct {
 	struct soft_object *pd;
 	struct soft_cq *cq;
 	struct soft_srq *srq;
+	uint8_t inline_bytes;
 	bool drained;
 	bool armed; /* for an event at the next wrong key */
 	uint32_t violations;

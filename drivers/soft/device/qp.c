@@ -7,6 +7,7 @@
 #include <rte_cycles.h>
 
 #include "device/datagram_groups.h"
+#include "device/inline_receive.h"
 #include "device/local_work.h"
 #include "device/srq.h"
 #include "device/umem.h"
@@ -174,6 +175,19 @@ static int find_objects(struct soft_command *command, struct soft_qp *qp)
 	return find_shared_queue(command, qp);
 }
 
+/* An XRC receive completes on its SRQ's CQ, and a datagram's CQE has no room to spare. */
+static int choose_inline_sizes(struct soft_command *command, struct soft_qp *qp)
+{
+	if (!soft_inline_size(HW_GET(qpc, qp->context, cs_req), true, qp->sq.cq,
+			      &qp->sq.inline_bytes) ||
+	    !soft_inline_size(HW_GET(qpc, qp->context, cs_res), false, qp->rq.cq,
+			      &qp->rq.inline_bytes) ||
+	    (qp->rq.inline_bytes != 0 && qp->transport != ROCE_RC && qp->transport != ROCE_UC))
+		return REFUSE(command, BAD_PARAMETER,
+			      "its CQs or its transport cannot take that inline size");
+	return HW_STATUS_OK;
+}
+
 static int lay_out_rings(struct soft_command *command, struct soft_qp *qp)
 {
 	const uint8_t *context = qp->context;
@@ -217,6 +231,8 @@ static int build(struct soft_command *command, struct soft_qp *qp)
 		status = choose_transport(command, qp);
 	if (status == HW_STATUS_OK)
 		status = find_objects(command, qp);
+	if (status == HW_STATUS_OK)
+		status = choose_inline_sizes(command, qp);
 	if (status == HW_STATUS_OK)
 		status = lay_out_rings(command, qp);
 	if (status != HW_STATUS_OK)

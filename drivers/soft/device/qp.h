@@ -16,8 +16,9 @@ struct soft_send_queue {
 	uint16_t completed;
 	uint16_t started;
 	uint16_t posted;
-	bool managed;    /* `posted` comes from SEND_ENABLE, not from the doorbell record */
-	uint8_t failure; /* the syndrome for the first WQE that is flushed, or 0 */
+	bool managed;         /* `posted` comes from SEND_ENABLE, not from the doorbell record */
+	uint8_t inline_bytes; /* the longest reply that goes in its CQE */
+	uint8_t failure;      /* the syndrome for the first WQE that is flushed, or 0 */
 };
 
 /* Counters are of WQEs. */
@@ -29,6 +30,7 @@ struct soft_receive_queue {
 	uint16_t posted;
 	uint8_t log_stride;
 	bool managed;
+	uint8_t inline_bytes; /* the longest SEND that goes in its CQE */
 	/* With a shared queue: which, and the WQE taken from it for the message in progress. */
 	bool has_taken;
 	uint16_t taken;
@@ -91,6 +93,16 @@ static inline bool soft_qp_is_reliable(const struct soft_qp *qp)
 static inline bool soft_qp_is_receiving(const struct soft_qp *qp)
 {
 	return qp->state == HW_QP_RTS || qp->state == HW_QP_RTR;
+}
+
+/* The old value in an atomic's reply, in the byte order that the driver has asked for. */
+static inline uint64_t soft_atomic_result(const struct soft_qp *qp,
+					  const struct roce_packet *packet)
+{
+	uint64_t old;
+
+	memcpy(&old, packet->headers + ROCE_AETH_BYTES, sizeof(old));
+	return qp->hca->function.atomic_results_in_host_order ? rte_be_to_cpu_64(old) : old;
 }
 
 #define SOFT_MTU_CODE_TO_SHIFT 7

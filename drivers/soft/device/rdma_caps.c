@@ -25,6 +25,7 @@ void soft_describe_rdma(uint8_t *caps)
 	GENERAL(set_deth_sqpn, 1);
 	GENERAL(atomic, 1);
 	GENERAL(cd, 1);
+	GENERAL(sctr_data_cqe, 1);
 	GENERAL(log_max_srq, SOFT_LOG_MAX_SRQS);
 	GENERAL(log_max_rmp, SOFT_LOG_MAX_SRQS);
 	GENERAL(log_max_srq_sz, SOFT_LOG_MAX_QUEUE_DEPTH);

@@ -26,16 +26,21 @@ static inline bool soft_rq_has_buffer(struct soft_qp *qp)
 	       rq->completed != rq->posted;
 }
 
+static inline struct soft_buffers soft_rq_buffers(const struct soft_qp *qp)
+{
+	const struct soft_receive_queue *rq = &qp->rq;
+
+	if (rq->srq != 0)
+		return soft_srq_buffers(soft_find_srq(qp->hca, rq->srq), rq->taken);
+	return (struct soft_buffers){ &rq->ring, qp->pd, (uint32_t)rq->completed << rq->log_stride,
+				      (1U << rq->log_stride) / HW_SEGMENT_BYTES };
+}
+
 static inline enum hw_cqe_syndrome soft_rq_scatter(struct soft_qp *qp, uint32_t offset,
 						   const void *from, uint32_t length)
 {
-	const struct soft_receive_queue *rq = &qp->rq;
-	struct soft_buffers buffers = { &rq->ring, qp->pd,
-					(uint32_t)rq->completed << rq->log_stride,
-					(1U << rq->log_stride) / HW_SEGMENT_BYTES };
+	struct soft_buffers buffers = soft_rq_buffers(qp);
 
-	if (rq->srq != 0)
-		buffers = soft_srq_buffers(soft_find_srq(qp->hca, rq->srq), rq->taken);
 	return soft_buffers_scatter(qp->hca, &buffers, offset, from, length);
 }
 

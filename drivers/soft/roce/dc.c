@@ -67,6 +67,7 @@ static void build_responder(const struct soft_dct *dct, struct soft_qp *qp)
 		     (HW_GET(dctc, context, rae) ? SOFT_REMOTE_ATOMIC : 0);
 	qp->user_index = rte_cpu_to_be_32(HW_GET(dctc, context, user_index));
 	qp->rq.cq = dct->cq;
+	qp->rq.inline_bytes = dct->inline_bytes;
 	qp->rq.srq = dct->srq->object.number;
 	soft_qp_set_callbacks(qp);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the requester does with ACKs, NAKs, returned data and silence. */
-#include "device/send_queue.h"
+#include "device/inline_receive.h"
 #include "roce/receive.h"
 
 #define UNLIMITED_RNR_RETRIES 7
@@ -157,13 +157,10 @@ static void handle_nak(struct soft_qp *qp, uint8_t syndrome)
 static enum hw_cqe_syndrome store_atomic_result(struct soft_qp *qp, const struct soft_work *work,
 						const struct roce_packet *packet)
 {
-	uint64_t old;
-
 	if (!(work->traits & ROCE_IS_ATOMIC) || packet->length != 0)
 		return HW_SYNDROME_BAD_RESPONSE;
-	memcpy(&old, packet->headers + ROCE_AETH_BYTES, sizeof(old));
-	if (qp->hca->function.atomic_results_in_host_order)
-		old = rte_be_to_cpu_64(old);
+	uint64_t old = soft_atomic_result(qp, packet);
+
 	return soft_buffers_scatter(qp->hca, &work->buffers, 0, &old, sizeof(old));
 }
 
@@ -189,12 +186,16 @@ static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct sof
 static void handle_data(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	struct requester *requester = &qp->requester;
-	const struct flight *flight = requester_flight(requester, requester->oldest);
+	struct flight *flight = requester_flight(requester, requester->oldest);
 	uint32_t offset = (requester->unacked_psn - flight->first_psn) << qp->mtu_shift;
 	struct soft_work work;
 	enum hw_cqe_syndrome syndrome = requester_reread(qp, flight, &work);
 
-	if (likely(syndrome == HW_SYNDROME_NONE))
+	if (likely(syndrome == HW_SYNDROME_NONE) &&
+	    soft_may_inline(work.length, qp->sq.inline_bytes) &&
+	    soft_inline_reply(qp, &work, packet))
+		flight->flags &= ~HW_WQE_SIGNALED; /* it has had its CQE */
+	else if (likely(syndrome == HW_SYNDROME_NONE))
 		syndrome = packet->traits & ROCE_IS_ATOMIC
 				   ? store_atomic_result(qp, &work, packet)
 				   : store_read_data(qp, &work, offset, packet);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Executing requests. Every check on a packet comes before any of its bytes is stored. */
+#include "device/inline_receive.h"
 #include "device/receive_queue.h"
 #include "roce/receive.h"
 
@@ -73,6 +74,8 @@ static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet 
 {
 	if ((packet->traits & ROCE_STARTS) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
+	if (soft_may_inline(packet->length, qp->rq.inline_bytes) && soft_inline_send(qp, packet))
+		return ROCE_ACK;
 	enum hw_cqe_syndrome syndrome =
 		offset + packet->length > ROCE_MAX_MESSAGE
 			? HW_SYNDROME_LOCAL_LENGTH

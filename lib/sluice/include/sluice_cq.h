@@ -65,6 +65,8 @@ enum sluice_cq_flag {
 	SLUICE_CQ_SINGLE_THREADED = 1 << 0,
 	/** For a CQ that is waited on: new completions overwrite old ones. See sluice_counts.h. */
 	SLUICE_CQ_IGNORE_OVERRUN = 1 << 1,
+	/** Entries of 128 bytes in place of 64, with room for more inline_receive_bytes. */
+	SLUICE_CQ_WIDE = 1 << 2,
 };
 
 /** What extended polling will read, beyond the id, status and opcode. */

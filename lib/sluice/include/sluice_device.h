@@ -60,6 +60,8 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 /** See sluice_dc.h. */
 #define SLUICE_CAP_DC (UINT64_C(1) << 17)
 #define SLUICE_CAP_DC_ATOMIC (UINT64_C(1) << 18)
+/** See inline_receive_bytes in sluice_qp_attr. */
+#define SLUICE_CAP_INLINE_RECEIVE (UINT64_C(1) << 19)
 #define SLUICE_CAP_MULTICAST (UINT64_C(1) << 24)
 #define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 25)
 /** It spreads a QP group's datagrams by itself. Without this the library does. */
@@ -75,6 +77,7 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_DEVICE_ATTR_SRQ (UINT64_C(1) << 4)
 #define SLUICE_DEVICE_ATTR_KEYS (UINT64_C(1) << 5)
 #define SLUICE_DEVICE_ATTR_DC (UINT64_C(1) << 6)
+#define SLUICE_DEVICE_ATTR_INLINE_RECEIVE (UINT64_C(1) << 7)
 #define SLUICE_DEVICE_ATTR_GROUPS (UINT64_C(1) << 8)
 
 struct sluice_device_attr {
@@ -134,6 +137,10 @@ struct sluice_device_attr {
 	/* DC. Initiators and targets count toward max_qps. */
 	uint32_t max_dc_initiator_depth; /**< READs and atomics that an initiator has in flight. */
 	uint32_t max_dc_responder_depth; /**< Those that a target serves at once for each. */
+
+	/* INLINE_RECEIVE */
+	uint32_t max_inline_receive_bytes;
+	uint32_t reserved_inline_receive;
 };
 
 int sluice_device_query_sized(struct sluice_device *device, struct sluice_device_attr *attr,

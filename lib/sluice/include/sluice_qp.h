@@ -76,6 +76,16 @@ struct sluice_qp_attr {
 	struct sluice_srq *srq;
 	struct sluice_xrcd *xrcd; /**< The domain of an XRC target. */
 	uint64_t dc_key;          /**< The access key of a DC target. */
+	/**
+	 * RC, UC and DC: SENDs and the replies to signaled READs and atomics of up to this size
+	 * come in the CQE, which saves a card one write over PCI. Over 32, and DC, need
+	 * SLUICE_CQ_WIDE.
+	 *
+	 * Polling copies them to their buffers, so those must stay mapped and unused until then,
+	 * even by a fenced request. On a card they must not be in a fast region or a window.
+	 */
+	uint32_t inline_receive_bytes;
+	uint32_t reserved;
 };
 
 int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *attr, size_t size,

@@ -65,7 +65,12 @@ static const char *find_argument(const struct options *options, const char *word
 bool device_has_wire(const struct options *options)
 {
 	return !starts_with_any(options->device, "soft") || options->port != NULL ||
-	       find_argument(options, "port= memif=") != NULL;
+	       find_argument(options, "port= memif= local=") != NULL;
+}
+
+bool device_is_local(const struct options *options)
+{
+	return find_argument(options, "local=") != NULL;
 }
 
 bool device_injects_faults(const struct options *options)
@@ -96,7 +101,7 @@ static void write_address(FILE *spec, const struct options *options, bool own_li
 
 	if (options->ip == NULL && argument == NULL && own_link)
 		(void)fprintf(spec, ",ip=192.0.2.%d/24", server ? 2 : 1);
-	else if (options->pair && server)
+	else if (options->pair && server && (argument != NULL || options->ip != NULL))
 		write_next_address(spec,
 				   argument != NULL ? strchr(argument, '=') + 1 : options->ip);
 	else if (options->ip != NULL)

@@ -29,6 +29,7 @@ struct region {
 
 /* False for a software HCA that has been given no port. */
 bool device_has_wire(const struct options *options);
+bool device_is_local(const struct options *options);
 bool device_injects_faults(const struct options *options);
 
 /* Starts the EAL too. With a folder, the wire is a memif link whose socket is there. */

@@ -45,7 +45,7 @@ int pair_run(const struct options *options)
 	pid_t child;
 	int status;
 
-	if (device_has_wire(options))
+	if (device_has_wire(options) && !device_is_local(options))
 		return fail("--pair takes only --device soft[,key=value...], and joins two by its "
 			    "own memif link: for a card or a port, use --listen and --connect");
 	if (channel_pair(&client, &server, options->timeout) != 0 || link_folder_make() == NULL)

@@ -68,7 +68,7 @@ static struct rte_kvargs *split_pairs(const char *text)
 	return list;
 }
 
-static int tidy_pairs(struct rte_kvargs *list)
+static void tidy_pairs(struct rte_kvargs *list)
 {
 	for (unsigned int i = 0; i < list->count; i++) {
 		struct rte_kvargs_pair *pair = &list->pairs[i];
@@ -76,33 +76,27 @@ static int tidy_pairs(struct rte_kvargs *list)
 		pair->key = trim(pair->key);
 		if (pair->value != NULL)
 			pair->value = without_brackets(trim(pair->value));
-		if (pair->value == NULL || pair->value[0] == '\0')
-			return FAIL(EINVAL, "device argument \"%s\" has no value: write %s=VALUE",
-				    pair->key, pair->key);
+		if (pair->value != NULL && pair->value[0] == '\0')
+			pair->value = NULL;
 	}
-	return 0;
 }
 
 int devargs_parse(const char *text, struct devargs **args)
 {
 	struct devargs *parsed = calloc(1, sizeof(*parsed));
-	int error;
 
 	if (parsed == NULL)
 		return FAIL(ENOMEM, "no memory for the device arguments");
 	parsed->known_keys[0] = ' ';
 	parsed->list = split_pairs(text);
-	if (parsed->list == NULL)
-		error = FAIL(EINVAL,
-			     "cannot read the device arguments \"%s\": write up to %d key=value "
-			     "pairs with commas between, and [brackets] round a value with commas",
-			     text, RTE_KVARGS_MAX);
-	else
-		error = tidy_pairs(parsed->list);
-	if (error != 0) {
+	if (parsed->list == NULL) {
 		devargs_free(parsed);
-		return error;
+		return FAIL(EINVAL,
+			    "cannot read the device arguments \"%s\": write up to %d key=value "
+			    "pairs with commas between, and [brackets] round a value with commas",
+			    text, RTE_KVARGS_MAX);
 	}
+	tidy_pairs(parsed->list);
 	*args = parsed;
 	return 0;
 }
@@ -138,7 +132,8 @@ static void note_known(struct devargs *args, const char *key)
 		strlcat(args->known_keys, word + 1, sizeof(args->known_keys));
 }
 
-const char *devargs_nth_text(struct devargs *args, const char *key, unsigned int n)
+static const char *nth_text_or(struct devargs *args, const char *key, unsigned int n,
+			       const char *when_empty)
 {
 	const char *value = NULL;
 	unsigned int seen = 0;
@@ -148,20 +143,37 @@ const char *devargs_nth_text(struct devargs *args, const char *key, unsigned int
 		if (strcmp(args->list->pairs[i].key, key) != 0)
 			continue;
 		args->known[i] = true;
+		const char *given = args->list->pairs[i].value != NULL ? args->list->pairs[i].value
+								       : when_empty;
+
+		if (given == NULL && args->error == 0)
+			args->error =
+				FAIL(EINVAL, "device argument \"%s\" has no value: write %s=VALUE",
+				     key, key);
 		if (seen++ == n)
-			value = args->list->pairs[i].value;
+			value = given;
 	}
 	return value;
 }
 
-const char *devargs_text(struct devargs *args, const char *key)
+const char *devargs_nth_text(struct devargs *args, const char *key, unsigned int n)
+{
+	return nth_text_or(args, key, n, NULL);
+}
+
+const char *devargs_text_or(struct devargs *args, const char *key, const char *when_empty)
 {
 	const char *last = NULL;
 	const char *value;
 
-	for (unsigned int n = 0; (value = devargs_nth_text(args, key, n)) != NULL; n++)
+	for (unsigned int n = 0; (value = nth_text_or(args, key, n, when_empty)) != NULL; n++)
 		last = value;
 	return last;
+}
+
+const char *devargs_text(struct devargs *args, const char *key)
+{
+	return devargs_text_or(args, key, NULL);
 }
 
 void devargs_number(struct devargs *args, const char *key, uint32_t min, uint32_t max,

@@ -19,6 +19,8 @@ int devargs_finish(const struct devargs *args);
 
 /* The value, without its brackets and valid until devargs_free(), or NULL. */
 const char *devargs_text(struct devargs *args, const char *key);
+/* The same for a key that may be given with no value. */
+const char *devargs_text_or(struct devargs *args, const char *key, const char *when_empty);
 /* The same for each use of a key that may be repeated. */
 const char *devargs_nth_text(struct devargs *args, const char *key, unsigned int n);
 void devargs_number(struct devargs *args, const char *key, uint32_t min, uint32_t max,

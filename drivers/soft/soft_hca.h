@@ -18,6 +18,7 @@
 #define SOFT_VECTORS 8
 #define SOFT_MAX_SHARES 64
 
+struct rte_mbuf;
 struct soft_hca;
 struct soft_share;
 
@@ -52,10 +53,21 @@ unsigned int soft_hca_share_count(const struct soft_hca *hca);
 struct soft_share *soft_hca_share(struct soft_hca *hca, unsigned int index);
 struct soft_share *soft_hca_share_of_uar(struct soft_hca *hca, uint32_t uar);
 int soft_hca_numa_node(const struct soft_hca *hca);
+/* NULL unless it is on a local link. */
+const char *soft_hca_local_folder(const struct soft_hca *hca);
+bool soft_hca_shares_a_port(const struct soft_hca *hca);
 
 /* The send doorbell of one of this share's UARs, without the address decoding. */
 void soft_share_ring(struct soft_share *share, rte_be64_t control);
 /* One bounded round of work, unless another thread is in this share. False if it was idle. */
 bool soft_share_run(struct soft_share *share);
+
+/* These do what sluice_sleep.h and sluice_port.h say. */
+int soft_share_sleep_begin(struct soft_share *share, uint64_t *timeout_ns);
+void soft_share_sleep_end(struct soft_share *share);
+void soft_share_rouse(struct soft_share *share);
+uint64_t soft_share_rounds(const struct soft_share *share);
+uint16_t soft_share_take(struct soft_share *share, struct rte_mbuf **frames, uint16_t count,
+			 bool copies_neighbours);
 
 #endif

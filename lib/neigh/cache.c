@@ -82,8 +82,10 @@ bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
 	if (from == NULL)
 		return false;
 	const struct sluice_gid *hop = neigh_next_hop(from, peer);
+	uint8_t mac[RTE_ETHER_ADDR_LEN];
 
 	return neigh_own_address(neigh, peer, from->vlan) != NULL ||
+	       (hop != NULL && sluice_local_mac(neigh->device, hop, mac) == 0) ||
 	       (hop != NULL && neigh_is_known(neigh, hop, from->vlan));
 }
 
@@ -130,6 +132,8 @@ int sluice_neigh_resolve(struct sluice_neigh *neigh, unsigned int address_index,
 		return -ENETUNREACH;
 	struct neighbour *entry = find(neigh, hop, from->vlan);
 
+	if (entry == NULL && sluice_local_mac(neigh->device, hop, mac) == 0)
+		return 0;
 	if (entry == NULL) {
 		entry = claim(neigh, hop, from->vlan, false);
 		if (entry == NULL)

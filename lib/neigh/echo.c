@@ -128,7 +128,8 @@ int sluice_neigh_path_mtu(struct sluice_neigh *neigh, unsigned int address_index
 
 	if (error != 0)
 		return error;
-	if (neigh->mtu <= PLAIN_MTU || rte_is_same_ether_addr(&mac, &neigh->mac))
+	if (neigh->mtu <= PLAIN_MTU || rte_is_same_ether_addr(&mac, &neigh->mac) ||
+	    sluice_local_mac(neigh->device, peer, mac.addr_bytes) == 0)
 		return (int)neigh->mtu;
 	for (struct path *path = neigh->paths; path < neigh->paths + NEIGH_PATHS; path++) {
 		if (path->address_index == address_index && neigh_same_gid(&path->peer, peer) &&

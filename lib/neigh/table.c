@@ -25,6 +25,7 @@ static int join_groups(struct sluice_neigh *neigh)
 int neigh_refresh_addresses(struct sluice_neigh *neigh)
 {
 	bool changed = neigh->join_failed;
+	uint8_t mac[RTE_ETHER_ADDR_LEN];
 
 	neigh->next_refresh = neigh->now + REFRESH_MS;
 	for (uint32_t i = 0; i < neigh->max_addresses; i++) {
@@ -36,8 +37,8 @@ int neigh_refresh_addresses(struct sluice_neigh *neigh)
 			continue;
 		*known = (struct own_address){ attr, valid };
 		changed = true;
-		/* Neighbours may remember another MAC for it. */
-		if (valid)
+		/* Neighbours may remember another MAC for it, unless the MAC follows from it. */
+		if (valid && sluice_local_mac(neigh->device, &attr.gid, mac) != 0)
 			neigh_ask(neigh, &attr, &attr.gid);
 	}
 	int error = changed ? join_groups(neigh) : 0;

@@ -55,8 +55,8 @@ int sluice_device_wait(struct sluice_device *device, unsigned int share, int tim
 	if (timeout_ms >= 0)
 		ns = RTE_MIN(ns, (uint64_t)timeout_ms * (NS_PER_S / MS_PER_S));
 	struct timespec limit = { .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
-	int error = ppoll(&wait, 1, ns != SLUICE_SLEEP_FOREVER ? &limit : NULL, NULL) < 0 ? -errno
-											  : 0;
+	int error =
+		ppoll(&wait, 1, ns != SLUICE_SLEEP_FOREVER ? &limit : NULL, NULL) < 0 ? -errno : 0;
 
 	sluice_device_sleep_end(device, share);
 	return error;

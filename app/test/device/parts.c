@@ -212,18 +212,25 @@ static void a_command_shuts_out_the_owner(void **state)
 	check_exclusion(1);
 }
 
-static void a_second_runner_ends_the_ownership(void **state)
+static void runners_that_come_and_go_shut_each_other_out(void **state)
 {
 	(void)state;
 	check_exclusion(2);
-	assert_int_equal(gate.owner, 0);
 }
 
-static void the_first_runner_passes_without_the_lock(void **state)
+static void *pass_once(void *argument)
 {
+	return pass() ? argument : NULL;
+}
+
+static void a_steady_runner_passes_without_the_lock(void **state)
+{
+	pthread_t visitor;
+	void *passed;
+
 	(void)state;
 	gate_init(&gate);
-	if (gate.has_had_owner) {
+	if (!gate.can_have_owner) {
 		print_message("skipped: this kernel refuses membarrier()\n");
 		skip();
 	}
@@ -231,6 +238,15 @@ static void the_first_runner_passes_without_the_lock(void **state)
 	assert_true(pass());
 	gate_close(&gate);
 	gate_open(&gate);
+	assert_true(gate_enter_as_owner(&gate));
+	gate_leave_as_owner(&gate);
+	assert_ok(pthread_create(&visitor, NULL, pass_once, &gate));
+	assert_ok(pthread_join(visitor, &passed));
+	assert_non_null(passed);
+	for (int turn = 0; turn < GATE_TURNS_TO_OWN; turn++) {
+		assert_false(gate_enter_as_owner(&gate));
+		assert_true(pass());
+	}
 	assert_true(gate_enter_as_owner(&gate));
 	gate_leave_as_owner(&gate);
 }
@@ -242,8 +258,8 @@ int test_parts(void)
 		cmocka_unit_test(each_bell_is_answered_once),
 		cmocka_unit_test(the_last_ring_from_another_thread_is_never_lost),
 		cmocka_unit_test(a_command_shuts_out_the_owner),
-		cmocka_unit_test(a_second_runner_ends_the_ownership),
-		cmocka_unit_test(the_first_runner_passes_without_the_lock),
+		cmocka_unit_test(runners_that_come_and_go_shut_each_other_out),
+		cmocka_unit_test(a_steady_runner_passes_without_the_lock),
 	};
 
 	return cmocka_run_group_tests_name("parts", tests, NULL, NULL);

@@ -79,6 +79,46 @@ static void run_share(void *share)
 	soft_share_run(share);
 }
 
+static int begin_sleep(void *share, uint64_t *timeout_ns)
+{
+	return soft_share_sleep_begin(share, timeout_ns);
+}
+
+static void end_sleep(void *share)
+{
+	soft_share_sleep_end(share);
+}
+
+static void end_any_sleep(void *share)
+{
+	soft_share_rouse(share);
+}
+
+static uint64_t count_rounds(const void *share)
+{
+	return soft_share_rounds(share);
+}
+
+static uint16_t take_frames(void *share, struct rte_mbuf **frames, uint16_t count,
+			    bool copies_neighbours)
+{
+	return soft_share_take(share, frames, count, copies_neighbours);
+}
+
+static struct hosted describe_hosted(const struct local_bus *local)
+{
+	struct hosted hosted = { .local_folder = soft_hca_local_folder(local->hca),
+				 .take = soft_hca_shares_a_port(local->hca) ? take_frames : NULL };
+
+	if (local->progress == PROGRESS_INLINE) {
+		hosted.sleep_begin = begin_sleep;
+		hosted.sleep_end = end_sleep;
+		hosted.wake = end_any_sleep;
+		hosted.rounds = count_rounds;
+	}
+	return hosted;
+}
+
 static int local_map_uar(struct bus *bus, uint32_t number, struct bus_uar *uar)
 {
 	struct local_bus *local = local_of(bus);
@@ -185,6 +225,7 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 		.numa_node = soft_hca_numa_node(local->hca),
 		.shares = soft_hca_share_count(local->hca),
 		.vectors = SOFT_VECTORS,
+		.hosted = describe_hosted(local),
 	};
 	local->bus.hosted.serve_sync = soft_share_serve_sync;
 	local->bus.hosted.start_sync_thread = soft_share_start_sync_thread;

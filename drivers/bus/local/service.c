@@ -2,6 +2,7 @@
 #include "service.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -19,6 +20,10 @@
 #include "soft_hca.h"
 
 #define IDLE_ROUNDS_PER_YIELD 1024
+/* Some 10 ms, so that a pause in the traffic costs no latency. */
+#define IDLE_ROUNDS_BEFORE_SLEEP (1u << 18)
+/* A service that is added to the lcore, or told to stop, waits this long at most. */
+#define LONGEST_SLEEP_NS 10000000u
 #define STOP_TIMEOUT_MS 30000
 #define STOP_POLL_MICROSECONDS 100
 
@@ -26,6 +31,25 @@
 static pthread_mutex_t services_lock = PTHREAD_MUTEX_INITIALIZER;
 /* These go back to sleep when they have no service left. The program's own are left running. */
 static bool started_here[RTE_MAX_LCORE];
+
+/* Only an lcore that has nothing else to do. */
+static bool may_sleep(const struct share_service *service)
+{
+	return service->idle_rounds >= IDLE_ROUNDS_BEFORE_SLEEP &&
+	       rte_lcore_id() == service->lcore && started_here[service->lcore] &&
+	       rte_service_lcore_count_services(service->lcore) == 1;
+}
+
+static void sleep_a_while(struct soft_share *share)
+{
+	uint64_t ns = 0;
+	struct pollfd wait = { .fd = soft_share_sleep_begin(share, &ns), .events = POLLIN };
+
+	if (wait.fd < 0)
+		return;
+	(void)ppoll(&wait, 1, &(struct timespec){ .tv_nsec = RTE_MIN(ns, LONGEST_SLEEP_NS) }, NULL);
+	soft_share_sleep_end(share);
+}
 
 static int32_t run(void *argument)
 {
@@ -38,6 +62,8 @@ static int32_t run(void *argument)
 	/* It costs next to nothing on a CPU of its own, and on a shared one it lets work arrive. */
 	if (++service->idle_rounds % IDLE_ROUNDS_PER_YIELD == 0)
 		sched_yield();
+	if (may_sleep(service))
+		sleep_a_while(service->share);
 	return -EAGAIN;
 }
 
@@ -86,7 +112,8 @@ static int start(struct share_service *service)
 		return FAIL(-error, "cannot start service lcore %u: %s", service->lcore,
 			    strerror(-error));
 	}
-	started_here[service->lcore] |= error == 0;
+	if (error == 0)
+		started_here[service->lcore] = true;
 	rte_service_component_runstate_set(service->id, 1);
 	rte_service_runstate_set(service->id, 1);
 	return 0;

@@ -63,6 +63,10 @@ static int read_settings(struct devargs *args, struct settings *settings)
 	settings->port.spec = devargs_text(args, "port");
 	settings->port.memif = devargs_text(args, "memif");
 	devargs_choice(args, "role", "server|client", &is_client);
+	settings->port.local = devargs_text_or(args, "local", "default");
+	settings->port.shared = devargs_text(args, "shared_port");
+	settings->port.tx_queue = PORT_NONE;
+	devargs_number(args, "tx_queue", 0, RTE_MAX_QUEUES_PER_PORT - 1, &settings->port.tx_queue);
 	settings->port.mac = devargs_text(args, "mac");
 	devargs_number(args, "shares", 1, SOFT_MAX_SHARES, &settings->shares);
 	devargs_choice(args, "profile", "full|connectx", &settings->as_connectx);
@@ -198,10 +202,29 @@ void soft_hca_pause(struct soft_hca *hca)
 	}
 }
 
+static void publish_addresses(struct soft_hca *hca)
+{
+	static_assert(SOFT_ADDRESSES <= SHARED_ADDRESSES, "a shared port knows every address");
+	for (unsigned int i = 0; i < SOFT_ADDRESSES; i++) {
+		const struct roce_address *address = &hca->function.addresses[i];
+
+		shared_set_address(&hca->port.shared_addresses, i,
+				   address->valid ? address->gid : NULL,
+				   address->vlan != ROCE_NO_VLAN ? address->vlan : 0);
+	}
+}
+
 void soft_hca_resume(struct soft_hca *hca)
 {
-	for (unsigned int i = 0; i < hca->share_count; i++)
-		gate_open(&hca->shares[i]->gate);
+	if (hca->port.is_shared)
+		publish_addresses(hca);
+	for (unsigned int i = 0; i < hca->share_count; i++) {
+		struct soft_share *share = hca->shares[i];
+
+		if (!TAILQ_EMPTY(&share->line) || !TAILQ_EMPTY(&share->held_back))
+			alarm_ring(&share->link.alarm);
+		gate_open(&share->gate);
+	}
 	pthread_mutex_unlock(&hca->control);
 }
 
@@ -223,4 +246,14 @@ struct soft_share *soft_hca_share_of_uar(struct soft_hca *hca, uint32_t uar)
 int soft_hca_numa_node(const struct soft_hca *hca)
 {
 	return hca->port.numa_node;
+}
+
+const char *soft_hca_local_folder(const struct soft_hca *hca)
+{
+	return hca->port.member != NULL ? hca->port.member->folder : NULL;
+}
+
+bool soft_hca_shares_a_port(const struct soft_hca *hca)
+{
+	return hca->port.is_shared;
 }

@@ -10,10 +10,11 @@
 
 void gate_init(struct gate *gate)
 {
-	*gate = (struct gate){ .lock = RTE_SPINLOCK_INITIALIZER };
-	/* Without membarrier() there can be no owner. */
-	gate->has_had_owner =
-		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0;
+	*gate = (struct gate){ .admitted = &gate->nobody,
+			       .owner = &gate->nobody,
+			       .lock = RTE_SPINLOCK_INITIALIZER };
+	gate->can_have_owner =
+		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
 static void wait_a_little(unsigned int *spins)
@@ -28,12 +29,37 @@ static void shut_owner_out(struct gate *gate)
 {
 	unsigned int spins = 0;
 
-	if (gate->owner == 0 || gate->owner == gate_this_thread())
+	if (gate->owner == &gate->nobody || gate->owner->thread == gate_this_thread())
 		return;
-	__atomic_store_n(&gate->admitted, 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&gate->admitted, &gate->nobody, __ATOMIC_RELAXED);
 	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
-	while (__atomic_load_n(&gate->owner_inside, __ATOMIC_ACQUIRE))
+	while (__atomic_load_n(&gate->owner->inside, __ATOMIC_ACQUIRE))
 		wait_a_little(&spins);
+}
+
+static struct gate_seat *take_seat(struct gate *gate, uintptr_t thread)
+{
+	for (struct gate_seat *seat = gate->seats; seat < gate->seats + GATE_SEATS; seat++) {
+		if (seat->thread == 0)
+			seat->thread = thread;
+		if (seat->thread == thread)
+			return seat;
+	}
+	return &gate->nobody;
+}
+
+static void choose_owner(struct gate *gate)
+{
+	uintptr_t thread = gate_this_thread();
+	bool is_first = gate->last_thread == 0;
+
+	if (gate->last_thread != thread) {
+		gate->last_thread = thread;
+		gate->turns = 0;
+		gate->owner = &gate->nobody;
+	}
+	if (gate->can_have_owner && (is_first || ++gate->turns == GATE_TURNS_TO_OWN))
+		gate->owner = take_seat(gate, thread);
 }
 
 bool gate_try_close(struct gate *gate)
@@ -42,9 +68,7 @@ bool gate_try_close(struct gate *gate)
 	    !rte_spinlock_trylock(&gate->lock))
 		return false;
 	shut_owner_out(gate);
-	if (gate->owner != gate_this_thread())
-		gate->owner = gate->has_had_owner ? 0 : gate_this_thread();
-	gate->has_had_owner = true;
+	choose_owner(gate);
 	return true;
 }
 

@@ -4,7 +4,7 @@
  *
  * The first thread to enter becomes the owner, and passes with plain loads and stores. A command
  * shuts it out with membarrier(), which stands in for the fence that the owner leaves out. If a
- * second thread comes to run the share, there is no owner any more and all take the lock.
+ * second thread comes to run the share, all take the lock until one has had a long run of turns.
  */
 #ifndef SLUICE_SOFT_GATE_H
 #define SLUICE_SOFT_GATE_H
@@ -15,13 +15,26 @@
 #include <rte_branch_prediction.h>
 #include <rte_spinlock.h>
 
+#define GATE_SEATS 64
+/* Worth more than the membarrier() that ends an ownership. */
+#define GATE_TURNS_TO_OWN 1024
+
+/* A thread keeps its seat for good, because it may store to it long after it was shut out. */
+struct gate_seat {
+	uintptr_t thread;
+	bool inside;
+};
+
 struct gate {
-	uintptr_t admitted; /* the thread that may pass without the lock now, or 0 */
-	bool owner_inside;
+	struct gate_seat *admitted; /* who may pass without the lock now */
+	struct gate_seat *owner;    /* under the lock, like the two after it */
+	uintptr_t last_thread;
+	uint32_t turns; /* that it has had in a row */
+	bool can_have_owner;
 	bool command_waits;
 	rte_spinlock_t lock;
-	bool has_had_owner; /* under the lock, like the next */
-	uintptr_t owner;
+	struct gate_seat nobody;
+	struct gate_seat seats[GATE_SEATS];
 };
 
 void gate_init(struct gate *gate);
@@ -33,19 +46,21 @@ static inline uintptr_t gate_this_thread(void)
 
 static inline void gate_leave_as_owner(struct gate *gate)
 {
-	__atomic_store_n(&gate->owner_inside, false, __ATOMIC_RELEASE);
+	__atomic_store_n(&gate->owner->inside, false, __ATOMIC_RELEASE);
 }
 
 static inline bool gate_enter_as_owner(struct gate *gate)
 {
-	if (unlikely(__atomic_load_n(&gate->admitted, __ATOMIC_RELAXED) != gate_this_thread()))
+	/* Both loads pair with the release in gate_open(). */
+	struct gate_seat *seat = __atomic_load_n(&gate->admitted, __ATOMIC_ACQUIRE);
+
+	if (unlikely(seat->thread != gate_this_thread()))
 		return false;
-	__atomic_store_n(&gate->owner_inside, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&seat->inside, true, __ATOMIC_RELAXED);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	/* Pairs with the release in gate_open(). */
-	if (likely(__atomic_load_n(&gate->admitted, __ATOMIC_ACQUIRE) == gate_this_thread()))
+	if (likely(__atomic_load_n(&gate->admitted, __ATOMIC_ACQUIRE) == seat))
 		return true;
-	gate_leave_as_owner(gate);
+	__atomic_store_n(&seat->inside, false, __ATOMIC_RELEASE);
 	return false;
 }
 

@@ -26,6 +26,7 @@ struct soft_share *soft_share_create(struct soft_hca *hca)
 	share->now = rte_rdtsc();
 	share->hca = hca;
 	TAILQ_INIT(&share->line);
+	TAILQ_INIT(&share->held_back);
 	timer_wheel_init(&share->timers, share->now);
 	return share;
 }
@@ -57,6 +58,40 @@ void soft_share_ring(struct soft_share *share, rte_be64_t control)
 	} else if (number < BELLS_CAPACITY) {
 		bells_ring(&share->bells, number);
 	}
+	alarm_ring(&share->link.alarm);
+}
+
+static __rte_noinline void release_held_back(struct soft_share *share)
+{
+	struct soft_sender *sender;
+
+	share->link.local->has_eased = false;
+	TAILQ_FOREACH (sender, &share->held_back, in_line)
+		sender->is_held_back = false;
+	TAILQ_CONCAT(&share->line, &share->held_back, in_line);
+}
+
+/* A sender that last sent to a slow member waits apart, so that the others need not. */
+static bool give_local_turn(struct soft_share *share, struct soft_sender *sender)
+{
+	const struct link *link = &share->link;
+	const struct local_end *end = link->local;
+	uint16_t first = link->built;
+
+	if (unlikely(end->congested > 0) && local_is_congested(end, sender->destination)) {
+		TAILQ_INSERT_TAIL(&share->held_back, sender, in_line);
+		sender->waiting = sender->is_held_back = true;
+		return false;
+	}
+	bool wants_another = sender->send(sender);
+
+	/* A UD QP may have sent to several, of which a slow one counts. */
+	for (uint16_t i = link->built; i-- > first;) {
+		sender->destination = local_destination(link->fresh[i]);
+		if (likely(end->congested == 0) || local_is_congested(end, sender->destination))
+			break;
+	}
+	return wants_another;
 }
 
 static bool send_burst(struct soft_share *share)
@@ -65,6 +100,8 @@ static bool send_burst(struct soft_share *share)
 
 	if (unlikely(link_holds_frames(link)))
 		link_flush(link, share->now);
+	if (unlikely(!TAILQ_EMPTY(&share->held_back)) && link->local->has_eased)
+		release_held_back(share);
 	if (TAILQ_EMPTY(&share->line))
 		return false;
 	link_prepare(link);
@@ -74,7 +111,7 @@ static bool send_burst(struct soft_share *share)
 		if (sender == NULL)
 			break;
 		soft_share_dismiss(share, sender);
-		if (sender->send(sender))
+		if (link->local != NULL ? give_local_turn(share, sender) : sender->send(sender))
 			soft_share_wake(share, sender);
 	}
 	if (link->built > 0)
@@ -99,9 +136,10 @@ static bool run_round(struct soft_share *share)
 	}
 	/* After receiving, so that an ACK that waited while we were away comes before its timeout.
 	 */
-	if (timer_wheel_is_due(&share->timers, share->now))
-		timer_wheel_turn(&share->timers, share->now);
-	return sent || received > 0 || !TAILQ_EMPTY(&share->line);
+	bool expired = timer_wheel_is_due(&share->timers, share->now) &&
+		       timer_wheel_turn(&share->timers, share->now);
+
+	return sent || received > 0 || expired || !TAILQ_EMPTY(&share->line);
 }
 
 bool soft_share_run(struct soft_share *share)
@@ -112,9 +150,20 @@ bool soft_share_run(struct soft_share *share)
 		return false;
 	bool worked = run_round(share);
 
+	__atomic_store_n(&share->rounds, share->rounds + 1, __ATOMIC_RELAXED);
+	if (worked) {
+		share->has_worked = true;
+		alarm_ring(&share->link.alarm);
+	}
 	if (likely(as_owner))
 		gate_leave_as_owner(&share->gate);
 	else
 		gate_open(&share->gate);
 	return worked;
+}
+
+uint16_t soft_share_take(struct soft_share *share, struct rte_mbuf **frames, uint16_t count,
+			 bool copies_neighbours)
+{
+	return shared_take(&share->link, frames, count, copies_neighbours);
 }

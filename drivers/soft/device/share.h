@@ -15,7 +15,9 @@ struct soft_sender {
 	TAILQ_ENTRY(soft_sender) in_line;
 	/* Builds frames while the link has room. True if it wants another turn. */
 	bool (*send)(struct soft_sender *sender);
+	uint64_t destination; /* on a local link: the MAC that its last turn sent to, or 0 */
 	bool waiting;
+	bool is_held_back; /* it waits in held_back, and not in line */
 };
 
 /* What a send doorbell names: the start of every object in SOFT_QUEUES. */
@@ -30,6 +32,11 @@ struct soft_share {
 	uint64_t now; /* TSC cycles, as of this round */
 	struct soft_hca *hca;
 	TAILQ_HEAD(, soft_sender) line;
+	TAILQ_HEAD(, soft_sender) held_back; /* by a slow member of a local link */
+	uint64_t rounds;
+	uint64_t quiet_since;
+	bool has_worked; /* since the last attempt to sleep */
+	bool has_sleeper;
 	struct icrc_copy placing; /* see roce_place() */
 	struct link link;
 	struct soft_counters counters;
@@ -50,15 +57,20 @@ static inline void soft_share_wake(struct soft_share *share, struct soft_sender 
 /* For a sender with one short frame, such as an ACK, that should not wait behind bulk data. */
 static inline void soft_share_wake_first(struct soft_share *share, struct soft_sender *sender)
 {
-	if (!sender->waiting)
+	if (!sender->waiting) {
 		TAILQ_INSERT_HEAD(&share->line, sender, in_line);
+		sender->destination = 0;
+	}
 	sender->waiting = true;
 }
 
 static inline void soft_share_dismiss(struct soft_share *share, struct soft_sender *sender)
 {
-	if (sender->waiting)
+	if (unlikely(sender->is_held_back))
+		TAILQ_REMOVE(&share->held_back, sender, in_line);
+	else if (sender->waiting)
 		TAILQ_REMOVE(&share->line, sender, in_line);
+	sender->is_held_back = false;
 	sender->waiting = false;
 }
 

@@ -40,9 +40,19 @@ void timer_file(struct timer_wheel *wheel, struct timer *timer)
 	LIST_INSERT_HEAD(&wheel->slots[tick % TIMER_SLOTS], timer, in_slot);
 }
 
-void timer_wheel_turn(struct timer_wheel *wheel, uint64_t now)
+uint64_t timer_wheel_next(const struct timer_wheel *wheel)
+{
+	for (uint64_t tick = wheel->tick + 1; tick < wheel->tick + TIMER_SLOTS; tick++) {
+		if (!LIST_EMPTY(&wheel->slots[tick % TIMER_SLOTS]))
+			return tick << wheel->tick_shift;
+	}
+	return UINT64_MAX;
+}
+
+bool timer_wheel_turn(struct timer_wheel *wheel, uint64_t now)
 {
 	uint64_t last = now >> wheel->tick_shift;
+	bool expired = false;
 	struct timer *timer;
 
 	if (last - wheel->tick > TIMER_SLOTS)
@@ -56,7 +66,9 @@ void timer_wheel_turn(struct timer_wheel *wheel, uint64_t now)
 			} else if (timer_is_running(timer)) {
 				timer_stop(timer);
 				timer->expire(timer);
+				expired = true;
 			}
 		}
 	}
+	return expired;
 }

@@ -27,7 +27,10 @@ struct timer_wheel {
 };
 
 void timer_wheel_init(struct timer_wheel *wheel, uint64_t now);
-void timer_wheel_turn(struct timer_wheel *wheel, uint64_t now);
+/* True if a timer expired. */
+bool timer_wheel_turn(struct timer_wheel *wheel, uint64_t now);
+/* No timer expires before this time, which is UINT64_MAX if none is filed. */
+uint64_t timer_wheel_next(const struct timer_wheel *wheel);
 void timer_file(struct timer_wheel *wheel, struct timer *timer);
 /* Needed before a timer is freed. */
 void timer_remove(struct timer *timer);

@@ -2,11 +2,36 @@
 #include "link/link.h"
 
 #include <errno.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
+#include "link/pool.h"
 #include "log.h"
+
+static_assert(LOCAL_BURST == LINK_BURST && LOCAL_MAX_FRAME == POOL_FRAME_BYTES,
+	      "a local link's bursts and frames fit ours");
+
+static int make_ring(const struct port *port, struct rte_ring **ring)
+{
+	*ring = rte_zmalloc_socket("sluice_inbox", rte_ring_get_memsize(LINK_INBOX_FRAMES),
+				   RTE_CACHE_LINE_SIZE, port->numa_node);
+	if (*ring == NULL)
+		return FAIL(ENOMEM, "no DPDK memory for a share: add huge pages, or raise -m");
+	return rte_ring_init(*ring, "sluice_inbox", LINK_INBOX_FRAMES, RING_F_SC_DEQ);
+}
+
+static void free_ring(struct rte_ring *ring)
+{
+	void *frame;
+
+	while (ring != NULL && rte_ring_dequeue(ring, &frame) == 0)
+		rte_pktmbuf_free(frame);
+	rte_free(ring);
+}
 
 int link_init(struct link *link, const struct port *port, uint16_t queue,
 	      const struct fault_rates *rates, struct capture *capture,
@@ -20,11 +45,18 @@ int link_init(struct link *link, const struct port *port, uint16_t queue,
 			       .counters = counters };
 	faults_init(&link->send_faults, rates, queue * 2U, counters);
 	faults_init(&link->receive_faults, rates, queue * 2U + 1, counters);
-	link->inbox = rte_zmalloc_socket("sluice_inbox", rte_ring_get_memsize(LINK_INBOX_FRAMES),
-					 RTE_CACHE_LINE_SIZE, port->numa_node);
-	if (link->inbox == NULL)
-		return FAIL(ENOMEM, "no DPDK memory for a share: add huge pages, or raise -m");
-	return rte_ring_init(link->inbox, "sluice_inbox", LINK_INBOX_FRAMES, RING_F_SC_DEQ);
+	link->alarm.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (link->alarm.fd < 0)
+		return FAIL(EMFILE, "no eventfd for a share (%s): raise ulimit -n",
+			    strerror(errno));
+	int error = make_ring(port, &link->inbox);
+
+	if (error == 0 && port->is_shared)
+		error = make_ring(port, &link->handed);
+	if (error == 0 && port->member != NULL)
+		error = local_end_open(port->member, queue, port->pool, &link->alarm, counters,
+				       &link->local);
+	return error;
 }
 
 static void drop_waiting(struct link *link)
@@ -36,13 +68,11 @@ static void drop_waiting(struct link *link)
 
 void link_release(struct link *link)
 {
-	void *frame;
-
-	if (link->inbox == NULL)
-		return;
-	while (rte_ring_dequeue(link->inbox, &frame) == 0)
-		rte_pktmbuf_free(frame);
-	rte_free(link->inbox);
+	local_end_close(link->local);
+	if (link->alarm.fd >= 0)
+		close(link->alarm.fd);
+	free_ring(link->inbox);
+	free_ring(link->handed);
 	rte_pktmbuf_free_bulk(link->fresh, link->allocated);
 	drop_waiting(link);
 	rte_pktmbuf_free(link->send_faults.held);
@@ -70,6 +100,7 @@ void link_pass(struct link *from, struct link *to, struct rte_mbuf *frame)
 		from->counters->drop_share_full++;
 		rte_pktmbuf_free(frame);
 	}
+	alarm_ring(&to->alarm);
 }
 
 static bool is_for_us(const struct link *link, const struct rte_mbuf *frame)
@@ -113,13 +144,17 @@ static void offer_waiting(struct link *link, uint64_t now)
 {
 	uint16_t count = link->waiting_end - link->waiting_first;
 
-	if (unlikely(link->port_id == PORT_NONE)) {
+	if (unlikely(link->port_id == PORT_NONE && link->local == NULL)) {
 		link->counters->drop_link_stalled += count;
 		drop_waiting(link);
 		return;
 	}
-	uint16_t taken = rte_eth_tx_burst(link->port_id, link->queue,
-					  link->waiting + link->waiting_first, count);
+	struct rte_mbuf **frames = link->waiting + link->waiting_first;
+	uint16_t taken =
+		link->local != NULL
+			? local_send(link->local, frames, count, now)
+			: rte_eth_tx_burst(link->port_id, link->port->first_tx_queue + link->queue,
+					   frames, count);
 
 	link->waiting_first += taken;
 	if (taken == count) {
@@ -142,16 +177,29 @@ void link_flush(struct link *link, uint64_t now)
 		offer_waiting(link, now);
 }
 
+static unsigned int receive_handed(struct link *link, struct rte_mbuf **frames)
+{
+	if (unlikely(__atomic_load_n(&link->handed_in_vain, __ATOMIC_RELAXED) != 0))
+		link->counters->drop_share_full +=
+			__atomic_exchange_n(&link->handed_in_vain, 0, __ATOMIC_RELAXED);
+	return rte_ring_sc_dequeue_burst(link->handed, (void **)frames, LINK_BURST, NULL);
+}
+
 unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RECEIVED],
 			  uint64_t now)
 {
 	unsigned int count = 0;
 
-	if (likely(link->port_id != PORT_NONE)) {
+	if (likely(link->port_id != PORT_NONE || link->local != NULL)) {
 		struct rte_mbuf *intact[LINK_BURST];
 		struct rte_mbuf **arrived = link->has_faults ? intact : frames;
 
-		count = rte_eth_rx_burst(link->port_id, link->queue, arrived, LINK_BURST);
+		if (link->local != NULL)
+			count = local_receive(link->local, arrived, now);
+		else if (link->handed != NULL)
+			count = receive_handed(link, arrived);
+		else
+			count = rte_eth_rx_burst(link->port_id, link->queue, arrived, LINK_BURST);
 		if (unlikely(link->capture != NULL))
 			capture_write(link->capture, arrived, count);
 		if (unlikely(link->has_faults))
@@ -161,4 +209,25 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 		count += rte_ring_sc_dequeue_burst(link->inbox, (void **)frames + count, LINK_BURST,
 						   NULL);
 	return count;
+}
+
+bool link_has_work(struct link *link, uint64_t now)
+{
+	return (link->local != NULL && local_has_work(link->local, now)) ||
+	       (link->handed != NULL && !rte_ring_empty(link->handed)) ||
+	       !rte_ring_empty(link->inbox);
+}
+
+bool link_needs_polling(const struct link *link)
+{
+	return (link->port_id != PORT_NONE && link->handed == NULL) || link_holds_frames(link) ||
+	       link->receive_faults.held != NULL;
+}
+
+bool link_fence_wakers(const struct link *link)
+{
+	if (link->local == NULL)
+		return syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
+	return !link->local->must_fence &&
+	       syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) == 0;
 }

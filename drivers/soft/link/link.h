@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One share's end of the wire: a port queue, and an inbox for frames that loop back or that another
- * share received. Frames are built only while there is room, so a port that pushes back stops the
- * senders and loses nothing.
+ * One share's end of the wire: a port queue or an end of a local link, and an inbox for frames that
+ * loop back or that another share received. Frames are built only while there is room, so a port
+ * that pushes back stops the senders and loses nothing.
  */
 #ifndef SLUICE_SOFT_LINK_H
 #define SLUICE_SOFT_LINK_H
@@ -11,8 +11,10 @@
 #include <rte_ring.h>
 
 #include "counters.h"
+#include "link/alarm.h"
 #include "link/capture.h"
 #include "link/faults.h"
+#include "link/local.h"
 #include "link/port.h"
 #include "roce/icrc.h"
 
@@ -32,6 +34,8 @@ struct link {
 	uint16_t queue;
 	bool has_faults;
 	struct rte_ring *inbox;
+	struct local_end *local; /* or NULL */
+	struct rte_ring *handed; /* what the program received on a shared port; or NULL */
 	const struct port *port;
 	struct capture *capture;
 	struct soft_counters *counters;
@@ -41,6 +45,9 @@ struct link {
 	struct rte_mbuf *waiting[FAULTS_MAX_OUT(LINK_BURST)];
 	struct faults send_faults;
 	struct faults receive_faults;
+	/* Other threads use these two. */
+	struct alarm alarm __rte_cache_aligned;
+	uint64_t handed_in_vain;
 };
 
 int link_init(struct link *link, const struct port *port, uint16_t queue,
@@ -88,5 +95,11 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 			  uint64_t now);
 /* Hands a frame to the share that owns `to`, or drops it if that share is too far behind. */
 void link_pass(struct link *from, struct link *to, struct rte_mbuf *frame);
+
+/* For a thread that wants to sleep. The last is false if it failed, so that a ring may be missed.
+ */
+bool link_has_work(struct link *link, uint64_t now);
+bool link_needs_polling(const struct link *link);
+bool link_fence_wakers(const struct link *link);
 
 #endif

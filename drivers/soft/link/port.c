@@ -13,14 +13,13 @@
 #include <rte_pci.h>
 #include <rte_string_fns.h>
 
+#include "link/local_member.h"
 #include "link/memif.h"
+#include "link/pool.h"
 #include "log.h"
 
 #define DEFAULT_BUFFER_BYTES 2048
 #define DESCRIPTORS 512
-#define POOL_CACHE 128
-/* Room for the largest frame, and for drivers that round their buffers down to whole KiB. */
-#define MBUF_DATA_BYTES (5120 + RTE_PKTMBUF_HEADROOM)
 #define STANDARD_MTU (RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD)
 #define SMALLEST_MTU (256 + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD)
 
@@ -139,22 +138,10 @@ static int configure(struct port *port, const struct rte_eth_dev_info *info, uin
 	return 0;
 }
 
-static int create_pool(struct port *port, const struct port_config *config, unsigned int instance)
+static int create_pool(struct port *port, const struct port_config *config, uint32_t in_each_queue)
 {
-	uint32_t per_queue = config->frames_per_queue + POOL_CACHE * 3;
-	char name[RTE_MEMPOOL_NAMESIZE];
-
-	if (port->id != PORT_NONE)
-		per_queue += DESCRIPTORS * 2;
-	(void)snprintf(name, sizeof(name), "sluice_frames%u", instance);
-	port->pool = rte_pktmbuf_pool_create(name, per_queue * config->queues, POOL_CACHE, 0,
-					     MBUF_DATA_BYTES, port->numa_node);
-	if (port->pool == NULL)
-		return FAIL(ENOMEM,
-			    "no DPDK memory for %u MiB of frame buffers (%s): add huge pages, or "
-			    "raise the EAL's -m",
-			    per_queue * config->queues / 180, rte_strerror(rte_errno));
-	return 0;
+	return pool_create(config->frames_per_queue + in_each_queue, config->queues,
+			   port->numa_node, &port->pool);
 }
 
 static int set_up_queues(const struct port *port, uint16_t queues)
@@ -240,7 +227,7 @@ static int attach(struct port *port, const struct port_config *config, unsigned 
 	if (error == 0)
 		error = configure(port, &info, config->queues);
 	if (error == 0)
-		error = create_pool(port, config, instance);
+		error = create_pool(port, config, DESCRIPTORS * 2);
 	if (error == 0)
 		error = set_up_queues(port, config->queues);
 	if (error == 0)
@@ -250,24 +237,111 @@ static int attach(struct port *port, const struct port_config *config, unsigned 
 	return error;
 }
 
+static int find_shared(const char *text, uint16_t *id, struct rte_eth_dev_info *info)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	if (*end == '\0' && number < RTE_MAX_ETHPORTS)
+		*id = number;
+	else if (rte_eth_dev_get_port_by_name(text, id) != 0)
+		*id = RTE_MAX_ETHPORTS;
+	if (!rte_eth_dev_is_valid_port(*id) || rte_eth_dev_info_get(*id, info) != 0)
+		return FAIL(ENODEV,
+			    "shared_port=%s: give the name or number of a port that the program "
+			    "has probed",
+			    text);
+	return 0;
+}
+
+/* The port is the program's, so nothing here changes it. */
+static int attach_shared(struct port *port, const struct port_config *config)
+{
+	struct rte_eth_txq_info queue = { 0 };
+	struct rte_eth_dev_info info;
+	struct rte_ether_addr own;
+	uint16_t mtu = RTE_ETHER_MTU;
+	uint16_t id;
+	int error = find_shared(config->shared, &id, &info);
+
+	if (error == 0)
+		error = find_mtu_limits(port, &info);
+	if (error != 0)
+		return error;
+	if (config->tx_queue + config->queues > info.nb_tx_queues)
+		return FAIL(EINVAL,
+			    "tx_queue=%u: port %u has %u transmit queues; configure it with %u, so "
+			    "that each share has one",
+			    config->tx_queue, id, info.nb_tx_queues,
+			    config->tx_queue + config->queues);
+	if (sized_driver_of(&info) == NULL && rte_eth_dev_get_mtu(id, &mtu) == 0)
+		port->max_mtu = port->default_mtu =
+			RTE_MIN(port->max_mtu, mtu + HW_PORT_MTU_OVERHEAD);
+	if (port->max_mtu < SMALLEST_MTU)
+		return FAIL(EMSGSIZE, "port %u has an MTU of %u: raise it to %u or more", id, mtu,
+			    SMALLEST_MTU - HW_PORT_MTU_OVERHEAD);
+	if (config->mac == NULL && rte_eth_macaddr_get(id, &own) == 0 &&
+	    rte_is_valid_assigned_ether_addr(&own))
+		port->mac = own;
+	port->id = id;
+	port->is_shared = true;
+	port->first_tx_queue = config->tx_queue;
+	port->numa_node = rte_eth_dev_socket_id(id);
+	(void)rte_eth_tx_queue_info_get(id, config->tx_queue, &queue);
+	return create_pool(port, config, queue.nb_desc + DESCRIPTORS * 2);
+}
+
+static int join(struct port *port, const struct port_config *config)
+{
+	int error = local_join(config->local, config->mac != NULL ? &port->mac : NULL,
+			       config->queues, &port->member);
+
+	if (error != 0)
+		return error;
+	port->mac = port->member->mac;
+	return create_pool(port, config, 0);
+}
+
+static int check_one_link(const struct port_config *config)
+{
+	const char *const keys[] = { "port", "memif", "local", "shared_port" };
+	const char *const values[] = { config->spec, config->memif, config->local, config->shared };
+	const char *first = NULL;
+
+	for (size_t i = 0; i < RTE_DIM(keys); i++) {
+		if (values[i] != NULL && first != NULL)
+			return FAIL(EINVAL, "%s= and %s= both name the link: give only one", first,
+				    keys[i]);
+		if (values[i] != NULL)
+			first = keys[i];
+	}
+	if ((config->shared != NULL) != (config->tx_queue != PORT_NONE))
+		return FAIL(EINVAL, "shared_port=NAME and tx_queue=N go together: the device needs "
+				    "a transmit queue that the program does not use");
+	return 0;
+}
+
 int port_open(struct port *port, const struct port_config *config)
 {
 	static unsigned int instances;
-	unsigned int instance = __atomic_fetch_add(&instances, 1, __ATOMIC_RELAXED);
 
 	*port = (struct port){ .id = PORT_NONE,
 			       .max_mtu = PORT_MAX_MTU,
 			       .default_mtu = PORT_MAX_MTU,
 			       .numa_node = SOCKET_ID_ANY };
-	if (config->spec != NULL && config->memif != NULL)
-		return FAIL(EINVAL, "port= and memif= both name the link: give only one");
-	int error = choose_mac(port, config->mac);
+	int error = check_one_link(config);
 
+	if (error == 0)
+		error = choose_mac(port, config->mac);
 	if (error != 0)
 		return error;
+	if (config->local != NULL)
+		return join(port, config);
+	if (config->shared != NULL)
+		return attach_shared(port, config);
 	if (config->spec == NULL && config->memif == NULL)
-		return create_pool(port, config, instance);
-	return attach(port, config, instance);
+		return create_pool(port, config, 0);
+	return attach(port, config, __atomic_fetch_add(&instances, 1, __ATOMIC_RELAXED));
 }
 
 static void release(struct port *port)
@@ -293,7 +367,8 @@ void port_close(struct port *port)
 		memif_release(port, release);
 	else
 		release(port);
-	rte_mempool_free(port->pool);
+	local_leave(port->member);
+	(port->is_shared ? pool_retire : rte_mempool_free)(port->pool);
 }
 
 /* A port that has no filter refuses both calls, and needs neither. */

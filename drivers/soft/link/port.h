@@ -9,6 +9,7 @@
 #include <rte_ethdev.h>
 
 #include "hw_cmd.h"
+#include "link/shared.h"
 
 /* The largest port MTU, counted as HW_PORT_MTU_OVERHEAD says. */
 #define PORT_MAX_MTU (4096 + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD)
@@ -19,13 +20,16 @@ struct port_config {
 	const char *spec;  /* a port's name, or what would probe one; or NULL */
 	const char *memif; /* a socket path, instead of spec */
 	bool memif_client;
+	const char *local;  /* a local link's name, instead of either */
+	const char *shared; /* the name or number of a port that the program runs, instead of any */
+	uint32_t tx_queue;  /* the first that a shared port gives us, or PORT_NONE */
 	const char *mac;
 	uint16_t queues;
 	uint32_t frames_per_queue; /* mbufs that each queue's user may hold */
 };
 
 struct port {
-	uint16_t id; /* PORT_NONE: there is only loopback */
+	uint16_t id; /* PORT_NONE: there is only loopback, or a local link */
 	struct rte_ether_addr mac;
 	uint16_t max_mtu;
 	uint16_t default_mtu;
@@ -36,6 +40,10 @@ struct port {
 	bool has_other_mac; /* than the port's own, so that it is always promiscuous */
 	bool takes_all_unicast;
 	char published_socket[PORT_SOCKET_BYTES];
+	struct local_member *member; /* or NULL */
+	bool is_shared;
+	uint16_t first_tx_queue;
+	struct shared_addresses shared_addresses;
 };
 
 int port_open(struct port *port, const struct port_config *config);

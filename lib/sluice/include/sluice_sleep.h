@@ -8,9 +8,9 @@
  *             sluice_device_wait(device, share, -1);
  *     }
  *
- * That loop misses nothing: a sleep begins only if the share has nothing to do and has done nothing,
- * on any thread, since the last attempt. A frame, a post, a timer, a command or another thread's
- * work ends it, and it may also end for no reason.
+ * That loop misses nothing: a sleep begins only if the share has nothing to do and has done
+ * nothing, on any thread, since the last attempt. Anything that gives it work ends the sleep, as
+ * does work that another thread does in it. A sleep may also end for no reason.
  *
  * A share has one sleeper at a time, and any thread may post and poll meanwhile. A device that runs
  * by itself gives -EOPNOTSUPP. doc/embedding.md is the guide.

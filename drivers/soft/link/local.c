@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The channels' lives, and all that waits on their sockets. */
+#include "link/local.h"
+
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <rte_cycles.h>
+
+#include "log.h"
+
+#define EVENTS_AT_ONCE 64
+#define RETRY_MS 10
+#define CONGESTED_SLEEP_MS 100
+
+static bool watch(const struct local_end *end, int fd, uint32_t events,
+		  struct local_channel *channel)
+{
+	struct epoll_event event = { .events = events, .data.ptr = channel };
+
+	return epoll_ctl(end->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+int local_end_open(const struct local_member *member, unsigned int share, struct rte_mempool *pool,
+		   struct alarm *alarm, struct soft_counters *counters, struct local_end **opened)
+{
+	struct local_end *end = malloc(sizeof(*end));
+
+	if (end == NULL)
+		return FAIL(ENOMEM, "no memory for a share's end of the local link");
+	*end = (struct local_end){
+		.bell = member->bell + share,
+		.must_fence = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0,
+				      0) != 0,
+		.attend_at = UINT64_MAX,
+		.cycles_per_ms = rte_get_tsc_hz() / MS_PER_S,
+		.share = share,
+		.epoll = epoll_create1(EPOLL_CLOEXEC),
+		.member = member,
+		.alarm = alarm,
+		.pool = pool,
+		.counters = counters,
+	};
+	TAILQ_INIT(&end->inbound);
+	TAILQ_INIT(&end->outbound);
+	*opened = end;
+	/* By its edge, so that a connection which cannot be accepted does not keep us awake. */
+	if (end->epoll < 0 || !watch(end, alarm->fd, EPOLLIN, NULL) ||
+	    !watch(end, member->listeners[share], EPOLLIN | EPOLLET, NULL))
+		return FAIL(EMFILE, "cannot watch the local link's sockets (%s): raise ulimit -n",
+			    strerror(errno));
+	return 0;
+}
+
+void local_end_close(struct local_end *end)
+{
+	if (end == NULL)
+		return;
+	struct local_channel *channel;
+
+	TAILQ_CONCAT(&end->inbound, &end->outbound, in_list);
+	for (channel = TAILQ_FIRST(&end->inbound); channel != NULL;) {
+		struct local_channel *next = TAILQ_NEXT(channel, in_list);
+
+		channel->is_outbound = false;
+		local_remove_channel(end, channel);
+		channel = next;
+	}
+	if (end->epoll >= 0)
+		close(end->epoll);
+	rte_pktmbuf_free_bulk(end->spares, end->spare_count);
+	free(end);
+}
+
+struct local_channel *local_add_channel(struct local_end *end, int socket, bool is_outbound)
+{
+	struct local_channel *channel = calloc(1, sizeof(*channel));
+
+	if (channel == NULL || !watch(end, socket, EPOLLIN, channel)) {
+		free(channel);
+		close(socket);
+		return NULL;
+	}
+	channel->socket = socket;
+	channel->is_outbound = is_outbound;
+	TAILQ_INSERT_TAIL(is_outbound ? &end->outbound : &end->inbound, channel, in_list);
+	return channel;
+}
+
+/* Closing is not enough while a forked child has the socket too. */
+static void hang_up(const struct local_end *end, struct local_channel *channel)
+{
+	if (channel->socket < 0)
+		return;
+	if (end->member->pid == getpid()) {
+		epoll_ctl(end->epoll, EPOLL_CTL_DEL, channel->socket, NULL);
+		shutdown(channel->socket, SHUT_RDWR);
+	}
+	close(channel->socket);
+	channel->socket = -1;
+}
+
+void local_remove_channel(struct local_end *end, struct local_channel *channel)
+{
+	hang_up(end, channel);
+	end->congested -= channel->is_congested;
+	end->has_eased |= channel->is_congested;
+	end->knows_all_members &= !channel->is_outbound;
+	TAILQ_REMOVE(channel->is_outbound ? &end->outbound : &end->inbound, channel, in_list);
+	local_ring_unmap(channel->ring);
+	free(channel);
+}
+
+static void await_ring(struct local_end *end, struct local_channel *channel)
+{
+	int fd = local_take_fd(channel->socket);
+
+	if (fd == -EAGAIN)
+		return;
+	if (fd >= 0) {
+		channel->ring = local_ring_map(fd);
+		close(fd);
+	}
+	if (channel->ring == NULL)
+		local_remove_channel(end, channel);
+}
+
+static void serve(struct local_end *end, struct local_channel *channel, uint32_t events)
+{
+	uint8_t wake_up;
+
+	if (channel->ring == NULL)
+		await_ring(end, channel);
+	else if ((events & (EPOLLHUP | EPOLLERR)) == 0 &&
+		 recv(channel->socket, &wake_up, 1, 0) != 0)
+		return;
+	else if (channel->is_outbound)
+		local_remove_channel(end, channel);
+	else
+		hang_up(end, channel); /* what it wrote before it went is still to be read */
+}
+
+static void accept_all(struct local_end *end, uint64_t now)
+{
+	int socket;
+
+	while ((socket = local_accept(end->member, end->share)) >= 0) {
+		struct local_channel *channel = local_add_channel(end, socket, false);
+
+		if (channel != NULL)
+			await_ring(end, channel);
+	}
+	if (socket != -EAGAIN)
+		end->attend_at = now + RETRY_MS * end->cycles_per_ms;
+}
+
+static void serve_all(struct local_end *end, uint64_t now, bool has_callers)
+{
+	struct epoll_event events[EVENTS_AT_ONCE];
+	int count = epoll_wait(end->epoll, events, EVENTS_AT_ONCE, 0);
+
+	for (int i = 0; i < count; i++) {
+		if (events[i].data.ptr != NULL)
+			serve(end, events[i].data.ptr, events[i].events);
+		else
+			has_callers = true;
+	}
+	if (has_callers)
+		accept_all(end, now);
+	if (count == EVENTS_AT_ONCE)
+		end->attend_at = now;
+}
+
+void local_attend(struct local_end *end, uint64_t now)
+{
+	/* Cleared first, so that a later ring is not lost. */
+	if (__atomic_exchange_n(end->bell, 0, __ATOMIC_SEQ_CST))
+		end->knows_all_members = false;
+	end->attend_at = UINT64_MAX;
+	serve_all(end, now, true);
+	/* A sleeper on another thread has not asked the new channels for wake-ups. */
+	alarm_ring(end->alarm);
+}
+
+void local_wake(const struct local_channel *channel, uint8_t *sleeps)
+{
+	if (__atomic_exchange_n(sleeps, 0, __ATOMIC_RELAXED) && channel->socket >= 0)
+		(void)send(channel->socket, "", 1, MSG_NOSIGNAL);
+}
+
+static void set_flag(uint8_t *flag, bool value)
+{
+	if (__atomic_load_n(flag, __ATOMIC_RELAXED) != value)
+		__atomic_store_n(flag, value, __ATOMIC_RELAXED);
+}
+
+static void want_wake_ups(struct local_end *end, bool wanted)
+{
+	struct local_channel *channel;
+
+	end->wants_wake_ups = wanted;
+	TAILQ_FOREACH (channel, &end->inbound, in_list) {
+		if (channel->ring != NULL)
+			set_flag(&channel->ring->reader_sleeps, wanted);
+	}
+	TAILQ_FOREACH (channel, &end->outbound, in_list)
+		set_flag(&channel->ring->writer_sleeps, wanted && channel->is_congested);
+}
+
+void local_cancel_wake_ups(struct local_end *end)
+{
+	want_wake_ups(end, false);
+}
+
+uint64_t local_ask_for_wake_ups(struct local_end *end, uint64_t now)
+{
+	/* Empties the sockets of old wake-ups, and of callers that have not rung yet. */
+	serve_all(end, now, false);
+	want_wake_ups(end, true);
+	if (end->congested == 0)
+		return end->attend_at;
+	return RTE_MIN(end->attend_at, now + CONGESTED_SLEEP_MS * end->cycles_per_ms);
+}
+
+bool local_has_work(struct local_end *end, uint64_t now)
+{
+	const struct local_channel *channel;
+
+	local_review_congested(end, now);
+	TAILQ_FOREACH (channel, &end->inbound, in_list) {
+		if (channel->ring != NULL &&
+		    (channel->socket < 0 || __atomic_load_n(&channel->ring->written,
+							    __ATOMIC_RELAXED) != channel->position))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One share's end of a local link. The first frame for a member makes a channel to it: a ring, and
+ * a socket that carries the ring's descriptor, wake-ups, and the news of either end's death. Only
+ * the thread inside the share maps or unmaps a ring, so none goes from under a poller.
+ */
+#ifndef SLUICE_SOFT_LOCAL_H
+#define SLUICE_SOFT_LOCAL_H
+
+#include <sys/queue.h>
+
+#include <rte_mbuf.h>
+
+#include "counters.h"
+#include "link/alarm.h"
+#include "link/local_member.h"
+#include "link/local_ring.h"
+
+#define LOCAL_BURST 32
+
+struct local_channel {
+	TAILQ_ENTRY(local_channel) in_list;
+	struct local_ring *ring; /* inbound: NULL until the greeting has come */
+	uint32_t position;       /* ours */
+	int socket;              /* inbound: -1 once the writer has gone */
+	bool is_outbound;
+	/* The rest is for outbound ones. Times are in TSC cycles. */
+	bool is_congested;
+	uint32_t read; /* as of the last look */
+	uint64_t mac;
+	uint64_t moved_at; /* when the reader was last seen to read, or to have nothing to read */
+	uint64_t next_look;
+};
+
+TAILQ_HEAD(local_channels, local_channel);
+
+struct local_end {
+	uint8_t *bell;
+	struct local_channels inbound;
+	struct local_channels outbound;
+	uint32_t congested; /* channels */
+	bool has_eased;     /* one is no longer congested */
+	bool wants_wake_ups;
+	bool must_fence; /* a sleeper's membarrier() does not reach this process */
+	bool knows_all_members;
+	uint64_t
+		attend_at; /* when the sockets need a look though no bell has rung, or UINT64_MAX */
+	uint64_t cycles_per_ms;
+	unsigned int share;
+	int epoll;
+	const struct local_member *member;
+	struct alarm *alarm;
+	struct rte_mempool *pool;
+	struct soft_counters *counters;
+	unsigned int spare_count;
+	struct rte_mbuf *spares[LOCAL_BURST];
+};
+
+int local_end_open(const struct local_member *member, unsigned int share, struct rte_mempool *pool,
+		   struct alarm *alarm, struct soft_counters *counters, struct local_end **end);
+/* Takes NULL. */
+void local_end_close(struct local_end *end);
+
+/* Returns how many frames it took, and frees them. */
+unsigned int local_send(struct local_end *end, struct rte_mbuf **frames, unsigned int count,
+			uint64_t now);
+unsigned int local_receive(struct local_end *end, struct rte_mbuf *frames[LOCAL_BURST],
+			   uint64_t now);
+
+/* Never 0 for a member. It reads two bytes past the address. */
+static inline uint64_t local_destination(const struct rte_mbuf *frame)
+{
+	return rte_le_to_cpu_64(*rte_pktmbuf_mtod(frame, const unaligned_uint64_t *)) &
+	       ((UINT64_C(1) << 48) - 1);
+}
+
+/* Whether those who send there should wait, though there is room for a few bursts more. */
+bool local_is_congested(const struct local_end *end, uint64_t destination);
+
+/* Asks the members for a wake-up on end->epoll, and returns the time to wake up at anyway. */
+uint64_t local_ask_for_wake_ups(struct local_end *end, uint64_t now);
+bool local_has_work(struct local_end *end, uint64_t now);
+
+/* For the files of the local link alone. Adding takes over the socket, and can give NULL. */
+struct local_channel *local_add_channel(struct local_end *end, int socket, bool is_outbound);
+void local_remove_channel(struct local_end *end, struct local_channel *channel);
+/* Takes new channels and removes dead ones. */
+void local_attend(struct local_end *end, uint64_t now);
+void local_cancel_wake_ups(struct local_end *end);
+void local_review_congested(struct local_end *end, uint64_t now);
+void local_wake(const struct local_channel *channel, uint8_t *sleeps);
+
+/* Moves a position that the other end may be asleep waiting for. */
+static inline void local_publish(const struct local_end *end, const struct local_channel *channel,
+				 uint32_t *position, uint8_t *sleeps)
+{
+	/* Pairs with the acquire by which the other end reads it. */
+	__atomic_store_n(position, channel->position, __ATOMIC_RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (unlikely(end->must_fence))
+		rte_mb();
+	if (unlikely(__atomic_load_n(sleeps, __ATOMIC_RELAXED)))
+		local_wake(channel, sleeps);
+}
+
+#endif

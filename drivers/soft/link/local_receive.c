@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Frames out of the rings. Each is copied before anything reads it, so it cannot change later. */
+#include "link/local.h"
+
+static void refill(struct local_end *end)
+{
+	if (rte_pktmbuf_alloc_bulk(end->pool, end->spares + end->spare_count,
+				   LOCAL_BURST - end->spare_count) == 0)
+		end->spare_count = LOCAL_BURST;
+}
+
+/* Returns how many frames it read, or -1 if the next record is none that a member would write. */
+static int read_ring(struct local_end *end, struct local_channel *channel, uint32_t waiting,
+		     struct rte_mbuf **frames, unsigned int room)
+{
+	struct local_ring *ring = channel->ring;
+	uint32_t position = channel->position;
+	unsigned int count = 0;
+
+	if (unlikely(waiting > LOCAL_RING_BYTES))
+		return -1;
+	if (end->spare_count < room)
+		refill(end);
+	room = RTE_MIN(room, end->spare_count);
+	/* Each length lies behind the one before, so without this the misses would take turns. */
+	for (uint32_t ahead = 0; ahead < RTE_MIN(waiting, 2 * LOCAL_BURST * LOCAL_LINE);
+	     ahead += LOCAL_LINE)
+		rte_prefetch0(local_record_at(ring, position + ahead));
+	while (waiting > 0 && count < room) {
+		const uint8_t *record = local_record_at(ring, position);
+		uint32_t length = __atomic_load_n((const uint32_t *)record, __ATOMIC_RELAXED);
+		uint32_t bytes = local_record_bytes(length);
+
+		if (unlikely(length < RTE_ETHER_HDR_LEN || length > LOCAL_MAX_FRAME ||
+			     bytes > waiting)) {
+			if (count == 0)
+				return -1;
+			break;
+		}
+		struct rte_mbuf *frame = end->spares[end->spare_count - ++count];
+
+		memcpy(rte_pktmbuf_mtod(frame, void *), record + local_frame_offset(length),
+		       length);
+		frame->data_len = length;
+		frame->pkt_len = length;
+		*frames++ = frame;
+		position += bytes;
+		waiting -= bytes;
+	}
+	end->spare_count -= count;
+	channel->position = position;
+	local_publish(end, channel, &ring->read, &ring->writer_sleeps);
+	return (int)count;
+}
+
+static unsigned int read_channel(struct local_end *end, struct local_channel *channel,
+				 struct rte_mbuf **frames, unsigned int room)
+{
+	if (unlikely(channel->ring == NULL))
+		return 0;
+	uint32_t waiting =
+		__atomic_load_n(&channel->ring->written, __ATOMIC_ACQUIRE) - channel->position;
+
+	if (waiting == 0) {
+		if (unlikely(channel->socket < 0))
+			local_remove_channel(end, channel);
+		return 0;
+	}
+	int count = read_ring(end, channel, waiting, frames, room);
+
+	if (unlikely(count < 0)) {
+		end->counters->drop_malformed++;
+		local_remove_channel(end, channel);
+		return 0;
+	}
+	/* One that fills the burst goes last, so that it cannot starve the others. */
+	if ((unsigned int)count == room && TAILQ_NEXT(channel, in_list) != NULL) {
+		TAILQ_REMOVE(&end->inbound, channel, in_list);
+		TAILQ_INSERT_TAIL(&end->inbound, channel, in_list);
+	}
+	return count;
+}
+
+unsigned int local_receive(struct local_end *end, struct rte_mbuf *frames[LOCAL_BURST],
+			   uint64_t now)
+{
+	unsigned int count = 0;
+
+	if (unlikely(__atomic_load_n(end->bell, __ATOMIC_RELAXED) || now >= end->attend_at))
+		local_attend(end, now);
+	if (unlikely(end->wants_wake_ups) && !alarm_is_set(end->alarm))
+		local_cancel_wake_ups(end);
+	if (unlikely(end->congested > 0))
+		local_review_congested(end, now);
+	struct local_channel *channel = TAILQ_FIRST(&end->inbound);
+
+	while (channel != NULL && count < LOCAL_BURST) {
+		struct local_channel *next = TAILQ_NEXT(channel, in_list);
+
+		count += read_channel(end, channel, frames + count, LOCAL_BURST - count);
+		channel = next;
+	}
+	return count;
+}

@@ -46,10 +46,13 @@ static void collect_events(struct sluice_device *device)
 {
 	struct hca *hca = hca_of(device);
 
-	for (unsigned int share = 0; share < hca->share_count; share++)
-		progress(device, share);
 	hca_events_collect(hca);
 	hca_health_check(hca);
+}
+
+static struct sluice_qp *qp_from(struct sluice_device *device, uint32_t number)
+{
+	return hca_table_from(&hca_of(device)->qps, number);
 }
 
 static const struct sluice_ops hca_ops = {
@@ -106,6 +109,7 @@ static const struct sluice_ops hca_ops = {
 	.qp_modify = hca_qp_modify,
 	.qp_purge = hca_qp_purge,
 	.qp_state = hca_qp_state,
+	.qp_from = qp_from,
 	.qp_destroy = hca_qp_destroy,
 	.qp_query_counts = hca_qp_query_counts,
 	.qp_level = hca_qp_level,

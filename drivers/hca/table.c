@@ -23,6 +23,19 @@ void hca_table_remove(struct object_table *table, uint32_t number)
 	table->leaves[number >> TABLE_SHIFT][number % TABLE_WIDTH] = NULL;
 }
 
+void *hca_table_from(const struct object_table *table, uint32_t number)
+{
+	for (; number <= HCA_NUMBER_MASK; number++) {
+		void **leaf = table->leaves[number >> TABLE_SHIFT];
+
+		if (leaf == NULL)
+			number |= TABLE_WIDTH - 1;
+		else if (leaf[number % TABLE_WIDTH] != NULL)
+			return leaf[number % TABLE_WIDTH];
+	}
+	return NULL;
+}
+
 void hca_table_visit(const struct object_table *table, void (*visit)(void *object))
 {
 	for (uint32_t i = 0; i < TABLE_WIDTH; i++) {

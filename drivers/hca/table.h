@@ -23,6 +23,8 @@ static inline void *hca_table_find(const struct object_table *table, uint32_t nu
 
 int hca_table_add(struct object_table *table, uint32_t number, void *object);
 void hca_table_remove(struct object_table *table, uint32_t number);
+/* The first object from this number on, or NULL. */
+void *hca_table_from(const struct object_table *table, uint32_t number);
 void hca_table_visit(const struct object_table *table, void (*visit)(void *object));
 void hca_table_free(struct object_table *table);
 

@@ -62,6 +62,16 @@ int class_check_xrcd(const struct sluice_device *device, const struct sluice_xrc
 int class_check_srq_cq(const struct sluice_cq *cq);
 void class_count_claim(struct share_claim *claim, const struct sluice_cq *cq, int change);
 
+/* Counts a CQ in or out, with the lock held. Takes NULL. */
+void class_notifier_count(struct sluice_notifier *notifier, uint32_t share, int change);
+int class_check_notifier_poll(const struct sluice_notifier *notifier, struct sluice_cq **cqs,
+			      unsigned int capacity);
+
+/* Without the lock. Removing waits for a command that is reading the device. */
+void class_telemetry_add(struct sluice_device *device);
+void class_telemetry_remove(struct sluice_device *device);
+
+const char *class_qp_state_name(enum sluice_qp_state state);
 /* Gives a QP that is new or has been reset its default parameters. */
 void class_qp_forget_params(struct sluice_qp *qp);
 /* The rights that mean something on its transport. */

@@ -54,8 +54,7 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 		(*cq)->attr = attr;
 		(*cq)->events.event = (struct sluice_event){ .cq = *cq, .context = attr.context };
 		device->cqs++;
-		if (attr.notifier != NULL)
-			attr.notifier->cqs++;
+		class_notifier_count(attr.notifier, attr.share, 1);
 	}
 	return class_unlock(device, error);
 }
@@ -65,7 +64,7 @@ int sluice_cq_destroy(struct sluice_cq *cq)
 	if (cq == NULL)
 		return 0;
 	struct sluice_device *device = cq->device;
-	struct sluice_notifier *notifier = cq->attr.notifier;
+	const struct sluice_cq_attr attr = cq->attr;
 	int error;
 
 	class_lock(device);
@@ -75,10 +74,10 @@ int sluice_cq_destroy(struct sluice_cq *cq)
 			     cq->queues);
 	else
 		error = device->ops->cq_destroy(cq);
-	if (error == 0)
+	if (error == 0) {
 		device->cqs--;
-	if (error == 0 && notifier != NULL)
-		notifier->cqs--;
+		class_notifier_count(attr.notifier, attr.share, -1);
+	}
 	return class_unlock(device, error);
 }
 

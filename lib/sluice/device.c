@@ -41,6 +41,7 @@ static int open_with_arguments(const char *name, struct devargs *args,
 		device->ops->close(device);
 		return error;
 	}
+	class_telemetry_add(device);
 	*result = device;
 	return 0;
 }
@@ -85,6 +86,7 @@ int sluice_device_close(struct sluice_device *device)
 				    FAIL(EBUSY, "%s still has %u notifiers: destroy them first",
 					 device->attr.name, device->notifiers));
 	class_unlock(device, 0);
+	class_telemetry_remove(device);
 	device->ops->close(device);
 	return 0;
 }

@@ -40,11 +40,22 @@ void class_drop_events(struct sluice_device *device, struct event_source *source
 	update_wakeup(device);
 }
 
+/* A share that a second thread has run takes a lock from then on, so leave the busy ones alone. */
+static void run_idle_shares(struct sluice_device *device)
+{
+	for (unsigned int share = 0; share < device->attr.shares; share++) {
+		if (sluice_device_rounds(device, share) == device->rounds_seen[share])
+			device->ops->progress(device, share);
+		device->rounds_seen[share] = sluice_device_rounds(device, share);
+	}
+}
+
 int sluice_event_poll(struct sluice_device *device, struct sluice_event *event)
 {
 	if (device == NULL || event == NULL)
 		return FAIL_NULL("device and event");
 	class_lock(device);
+	run_idle_shares(device);
 	device->ops->collect_events(device);
 	struct event_source *source = TAILQ_FIRST(&device->sources);
 

@@ -1,15 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Notifiers. Arming and taking leave the device's lock alone, so no command holds them up. */
-#include <poll.h>
 #include <stdlib.h>
 
-#include <rte_common.h>
-
 #include "class.h"
-#include "deadline.h"
-
-/* As often as the driver samples the firmware's heartbeat. */
-#define HEALTH_INTERVAL_MS 1000
 
 static int attach(struct sluice_notifier *notifier)
 {
@@ -76,6 +69,14 @@ int sluice_notifier_fd(const struct sluice_notifier *notifier)
 	return notifier != NULL ? notifier->wakeup.fd : FAIL_NULL("notifier");
 }
 
+void class_notifier_count(struct sluice_notifier *notifier, uint32_t share, int change)
+{
+	if (notifier == NULL)
+		return;
+	notifier->cqs += change;
+	__atomic_fetch_add(&notifier->cqs_of_share[share], change, __ATOMIC_RELAXED);
+}
+
 static void set_fired(struct sluice_notifier *notifier, struct sluice_cq *cq, bool fired)
 {
 	if (fired && !cq->has_fired)
@@ -97,15 +98,25 @@ void class_cq_set_fired(struct sluice_cq *cq, bool fired)
 	pthread_mutex_unlock(&notifier->lock);
 }
 
-int sluice_notifier_poll(struct sluice_notifier *notifier, struct sluice_cq **cqs,
-			 unsigned int capacity)
+int class_check_notifier_poll(const struct sluice_notifier *notifier, struct sluice_cq **cqs,
+			      unsigned int capacity)
 {
-	unsigned int count = 0;
 
 	if (notifier == NULL || cqs == NULL)
 		return FAIL_NULL("notifier and cqs");
 	if (capacity == 0)
 		return FAIL(EINVAL, "there is no room for a CQ: give a capacity of 1 or more");
+	return 0;
+}
+
+int sluice_notifier_poll(struct sluice_notifier *notifier, struct sluice_cq **cqs,
+			 unsigned int capacity)
+{
+	int error = class_check_notifier_poll(notifier, cqs, capacity);
+	unsigned int count = 0;
+
+	if (error != 0)
+		return error;
 	notifier->device->ops->vector_collect(notifier->device, notifier->vector);
 	pthread_mutex_lock(&notifier->lock);
 	for (; count < capacity && !TAILQ_EMPTY(&notifier->fired); count++) {
@@ -113,45 +124,6 @@ int sluice_notifier_poll(struct sluice_notifier *notifier, struct sluice_cq **cq
 		set_fired(notifier, cqs[count], false);
 	}
 	pthread_mutex_unlock(&notifier->lock);
-	return count;
-}
-
-/* Whoever holds the lock is in a command, which does the same. */
-static void watch_health(struct sluice_device *device)
-{
-	if (pthread_mutex_trylock(&device->lock) != 0)
-		return;
-	device->ops->collect_events(device);
-	class_unlock(device, 0);
-}
-
-static int sleep_once(struct sluice_notifier *notifier, int timeout_ms)
-{
-	struct pollfd readable = { .fd = notifier->wakeup.fd, .events = POLLIN };
-
-	return poll(&readable, 1, timeout_ms) < 0 ? -errno : 0;
-}
-
-int sluice_notifier_wait(struct sluice_notifier *notifier, struct sluice_cq **cqs,
-			 unsigned int capacity, int timeout_ms)
-{
-	uint64_t now = deadline_in(0);
-	uint64_t deadline = timeout_ms < 0 ? UINT64_MAX : now + timeout_ms;
-	uint64_t next_check = now + HEALTH_INTERVAL_MS;
-	int count = sluice_notifier_poll(notifier, cqs, capacity);
-
-	while (count == 0) {
-		count = sleep_once(notifier, RTE_MIN(deadline, next_check) - now);
-		now = deadline_in(0);
-		if (now >= next_check) {
-			watch_health(notifier->device);
-			next_check = now + HEALTH_INTERVAL_MS;
-		}
-		if (count == 0)
-			count = sluice_notifier_poll(notifier, cqs, capacity);
-		if (now >= deadline)
-			break;
-	}
 	return count;
 }
 

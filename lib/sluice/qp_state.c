@@ -27,6 +27,11 @@ static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 by
 
 static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR" };
 
+const char *class_qp_state_name(enum sluice_qp_state state)
+{
+	return state_names[state];
+}
+
 /* The parameters that a transition takes, or -1 if there is no such transition. */
 static int params_of_transition(enum sluice_qp_state from, enum sluice_qp_state to)
 {

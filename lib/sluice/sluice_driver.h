@@ -24,6 +24,7 @@
 
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
+#define SLUICE_MAX_SHARES 64
 #define SLUICE_FLUSH_ACCESS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
 #define SLUICE_EVENT_TYPES (SLUICE_EVENT_DC_KEY_VIOLATION + 1)
 
@@ -68,6 +69,9 @@ struct sluice_device {
 	uint32_t notifiers;
 	TAILQ_HEAD(, event_source) sources; /* those with an event waiting */
 	struct wakeup event_wakeup;
+	uint64_t rounds_seen[SLUICE_MAX_SHARES]; /* by the last sluice_event_poll() */
+	TAILQ_ENTRY(sluice_device) telemetry_link;
+	uint32_t telemetry_id;
 	struct event_source events;
 	struct sluice_frames *frames; /* or NULL */
 	struct port_address addresses[SLUICE_MAX_ADDRESSES];
@@ -112,6 +116,8 @@ struct sluice_notifier {
 	struct sluice_device *device;
 	uint32_t vector; /* the driver's */
 	uint32_t cqs;
+	uint32_t cqs_of_share[SLUICE_MAX_SHARES];
+	uint64_t next_check;  /* of the device's health */
 	pthread_mutex_t lock; /* of the rest. No other is taken under it. */
 	TAILQ_HEAD(, sluice_cq) fired;
 	struct wakeup wakeup;
@@ -280,6 +286,8 @@ struct sluice_ops {
 	 */
 	void (*qp_purge)(struct sluice_qp *qp);
 	int (*qp_state)(struct sluice_qp *qp);
+	/* The QP with the lowest number that is at least this one, or NULL. */
+	struct sluice_qp *(*qp_from)(struct sluice_device *device, uint32_t number);
 	/* It has been purged. */
 	int (*qp_destroy)(struct sluice_qp *qp);
 	int (*qp_query_counts)(struct sluice_qp *qp, struct sluice_qp_counts *counts);

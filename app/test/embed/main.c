@@ -10,6 +10,8 @@ const char *self_running(void)
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
+		/* First, so that it sees what is started or installed only once. */
+		{ "tidy", test_tidy },
 		{ "sleep", test_sleep },
 	};
 

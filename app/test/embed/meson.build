@@ -3,6 +3,7 @@ test('embed', executable('sluice-test-embed',
     files(
         'main.c',
         'sleep.c',
+        'tidy.c',
     ),
-    dependencies: [fixture_dep, sluice_dep],
+    dependencies: [fixture_dep, sluice_dep, dpdk],
 ), timeout: 300)

@@ -5,6 +5,7 @@
 #include "fixture.h"
 
 int test_sleep(void);
+int test_tidy(void);
 
 /* Arguments with which the device under test works while this thread does not poll it. */
 const char *self_running(void);

@@ -58,7 +58,7 @@ int sluice_notifier_poll(struct sluice_notifier *notifier, struct sluice_cq **cq
 
 /**
  * As sluice_notifier_poll(), but it sleeps until a CQ has fired. Meanwhile it watches the device's
- * health and, with SLUICE_CAP_INLINE_PROGRESS, runs the device whenever that has work.
+ * health and, with SLUICE_CAP_INLINE_PROGRESS, runs the shares of its CQs whenever they have work.
  *
  * @param timeout_ms  Negative for no limit.
  * @return How many CQs; 0 once the time is up; or -EINTR after a signal handler has run.

@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What Sluice leaves in the process, while it runs and afterwards. */
+#include <dirent.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_ethdev.h>
+#include <rte_malloc.h>
+#include <rte_memzone.h>
+#include <rte_service.h>
+
+#include "topics.h"
+
+/* Allocators keep caches, which fill in the first few rounds. A leak never settles. */
+#define MOST_ROUNDS 30
+#define STEADY_ROUNDS 3
+#define FILE_BYTES 4096
+
+enum resource { HEAP, DPDK_HEAP, MEMZONES, PORTS, SERVICES, FDS, MAPPED_BYTES, THREADS, RESOURCES };
+
+static const char *const resource_names[RESOURCES] = {
+	"heap", "DPDK heap", "memzones", "ports", "services", "fds", "mapped bytes", "threads",
+};
+
+static size_t entries_in(const char *path)
+{
+	DIR *folder = opendir(path);
+	size_t count = 0;
+
+	assert_non_null(folder);
+	while (readdir(folder) != NULL)
+		count++;
+	closedir(folder);
+	return count;
+}
+
+static size_t threads(void)
+{
+	return entries_in("/proc/self/task");
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+size_t __sanitizer_get_current_allocated_bytes(void);
+#define heap_bytes __sanitizer_get_current_allocated_bytes
+/* A sanitizer maps more and more for itself. */
+#define mapped_bytes() 0
+#else
+static size_t heap_bytes(void)
+{
+	return mallinfo2().uordblks;
+}
+
+static size_t mapped_bytes(void)
+{
+	FILE *status = fopen("/proc/self/statm", "re");
+	char line[128];
+
+	assert_non_null(status);
+	assert_non_null(fgets(line, sizeof(line), status));
+	(void)fclose(status);
+	return strtoull(line, NULL, 10) * getpagesize();
+}
+#endif
+
+static void count_memzone(const struct rte_memzone *zone __rte_unused, void *count)
+{
+	++*(size_t *)count;
+}
+
+static void take_stock(size_t stock[RESOURCES])
+{
+	memset(stock, 0, RESOURCES * sizeof(*stock));
+	for (unsigned int i = 0; i < rte_socket_count(); i++) {
+		struct rte_malloc_socket_stats heap;
+
+		assert_ok(rte_malloc_get_socket_stats(rte_socket_id_by_idx(i), &heap));
+		stock[DPDK_HEAP] += heap.heap_allocsz_bytes;
+	}
+	rte_memzone_walk(count_memzone, &stock[MEMZONES]);
+	stock[PORTS] = rte_eth_dev_count_total();
+	stock[SERVICES] = rte_service_get_count();
+	stock[FDS] = entries_in("/proc/self/fd");
+	stock[THREADS] = threads();
+	stock[MAPPED_BYTES] = mapped_bytes();
+	stock[HEAP] = heap_bytes();
+}
+
+/* Returns what grows with every round, or "nothing". */
+static const char *leak_of(void (*round)(const char *arguments), const char *arguments)
+{
+	size_t before[RESOURCES] = { 0 };
+	size_t after[RESOURCES];
+	const char *changed = NULL;
+
+	for (int rounds = 0, steady = 0; rounds < MOST_ROUNDS; rounds++) {
+		round(arguments);
+		take_stock(after);
+		steady++;
+		for (int i = RESOURCES - 1; i >= 0; i--) {
+			if (after[i] != before[i]) {
+				changed = resource_names[i];
+				steady = 0;
+			}
+			before[i] = after[i];
+		}
+		if (steady == STEADY_ROUNDS)
+			return "nothing";
+	}
+	return changed;
+}
+
+/* One of most things, with traffic. */
+struct everything {
+	struct fixture fixture;
+	struct sluice_notifier *notifier;
+	struct sluice_cm *cm;
+	struct sluice_srq *srq;
+};
+
+static void open_everything(struct everything *all, const char *arguments)
+{
+	struct fixture *f = &all->fixture;
+	struct sluice_cq *cq;
+
+	fixture_open(f, arguments);
+	assert_ok(sluice_notifier_create(f->device, 0, &all->notifier));
+	assert_true(sluice_event_fd(f->device) >= 0);
+	assert_ok(sluice_cm_create(f->device, NULL, &all->cm));
+	assert_ok(sluice_srq_create(f->pd, &(struct sluice_srq_attr){ .depth = 8 }, &all->srq));
+	fixture_pair(f, &(struct sluice_cq_attr){ .notifier = all->notifier }, NULL, NULL);
+	struct sluice_sge sge = end_sge(&f->a, 0, 5000);
+
+	assert_ok(sluice_cq_arm(f->a.cq, 0));
+	post_one(f->a.qp, fixture_request(f, SLUICE_OP_WRITE, 1, &sge));
+	expect_completion(f, f->a.cq, 1, SLUICE_SUCCESS);
+	assert_int_equal(sluice_notifier_wait(all->notifier, &cq, 1, 60000), 1);
+}
+
+static void close_everything(struct everything *all)
+{
+	end_destroy(&all->fixture.a);
+	end_destroy(&all->fixture.b);
+	assert_ok(sluice_srq_destroy(all->srq));
+	assert_ok(sluice_cm_destroy(all->cm));
+	assert_ok(sluice_notifier_destroy(all->notifier));
+	fixture_close(&all->fixture);
+}
+
+static void open_and_close(const char *arguments)
+{
+	struct everything all;
+
+	open_everything(&all, arguments);
+	close_everything(&all);
+}
+
+static void fail_to_open(const char *arguments)
+{
+	struct sluice_device *device;
+
+	assert_true(sluice_device_open(fixture_spec(arguments), &device) < 0);
+}
+
+static void take_signals(struct sigaction actions[NSIG], sigset_t *blocked)
+{
+	memset(actions, 0, NSIG * sizeof(*actions));
+	for (int number = 1; number < NSIG; number++)
+		sigaction(number, NULL, &actions[number]);
+	pthread_sigmask(SIG_BLOCK, NULL, blocked);
+}
+
+static void expect_no_intrusion(const char *arguments)
+{
+	struct sigaction before[NSIG], during[NSIG];
+	sigset_t blocked_before, blocked_during;
+	size_t threads_before = threads();
+	struct everything all;
+
+	take_signals(before, &blocked_before);
+	open_everything(&all, arguments);
+	take_signals(during, &blocked_during);
+	assert_int_equal(threads(), threads_before);
+	close_everything(&all);
+	for (int number = 1; number < NSIG; number++) {
+		assert_true(during[number].sa_handler == before[number].sa_handler);
+		assert_int_equal(sigismember(&blocked_during, number),
+				 sigismember(&blocked_before, number));
+	}
+}
+
+static void no_thread_starts_and_no_signal_is_taken(void **state __rte_unused)
+{
+	expect_no_intrusion("");
+	expect_no_intrusion(self_running());
+}
+
+static void await_threads(size_t count)
+{
+	/* The kernel lists a thread for a moment after it has been joined. */
+	for (uint64_t started = now_ms(); threads() != count; usleep(100))
+		assert_in_range(now_ms() - started, 0, 60000);
+}
+
+static void a_persistent_region_has_a_thread_only_if_asked(void **state __rte_unused)
+{
+	char path[] = "/var/tmp/sluice-test-XXXXXX";
+	size_t before = threads();
+	struct fixture f;
+	struct sluice_mr *mr;
+
+	fixture_needs_local_device();
+	fixture_open(&f, "");
+	int file = mkstemp(path);
+
+	assert_ok(ftruncate(file, FILE_BYTES));
+	void *memory = mmap(NULL, FILE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	int error =
+		sluice_mr_register(f.pd, memory, FILE_BYTES, SLUICE_ACCESS_FLUSH_PERSISTENCE, &mr);
+
+	unlink(path);
+	close(file);
+	if (error == 0) {
+		assert_int_equal(threads(), before);
+		assert_ok(sluice_mr_start_sync_thread(mr));
+		assert_ok(sluice_mr_start_sync_thread(mr));
+		assert_int_equal(threads(), before + 1);
+		assert_ok(sluice_mr_deregister(mr));
+		await_threads(before);
+	}
+	munmap(memory, FILE_BYTES);
+	fixture_close(&f);
+	if (error != 0) {
+		print_message("skipped: /var/tmp is not on a disk, or the device cannot persist\n");
+		skip();
+	}
+}
+
+static void opening_and_closing_leaks_nothing(void **state __rte_unused)
+{
+	assert_string_equal(leak_of(open_and_close, ""), "nothing");
+}
+
+static void an_open_that_fails_late_leaks_nothing(void **state __rte_unused)
+{
+	assert_string_equal(leak_of(fail_to_open, "ip=192.0.2.1,ip=192.0.2.1"), "nothing");
+}
+
+static void services_and_files_leak_nothing(void **state __rte_unused)
+{
+	fixture_needs_local_device();
+	assert_string_equal(
+		leak_of(open_and_close, "progress=service,shares=2,pcap=/dev/null,trace=/dev/null"),
+		"nothing");
+}
+
+/* Not net_null or a memif server, which leak by themselves. */
+static void a_port_leaks_nothing(void **state __rte_unused)
+{
+	fixture_needs_local_device();
+	assert_string_equal(leak_of(open_and_close, "port=[net_pcap_tidy,tx_pcap=/dev/null]"),
+			    "nothing");
+}
+
+static void *hoard[MOST_ROUNDS];
+static int hoarded;
+
+static void leak(const char *what)
+{
+	hoard[hoarded++] = strcmp(what, "heap") == 0 ? malloc(5000) : rte_malloc(NULL, 1, 0);
+}
+
+static void a_leak_would_be_seen(void **state __rte_unused)
+{
+	assert_string_equal(leak_of(leak, "heap"), "heap");
+	while (hoarded > 0)
+		free(hoard[--hoarded]);
+	assert_string_equal(leak_of(leak, "DPDK heap"), "DPDK heap");
+	while (hoarded > 0)
+		rte_free(hoard[--hoarded]);
+}
+
+int test_tidy(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_thread_starts_and_no_signal_is_taken),
+		cmocka_unit_test(a_persistent_region_has_a_thread_only_if_asked),
+		cmocka_unit_test(opening_and_closing_leaks_nothing),
+		cmocka_unit_test(an_open_that_fails_late_leaks_nothing),
+		cmocka_unit_test(services_and_files_leak_nothing),
+		cmocka_unit_test(a_port_leaks_nothing),
+		cmocka_unit_test(a_leak_would_be_seen),
+	};
+
+	return cmocka_run_group_tests_name("tidy", tests, NULL, NULL);
+}

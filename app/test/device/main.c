@@ -6,6 +6,7 @@ int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
 		{ "commands", test_commands },
+		{ "congestion", test_congestion },
 		{ "drops", test_drops },
 		{ "ethernet", test_ethernet },
 		{ "icrc", test_icrc },

@@ -140,7 +140,13 @@ static void a_sequence_nak_resends_from_the_middle_of_a_message(void **state)
 	expect_message(WRITE_ONLY, 4 * MTU, MTU, &psn);
 	send_small_writes(5, 6);
 	peer_acknowledge(NAK_SEQUENCE, 3);
-	assert_memory_equal(expect_packet(WRITE_MIDDLE, 3).payload, script.data + 2 * MTU, MTU);
+	struct packet repair = expect_packet(WRITE_MIDDLE, 3);
+
+	assert_memory_equal(repair.payload, script.data + 2 * MTU, MTU);
+	assert_true(repair.ack_requested);
+	expect_silence();
+	/* This responder has kept nothing. */
+	peer_acknowledge(ACK, 3);
 	expect_packet(WRITE_LAST, 4);
 	expect_packet(WRITE_ONLY, 5);
 	expect_silence();
@@ -148,6 +154,24 @@ static void a_sequence_nak_resends_from_the_middle_of_a_message(void **state)
 	expect_nothing_completed();
 	assert_int_equal(counted("packet_seq_err"), 1);
 	assert_int_equal(counted("retransmitted_packets"), 3);
+}
+
+static void a_responder_that_kept_the_rest_gets_only_what_it_lacks(void **state)
+{
+	(void)state;
+	send_small_writes(0, 6);
+	peer_acknowledge(NAK_SEQUENCE, 1);
+	expect_packet(WRITE_ONLY, 1);
+	peer_acknowledge(NAK_SEQUENCE, 4);
+	expect_packet(WRITE_ONLY, 4);
+	/* Its doorbell comes while the QP can take no new work. */
+	post_request(SLUICE_OP_WRITE, 6, 4);
+	expect_silence();
+	peer_acknowledge(ACK, 5);
+	expect_packet(WRITE_ONLY, 6);
+	for (uint32_t id = 0; id <= 5; id++)
+		expect_status(id, SLUICE_SUCCESS);
+	assert_int_equal(counted("retransmitted_packets"), 2);
 }
 
 static void a_missing_response_asks_for_the_rest_of_a_read_once(void **state)
@@ -298,6 +322,7 @@ int test_requester(void)
 		SCRIPT_TEST(atomics_carry_their_operands),
 		SCRIPT_TEST(an_ack_completes_all_before_it_once),
 		SCRIPT_TEST(a_sequence_nak_resends_from_the_middle_of_a_message),
+		SCRIPT_TEST(a_responder_that_kept_the_rest_gets_only_what_it_lacks),
 		SCRIPT_TEST(a_missing_response_asks_for_the_rest_of_a_read_once),
 		SCRIPT_TEST(an_empty_read_carries_no_key),
 		SCRIPT_TEST(an_ack_beyond_missing_data_is_an_implied_nak),

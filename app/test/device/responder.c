@@ -83,9 +83,50 @@ static void a_gap_gets_one_nak(void **state)
 	assert_true(is_zero(script.end.memory + 4, 64));
 	assert_int_equal(counted("out_of_sequence"), 4);
 	write_word(1);
+	expect_acknowledge(ACK, 5);
+	write_word(7);
+	expect_acknowledge(NAK_SEQUENCE, 6);
+}
+
+static void early_packets_run_in_order_once_their_gap_closes(void **state)
+{
+	(void)state;
+	post_receive(&script.end, 1, 8 * MTU, 8);
+	PEER_SEND(WRITE_LAST, .psn = 2, .length = MTU);
+	expect_acknowledge(NAK_SEQUENCE, 0);
+	PEER_SEND(SEND_ONLY, .psn = 4, .length = 8);
+	expect_silence();
+	PEER_SEND(WRITE_MIDDLE, .psn = 1, .length = MTU);
+	expect_acknowledge(NAK_SEQUENCE, 0);
+	assert_true(is_zero(script.end.memory, 9 * MTU));
+	PEER_SEND(WRITE_FIRST, .psn = 0, AT(0), .dma_length = 3 * MTU, .length = MTU);
+	expect_acknowledge(NAK_SEQUENCE, 3);
+	assert_memory_equal(script.end.memory, script.data, 3 * MTU);
+	expect_nothing_completed();
+	PEER_SEND(READ_REQUEST, .psn = 3, AT(0), .dma_length = 4);
+	expect_read_data(3, 0, 4);
+	expect_acknowledge(ACK, 4);
+	expect_status(1, SLUICE_SUCCESS);
+}
+
+static void early_packets_go_with_a_refusal_and_with_time(void **state)
+{
+	(void)state;
+	write_word(2);
+	PEER_SEND(SEND_ONLY, .psn = 1, .length = 8);
+	expect_acknowledge(NAK_SEQUENCE, 0);
+	write_word(0);
+	assert_int_equal(expect_packet(ACKNOWLEDGE, 1).syndrome & 0xe0, RNR_NAK);
+	post_receive(&script.end, 1, 64, 8);
+	PEER_SEND(SEND_ONLY, .psn = 1, .ack_requested = true, .length = 8);
 	expect_acknowledge(ACK, 1);
+
 	write_word(3);
 	expect_acknowledge(NAK_SEQUENCE, 2);
+	fixture_idle(&script.fixture, 300);
+	settle();
+	write_word(2);
+	expect_acknowledge(ACK, 2);
 }
 
 static void a_packet_lost_twice_gets_a_second_nak(void **state)
@@ -107,7 +148,7 @@ static void a_gap_that_closes_within_a_burst_gets_an_ack(void **state)
 	write_word(0);
 	write_word(1);
 	expect_acknowledge(ACK, 1);
-	write_word(3);
+	PEER_SEND(READ_REQUEST, .psn = 3, AT(0), .dma_length = 4);
 	write_word(2);
 	expect_acknowledge(NAK_SEQUENCE, 3);
 	PEER_SEND(READ_REQUEST, .psn = 4, AT(0), .dma_length = 4);
@@ -261,6 +302,8 @@ int test_responder(void)
 		SCRIPT_TEST(messages_are_assembled_and_counted),
 		SCRIPT_TEST(one_ack_covers_a_burst),
 		SCRIPT_TEST(a_gap_gets_one_nak),
+		SCRIPT_TEST(early_packets_run_in_order_once_their_gap_closes),
+		SCRIPT_TEST(early_packets_go_with_a_refusal_and_with_time),
 		SCRIPT_TEST(a_packet_lost_twice_gets_a_second_nak),
 		SCRIPT_TEST(a_gap_that_closes_within_a_burst_gets_an_ack),
 		SCRIPT_TEST(half_of_all_psns_are_duplicates),

@@ -58,9 +58,12 @@ static void progress_restores_the_retries(void **state)
 	for (uint32_t psn = 0; psn < 4; psn++) {
 		post_request(SLUICE_OP_WRITE, psn, 8);
 		expect_packet(WRITE_ONLY, psn);
-		expect_packet(WRITE_ONLY, psn);
+		do
+			expect_packet(WRITE_ONLY, psn); /* probes use no retry */
+		while (counted("local_ack_timeout_err") == psn || cable_waiting() > 0);
 		peer_acknowledge(ACK, psn);
 		expect_status(psn, SLUICE_SUCCESS);
+		cable_empty();
 	}
 	/* With nothing outstanding, the timer has stopped. */
 	fixture_idle(&script.fixture, 4 * TIMEOUT_MS);

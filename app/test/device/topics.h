@@ -5,6 +5,7 @@
 #include "fixture.h"
 
 int test_commands(void);
+int test_congestion(void);
 int test_dc(void);
 int test_drops(void);
 int test_ethernet(void);

@@ -14,6 +14,8 @@
 #include "trace.h"
 
 #define DEFAULT_WINDOW 512
+#define DEFAULT_BUFFER_KIB 128
+#define MAX_BUFFER_KIB 2048
 
 static_assert(1U << SOFT_LOG_MAX_QPS <= BELLS_CAPACITY, "every queue has a bell");
 
@@ -52,8 +54,21 @@ struct settings {
 	uint32_t window;
 	uint32_t as_connectx;
 	uint32_t limits_umr;
+	uint32_t shuns_ecn;
 	uint32_t flush_icrc_as_rxe;
 };
+
+static void read_bottleneck(struct devargs *args, struct bottleneck_settings *bottleneck)
+{
+	uint32_t buffer_kib = DEFAULT_BUFFER_KIB;
+	uint32_t mark_kib = MAX_BUFFER_KIB;
+
+	devargs_number(args, "bottleneck_mbps", 1, 1000000, &bottleneck->mbps);
+	devargs_number(args, "bottleneck_kib", 5, MAX_BUFFER_KIB, &buffer_kib);
+	devargs_number(args, "mark_kib", 0, MAX_BUFFER_KIB, &mark_kib);
+	bottleneck->buffer_bytes = buffer_kib << 10;
+	bottleneck->mark_bytes = mark_kib << 10;
+}
 
 static int read_settings(struct devargs *args, struct settings *settings)
 {
@@ -71,7 +86,8 @@ static int read_settings(struct devargs *args, struct settings *settings)
 	devargs_number(args, "shares", 1, SOFT_MAX_SHARES, &settings->shares);
 	devargs_choice(args, "profile", "full|connectx", &settings->as_connectx);
 	devargs_choice(args, "umr", "full|limited", &settings->limits_umr);
-	devargs_number(args, "window", REQUESTER_MIN_WINDOW, 1U << 16, &settings->window);
+	devargs_number(args, "window", REQUESTER_ACK_INTERVAL, 1U << 16, &settings->window);
+	devargs_choice(args, "ecn", "on|off", &settings->shuns_ecn);
 	devargs_choice(args, "flush_icrc", "standard|rxe", &settings->flush_icrc_as_rxe);
 	settings->pcap = devargs_text(args, "pcap");
 	settings->trace = devargs_text(args, "device_trace");
@@ -80,9 +96,12 @@ static int read_settings(struct devargs *args, struct settings *settings)
 	devargs_fraction(args, "duplicate", &settings->faults.duplicate);
 	devargs_fraction(args, "corrupt", &settings->faults.corrupt);
 	devargs_number(args, "seed", 0, UINT32_MAX, &settings->faults.seed);
+	read_bottleneck(args, &settings->faults.bottleneck);
 	settings->port.memif_client = is_client == 1;
 	settings->port.queues = settings->shares;
-	settings->port.frames_per_queue = LINK_MAX_HELD;
+	settings->port.frames_per_queue =
+		LINK_MAX_HELD + EARLY_PACKETS_PER_SHARE +
+		(settings->faults.bottleneck.mbps != 0 ? BOTTLENECK_FRAMES : 0);
 	int error = devargs_finish(args);
 
 	if (error == 0 && (settings->port.memif != NULL) != (is_client != UINT32_MAX))
@@ -136,6 +155,7 @@ int soft_hca_create(struct devargs *args, const struct soft_host *host, struct s
 	hca->flush_icrc_as_rxe = settings.flush_icrc_as_rxe;
 	hca->limits_umr = settings.limits_umr;
 	hca->window = settings.window;
+	hca->uses_ecn = !settings.shuns_ecn;
 	hca->tsc_hz = rte_get_tsc_hz();
 	pthread_mutex_init(&hca->control, NULL);
 	rte_spinlock_init(&hca->event_lock);

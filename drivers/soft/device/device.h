@@ -125,6 +125,7 @@ struct soft_hca {
 	bool has_extensions;
 	bool limits_umr; /* it tells drivers not to change a key's page size by UMR */
 	bool link_was_up;
+	bool uses_ecn;
 	uint32_t window; /* the most packets that a QP keeps unacknowledged */
 	uint64_t tsc_hz;
 	pthread_mutex_t control; /* held by whoever closes the shares' gates */

@@ -13,12 +13,29 @@
 #include "device/umem.h"
 #include "roce/unreliable.h"
 
+static inline bool send_work(struct soft_qp *qp)
+{
+	return likely(soft_qp_is_reliable(qp)) ? requester_send(qp) : unreliable_send(qp);
+}
+
+/* At a low rate, waiting for several packets could outlast the ACK timeout. */
+static bool send_paced(struct soft_qp *qp)
+{
+	uint8_t ack_mask = qp->requester.ack_mask;
+
+	qp->requester.ack_mask = 0;
+	bool more = send_work(qp);
+
+	qp->requester.ack_mask = ack_mask;
+	return more;
+}
+
 static bool take_turn(struct soft_sender *sender)
 {
 	struct soft_qp *qp = container_of(sender, struct soft_qp, queue.sender);
 
 	if (likely(qp->state == HW_QP_RTS))
-		return likely(soft_qp_is_reliable(qp)) ? requester_send(qp) : unreliable_send(qp);
+		return unlikely(qp->dcqcn.is_paced) ? dcqcn_pace(qp, send_paced) : send_work(qp);
 	if (qp->state == HW_QP_ERROR)
 		soft_qp_flush(qp);
 	return false;
@@ -48,6 +65,8 @@ void soft_qp_halt(struct soft_qp *qp)
 	soft_share_dismiss(qp->queue.share, &qp->responder.sender);
 	timer_remove(&qp->timer);
 	timer_remove(&qp->responder.sync_timer);
+	dcqcn_stop(&qp->dcqcn);
+	early_drop_all(qp);
 	soft_cq_stop_waiting(&qp->waiter);
 }
 

@@ -5,6 +5,7 @@
 
 #include "device/buffers.h"
 #include "device/cq.h"
+#include "roce/dcqcn.h"
 #include "roce/requester.h"
 #include "roce/responder.h"
 
@@ -46,6 +47,7 @@ struct soft_qp {
 	uint8_t mtu_shift;
 	bool is_master; /* may post WAIT and the enables */
 	bool established;
+	bool uses_ecn;
 	bool owes_last_wqe_event;
 	uint32_t rights; /* the remote ones of enum soft_right */
 	rte_be32_t user_index;
@@ -56,6 +58,7 @@ struct soft_qp {
 	struct soft_receive_queue rq;
 	struct roce_path path;
 	struct timer timer;
+	struct dcqcn dcqcn;
 	struct requester requester;
 	struct responder responder;
 	struct soft_cq_waiter waiter;

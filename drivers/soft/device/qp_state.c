@@ -93,6 +93,9 @@ static int take_path(struct soft_command *command, struct soft_qp *qp, const uin
 		return REFUSE(command, BAD_PARAMETER, "the UDP source port is out of range");
 	memcpy(destination.gid, HW_AT(ads, path, rgid_rip), sizeof(destination.gid));
 	memcpy(&destination.mac, HW_AT(ads, path, rmac_47_32), RTE_ETHER_ADDR_LEN);
+	qp->uses_ecn = command->hca->uses_ecn;
+	if (qp->uses_ecn)
+		destination.traffic_class = HW_GET(ads, path, dscp) << 2 | ROCE_ECN_CAPABLE;
 	roce_path_init(&qp->path, &function->addresses[index], &destination);
 	memcpy(PATH_OF(qp->context), path, HW_SIZE(ads));
 	TAKE(remote_qpn);

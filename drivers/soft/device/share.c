@@ -111,8 +111,12 @@ static bool send_burst(struct soft_share *share)
 		if (sender == NULL)
 			break;
 		soft_share_dismiss(share, sender);
-		if (link->local != NULL ? give_local_turn(share, sender) : sender->send(sender))
-			soft_share_wake(share, sender);
+		if (!(link->local != NULL ? give_local_turn(share, sender) : sender->send(sender)))
+			continue;
+		soft_share_wake(share, sender);
+		/* It has yielded with nobody else in line, so that its frames may leave. */
+		if (TAILQ_FIRST(&share->line) == sender)
+			break;
 	}
 	if (link->built > 0)
 		link_flush(link, share->now);

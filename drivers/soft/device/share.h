@@ -9,6 +9,7 @@
 #include "device/table.h"
 #include "device/timer.h"
 #include "link/link.h"
+#include "roce/early.h"
 
 /* Something that sends frames when it gets its turn. */
 struct soft_sender {
@@ -41,6 +42,7 @@ struct soft_share {
 	struct link link;
 	struct soft_counters counters;
 	struct timer_wheel timers;
+	struct early_pool early;
 	struct bells bells;
 };
 

@@ -11,6 +11,13 @@ void faults_init(struct faults *faults, const struct fault_rates *rates, uint32_
 	*faults = (struct faults){ .rates = *rates,
 				   .random = (uint64_t)rates->seed << 32 | stream,
 				   .counters = counters };
+	bottleneck_init(&faults->bottleneck, &rates->bottleneck, counters);
+}
+
+void faults_release(struct faults *faults)
+{
+	rte_pktmbuf_free(faults->held);
+	bottleneck_release(&faults->bottleneck);
 }
 
 /* SplitMix64. rte_rand() has one seed for the whole process. */
@@ -23,9 +30,29 @@ static uint64_t draw(struct faults *faults)
 	return bits ^ bits >> 31;
 }
 
+static double draw_fraction(struct faults *faults)
+{
+	return (double)(draw(faults) >> 11) * 0x1p-53;
+}
+
 static bool happens(struct faults *faults, double rate)
 {
-	return rate > 0 && (double)(draw(faults) >> 11) * 0x1p-53 < rate;
+	return rate > 0 && draw_fraction(faults) < rate;
+}
+
+unsigned int faults_squeeze(struct faults *faults, struct rte_mbuf **frames, unsigned int count,
+			    unsigned int capacity, uint64_t now)
+{
+	unsigned int through = 0;
+
+	if (faults->rates.bottleneck.mbps == 0)
+		return count;
+	for (unsigned int i = 0; i < count; i++)
+		bottleneck_put(&faults->bottleneck, frames[i], draw_fraction(faults), now);
+	while (through < capacity &&
+	       (frames[through] = bottleneck_take(&faults->bottleneck, now)) != NULL)
+		through++;
+	return through;
 }
 
 static void flip_a_bit(struct faults *faults, struct rte_mbuf *frame)

@@ -75,8 +75,8 @@ void link_release(struct link *link)
 	free_ring(link->handed);
 	rte_pktmbuf_free_bulk(link->fresh, link->allocated);
 	drop_waiting(link);
-	rte_pktmbuf_free(link->send_faults.held);
-	rte_pktmbuf_free(link->receive_faults.held);
+	faults_release(&link->send_faults);
+	faults_release(&link->receive_faults);
 }
 
 void link_prepare(struct link *link)
@@ -200,6 +200,9 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 			count = receive_handed(link, arrived);
 		else
 			count = rte_eth_rx_burst(link->port_id, link->queue, arrived, LINK_BURST);
+		if (unlikely(link->has_faults))
+			count = faults_squeeze(&link->receive_faults, arrived, count, LINK_BURST,
+					       now);
 		if (unlikely(link->capture != NULL))
 			capture_write(link->capture, arrived, count);
 		if (unlikely(link->has_faults))
@@ -221,7 +224,7 @@ bool link_has_work(struct link *link, uint64_t now)
 bool link_needs_polling(const struct link *link)
 {
 	return (link->port_id != PORT_NONE && link->handed == NULL) || link_holds_frames(link) ||
-	       link->receive_faults.held != NULL;
+	       faults_hold_frames(&link->receive_faults);
 }
 
 bool link_fence_wakers(const struct link *link)

@@ -63,6 +63,20 @@ static inline unsigned int link_room(const struct link *link)
 	return link->allocated - link->built;
 }
 
+/* Hides the room beyond so many frames, until link_end_ration() gets what this returns. */
+static inline unsigned int link_ration(struct link *link, unsigned int frames)
+{
+	unsigned int withheld = link_room(link) - RTE_MIN(link_room(link), frames);
+
+	link->allocated -= withheld;
+	return withheld;
+}
+
+static inline void link_end_ration(struct link *link, unsigned int withheld)
+{
+	link->allocated += withheld;
+}
+
 /* Where the next frame is built, given room. It is sent only if link_commit() follows. */
 static inline uint8_t *link_next_frame(const struct link *link)
 {

@@ -187,5 +187,5 @@ void dc_receive(struct soft_dct *dct, const struct roce_address *local,
 	}
 	session->forgettable_at = share->now + REMEMBER_SECONDS * share->hca->tsc_hz;
 	TAILQ_INSERT_TAIL(&dct->oldest_first, session, by_age);
-	responder_receive(&session->qp, packet);
+	responder_receive(&session->qp, packet, NULL);
 }

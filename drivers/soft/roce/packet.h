@@ -3,6 +3,7 @@
 #ifndef SLUICE_ROCE_PACKET_H
 #define SLUICE_ROCE_PACKET_H
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -141,6 +142,11 @@ static inline bool roce_icrc_is_good(const struct roce_packet *packet, struct ic
 
 	copy->length = 0;
 	return crc == rte_le_to_cpu_32(carried);
+}
+
+static inline uint8_t roce_ecn(const struct roce_packet *packet)
+{
+	return packet->ip[1] >> (packet->ipv6 ? 4 : 0) & ROCE_ECN_MARKED;
 }
 
 static inline void roce_gid_of(const struct roce_packet *packet, bool destination, uint8_t gid[16])

@@ -3,12 +3,12 @@
 
 #define IPV4_IN_GID 12
 #define DONT_FRAGMENT 0x4000
+#define FLOW_LABEL_MASK 0xfffffu
 
 static void write_ipv4(uint8_t *ip, const struct roce_address *source,
 		       const struct roce_destination *destination)
 {
 	ip[0] = 0x45;
-	ip[1] = destination->traffic_class;
 	roce_store_be16(ip + 6, DONT_FRAGMENT);
 	ip[8] = destination->hop_limit;
 	ip[9] = IPPROTO_UDP;
@@ -19,8 +19,7 @@ static void write_ipv4(uint8_t *ip, const struct roce_address *source,
 static void write_ipv6(uint8_t *ip, const struct roce_address *source,
 		       const struct roce_destination *destination)
 {
-	hw_store_be32(ip, 6U << 28 | (uint32_t)destination->traffic_class << 20 |
-				  (destination->flow_label & 0xfffff));
+	hw_store_be32(ip, 6U << 28 | (destination->flow_label & FLOW_LABEL_MASK));
 	ip[6] = IPPROTO_UDP;
 	ip[7] = destination->hop_limit;
 	memcpy(ip + 8, source->gid, 16);
@@ -37,16 +36,13 @@ void roce_path_init(struct roce_path *path, const struct roce_address *source,
 	memcpy(path->header + RTE_ETHER_ADDR_LEN, &source->mac, RTE_ETHER_ADDR_LEN);
 	if (source->vlan != ROCE_NO_VLAN) {
 		roce_store_be16(ip - 2, RTE_ETHER_TYPE_VLAN);
-		roce_store_be16(ip, destination->priority << 13 | source->vlan);
 		ip += RTE_VLAN_HLEN;
 	}
 	roce_store_be16(ip - 2, path->ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
-	if (path->ipv6) {
+	if (path->ipv6)
 		write_ipv6(ip, source, destination);
-	} else {
+	else
 		write_ipv4(ip, source, destination);
-		path->ipv4_sum = rte_be_to_cpu_16(roce_ipv4_sum(ip));
-	}
 	uint8_t *udp = ip + (path->ipv6 ? ROCE_IPV6_BYTES : ROCE_IPV4_BYTES);
 	struct roce_bth *bth = (struct roce_bth *)(udp + ROCE_UDP_BYTES);
 
@@ -56,6 +52,22 @@ void roce_path_init(struct roce_path *path, const struct roce_address *source,
 	bth->qpn = rte_cpu_to_be_32(destination->qpn & ROCE_NUMBER_MASK);
 	path->ip_offset = ip - path->header;
 	path->bth_offset = (uint8_t *)bth - path->header;
+	roce_path_set_class(path, destination->traffic_class, destination->priority);
+}
+
+void roce_path_set_class(struct roce_path *path, uint8_t traffic_class, uint8_t priority)
+{
+	uint8_t *ip = path->header + path->ip_offset;
+
+	if (path->vlan != ROCE_NO_VLAN)
+		roce_store_be16(ip - RTE_VLAN_HLEN, priority << 13 | path->vlan);
+	if (path->ipv6) {
+		hw_store_be32(ip, 6U << 28 | (uint32_t)traffic_class << 20 |
+					  (hw_load_be32(ip) & FLOW_LABEL_MASK));
+		return;
+	}
+	ip[1] = traffic_class;
+	path->ipv4_sum = rte_be_to_cpu_16(roce_ipv4_sum(ip));
 }
 
 bool roce_is_addressed_to(const struct roce_packet *packet, const struct roce_address *address)

@@ -40,6 +40,7 @@ struct roce_path {
 
 void roce_path_init(struct roce_path *path, const struct roce_address *source,
 		    const struct roce_destination *destination);
+void roce_path_set_class(struct roce_path *path, uint8_t traffic_class, uint8_t priority);
 bool roce_is_addressed_to(const struct roce_packet *packet, const struct roce_address *address);
 
 /* Whether the packet came the other way along this path. */

@@ -66,15 +66,28 @@ static inline bool is_addressed_to(const struct soft_qp *qp, const struct roce_p
 	       (likely(qp->transport != ROCE_DC) || (packet->traits & ROCE_IS_RESPONSE));
 }
 
+/* Of another transport, or not for this QP at all. */
+static __rte_noinline void deliver_stranger(struct soft_share *share, struct soft_qp *qp,
+					    const struct roce_packet *packet)
+{
+	if (packet->opcode == ROCE_CNP && has_default_pkey(packet) && soft_qp_is_receiving(qp) &&
+	    is_addressed_to(qp, packet))
+		dcqcn_take_cnp(qp);
+	else
+		count_refusal(share, qp, packet);
+}
+
 static inline void deliver(struct soft_share *share, struct soft_qp *qp,
-			   const struct roce_packet *packet)
+			   const struct roce_packet *packet, struct rte_mbuf *mbuf)
 {
 	if (unlikely(!has_default_pkey(packet) ||
 		     (packet->opcode & ROCE_TRANSPORT_MASK) != qp->transport ||
 		     !soft_qp_is_receiving(qp) || !is_addressed_to(qp, packet))) {
-		count_refusal(share, qp, packet);
+		deliver_stranger(share, qp, packet);
 		return;
 	}
+	if (unlikely(roce_ecn(packet) == ROCE_ECN_MARKED))
+		dcqcn_note_mark(qp);
 	if (unlikely(qp->state == HW_QP_RTR) && qp->transport != ROCE_UD) {
 		if (packet->traits & ROCE_IS_RESPONSE) {
 			share->counters.drop_qp_state++;
@@ -89,7 +102,7 @@ static inline void deliver(struct soft_share *share, struct soft_qp *qp,
 	else if (packet->traits & ROCE_IS_RESPONSE)
 		requester_receive(qp, packet);
 	else
-		responder_receive(qp, packet);
+		responder_receive(qp, packet, mbuf);
 }
 
 /* For a multicast group, a DC target, or nobody. */
@@ -160,7 +173,7 @@ static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf
 	}
 	soft_traffic_add(&counters->roce_received, mbuf->data_len);
 	if (likely(queue != NULL && queue->object.type == &soft_qp_type))
-		deliver(share, (struct soft_qp *)queue, &packet);
+		deliver(share, (struct soft_qp *)queue, &packet, mbuf);
 	else
 		deliver_elsewhere(share, queue, mbuf, &packet);
 	return true;
@@ -174,8 +187,6 @@ void roce_receive(struct soft_share *share, struct rte_mbuf **frames, unsigned i
 		if (receive_frame(share, frames[i]))
 			frames[used++] = frames[i];
 	}
-	if (share->placing.length > 0)
-		memcpy(share->placing.to, share->placing.from, share->placing.length);
-	share->placing.length = 0;
+	roce_finish_placing(share);
 	rte_pktmbuf_free_bulk(frames, used);
 }

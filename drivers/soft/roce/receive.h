@@ -20,6 +20,13 @@ static inline void roce_place(struct soft_share *share, uint8_t *to,
 		share->placing = (struct icrc_copy){ to, packet->payload, packet->length };
 }
 
+static inline void roce_finish_placing(struct soft_share *share)
+{
+	if (share->placing.length > 0)
+		memcpy(share->placing.to, share->placing.from, share->placing.length);
+	share->placing.length = 0;
+}
+
 /* Takes the mbufs. */
 void roce_receive(struct soft_share *share, struct rte_mbuf **frames, unsigned int count);
 

@@ -42,7 +42,7 @@ static __rte_always_inline enum hw_cqe_syndrome roce_send_payload(struct soft_qp
 	bool solicited = last && (work->flags & HW_WQE_SOLICITED) &&
 			 (work->traits & (ROCE_IS_SEND | ROCE_HAS_IMM));
 
-	if ((last || psn % REQUESTER_MIN_WINDOW == 0) && soft_qp_is_reliable(qp))
+	if ((last || !(psn & qp->requester.ack_mask)) && soft_qp_is_reliable(qp))
 		psn |= ROCE_BTH_ACK_REQUEST;
 	struct roce_frame frame = roce_frame_begin(
 		link, path, qp->transport | roce_operation_at(work, offset == 0, last),

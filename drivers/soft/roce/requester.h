@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The sending half of a reliable QP, with go-back-N recovery.
+ * The sending half of a reliable QP, which recovers from loss by going back.
  *
  * PSNs are kept as 32-bit counters, of which the wire sees 24 bits. In their order:
  * unacked_psn <= next_psn <= sent_psn <= fresh_psn.
@@ -10,8 +10,8 @@
 
 #include "roce/packet.h"
 
-/* An ACK is asked for this often within a message, so no smaller window could stall. */
-#define REQUESTER_MIN_WINDOW 16u
+/* An ACK is asked for at least this often within a message. */
+#define REQUESTER_ACK_INTERVAL 16u
 
 struct soft_qp;
 
@@ -37,12 +37,19 @@ struct requester {
 	uint32_t next_psn;  /* the next to send, or to send again */
 	uint32_t sent_psn;  /* the first that was never sent */
 	uint32_t fresh_psn; /* for the next flight */
-	uint32_t window;    /* halves on loss, and grows by one for each window acknowledged */
+	uint32_t window;    /* shrinks on loss, and grows by one for each window acknowledged */
+	uint32_t limit;     /* the window, or 1 while a lost packet is being repaired */
 	uint32_t acked_in_window;
 	uint32_t offset;      /* on UC, how much of the oldest WQE has gone */
 	uint32_t gap_psn;     /* of the last response that came too early */
 	uint64_t ack_timeout; /* in cycles; 0 for none */
-	uint8_t reads;        /* flights that want data */
+	uint64_t timeout_at;
+	uint64_t wary_until; /* for a while after a loss it times round trips, and probes */
+	uint64_t round_trip;
+	uint64_t timed_at; /* when the packet before timed_psn left, or 0 */
+	uint32_t timed_psn;
+	uint8_t ack_mask; /* a PSN with none of these bits asks for an ACK */
+	uint8_t reads;    /* flights that want data */
 	uint8_t max_reads;
 	uint8_t retries;
 	uint8_t retries_left;
@@ -66,6 +73,21 @@ void requester_start(struct soft_qp *qp, const struct requester_settings *settin
 bool requester_send(struct soft_qp *qp);
 void requester_receive(struct soft_qp *qp, const struct roce_packet *packet);
 void requester_expire(struct soft_qp *qp);
+/* Gives the peer a whole ACK timeout from now, if there is one. */
+void requester_restart_timer(struct soft_qp *qp);
+
+void requester_set_limit(struct requester *requester, uint32_t limit);
+void requester_go_back(struct soft_qp *qp);
+/* After a loss: sends everything again from unacked_psn, or only that packet. */
+void requester_resend_all(struct soft_qp *qp);
+void requester_repair(struct soft_qp *qp);
+/* Call it before unacked_psn moves to `psn`. */
+void requester_adapt(struct soft_qp *qp, uint32_t psn);
+/* A turn that sends only a part of the window, and times its round trip. */
+bool requester_send_warily(struct soft_qp *qp, bool (*send)(struct soft_qp *qp));
+/* Sets the timer for a probe, or for timeout_at. Each waits as long as all before it. */
+void requester_plan_probe(struct soft_qp *qp);
+void requester_probe(struct soft_qp *qp);
 
 struct soft_work;
 

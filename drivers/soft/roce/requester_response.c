@@ -10,50 +10,43 @@ static void wake(struct soft_qp *qp)
 	soft_share_wake(qp->queue.share, &qp->queue.sender);
 }
 
-static void go_back(struct soft_qp *qp)
-{
-	qp->requester.next_psn = qp->requester.unacked_psn;
-	qp->requester.current = qp->requester.oldest;
-	qp->requester.recovering = true;
-}
-
-/* A loss may mean a full queue somewhere, and all that follows it is sent in vain. */
-static void recover_from_loss(struct soft_qp *qp)
+void requester_restart_timer(struct soft_qp *qp)
 {
 	struct requester *requester = &qp->requester;
+	struct soft_share *share = qp->queue.share;
 
-	requester->window = RTE_MAX(requester->window / 2, REQUESTER_MIN_WINDOW);
-	requester->acked_in_window = 0;
-	go_back(qp);
-	wake(qp);
+	if (requester->ack_timeout == 0)
+		return;
+	requester->timeout_at = share->now + requester->ack_timeout;
+	if (unlikely(share->now < requester->wary_until))
+		requester_plan_probe(qp);
+	else
+		timer_start(&share->timers, &qp->timer, requester->timeout_at);
 }
 
 /* Everything before `psn` is done, and its flights have been completed. */
 static void note_progress(struct soft_qp *qp, uint32_t psn)
 {
 	struct requester *requester = &qp->requester;
-	struct soft_share *share = qp->queue.share;
 
 	if (unlikely(qp->state != HW_QP_RTS))
 		return;
-	if (requester->window < qp->hca->window) {
-		requester->acked_in_window += psn - requester->unacked_psn;
-		if (requester->acked_in_window >= requester->window) {
-			requester->acked_in_window = 0;
-			requester->window++;
-		}
-	}
+	if (unlikely(requester->wary_until != 0))
+		requester_adapt(qp, psn);
 	requester->unacked_psn = psn;
 	requester->retries_left = requester->retries;
 	requester->rnr_retries_left = requester->rnr_retries;
 	requester->recovering = false;
 	requester->waiting_out_rnr = false;
+	/* While it was sending again, it has not looked for new work. */
+	if (unlikely(psn_is_before(requester->next_psn, psn)))
+		wake(qp);
 	if (!psn_is_before(psn, requester->next_psn)) {
 		requester->next_psn = psn;
 		requester->current = requester->oldest;
 		timer_stop(&qp->timer);
-	} else if (requester->ack_timeout != 0) {
-		timer_start(&share->timers, &qp->timer, share->now + requester->ack_timeout);
+	} else {
+		requester_restart_timer(qp);
 	}
 	if (requester->current != requester->end || qp->sq.started != qp->sq.posted)
 		wake(qp);
@@ -102,7 +95,7 @@ static void handle_gap(struct soft_qp *qp, uint32_t psn)
 	requester->gap_psn = psn;
 	if (is_news && !requester->waiting_out_rnr) {
 		soft_qp_counters(qp)->implied_nak_seq_err++;
-		recover_from_loss(qp);
+		requester_resend_all(qp);
 	}
 }
 
@@ -121,7 +114,7 @@ static void handle_rnr(struct soft_qp *qp, uint8_t timer_code)
 	requester->rnr_retries_left -= requester->rnr_retries != UNLIMITED_RNR_RETRIES;
 	requester->retries_left = requester->retries; /* the peer is alive */
 	requester->waiting_out_rnr = true;
-	go_back(qp);
+	requester_go_back(qp);
 	timer_start(&share->timers, &qp->timer,
 		    share->now + qp->hca->tsc_hz * roce_rnr_microseconds(timer_code) / 1000000);
 }
@@ -135,7 +128,7 @@ static void handle_nak(struct soft_qp *qp, uint8_t syndrome)
 		    qp->requester.unacked_psn == qp->requester.sent_psn)
 			return;
 		soft_qp_counters(qp)->packet_seq_err++;
-		recover_from_loss(qp);
+		requester_repair(qp);
 		return;
 	case ROCE_NAK_INVALID_REQUEST:
 		soft_qp_fail_send(qp, HW_SYNDROME_REMOTE_INVALID_REQUEST);
@@ -244,11 +237,15 @@ void requester_expire(struct soft_qp *qp)
 		wake(qp);
 		return;
 	}
+	if (qp->queue.share->now < requester->timeout_at) {
+		requester_probe(qp);
+		return;
+	}
 	soft_qp_counters(qp)->local_ack_timeout_err++;
 	if (requester->retries_left == 0) {
 		soft_qp_fail_send(qp, HW_SYNDROME_RETRY_EXCEEDED);
 		return;
 	}
 	requester->retries_left--;
-	recover_from_loss(qp);
+	requester_resend_all(qp);
 }

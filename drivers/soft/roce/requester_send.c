@@ -39,6 +39,7 @@ void requester_start(struct soft_qp *qp, const struct requester_settings *settin
 		.rnr_retries = settings->rnr_retries,
 		.rnr_retries_left = settings->rnr_retries,
 	};
+	requester_set_limit(&qp->requester, qp->hca->window);
 }
 
 uint8_t requester_reread(struct soft_qp *qp, const struct flight *flight, struct soft_work *work)
@@ -107,7 +108,7 @@ static inline bool start_flight(struct soft_qp *qp, const struct soft_work *work
 
 static inline bool window_is_open(const struct requester *requester)
 {
-	return requester->next_psn - requester->unacked_psn < requester->window;
+	return requester->next_psn - requester->unacked_psn < requester->limit;
 }
 
 /* As much of the current flight as the link and the window allow. */
@@ -185,7 +186,7 @@ static inline bool send_next(struct soft_qp *qp)
 	return (!is_fresh || start_flight(qp, &work)) && send_flight(qp, &work);
 }
 
-bool requester_send(struct soft_qp *qp)
+static bool send_requests(struct soft_qp *qp)
 {
 	struct requester *requester = &qp->requester;
 	struct soft_share *share = qp->queue.share;
@@ -193,8 +194,14 @@ bool requester_send(struct soft_qp *qp)
 
 	for (unsigned int i = 0; more && i < SOFT_WQES_PER_TURN && link_room(&share->link) > 0; i++)
 		more = send_next(qp);
-	if (requester->next_psn != requester->unacked_psn && requester->ack_timeout != 0 &&
-	    !timer_is_running(&qp->timer))
-		timer_start(&share->timers, &qp->timer, share->now + requester->ack_timeout);
+	if (requester->next_psn != requester->unacked_psn && !timer_is_running(&qp->timer))
+		requester_restart_timer(qp);
 	return more;
+}
+
+bool requester_send(struct soft_qp *qp)
+{
+	if (unlikely(qp->queue.share->now < qp->requester.wary_until))
+		return requester_send_warily(qp, send_requests);
+	return send_requests(qp);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Sorting requests by their PSN: expected, too early, or seen before. */
 #include "device/qp.h"
+#include "roce/receive.h"
 
 void responder_start(struct responder *responder, uint32_t first_psn, uint8_t max_replies)
 {
@@ -23,16 +24,20 @@ static inline void owe_ack(struct soft_qp *qp, uint8_t syndrome)
 }
 
 /* One NAK for a gap, and another if the PSNs start over: then the missing packet was lost again. */
-static void handle_early(struct soft_qp *qp, uint32_t ahead, const struct roce_packet *packet)
+static void handle_early(struct soft_qp *qp, uint32_t ahead, const struct roce_packet *packet,
+			 struct rte_mbuf *mbuf)
 {
 	struct responder *responder = &qp->responder;
 
 	soft_qp_counters(qp)->out_of_sequence++;
 	if (!responder->has_nakked ||
-	    ahead < roce_psn_distance(responder->expected_psn, responder->gap_psn))
+	    ahead <= roce_psn_distance(responder->expected_psn, responder->gap_psn))
 		owe_ack(qp, ROCE_NAK_SEQUENCE);
 	responder->has_nakked = true;
 	responder->gap_psn = packet->psn;
+	/* After a refusal the requester sends everything again. */
+	if (mbuf != NULL && qp->hca->has_extensions && responder->ack_syndrome == ROCE_NAK_SEQUENCE)
+		early_keep(qp, packet, mbuf);
 }
 
 static void handle_duplicate(struct soft_qp *qp, const struct roce_packet *packet)
@@ -46,6 +51,15 @@ static void handle_duplicate(struct soft_qp *qp, const struct roce_packet *packe
 		owe_ack(qp, ROCE_ACK);
 }
 
+static void handle_while_failing(struct soft_qp *qp, uint32_t ahead,
+				 const struct roce_packet *packet)
+{
+	soft_qp_counters(qp)->drop_qp_state++;
+	/* The NAK leaves after the sync, and the requester has to last until then. */
+	if (qp->responder.syncs > 0 && ahead >= ROCE_PSN_HALF)
+		responder_ask_for_patience(qp, packet);
+}
+
 void responder_refuse(struct soft_qp *qp, uint8_t syndrome)
 {
 	struct responder *responder = &qp->responder;
@@ -56,33 +70,19 @@ void responder_refuse(struct soft_qp *qp, uint8_t syndrome)
 		responder->failing = true;
 	responder->has_nakked = true;
 	responder->gap_psn = responder->expected_psn;
+	early_drop_all(qp);
 	owe_ack(qp, syndrome);
 }
 
-void responder_receive(struct soft_qp *qp, const struct roce_packet *packet)
+/* False if it is refused. */
+static inline bool take_expected(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	struct responder *responder = &qp->responder;
-	uint32_t ahead = roce_psn_distance(responder->expected_psn, packet->psn);
-
-	if (unlikely(responder->failing)) {
-		soft_qp_counters(qp)->drop_qp_state++;
-		/* The NAK leaves after the sync, and the requester has to last until then. */
-		if (responder->syncs > 0 && ahead >= ROCE_PSN_HALF)
-			responder_ask_for_patience(qp, packet);
-		return;
-	}
-	if (unlikely(ahead != 0)) {
-		if (ahead < ROCE_PSN_HALF)
-			handle_early(qp, ahead, packet);
-		else
-			handle_duplicate(qp, packet);
-		return;
-	}
 	uint8_t syndrome = responder_execute(qp, packet);
 
 	if (unlikely(syndrome != ROCE_ACK)) {
 		responder_refuse(qp, syndrome);
-		return;
+		return false;
 	}
 	responder->has_nakked = false;
 	/* The gap has closed, so a NAK that has not left would ask for what was never sent. */
@@ -93,4 +93,40 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet)
 			responder->ack_syndrome == ROCE_NAK_SEQUENCE; /* the reply acks */
 	else if (packet->ack_requested || responder->owes_ack)
 		owe_ack(qp, ROCE_ACK);
+	return true;
+}
+
+/* Executes the kept packets whose turn has come, and names the next gap if there is one. */
+static __rte_noinline void catch_up(struct soft_qp *qp)
+{
+	struct responder *responder = &qp->responder;
+	const struct roce_packet *packet = early_next(qp);
+
+	if (packet == NULL)
+		return;
+	roce_finish_placing(qp->queue.share);
+	for (; packet != NULL; packet = early_next(qp)) {
+		if (!soft_qp_is_receiving(qp) || !take_expected(qp, packet))
+			return;
+		roce_finish_placing(qp->queue.share);
+	}
+	responder->has_nakked = responder->early.first != NULL;
+	if (responder->has_nakked)
+		responder->gap_psn = responder->early.last->packet.psn;
+	owe_ack(qp, responder->has_nakked ? ROCE_NAK_SEQUENCE : ROCE_ACK);
+}
+
+void responder_receive(struct soft_qp *qp, const struct roce_packet *packet, struct rte_mbuf *mbuf)
+{
+	struct responder *responder = &qp->responder;
+	uint32_t ahead = roce_psn_distance(responder->expected_psn, packet->psn);
+
+	if (unlikely(responder->failing))
+		handle_while_failing(qp, ahead, packet);
+	else if (unlikely(ahead >= ROCE_PSN_HALF))
+		handle_duplicate(qp, packet);
+	else if (unlikely(ahead != 0))
+		handle_early(qp, ahead, packet, mbuf);
+	else if (take_expected(qp, packet) && unlikely(responder->early.first != NULL))
+		catch_up(qp);
 }

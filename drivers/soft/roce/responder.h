@@ -4,7 +4,7 @@
 #define SLUICE_ROCE_RESPONDER_H
 
 #include "device/device.h"
-#include "roce/packet.h"
+#include "roce/early.h"
 
 struct soft_mkey;
 struct soft_qp;
@@ -57,6 +57,8 @@ struct responder {
 	struct timer sync_timer;
 	const struct soft_object *pd; /* of the packet in hand: the QP's, or on XRC its SRQ's */
 
+	struct early_list early;
+
 	/* The message in progress. */
 	uint32_t received;
 	uint32_t write_length;
@@ -68,7 +70,8 @@ struct responder {
 };
 
 void responder_start(struct responder *responder, uint32_t first_psn, uint8_t max_replies);
-void responder_receive(struct soft_qp *qp, const struct roce_packet *packet);
+/* With no mbuf, a packet that is too early is not kept. */
+void responder_receive(struct soft_qp *qp, const struct roce_packet *packet, struct rte_mbuf *mbuf);
 /* Answers the packet with expected_psn by this NAK. Most are the end of the QP. */
 void responder_refuse(struct soft_qp *qp, uint8_t syndrome);
 /* Its turn on the link. */

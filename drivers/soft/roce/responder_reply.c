@@ -210,9 +210,8 @@ static bool send_reply(struct soft_qp *qp)
 	return true;
 }
 
-bool responder_send(struct soft_sender *sender)
+static bool send_owed(struct soft_qp *qp)
 {
-	struct soft_qp *qp = container_of(sender, struct soft_qp, responder.sender);
 	struct responder *responder = &qp->responder;
 
 	while (responder->first_reply != responder->end_reply) {
@@ -231,4 +230,17 @@ bool responder_send(struct soft_sender *sender)
 			fail(qp, syndrome);
 	}
 	return false;
+}
+
+bool responder_send(struct soft_sender *sender)
+{
+	struct soft_qp *qp = container_of(sender, struct soft_qp, responder.sender);
+
+	if (unlikely(qp->dcqcn.owes_cnp)) {
+		dcqcn_send_cnp(qp);
+		return true;
+	}
+	if (unlikely(qp->dcqcn.is_paced) && qp->responder.first_reply != qp->responder.end_reply)
+		return dcqcn_pace(qp, send_owed);
+	return send_owed(qp);
 }

@@ -131,6 +131,17 @@ struct __attribute__((packed)) roce_dceth {
 	rte_be32_t position_qpn; /* PSNs since the session began, 255 at most; the initiator */
 };
 
+/* The two low bits of the traffic class. */
+#define ROCE_ECN_CAPABLE 2u
+#define ROCE_ECN_MARKED 3u
+
+/* The congestion notification packet, in the class that a ConnectX gives it. */
+#define ROCE_CNP 0x81u
+#define ROCE_CNP_BYTES 16u
+#define ROCE_CNP_DSCP 48u
+#define ROCE_CNP_PRIORITY 6u
+#define ROCE_BTH_BECN 0x40u
+
 #define ROCE_MULTICAST_QPN 0xffffffu
 #define ROCE_QP1_QKEY 0x80010000u
 #define ROCE_XRCETH_BYTES 4u

@@ -13,6 +13,7 @@ fixture_dep = declare_dependency(
     dependencies: cmocka,
 )
 
+subdir('transports')
 subdir('api')
 subdir('channel')
 subdir('driver')

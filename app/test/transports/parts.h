@@ -97,6 +97,7 @@ struct workout {
 	uint32_t next_message; /* the first request that may yet arrive */
 	struct buffers receives[RECEIVES];
 	bool is_posted[RECEIVES];
+	uint32_t stock; /* how many of them are posted again once used */
 	uint32_t markers_sent;
 	uint32_t last_marker;
 };

@@ -30,16 +30,11 @@ static void post_receive(struct workout *w, uint32_t index)
 	w->is_posted[index] = true;
 }
 
-/* A reliable transport gets them one by one, and so runs out now and then. */
 static void restock(struct workout *w)
 {
-	for (uint32_t i = 0; i < RECEIVES; i++) {
-		if (w->is_posted[i])
-			continue;
-		if (!is_reliable(w) || one_in(&w->random, 20))
+	for (uint32_t i = 0; i < w->stock; i++) {
+		if (!w->is_posted[i])
 			post_receive(w, i);
-		if (is_reliable(w))
-			return;
 	}
 }
 
@@ -209,6 +204,8 @@ static void check_memory(struct workout *w)
 
 void run_round(struct workout *w)
 {
+	/* A reliable transport is kept short of receives, so that it runs out now and then. */
+	w->stock = is_reliable(w) ? 1 + below(w, 6) : RECEIVES;
 	restock(w);
 	post_round(w);
 	for (uint32_t i = 0; i < w->request_count; i++) {
@@ -258,7 +255,7 @@ void try_stale_key(struct workout *w)
 	};
 	struct sluice_completion done;
 
-	if (local->length == 0 || remote->length == 0)
+	if (local->length == 0 || remote->length == 0 || w->stock == 0)
 		return;
 	aim(w, &send);
 	workout_post(w, w->requester, &send, 1);

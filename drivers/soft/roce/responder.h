@@ -84,6 +84,8 @@ void responder_ask_for_patience(struct soft_qp *qp, const struct roce_packet *pa
 /* The key, if the packet in hand may use it so. */
 const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rkey, uint32_t rights,
 					   uint64_t address, uint64_t length);
+/* For memory that a good key did not reach. Behind a window, that is a region which has gone. */
+uint8_t responder_nak_of_failure(const struct soft_mkey *mkey);
 /* Moves past a request, and queues its reply. */
 void responder_accept(struct soft_qp *qp, struct reply *reply);
 uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *packet);

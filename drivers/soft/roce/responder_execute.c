@@ -22,6 +22,11 @@ const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rk
 	return mkey;
 }
 
+uint8_t responder_nak_of_failure(const struct soft_mkey *mkey)
+{
+	return mkey->parts != NULL ? ROCE_NAK_ACCESS : ROCE_NAK_OPERATION;
+}
+
 void responder_accept(struct soft_qp *qp, struct reply *reply)
 {
 	struct responder *responder = &qp->responder;
@@ -142,7 +147,7 @@ static inline uint8_t execute_write(struct soft_qp *qp, const struct roce_packet
 	if ((packet->traits & ROCE_HAS_IMM) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
 	if (mkey != NULL && unlikely(!store(qp, mkey, address, packet)))
-		return ROCE_NAK_OPERATION;
+		return responder_nak_of_failure(mkey);
 	soft_qp_counters(qp)->rx_write_requests += !!(packet->traits & ROCE_ENDS);
 	if (packet->traits & ROCE_HAS_IMM)
 		return complete_receive(qp, packet, HW_CQE_RECEIVE_WRITE_IMM,
@@ -217,7 +222,7 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 	uint64_t *word = soft_mkey_at(mkey, address, ROCE_ATOMIC_BYTES, true);
 
 	if (word == NULL || (uintptr_t)word % ROCE_ATOMIC_BYTES != 0)
-		return ROCE_NAK_OPERATION;
+		return responder_nak_of_failure(mkey);
 	if ((packet->opcode & ROCE_OPERATION_MASK) == ROCE_FETCH_ADD)
 		old = __atomic_fetch_add(word, operand, __ATOMIC_SEQ_CST);
 	else

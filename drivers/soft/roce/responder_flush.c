@@ -28,7 +28,7 @@ static uint8_t store_word(struct soft_qp *qp, const struct soft_mkey *mkey, uint
 	uint64_t *word = soft_mkey_at(mkey, address, sizeof(value), true);
 
 	if (word == NULL || (uintptr_t)word % sizeof(value) != 0)
-		return ROCE_NAK_OPERATION;
+		return responder_nak_of_failure(mkey);
 	__atomic_store_n(word, value, __ATOMIC_RELEASE);
 	soft_qp_counters(qp)->rx_write_requests++;
 	return ROCE_ACK;
@@ -125,7 +125,7 @@ uint8_t responder_execute_atomic_write(struct soft_qp *qp, const struct roce_pac
 	if (reply.is_store)
 		defer(&qp->responder, address, value, &reply);
 	else if (store_word(qp, mkey, address, value) != ROCE_ACK)
-		return ROCE_NAK_OPERATION;
+		return responder_nak_of_failure(mkey);
 	responder_accept(qp, &reply);
 	return ROCE_ACK;
 }

@@ -107,7 +107,7 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 		source = soft_mkey_at(mkey, reply->address, length, false);
 		if (unlikely(source == NULL) &&
 		    !soft_mkey_read(mkey, reply->address, frame.payload, length))
-			return ROCE_NAK_OPERATION;
+			return responder_nak_of_failure(mkey);
 	}
 	roce_frame_send(&qp->queue.share->link, &qp->path, &frame, source);
 	reply->address += length;

@@ -2,6 +2,7 @@
 /* The bandwidth tests: a client that keeps its queues full, and a server that only takes. */
 #include <rte_common.h>
 
+#include "arrivals.h"
 #include "flush.h"
 #include "process.h"
 #include "report.h"
@@ -21,6 +22,8 @@ static inline int post_burst(struct session *session, uint32_t index, uint32_t c
 
 	if (session->plan.verify)
 		verify_prepare(session, lane, requests, count);
+	for (uint32_t i = 0; !session->transport->reliable && i < count; i++)
+		requests[i].imm = (uint32_t)(lane->posted + i);
 	requests[total - 1].id = (uint64_t)count << ID_COUNT_SHIFT | index;
 	lane->posted += count;
 	if (lane->flusher != NULL)
@@ -79,52 +82,19 @@ int bandwidth_drive(struct session *session, uint64_t count, struct result *resu
 	return 0;
 }
 
-static void check_arrival(struct session *session, struct lane *lane,
-			  const struct sluice_completion *completion)
-{
-	uint32_t count = session->marked ? RTE_MIN(completion->imm, session->plan.burst) : 1;
-
-	if (!session->marked)
-		verify_notice(session, lane, completion);
-	for (; count > 0; count--, lane->received++)
-		verify_check(session, lane, lane->received,
-			     lane_slot(session, lane, lane->received), session->plan.size);
-}
-
-/* Returns how many completions it took. */
-static int take_arrivals(struct session *session)
-{
-	struct sluice_completion completions[POLL_BURST];
-	int polled = session_poll(session, completions);
-
-	for (int i = 0; i < polled; i++) {
-		struct lane *lane = &session->lanes[completions[i].id];
-
-		if (session->plan.verify)
-			check_arrival(session, lane, &completions[i]);
-		else
-			lane->received++;
-		lane->receives_owed++;
-		if ((i + 1 == polled || completions[i + 1].id != completions[i].id) &&
-		    lane_replenish(session, lane) != 0)
-			return -1;
-	}
-	return polled;
-}
-
 int passive_serve(struct session *session)
 {
 	int polled, status;
 
 	do {
-		polled = take_arrivals(session);
+		polled = arrivals_poll(session);
 		status = polled < 0 ? -1 : session_step(session, polled > 0);
 	} while (status == 0);
 	if (status < 0)
 		return -1;
-	/* All that the client sent has been acknowledged, so what is left is in the CQ. */
+	/* All that has been acknowledged is in the CQ by now. */
 	do
-		polled = take_arrivals(session);
+		polled = arrivals_poll(session);
 	while (polled > 0);
 	return polled;
 }

@@ -30,6 +30,7 @@ enum message {
 	MESSAGE_FAILED, /* the reason, as text; it fails any call that meets it */
 	MESSAGE_ALIVE,  /* taken by the channel itself */
 	MESSAGE_OFFER,
+	MESSAGE_MTU,
 	MESSAGE_PLAN,
 	MESSAGE_ENDPOINT,
 	MESSAGE_READY,

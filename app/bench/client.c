@@ -13,7 +13,7 @@
 #include "tests.h"
 
 #define FIRST_OF_ALL_SIZES 2
-#define LAST_OF_ALL_SIZES (8 << 20)
+#define LAST_OF_ALL_SIZES (8U << 20)
 #define LONGEST_WARM_UP_SECONDS 0.25
 
 /* Atomics have one size, so that is all of theirs. */
@@ -33,17 +33,46 @@ int client_check(const struct options *options)
 {
 	struct plan plan;
 
-	return plan_make(options, first_size(options), false, &plan);
+	return plan_make(options, first_size(options), (struct link){ .mtu = LARGEST_MTU }, &plan);
 }
 
 static int warm_up(const struct options *options, struct session *session, double seconds,
 		   struct result *result)
 {
 	result_start(result, "warming up");
-	if (options->count != NOT_GIVEN)
+	/* The server could not tell which of the messages that it misses were of the warm-up. */
+	if (options->count != NOT_GIVEN ||
+	    (!session->transport->reliable && !session->test->echoed))
 		return 0;
 	session->end = result->started + RTE_MIN(seconds / 5, LONGEST_WARM_UP_SECONDS);
 	return session->test->drive(session, UINT64_MAX, result);
+}
+
+/* An unreliable message completes before it has left, so the device may have some to send still. */
+static int keep_sending(struct session *session)
+{
+	int spoke = 0;
+
+	while (!session->transport->reliable && (spoke = channel_poll(session->channel)) == 0) {
+		if (stop_signal != 0)
+			return fail("interrupted");
+		sluice_device_progress(session->device->handle, 0);
+		usleep(100);
+	}
+	return spoke < 0 ? -1 : 0;
+}
+
+static int count_losses(const struct session *session, const struct totals *totals,
+			struct result *result)
+{
+	result->duplicates = session->duplicates + totals->duplicates;
+	if (!session->test->echoed)
+		result->lost = result->messages - RTE_MIN(totals->received, result->messages);
+	if (!session->test->echoed && totals->received > result->messages)
+		return fail("more messages arrived than were sent");
+	if (result->lost == result->messages)
+		return fail("every message was lost: check the link, and any faults");
+	return 0;
 }
 
 static int add_server_totals(struct session *session, struct result *result)
@@ -54,13 +83,14 @@ static int add_server_totals(struct session *session, struct result *result)
 	for (uint32_t i = 0; i < session->plan.qps; i++)
 		posted += session->lanes[i].posted;
 	if (channel_send(session->channel, MESSAGE_FINISHED, &posted, sizeof(posted)) != 0 ||
+	    keep_sending(session) != 0 ||
 	    channel_receive(session->channel, MESSAGE_TOTALS, &totals, sizeof(totals)) != 0)
 		return -1;
 	if (totals.retransmits >= 0)
 		result->retransmits = RTE_MAX(result->retransmits, (int64_t)0) + totals.retransmits;
 	result->errors += totals.errors;
 	result->local_msg_per_s = totals.local_msg_per_s;
-	return 0;
+	return session->transport->reliable ? 0 : count_losses(session, &totals, result);
 }
 
 static int measure(const struct options *options, struct session *session)
@@ -95,14 +125,14 @@ static int measure(const struct options *options, struct session *session)
 }
 
 static int run_sizes(const struct options *options, struct device *device, struct channel *channel,
-		     bool faulty)
+		     struct link link)
 {
 	const struct plan no_more = { 0 };
-	uint64_t size = first_size(options);
+	uint64_t size = first_size(options), last_size;
 
 	do {
 		struct session session = { .device = device, .channel = channel };
-		bool failed = plan_make(options, size, faulty, &session.plan) != 0 ||
+		bool failed = plan_make(options, size, link, &session.plan) != 0 ||
 			      channel_send(channel, MESSAGE_PLAN, &session.plan,
 					   sizeof(session.plan)) != 0 ||
 			      session_open(&session) != 0 || measure(options, &session) != 0;
@@ -111,7 +141,8 @@ static int run_sizes(const struct options *options, struct device *device, struc
 		if (failed)
 			return -1;
 		size *= 2;
-	} while (sweeps(options) && !monitor_has_stopped() && size <= LAST_OF_ALL_SIZES);
+		last_size = RTE_MIN(plan_longest_message(&session.plan), LAST_OF_ALL_SIZES);
+	} while (sweeps(options) && !monitor_has_stopped() && size <= last_size);
 	return channel_send(channel, MESSAGE_PLAN, &no_more, sizeof(no_more));
 }
 
@@ -135,6 +166,7 @@ static int join_link(const struct options *options, struct device *device, struc
 static int talk(const struct options *options, struct device *device, struct channel *channel)
 {
 	struct offer offer;
+	struct link link;
 
 	if (device_has_wire(options) && device_open(device, options, NULL, false) != 0)
 		return -1;
@@ -142,9 +174,15 @@ static int talk(const struct options *options, struct device *device, struct cha
 		return -1;
 	if (channel_greet(channel) != 0 ||
 	    channel_receive(channel, MESSAGE_OFFER, &offer, sizeof(offer)) != 0 ||
-	    join_link(options, device, &offer) != 0 || device_wait_link(device, options) != 0)
+	    join_link(options, device, &offer) != 0 || device_wait_link(device, options) != 0 ||
+	    channel_send(channel, MESSAGE_READY, NULL, 0) != 0 ||
+	    channel_receive(channel, MESSAGE_MTU, &link.mtu, sizeof(link.mtu)) != 0)
 		return -1;
-	return run_sizes(options, device, channel, offer.faulty || device_injects_faults(options));
+	link.mtu = RTE_MIN(link.mtu, device->attr.mtu);
+	if (channel->on_link)
+		link.mtu = RTE_MIN(link.mtu, channel->path.mtu);
+	link.faulty = offer.faulty || device_injects_faults(options);
+	return run_sizes(options, device, channel, link);
 }
 
 int client_run(const struct options *options, struct channel *channel)

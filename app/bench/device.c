@@ -218,8 +218,21 @@ int64_t device_retransmits(const struct device *device)
 	return (int64_t)value;
 }
 
-int region_create(struct region *region, const struct device *device, size_t length,
-		  uint32_t access)
+static int map_pages(struct region *region, size_t length)
+{
+	void *pages =
+		mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (pages == MAP_FAILED)
+		return fail("no memory for %zu MiB of buffers: lower --size, --depth or --qps",
+			    length >> 20);
+	(void)madvise(pages, length, MADV_HUGEPAGE);
+	region->bytes = pages;
+	return 0;
+}
+
+static int make_region(struct region *region, const struct device *device, size_t length,
+		       uint32_t access, bool only_dpdk)
 {
 	length = RTE_MAX(length, (size_t)1);
 	if (length / PAGE_BYTES > (size_t)sysconf(_SC_PHYS_PAGES) / 2)
@@ -227,26 +240,36 @@ int region_create(struct region *region, const struct device *device, size_t len
 			    "lower --size, --depth or --qps",
 			    length >> 20);
 	region->length = length;
-	region->bytes = rte_eal_has_hugepages() ? rte_malloc_socket(NULL, length, PAGE_BYTES,
-								    device->attr.numa_node)
-						: NULL;
+	region->bytes =
+		only_dpdk || rte_eal_has_hugepages()
+			? rte_malloc_socket(NULL, length, PAGE_BYTES, device->attr.numa_node)
+			: NULL;
 	region->from_dpdk = region->bytes != NULL;
-	if (!region->from_dpdk) {
-		void *pages = mmap(NULL, length, PROT_READ | PROT_WRITE,
-				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-		if (pages == MAP_FAILED)
-			return fail(
-				"no memory for %zu MiB of buffers: lower --size, --depth or --qps",
-				length >> 20);
-		(void)madvise(pages, length, MADV_HUGEPAGE);
-		region->bytes = pages;
-	}
+	if (!region->from_dpdk && only_dpdk)
+		return fail(
+			"no DPDK memory for %zu MiB of buffers: lower --size, --depth or --qps, "
+			"or raise the EAL's -m",
+			length >> 20);
+	if (!region->from_dpdk && map_pages(region, length) != 0)
+		return -1;
 	/* Untouched pages would all be the kernel's one zero page, which is always in the cache. */
 	memset(region->bytes, 0, length);
-	if (sluice_mr_register(device->pd, region->bytes, length, access, &region->mr) != 0)
+	if ((access != 0 || !only_dpdk) &&
+	    sluice_mr_register(device->pd, region->bytes, length, access, &region->mr) != 0)
 		return fail_to("register the buffers");
 	return 0;
+}
+
+int region_create(struct region *region, const struct device *device, size_t length,
+		  uint32_t access)
+{
+	return make_region(region, device, length, access, false);
+}
+
+int region_create_in_dpdk(struct region *region, const struct device *device, size_t length,
+			  uint32_t access)
+{
+	return make_region(region, device, length, access, true);
 }
 
 void region_destroy(struct region *region)

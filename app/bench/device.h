@@ -51,6 +51,9 @@ static inline bool event_is_error(const struct sluice_event *event)
 
 int region_create(struct region *region, const struct device *device, size_t length,
 		  uint32_t access);
+/* For the PD's own lkey and for fast regions. Without any access it is not registered. */
+int region_create_in_dpdk(struct region *region, const struct device *device, size_t length,
+			  uint32_t access);
 void region_destroy(struct region *region);
 
 /* A private folder for the memif socket. Making it again gives the same one. */

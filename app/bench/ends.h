@@ -2,7 +2,7 @@
 /*
  * The two ends of a test. After the greeting, on the channel:
  *
- *     server: OFFER
+ *     server: OFFER;  client, once its link is up: READY;  server: MTU
  *     for each size:  client: PLAN;  both: ENDPOINT for each QP, READY;  the test runs;
  *                     client: FINISHED;  server: TOTALS
  *     client: a PLAN with no test
@@ -24,6 +24,8 @@ struct offer {
 struct totals {
 	int64_t retransmits;
 	uint64_t errors;
+	uint64_t received;
+	uint64_t duplicates;
 	double local_msg_per_s; /* with persistent flushes: the same work without RDMA */
 };
 

@@ -2,6 +2,7 @@
 /* The latency tests: one message at a time. */
 #include <rte_cycles.h>
 
+#include "arrivals.h"
 #include "flush.h"
 #include "report.h"
 #include "session.h"
@@ -9,7 +10,6 @@
 #include "verify.h"
 
 #define REPLENISH_AT 16
-#define MOST_UNACKNOWLEDGED 96
 
 /* A plain WRITE gives its target no completion, so its last byte says which message it is. */
 static inline bool is_tagged(const struct session *session)
@@ -34,7 +34,7 @@ static inline int take_completions(struct session *session, struct lane *lane)
 			continue;
 		}
 		if (session->plan.verify)
-			verify_notice(session, lane, &completions[i]);
+			verify_notice(session, lane->received, &completions[i]);
 		lane->received++;
 		lane->receives_owed++;
 	}
@@ -46,7 +46,7 @@ static inline int send_echo(struct session *session, struct lane *lane)
 	struct sluice_send *request = lane->requests;
 	char *out = lane->slots + ECHO_OUT_SLOT * session->stride;
 
-	while (unlikely(lane->posted - lane->completed >= MOST_UNACKNOWLEDGED)) {
+	while (unlikely(lane->posted - lane->completed >= ECHO_MOST_UNACKNOWLEDGED)) {
 		if (take_completions(session, lane) < 0 || session_step(session, false) < 0)
 			return -1;
 	}
@@ -124,6 +124,8 @@ int latency_drive(struct session *session, uint64_t count, struct result *result
 	bool echoed = session->test->echoed;
 	uint64_t before = rte_rdtsc();
 
+	if (!session->transport->reliable)
+		return unreliable_latency_drive(session, count, result);
 	do {
 		uint64_t after;
 
@@ -146,6 +148,8 @@ int echo_serve(struct session *session)
 	struct lane *lane = session->lanes;
 	int status;
 
+	if (!session->transport->reliable)
+		return unreliable_echo_serve(session);
 	do {
 		status = await_echo(session, lane, lane->posted);
 		if (status == 0)

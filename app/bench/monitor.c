@@ -78,27 +78,27 @@ static void print_rates(FILE *view, const struct session *session)
 static void print_qp(FILE *view, const struct lane *lane)
 {
 	static const char *const states[] = { "RESET", "INIT", "RTR", "RTS", "ERROR" };
-	struct sluice_qp_params params = { 0 };
 	struct sluice_qp_attr attr = { 0 };
-	int state = sluice_qp_query(lane->qp, &attr, &params);
+	int state = sluice_qp_query(lane->qp, &attr, NULL);
 
 	(void)fprintf(
 		view, "0x%06x %-5s 0x%06x %10u %10u %12" PRIu64 " %12" PRIu64 " %12" PRIu64 "\n",
 		sluice_qp_number(lane->qp), (size_t)state < RTE_DIM(states) ? states[state] : "?",
-		params.remote.qpn, attr.send_depth, attr.recv_depth, lane->posted, lane->completed,
+		lane->peer_qpn, attr.send_depth, attr.recv_depth, lane->posted, lane->completed,
 		lane->received);
 }
 
 static void print_qps(FILE *view, const struct session *session)
 {
-	uint32_t shown = RTE_MIN(session->plan.qps, MOST_QPS_SHOWN);
+	uint32_t all = session->plan.qps + session->plan.idle_qps,
+		 shown = RTE_MIN(all, MOST_QPS_SHOWN);
 
 	(void)fprintf(view, "%-8s %-5s %-8s %10s %10s %12s %12s %12s\n", "QP", "state", "peer",
 		      "send depth", "recv depth", "posted", "completed", "received");
 	for (uint32_t i = 0; i < shown; i++)
 		print_qp(view, &session->lanes[i]);
-	if (shown < session->plan.qps)
-		(void)fprintf(view, "and %u more\n", session->plan.qps - shown);
+	if (shown < all)
+		(void)fprintf(view, "and %u more\n", all - shown);
 }
 
 static void print_counters(FILE *view, const struct session *session)

@@ -15,6 +15,7 @@
 #include "flush.h"
 #include "process.h"
 #include "tests.h"
+#include "transport.h"
 #include "values.h"
 
 #define MEASURING (TEST_BANDWIDTH | TEST_LATENCY)
@@ -56,6 +57,8 @@ static const struct option table[] = {
 	RANGED("mtu", "BYTES", SIZE, mtu, ANY, 256, 4096,
 	       "256, 512, 1024, 2048 or 4096 (default: the most)"),
 	RANGED("qps", "N", NUMBER, qps, TEST_BANDWIDTH, 1, MAX_QPS, "queue pairs (default 1)"),
+	RANGED("idle-qps", "N", NUMBER, idle_qps, MEASURING, 0, MAX_IDLE_QPS,
+	       "more that are connected, and carry nothing"),
 	RANGED("depth", "N", NUMBER, depth, TEST_BANDWIDTH, 1, MAX_DEPTH,
 	       "messages in flight on each (default: by size)"),
 	RANGED("burst", "N", NUMBER, burst, TEST_BANDWIDTH, 1, MAX_BURST,
@@ -63,7 +66,10 @@ static const struct option table[] = {
 	RANGED("inline", "BYTES", SIZE, inline_bytes, MEASURING, 0, 4096,
 	       "post messages up to this size inline (default 64)"),
 	OPTION("transport", "rc|uc|ud|xrc|dc", CHOICE, transport, ANY,
-	       "rc is the default, and the only one available"),
+	       "default rc; uc and ud report what was lost"),
+	OPTION("srq", "", FLAG, srq, MEASURING, "all QPs take receives from one shared queue"),
+	OPTION("lkey", "region|dma", CHOICE, lkey, MEASURING,
+	       "a registered region's (default), or the PD's own"),
 	OPTION("imm", "", FLAG, imm, MEASURING, "WRITE and SEND carry an immediate"),
 	OPTION("atomic", "add|cas", CHOICE, atomic, MEASURING,
 	       "fetch-and-add (default) or compare-and-swap"),
@@ -335,9 +341,9 @@ int options_check(const struct options *options)
 		return fail("chain_lat runs both ends here: give --pair");
 	if (kind != TEST_TARGET && places != 1)
 		return fail("give exactly one of --pair, --listen and --connect ADDRESS");
-	if (options->transport != NULL && strcmp(options->transport, "rc") != 0)
-		return fail("this release has no %s transport: use --transport rc",
-			    options->transport);
+	if (options->test != NULL &&
+	    transport_check(transport_find(options->transport), options->test->name) != 0)
+		return -1;
 	if (options->mtu != NOT_GIVEN && (options->mtu & (options->mtu - 1)) != 0)
 		return fail("--mtu takes a RoCE MTU: 256, 512, 1024, 2048 or 4096");
 	if (options->count != NOT_GIVEN && options->time != 0)

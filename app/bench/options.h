@@ -12,6 +12,7 @@
 
 #define MAX_MESSAGE_BYTES (UINT64_C(1) << 31)
 #define MAX_QPS 65536
+#define MAX_IDLE_QPS 100000
 #define MAX_DEPTH 8192
 #define MAX_BURST 256
 #define DEFAULT_TIMEOUT_SECONDS 60
@@ -36,14 +37,17 @@ struct options {
 	uint64_t count;
 	uint64_t mtu;
 	uint64_t qps;
+	uint64_t idle_qps;
 	uint64_t depth;
 	uint64_t burst;
 	uint64_t inline_bytes;
 	uint64_t ack_timeout;
 	const char *transport;
+	const char *lkey;
 	const char *atomic;
 	const char *flush;
 	const char *folder;
+	bool srq;
 	bool imm;
 	bool verify;
 

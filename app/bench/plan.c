@@ -20,7 +20,7 @@ static uint32_t given_or(uint64_t value, uint32_t fallback)
 	return value != NOT_GIVEN ? (uint32_t)value : fallback;
 }
 
-static uint32_t default_depth(const struct plan *plan, bool faulty)
+static uint32_t default_depth(const struct plan *plan)
 {
 	uint32_t depth =
 		RTE_MIN(BYTES_IN_FLIGHT / RTE_MAX(plan->size, 1U), (uint32_t)MOST_IN_FLIGHT);
@@ -28,7 +28,7 @@ static uint32_t default_depth(const struct plan *plan, bool faulty)
 	if (plan->size >= HUGE_MESSAGE_BYTES)
 		return 1;
 	/* A deep queue takes long to drain when losses keep sending it back. */
-	if (faulty)
+	if (plan->faulty)
 		depth /= 8;
 	return RTE_MAX(depth / plan->qps, RTE_MAX(RTE_MIN(depth, 16U), 2U));
 }
@@ -37,11 +37,11 @@ static uint32_t default_depth(const struct plan *plan, bool faulty)
  * The peer may be silent for eight timeouts. That must cover its losing the CPU for a while, or
  * checking a huge message, yet each lost tail costs one timeout.
  */
-static uint32_t default_ack_timeout(const struct plan *plan, bool faulty)
+static uint32_t default_ack_timeout(const struct plan *plan)
 {
 	if (plan->size >= HUGE_MESSAGE_BYTES)
 		return 18;
-	return faulty ? 13 : 16;
+	return plan->faulty ? 13 : 16;
 }
 
 static int choose_opcode(const struct options *options, struct plan *plan)
@@ -54,7 +54,8 @@ static int choose_opcode(const struct options *options, struct plan *plan)
 	if (options->imm && plan_fetches(plan))
 		return fail("--imm does not apply to %s: only WRITE and SEND carry one",
 			    plan->test);
-	if (options->imm)
+	/* The immediate numbers an unreliable message, which shows what was lost. */
+	if (options->imm || !transports[plan->transport].reliable)
 		plan->opcode = plan_sends(plan) ? SLUICE_OP_SEND_IMM : SLUICE_OP_WRITE_IMM;
 	return 0;
 }
@@ -77,23 +78,30 @@ static int choose_flush(const struct options *options, struct plan *plan)
 	return 0;
 }
 
-int plan_make(const struct options *options, uint64_t size, bool faulty, struct plan *plan)
+int plan_make(const struct options *options, uint64_t size, struct link link, struct plan *plan)
 {
 	const struct test *test = options->test;
 
 	memset(plan, 0, sizeof(*plan));
 	(void)snprintf(plan->test, sizeof(plan->test), "%s", test->name);
-	plan->size = given_or(size, test->default_size);
-	plan->mtu = given_or(options->mtu, 0);
+	plan->mtu = given_or(options->mtu, link.mtu);
+	if (plan->mtu > link.mtu)
+		return fail("the two ports carry a RoCE MTU of %u at most: lower --mtu", link.mtu);
 	plan->qps = given_or(options->qps, 1);
+	plan->idle_qps = given_or(options->idle_qps, 0);
+	plan->transport = transport_find(options->transport);
+	plan->srq = options->srq;
+	plan->dma_lkey = options->lkey != NULL && strcmp(options->lkey, "dma") == 0;
+	plan->faulty = link.faulty;
+	plan->size = given_or(size, RTE_MIN(test->default_size, plan_longest_message(plan)));
 	plan->depth = test->kind == TEST_LATENCY
 			      ? 1
-			      : given_or(options->depth, RTE_MAX(default_depth(plan, faulty),
-								 given_or(options->burst, 1)));
+			      : given_or(options->depth,
+					 RTE_MAX(default_depth(plan), given_or(options->burst, 1)));
 	plan->burst = given_or(options->burst,
 			       RTE_MIN(RTE_MAX(plan->depth / 4, 1U), (uint32_t)DEFAULT_BURST));
 	plan->inline_bytes = given_or(options->inline_bytes, DEFAULT_INLINE_BYTES);
-	plan->ack_timeout = given_or(options->ack_timeout, default_ack_timeout(plan, faulty));
+	plan->ack_timeout = given_or(options->ack_timeout, default_ack_timeout(plan));
 	plan->verify = options->verify;
 	if (choose_opcode(options, plan) != 0 || choose_flush(options, plan) != 0)
 		return -1;
@@ -108,11 +116,18 @@ int plan_check(const struct plan *plan)
 		test = test_find(plan->test);
 	if (test == NULL || test->drive == NULL || plan->opcode > SLUICE_OP_FETCH_ADD ||
 	    plan->size > MAX_MESSAGE_BYTES || plan->qps - 1 >= MAX_QPS ||
-	    plan->depth - 1 >= MAX_DEPTH || plan->burst - 1 >= MAX_BURST ||
-	    plan->placement > SLUICE_PLACEMENT_PERSISTENCE ||
+	    plan->idle_qps > MAX_IDLE_QPS || plan->transport >= TRANSPORTS ||
+	    plan->ack_timeout > 31 || plan->depth - 1 >= MAX_DEPTH ||
+	    plan->burst - 1 >= MAX_BURST || plan->placement > SLUICE_PLACEMENT_PERSISTENCE ||
 	    test->flushes != (plan->placement != 0))
 		return fail("the client asks for work that this end does not know: run the same "
 			    "release on both");
+	if (transport_check(plan->transport, plan->test) != 0)
+		return -1;
+	if (plan->srq && (!plan_sends(plan) || plan->transport == ON_UC))
+		return fail("--srq is for send_bw and send_lat, on any transport but UC");
+	if (plan->size > plan_longest_message(plan))
+		return fail("a UD message is one packet: give a --size of %u at most", plan->mtu);
 	if (plan->burst > plan->depth)
 		return fail("--burst %u is more than --depth %u", plan->burst, plan->depth);
 	if (plan_is_atomic(plan) && plan->size != sizeof(uint64_t))

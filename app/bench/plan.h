@@ -9,25 +9,44 @@
 #include <sluice.h>
 
 #include "options.h"
+#include "transport.h"
+
+#define LARGEST_MTU 4096
 
 struct plan {
 	char test[16];
 	uint32_t size;
-	uint32_t mtu; /* 0 for the most that both ends can use */
+	uint32_t mtu;
 	uint32_t qps;
+	uint32_t idle_qps;
 	uint32_t depth;
 	uint32_t burst;
 	uint32_t inline_bytes;
+	uint8_t transport; /* enum transport_index */
+	uint8_t srq;
+	uint8_t dma_lkey;
+	uint8_t faulty; /* either end injects faults */
 	uint8_t opcode;
 	uint8_t ack_timeout;
 	uint8_t verify;
 	uint8_t placement; /* of the flush after each burst, or 0 */
 };
 
-/* Fills in what the user left open. faulty says that either end injects faults. */
-int plan_make(const struct options *options, uint64_t size, bool faulty, struct plan *plan);
+/* What lies between the two ends. */
+struct link {
+	uint32_t mtu; /* the most that both ends, and the way between them, carry */
+	bool faulty;
+};
+
+/* Fills in what the user left open. */
+int plan_make(const struct options *options, uint64_t size, struct link link, struct plan *plan);
 /* Refuses a plan that makes no sense, whichever end made it. */
 int plan_check(const struct plan *plan);
+
+static inline uint32_t plan_longest_message(const struct plan *plan)
+{
+	return plan->transport == ON_UD ? plan->mtu : (uint32_t)MAX_MESSAGE_BYTES;
+}
 
 static inline bool plan_is_atomic(const struct plan *plan)
 {

@@ -71,7 +71,8 @@ void result_start(struct result *result, const char *phase)
 
 static double message_rate(const struct result *result)
 {
-	return result->seconds > 0 ? (double)result->messages / result->seconds : 0;
+	return result->seconds > 0 ? (double)(result->messages - result->lost) / result->seconds
+				   : 0;
 }
 
 static double gigabits(const struct session *session, const struct result *result)
@@ -88,7 +89,7 @@ double latency_us(const struct session *session, const struct result *result, do
 	if (samples->sum == 0)
 		return 0;
 	return histogram_quantile(samples, fraction) * result->seconds * 1e6 /
-	       (double)samples->sum / (session->test->echoed ? 2 : 1);
+	       (double)(samples->sum + result->lost_ticks) / (session->test->echoed ? 2 : 1);
 }
 
 void report_draw_progress(const struct session *session, struct result *result)
@@ -137,10 +138,15 @@ static void print_json(const struct session *session, const struct result *resul
 	const struct plan *plan = &session->plan;
 
 	(void)fprintf(output,
-		      "{\"test\": \"%s\", \"operation\": \"%s\", \"transport\": \"rc\", \"size\": "
+		      "{\"test\": \"%s\", \"operation\": \"%s\", \"transport\": \"%s\", \"size\": "
 		      "%u, \"mtu\": %u, \"qps\": %u, \"depth\": %u, \"verified\": %s, ",
-		      plan->test, operations[plan->opcode], plan->size, session->mtu, plan->qps,
-		      plan->depth, plan->verify ? "true" : "false");
+		      plan->test, operations[plan->opcode], session->transport->name, plan->size,
+		      plan->mtu, plan->qps, plan->depth, plan->verify ? "true" : "false");
+	(void)fprintf(output, "\"idle_qps\": %u, \"srq\": %s, \"lkey\": \"%s\", ", plan->idle_qps,
+		      plan->srq ? "true" : "false", plan->dma_lkey ? "dma" : "region");
+	if (!session->transport->reliable)
+		(void)fprintf(output, "\"lost\": %" PRIu64 ", \"duplicates\": %" PRIu64 ", ",
+			      result->lost, result->duplicates);
 	(void)fprintf(output,
 		      "\"messages\": %" PRIu64
 		      ", \"seconds\": %.6f, \"msg_per_s\": %.3f, \"gbit_per_s\": %.9g, ",
@@ -165,9 +171,13 @@ static void print_heading(const struct session *session)
 	if (session->test->flushes)
 		(void)fprintf(output, "Each burst of %u ends with a %s, for %s\n", plan->burst,
 			      flush_method(session), placement_name(session));
-	(void)fprintf(output, "%s: RC %s on %s, MTU %u, %u QP%s%s\n%10s %11s", plan->test,
-		      operations[plan->opcode], session->device->attr.model, session->mtu,
-		      plan->qps, plan->qps > 1 ? "s" : "",
+	(void)fprintf(output, "%s: %s %s on %s, MTU %u, %u QP%s", plan->test,
+		      session->transport->title, operations[plan->opcode],
+		      session->device->attr.model, plan->mtu, plan->qps, plan->qps > 1 ? "s" : "");
+	if (plan->idle_qps > 0)
+		(void)fprintf(output, " and %u idle", plan->idle_qps);
+	(void)fprintf(output, "%s%s%s\n%10s %11s", plan->srq ? ", one SRQ" : "",
+		      plan->dma_lkey ? ", the DMA lkey" : "",
 		      plan->verify ? ", every byte checked" : "", "size", "messages");
 	if (session->test->kind == TEST_LATENCY) {
 		for (size_t i = 0; i < RTE_DIM(quantiles); i++)
@@ -175,7 +185,8 @@ static void print_heading(const struct session *session)
 	} else {
 		(void)fprintf(output, " %6s %12s %9s", "depth", "msg/s", "Gb/s");
 	}
-	(void)fprintf(output, " %11s %6s\n", "retransmits", "errors");
+	(void)fprintf(output, " %11s %6s\n", session->transport->reliable ? "retransmits" : "lost",
+		      "errors");
 }
 
 static void print_row(const struct session *session, const struct result *result)
@@ -192,7 +203,9 @@ static void print_row(const struct session *session, const struct result *result
 		(void)fprintf(output, " %6u %12.0f %9.3f", session->plan.depth,
 			      message_rate(result), gigabits(session, result));
 	}
-	if (result->retransmits >= 0)
+	if (!session->transport->reliable)
+		(void)snprintf(retransmits, sizeof(retransmits), "%" PRIu64, result->lost);
+	else if (result->retransmits >= 0)
 		(void)snprintf(retransmits, sizeof(retransmits), "%" PRId64, result->retransmits);
 	(void)fprintf(output, " %11s %6" PRIu64 "\n", retransmits, result->errors);
 	if (result->local_msg_per_s > 0)

@@ -14,6 +14,9 @@ struct result {
 	double seconds;
 	double next_progress;
 	uint64_t messages;
+	uint64_t lost;       /* of those messages, on an unreliable transport */
+	uint64_t lost_ticks; /* spent waiting for them, in a latency test */
+	uint64_t duplicates;
 	int64_t retransmits; /* of both ends; -1 if neither counts them */
 	uint64_t errors;
 	double local_msg_per_s;       /* or 0 */

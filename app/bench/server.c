@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "arrivals.h"
 #include "ends.h"
 #include "flush.h"
 #include "monitor.h"
@@ -29,7 +30,12 @@ static int serve_plan(const struct options *options, struct session *session)
 	if (status != 0 ||
 	    channel_receive(session->channel, MESSAGE_FINISHED, &messages, sizeof(messages)) != 0)
 		return -1;
-	verify_totals(session, messages);
+	if (session->transport->reliable)
+		verify_totals(session, messages);
+	else if (!session->test->echoed && arrivals_await_stragglers(session, messages) != 0)
+		return -1;
+	totals.received = arrivals_total(session);
+	totals.duplicates = session->duplicates;
 	if (flush_measure_locally(session, seconds_now() - started, &totals.local_msg_per_s) != 0)
 		return -1;
 	totals.errors = session->errors;
@@ -59,8 +65,6 @@ static int serve_plans(const struct options *options, struct device *device,
 			return -1;
 		if (session.plan.test[0] == '\0')
 			return 0;
-		if (device_wait_link(device, options) != 0)
-			return -1;
 		status = serve_plan(options, &session);
 		session_close(&session);
 		if (status != 0)
@@ -86,7 +90,10 @@ static int talk(const struct options *options, struct device *device, struct cha
 	if (!options->pair &&
 	    (channel_listen(channel, device, options) != 0 || channel_greet(channel) != 0))
 		return -1;
-	if (channel_send(channel, MESSAGE_OFFER, &offer, sizeof(offer)) != 0)
+	if (channel_send(channel, MESSAGE_OFFER, &offer, sizeof(offer)) != 0 ||
+	    channel_receive(channel, MESSAGE_READY, NULL, 0) != 0 ||
+	    device_wait_link(device, options) != 0 ||
+	    channel_send(channel, MESSAGE_MTU, &device->attr.mtu, sizeof(device->attr.mtu)) != 0)
 		return -1;
 	return serve_plans(options, device, channel);
 }

@@ -11,6 +11,7 @@
 #include "channel.h"
 #include "device.h"
 #include "plan.h"
+#include "sequence.h"
 
 #define POLL_BURST 64
 #define STEPS_BETWEEN_TENDING 64
@@ -19,36 +20,44 @@
 #define ECHO_OUT_SLOT 0
 #define ECHO_IN_SLOT 1
 #define ECHO_SIGNAL_EVERY 16
+#define ECHO_QUEUE_DEPTH 128
+#define ECHO_MOST_UNACKNOWLEDGED 96
 
 /* One QP, with its share of the buffers. Messages are numbered from 0 on each lane. */
 struct lane {
 	struct sluice_qp *qp;
+	struct sluice_send *requests;   /* a prebuilt burst, then its marker */
+	struct sluice_flusher *flusher; /* on the client of a flush test */
+	struct sluice_srq *srq;         /* its own or the session's, or NULL */
 	uint64_t posted;
 	uint64_t completed;
-	uint64_t received;
-	uint64_t receives_posted;
+	uint64_t received; /* without duplicates */
 	uint32_t receives_owed;
-	uint32_t rkey;
-	uint64_t remote_slots;
+	uint32_t peer_qpn;
 	char *slots;
-	struct sluice_send *requests; /* a prebuilt burst, then its marker */
-	struct sluice_sge *sges;
-	struct sluice_flusher *flusher; /* on the client of a flush test */
+	uint64_t remote_slots;
+	struct sluice_sge *sges;  /* NULL if it uses the first lane's requests */
+	struct sluice_qp *target; /* XRC and DC receive on a QP apart */
+	struct sluice_ah *peer;   /* UD and DC name it in each request */
+	struct sequence sequence; /* of arrivals, on an unreliable transport */
 };
 
 struct session {
 	struct plan plan;
 	const struct test *test;
+	const struct transport *transport;
 	struct device *device;
 	struct channel *channel;
 	bool server;
 	const char *folder; /* for a persistent region; NULL for the default */
 
 	struct sluice_cq *cq;
-	struct lane *lanes;
+	struct sluice_xrcd *xrcd;
+	struct sluice_srq *srq; /* with --srq */
+	struct lane *lanes;     /* the idle ones come last */
 	struct region region;
 	uint32_t lkey;
-	uint32_t mtu;
+	uint32_t grh_bytes; /* before each message that is received */
 	bool inlined;
 	bool marked; /* each burst of WRITEs ends with an empty SEND, for the server to check them
 		      */
@@ -58,6 +67,7 @@ struct session {
 	uint32_t receives; /* kept posted on each lane, by an end that receives */
 
 	uint64_t errors;
+	uint64_t duplicates;
 	uint32_t steps;
 	uint32_t idle_steps;
 	uint32_t patience; /* idle steps before the CPU is offered to others */
@@ -72,8 +82,17 @@ struct session {
 int session_open(struct session *session);
 void session_close(struct session *session);
 
-/* Gives the receives that are owed back to the queue. */
-int lane_replenish(struct session *session, struct lane *lane);
+/* What the peer may do to this end's QPs and region. */
+uint32_t session_rights(const struct session *session);
+bool session_receives_here(const struct session *session);
+
+/* queues.c */
+int queues_create(struct session *session);
+/* Swaps endpoints and slots with the peer, and fills in what a request needs to reach it. */
+int queues_connect(struct session *session, struct lane *lane,
+		   const struct sluice_flush_region *slots, struct sluice_send *request);
+void queues_destroy(struct session *session);
+
 int session_fail_completion(struct session *session, const struct sluice_completion *completion);
 int session_fail_call(struct session *session, const char *action, int error);
 

@@ -74,11 +74,12 @@ static int create_region(struct target *target, uint32_t access, const char *fol
 static int set_up(struct target *target, const struct options *options,
 		  const struct sluice_endpoint *peer)
 {
+	const struct transport *transport = &transports[transport_find(options->transport)];
 	struct sluice_cq_attr cq_attr = { .flags = SLUICE_CQ_SINGLE_THREADED };
 	struct sluice_qp_attr attr = { .flags = SLUICE_QP_SINGLE_THREADED,
+				       .transport = transport->sender,
 				       .recv_depth = RECEIVES,
-				       .access = SLUICE_ACCESS_REMOTE_WRITE |
-						 SLUICE_ACCESS_REMOTE_READ };
+				       .access = SLUICE_ACCESS_REMOTE_WRITE };
 	struct sluice_qp_params params = { .mask = options->mtu != NOT_GIVEN ? SLUICE_QP_PARAM_MTU
 									     : 0,
 					   .mtu = (uint32_t)options->mtu };
@@ -86,9 +87,10 @@ static int set_up(struct target *target, const struct options *options,
 
 	if (device_open(device, options, NULL, true) != 0 || device_wait_link(device, options) != 0)
 		return -1;
-	if (device->attr.capabilities & SLUICE_CAP_ATOMIC)
+	if (transport->reliable && (device->attr.capabilities & SLUICE_CAP_ATOMIC))
 		attr.access |= SLUICE_ACCESS_REMOTE_ATOMIC;
-	attr.access |= flush_rights(device);
+	if (transport->reliable)
+		attr.access |= SLUICE_ACCESS_REMOTE_READ | flush_rights(device);
 	if (create_region(target, attr.access, options->folder) != 0 ||
 	    region_create(&target->inbox, device,
 			  RTE_MAX(target->size, (uint64_t)LEAST_RECEIVE_BYTES),

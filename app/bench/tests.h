@@ -44,6 +44,8 @@ int bandwidth_drive(struct session *session, uint64_t count, struct result *resu
 int latency_drive(struct session *session, uint64_t count, struct result *result);
 int passive_serve(struct session *session);
 int echo_serve(struct session *session);
+int unreliable_latency_drive(struct session *session, uint64_t count, struct result *result);
+int unreliable_echo_serve(struct session *session);
 int target_run(const struct options *options);
 int chain_check(const struct options *options);
 int chain_run(const struct options *options);

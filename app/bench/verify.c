@@ -9,6 +9,8 @@
 #define WORD_BYTES sizeof(uint64_t)
 #define WORD_STEP UINT64_C(0xd1342543de82ef95)
 
+#define MOST_LAPS 64
+
 #define MISMATCH(session, ...) \
 	do { \
 		if ((session)->errors++ == 0) \
@@ -39,19 +41,45 @@ void verify_fill(const struct session *session, const struct lane *lane, uint64_
 	fill(data, bytes, first_word(session, lane, message), 0);
 }
 
-void verify_check(struct session *session, const struct lane *lane, uint64_t message,
-		  const char *data, size_t bytes)
+/* The offset of the first word that differs, or the length. */
+static size_t find_mismatch(const char *data, size_t bytes, uint64_t word)
 {
-	uint64_t word = first_word(session, lane, message);
 	size_t offset = 0;
 
 	for (; offset + WORD_BYTES <= bytes && memcmp(data + offset, &word, WORD_BYTES) == 0;
 	     offset += WORD_BYTES)
 		word += WORD_STEP;
-	if (offset + WORD_BYTES <= bytes || memcmp(data + offset, &word, bytes - offset) != 0)
+	if (offset + WORD_BYTES > bytes && memcmp(data + offset, &word, bytes - offset) == 0)
+		return bytes;
+	return offset;
+}
+
+void verify_check(struct session *session, const struct lane *lane, uint64_t message,
+		  const char *data, size_t bytes)
+{
+	size_t offset = find_mismatch(data, bytes, first_word(session, lane, message));
+
+	if (offset < bytes)
 		MISMATCH(session,
 			 "message %" PRIu64 " of QP %td is wrong in the 8 bytes at offset %zu",
 			 message, lane - session->lanes, offset);
+}
+
+bool verify_is_overwritten(const struct session *session, const struct lane *lane, uint64_t message,
+			   const char *data)
+{
+	size_t bytes = session->plan.size;
+	size_t offset = find_mismatch(data, bytes, first_word(session, lane, message));
+
+	for (int lap = 1; offset < bytes && lap <= MOST_LAPS; lap++) {
+		uint64_t later =
+			first_word(session, lane, message + (uint64_t)lap * session->receives);
+
+		if (find_mismatch(data + offset, bytes - offset,
+				  later + offset / WORD_BYTES * WORD_STEP) > 0)
+			return true;
+	}
+	return false;
 }
 
 void verify_fill_for_reads(const struct session *session, const struct lane *lane)
@@ -74,7 +102,8 @@ void verify_prepare(const struct session *session, struct lane *lane, struct slu
 		lane->sges[request - lane->requests].address = slot;
 		request->remote_address = lane->remote_slots + remote_slot * session->stride;
 		request->imm = (uint32_t)message;
-		request->compare = message * ATOMIC_STEP;
+		if (plan_is_atomic(plan))
+			request->compare = message * ATOMIC_STEP;
 		if (plan->opcode == SLUICE_OP_COMPARE_SWAP)
 			request->swap_or_add = request->compare + ATOMIC_STEP;
 		/* A buffer that is to be fetched into starts with every bit wrong. */
@@ -105,17 +134,16 @@ void verify_completed(struct session *session, const struct lane *lane, uint32_t
 	}
 }
 
-void verify_notice(struct session *session, const struct lane *lane,
+void verify_notice(struct session *session, uint64_t message,
 		   const struct sluice_completion *completion)
 {
 	bool has_imm = completion->flags & SLUICE_COMPLETION_IMM;
 
-	if (completion->length != session->plan.size)
-		MISMATCH(session, "message %" PRIu64 " has %u bytes", lane->received,
-			 completion->length);
+	if (completion->length != session->grh_bytes + session->plan.size)
+		MISMATCH(session, "message %" PRIu64 " has %u bytes", message, completion->length);
 	if (has_imm != plan_has_imm(&session->plan) ||
-	    (has_imm && completion->imm != (uint32_t)lane->received))
-		MISMATCH(session, "message %" PRIu64 " has the wrong immediate", lane->received);
+	    (has_imm && completion->imm != (uint32_t)message))
+		MISMATCH(session, "message %" PRIu64 " has the wrong immediate", message);
 }
 
 void verify_totals(struct session *session, uint64_t messages)

@@ -14,14 +14,18 @@ void verify_fill(const struct session *session, const struct lane *lane, uint64_
 void verify_check(struct session *session, const struct lane *lane, uint64_t message,
 		  const char *data, size_t bytes);
 
+/* Whether a later WRITE to the same slot explains a message's first wrong bytes. */
+bool verify_is_overwritten(const struct session *session, const struct lane *lane, uint64_t message,
+			   const char *data);
+
 /* The client: makes these requests the lane's next messages, and checks them once complete. */
 void verify_prepare(const struct session *session, struct lane *lane, struct sluice_send *requests,
 		    uint32_t count);
 void verify_completed(struct session *session, const struct lane *lane, uint32_t count);
 
 void verify_fill_for_reads(const struct session *session, const struct lane *lane);
-/* Checks the length and the immediate that came with the lane's next message. */
-void verify_notice(struct session *session, const struct lane *lane,
+/* Checks the length and the immediate that came with a message. */
+void verify_notice(struct session *session, uint64_t message,
 		   const struct sluice_completion *completion);
 /* The server, at the end: exactly so many messages must have had their effect. */
 void verify_totals(struct session *session, uint64_t messages);

@@ -71,6 +71,40 @@ static void an_atomic_done_twice_is_a_mismatch(void **state)
 	assert_int_equal(session.errors, 1);
 }
 
+static void losses_and_duplicates_are_told_apart(void **state)
+{
+	static const struct {
+		uint32_t imm;
+		bool is_new;
+	} arrivals[] = { { UINT32_MAX, true }, { UINT32_MAX, false }, { 1, true },  { 0, true },
+			 { 0, false },         { 100, true },         { 37, true }, { 1, false } };
+	struct sequence sequence = { .end = UINT32_MAX - 5 };
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(arrivals) / sizeof(*arrivals); i++)
+		assert_int_equal(
+			sequence_add(&sequence, sequence_number(&sequence, arrivals[i].imm)),
+			arrivals[i].is_new);
+	assert_int_equal(sequence.end, (UINT64_C(1) << 32) + 101);
+}
+
+static void only_a_later_write_excuses_wrong_bytes(void **state)
+{
+	struct lane lane = { 0 };
+	struct session session = { .plan.size = MESSAGE_BYTES, .lanes = &lane, .receives = 4 };
+	char data[MESSAGE_BYTES];
+
+	(void)state;
+	verify_fill(&session, &lane, 5, data, sizeof(data));
+	assert_false(verify_is_overwritten(&session, &lane, 5, data));
+	data[9] ^= 1;
+	assert_false(verify_is_overwritten(&session, &lane, 5, data));
+	verify_fill(&session, &lane, 6, data, 16);
+	assert_false(verify_is_overwritten(&session, &lane, 5, data));
+	verify_fill(&session, &lane, 13, data, 16);
+	assert_true(verify_is_overwritten(&session, &lane, 5, data));
+}
+
 static void percentiles_are_within_a_bucket(void **state)
 {
 	static struct histogram histogram;
@@ -91,6 +125,8 @@ int main(void)
 		cmocka_unit_test(any_wrong_byte_is_a_mismatch),
 		cmocka_unit_test(a_fetch_that_brings_nothing_is_a_mismatch),
 		cmocka_unit_test(an_atomic_done_twice_is_a_mismatch),
+		cmocka_unit_test(losses_and_duplicates_are_told_apart),
+		cmocka_unit_test(only_a_later_write_excuses_wrong_bytes),
 		cmocka_unit_test(percentiles_are_within_a_bucket),
 	};
 

@@ -258,8 +258,8 @@ int hca_key_create(struct hca *hca, uint8_t *in, size_t in_bytes, uint32_t *key)
 int hca_key_destroy(struct hca *hca, uint32_t key);
 int hca_pd_create(struct sluice_device *device, struct sluice_pd **pd);
 int hca_pd_destroy(struct sluice_pd *pd);
-int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
-		    struct sluice_mr **mr);
+int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint64_t start,
+		    uint32_t access, struct sluice_mr **mr);
 int hca_mr_deregister(struct sluice_mr *mr);
 
 /* keys.c */

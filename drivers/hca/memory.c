@@ -97,7 +97,7 @@ int hca_pd_destroy(struct sluice_pd *pd)
  */
 static unsigned int page_shift_of(const struct hca_mr *mr)
 {
-	uint64_t first = (uintptr_t)mr->address;
+	uint64_t first = mr->public.address;
 	unsigned int covering = rte_fls_u64(first ^ (first + mr->length - 1));
 	unsigned int shared = rte_bsf64((first ^ mr->iova) | UINT64_C(1) << MOST_PAGE_SHIFT);
 
@@ -145,7 +145,7 @@ static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
 		return FAIL(ENOMEM, "no memory to list the %zu pages of a region", pages);
 	uint8_t *context = hca_key_describe(in, mr->public.pd, HW_MKEY_PAGE_LIST);
 
-	hca_key_describe_range(context, (uintptr_t)mr->address, mr->length, access);
+	hca_key_describe_range(context, mr->public.address, mr->length, access);
 	context[HW_EXTENSION_MKEY_FLUSH_BYTE] = hca_flush_rights(access);
 	HW_SET(mkc, context, log_page_size, shift);
 	HW_SET(mkc, context, translations_octword_size, octwords);
@@ -163,15 +163,17 @@ static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
 	return error;
 }
 
-int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
-		    struct sluice_mr **result)
+int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint64_t start,
+		    uint32_t access, struct sluice_mr **result)
 {
 	struct hca *hca = hca_of(pd->device);
 	struct hca_mr *mr = malloc(sizeof(*mr));
 
 	if (mr == NULL)
 		return FAIL(ENOMEM, "no memory for a region");
-	*mr = (struct hca_mr){ .public.pd = pd, .address = address, .length = length };
+	*mr = (struct hca_mr){ .public = { .pd = pd, .address = start },
+			       .address = address,
+			       .length = length };
 	int error = hca->bus->ops->dma_map(hca->bus, address, length,
 					   (access & SLUICE_ACCESS_LOCAL_WRITE) != 0, &mr->iova);
 

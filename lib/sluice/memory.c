@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <inttypes.h>
+
 #include "class.h"
+
+#define SMALLEST_PAGE 4096u
 
 int sluice_pd_create(struct sluice_device *device, struct sluice_pd **pd)
 {
@@ -48,6 +52,12 @@ uint32_t sluice_pd_lkey(const struct sluice_pd *pd)
 int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 		       struct sluice_mr **mr)
 {
+	return sluice_mr_register_at(pd, address, length, (uintptr_t)address, access, mr);
+}
+
+int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, uint64_t iova,
+			  uint32_t access, struct sluice_mr **mr)
+{
 	if (pd == NULL || mr == NULL)
 		return FAIL_NULL("pd and mr");
 	struct sluice_device *device = pd->device;
@@ -64,13 +74,19 @@ int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint3
 	if (length > INTPTR_MAX || (uintptr_t)address > INTPTR_MAX - length)
 		return FAIL(EFAULT, "%zu bytes at %p pass the end of memory: check the length",
 			    length, address);
+	if ((iova ^ (uintptr_t)address) % SMALLEST_PAGE != 0 || iova > UINT64_MAX - length)
+		return FAIL(EINVAL,
+			    "iova %#" PRIx64
+			    " cannot name %zu bytes at %p: give it the same offset "
+			    "in a page, and room for them",
+			    iova, length, address);
 	if ((access & (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_ATOMIC)) != 0)
 		access |= SLUICE_ACCESS_LOCAL_WRITE;
 	class_lock(device);
-	error = device->ops->mr_register(pd, address, length, access, mr);
+	error = device->ops->mr_register(pd, address, length, iova, access, mr);
 	if (error == 0) {
 		(*mr)->pd = pd;
-		(*mr)->address = (uintptr_t)address;
+		(*mr)->address = iova;
 		(*mr)->length = length;
 		(*mr)->access = access;
 		pd->mrs++;

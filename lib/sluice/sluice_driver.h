@@ -226,8 +226,8 @@ struct sluice_ops {
 
 	int (*pd_create)(struct sluice_device *device, struct sluice_pd **pd);
 	int (*pd_destroy)(struct sluice_pd *pd);
-	int (*mr_register)(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
-			   struct sluice_mr **mr);
+	int (*mr_register)(struct sluice_pd *pd, void *address, size_t length, uint64_t start,
+			   uint32_t access, struct sluice_mr **mr);
 	int (*mr_deregister)(struct sluice_mr *mr);
 	int (*mr_create_fast)(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr);
 	/* Called without the lock. The region has its new keys and range. */

@@ -163,6 +163,36 @@ static void counters_count_requests(void **state)
 	assert_refused(sluice_device_counter(f->device, "nothing", &writes), ENOENT, "nothing");
 }
 
+static void a_region_can_be_named_by_another_address(void **state)
+{
+	struct fixture *f = *state;
+	const uint32_t length = 3 * 4096;
+	uint8_t *target = f->b.memory + 5000;
+	const uint64_t in_page = (uintptr_t)target % 4096;
+	const uint64_t iovas[] = { in_page, (1u << 30) - 4096 + in_page,
+				   (UINT64_C(1) << 63) + in_page };
+	struct sluice_sge sge = end_sge(&f->a, 0, length - 7);
+	struct sluice_send write = fixture_request(f, SLUICE_OP_WRITE, 1, &sge);
+	struct sluice_mr *mr;
+
+	assert_refused(sluice_mr_register_at(f->pd, target, length, in_page + 1, 0, &mr), EINVAL,
+		       "same offset");
+	assert_refused(sluice_mr_register_at(f->pd, target, length, in_page - 4096, 0, &mr), EINVAL,
+		       "room");
+	for (size_t i = 0; i < COUNT_OF(iovas); i++) {
+		assert_ok(sluice_mr_register_at(f->pd, target, length, iovas[i],
+						SLUICE_ACCESS_REMOTE_WRITE, &mr));
+		fill_pattern(f->a.memory, length, i);
+		write.remote_address = iovas[i] + 7;
+		write.rkey = sluice_mr_rkey(mr);
+		post_one(f->a.qp, write);
+		expect_completion(f, f->a.cq, 1, SLUICE_SUCCESS);
+		assert_true(is_zero(target, 7));
+		assert_memory_equal(target + 7, f->a.memory, length - 7);
+		assert_ok(sluice_mr_deregister(mr));
+	}
+}
+
 int test_objects(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -170,6 +200,7 @@ int test_objects(void)
 		FIXTURE_TEST(bad_attributes_are_refused_by_name),
 		FIXTURE_TEST(structures_may_be_older_or_newer),
 		FIXTURE_TEST(bad_memory_is_refused),
+		FIXTURE_TEST(a_region_can_be_named_by_another_address),
 		FIXTURE_TEST(stack_heap_and_unaligned_memory_can_be_registered),
 		FIXTURE_TEST(addresses_come_and_go_and_carry_traffic),
 		FIXTURE_TEST(counters_count_requests),

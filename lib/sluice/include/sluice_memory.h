@@ -52,6 +52,13 @@ enum sluice_access {
 int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 		       struct sluice_mr **mr);
 
+/**
+ * The same, but requests, local and remote, name its first byte by iova. That must have the
+ * address's offset in a page of 4096 bytes, or the result is -EINVAL.
+ */
+int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, uint64_t iova,
+			  uint32_t access, struct sluice_mr **mr);
+
 /** Once this returns, the device no longer touches the memory. */
 int sluice_mr_deregister(struct sluice_mr *mr);
 

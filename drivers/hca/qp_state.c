@@ -99,7 +99,7 @@ static void describe_responder(const struct hca *hca, uint8_t *context, const st
 	HW_SET(qpc, context, mtu, hca_mtu_code(params->mtu));
 	HW_SET(qpc, context, log_msg_max, HCA_CAP(hca, log_max_msg));
 	HW_SET(ads, path, vhca_port_num, HCA_PORT);
-	HW_SET(ads, path, src_addr_index, qp->attr.address_index);
+	HW_SET(ads, path, src_addr_index, params->address_index);
 	/* Each of its requests has the rest. */
 	if (class_is_dc(&qp->attr))
 		return;

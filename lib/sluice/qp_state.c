@@ -19,11 +19,12 @@ static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 by
 #define PARAM(name) SLUICE_QP_PARAM_##name
 #define ANY_TIME_PARAMS (PARAM(ACCESS) | PARAM(RNR_TIMER) | PARAM(QKEY))
 #define PATH_PARAMS (PARAM(MTU) | PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT))
-#define RTR_PARAMS (ANY_TIME_PARAMS | PATH_PARAMS | PARAM(REMOTE) | PARAM(RESPONDER_DEPTH))
+#define PEER_PARAMS (PARAM(REMOTE) | PARAM(ADDRESS_INDEX))
+#define RTR_PARAMS (ANY_TIME_PARAMS | PATH_PARAMS | PEER_PARAMS | PARAM(RESPONDER_DEPTH))
 #define RTS_PARAMS \
 	(ANY_TIME_PARAMS | PARAM(SEND_PSN) | PARAM(INITIATOR_DEPTH) | PARAM(ACK_TIMEOUT) | \
 	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
-#define ALL_PARAMS ((PARAM(QKEY) << 1) - 1)
+#define ALL_PARAMS ((PARAM(ADDRESS_INDEX) << 1) - 1)
 
 static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR" };
 
@@ -56,7 +57,7 @@ static uint32_t params_of_transport(const struct sluice_qp *qp)
 	if (qp->attr.transport == SLUICE_TRANSPORT_UD)
 		return PARAM(QKEY) | PARAM(SEND_PSN);
 	if (qp->attr.transport == SLUICE_TRANSPORT_UC)
-		return PATH_PARAMS | PARAM(ACCESS) | PARAM(REMOTE) | PARAM(SEND_PSN);
+		return PATH_PARAMS | PARAM(ACCESS) | PEER_PARAMS | PARAM(SEND_PSN);
 	if (qp->attr.transport == SLUICE_TRANSPORT_DC_TARGET)
 		return PATH_PARAMS | PARAM(ACCESS) | PARAM(RNR_TIMER);
 	if (qp->attr.transport == SLUICE_TRANSPORT_DC_INITIATOR)
@@ -134,13 +135,14 @@ void class_qp_forget_params(struct sluice_qp *qp)
 		.retries = MAX_RETRIES,
 		.rnr_retries = MAX_RETRIES,
 		.qkey = qp->attr.qkey,
+		.address_index = qp->attr.address_index,
 	};
 }
 
-static int check_remote(const struct sluice_qp *qp, const struct sluice_endpoint *remote)
+static int check_remote(const struct sluice_qp *qp, uint32_t address_index,
+			const struct sluice_endpoint *remote)
 {
-	if (class_check_peer(qp->pd->device, qp->attr.address_index, &remote->gid, remote->mac) !=
-	    0)
+	if (class_check_peer(qp->pd->device, address_index, &remote->gid, remote->mac) != 0)
 		return -EINVAL;
 	if (remote->mtu != 0 && !class_mtu_is_valid(remote->mtu))
 		return FAIL(EINVAL, "the peer's MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
@@ -161,7 +163,7 @@ static int take_remote(const struct sluice_qp *qp, const struct sluice_endpoint 
 	if (remote->responder_depth != 0)
 		params->initiator_depth =
 			RTE_MIN(device->max_initiator_depth, remote->responder_depth);
-	return check_remote(qp, remote);
+	return check_remote(qp, params->address_index, remote);
 }
 
 static int check_params(const struct sluice_qp *qp, const struct sluice_qp_params *params)
@@ -206,14 +208,14 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 {
 	int error = class_check_bits("the parameter mask", given->mask, ALL_PARAMS);
 
-	if (error == 0)
-		error = class_check_bits("the parameters' reserved field", given->reserved, 0);
 	if (error == 0 && (given->mask & ~params_of_transport(qp)) != 0)
 		error = FAIL(EINVAL,
 			     "this transport does not take mask bits %#x: see enum sluice_qp_param",
 			     given->mask & ~params_of_transport(qp));
 	*params = qp->params;
 	params->mask = given->mask;
+	if ((given->mask & PARAM(ADDRESS_INDEX)) != 0)
+		params->address_index = given->address_index;
 	if (error == 0 && (given->mask & PARAM(REMOTE)) != 0)
 		error = take_remote(qp, &given->remote, params);
 	if (error != 0)
@@ -255,6 +257,9 @@ static int transition(struct sluice_qp *qp, enum sluice_qp_state state,
 	qp->params = params;
 	qp->attr.access = params.access;
 	qp->attr.qkey = params.qkey;
+	qp->pd->device->addresses[qp->attr.address_index].users--;
+	qp->pd->device->addresses[params.address_index].users++;
+	qp->attr.address_index = params.address_index;
 	qp->state = state;
 	if (state == SLUICE_QP_RESET)
 		class_qp_forget_params(qp);

@@ -120,6 +120,30 @@ static void a_refused_connect_leaves_the_qp_as_it_was(void **state)
 	assert_int_equal(sluice_qp_query(f->a.qp, NULL, NULL), SLUICE_QP_RESET);
 }
 
+static void the_address_can_be_chosen_when_connecting(void **state)
+{
+	struct fixture *f = *state;
+	int index = sluice_address_add(f->device, "192.0.2.77");
+	struct sluice_qp_params params = { .mask = SLUICE_QP_PARAM_ADDRESS_INDEX,
+					   .address_index = index + 1 };
+	struct sluice_endpoint of_a, of_b;
+
+	reset_both(f);
+	assert_ok(sluice_qp_endpoint(f->a.qp, &of_a));
+	assert_ok(sluice_qp_endpoint(f->b.qp, &of_b));
+	assert_ok(sluice_address_query(f->device, index, &of_a.gid));
+	of_b.gid = of_a.gid;
+	assert_refused(sluice_qp_connect(f->a.qp, &of_b, &params), EINVAL, "address");
+	params.address_index = index;
+	assert_ok(sluice_qp_connect(f->a.qp, &of_b, &params));
+	assert_ok(sluice_qp_connect(f->b.qp, &of_a, &params));
+	post_one(f->a.qp, empty_write);
+	expect_completion(f, f->a.cq, empty_write.id, SLUICE_SUCCESS);
+	assert_int_equal(sluice_address_remove(f->device, index), -EBUSY);
+	fixture_pair(f, NULL, NULL, NULL);
+	assert_ok(sluice_address_remove(f->device, index));
+}
+
 int test_states(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -128,6 +152,7 @@ int test_states(void)
 		FIXTURE_TEST(reset_drops_everything_and_the_qp_connects_again),
 		FIXTURE_TEST(connect_settles_on_what_both_ends_can_do),
 		FIXTURE_TEST(a_refused_connect_leaves_the_qp_as_it_was),
+		FIXTURE_TEST(the_address_can_be_chosen_when_connecting),
 	};
 
 	return FIXTURE_RUN("states", tests);

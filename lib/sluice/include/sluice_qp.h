@@ -160,6 +160,8 @@ enum sluice_qp_param {
 	SLUICE_QP_PARAM_RNR_RETRIES = 1 << 11,
 	SLUICE_QP_PARAM_QKEY =
 		1 << 12, /**< To INIT, RTR or RTS. UD takes only this and SEND_PSN. */
+	/** To RTR. It replaces the one that the QP was made with. */
+	SLUICE_QP_PARAM_ADDRESS_INDEX = 1 << 13,
 };
 
 struct sluice_qp_params {
@@ -177,7 +179,7 @@ struct sluice_qp_params {
 	uint8_t retries;         /**< 0 to 7. Default 7. */
 	uint8_t rnr_retries;     /**< 0 to 6, or 7, the default, for no limit. */
 	uint32_t qkey;
-	uint32_t reserved;
+	uint32_t address_index;
 };
 
 int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *remote,

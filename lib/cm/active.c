@@ -29,10 +29,11 @@ static void compose_req(struct sluice_connection *connection, const struct sluic
 			const struct sluice_cm_params *given)
 {
 	const struct sluice_qp_params *params = &connection->params;
-	struct cm_message *req = cm_compose(connection, CM_REQ);
+	struct cm_message *req =
+		cm_compose(connection, connection->is_lookup ? CM_SIDR_REQ : CM_REQ);
 
 	cm_write_offer(connection, req);
-	req->service = CM_TCP_SERVICES + connection->peer_port;
+	req->service = cm_service(given->flags, connection->peer_port);
 	req->transport = CM_TRANSPORT_RC;
 	req->remote_timeout = req->local_timeout = timeout_code(connection->timeout_ms);
 	req->cm_retries = connection->attempts - 1;
@@ -59,7 +60,8 @@ static int find_path(struct sluice_connection *connection)
 	struct sluice_neigh *neigh = connection->cm->neigh;
 	int result = sluice_neigh_resolve(neigh, peer->address_index, &peer->gid, peer->mac);
 
-	if (result != 0 || (connection->params.mask & SLUICE_QP_PARAM_MTU) != 0)
+	if (result != 0 || connection->is_lookup ||
+	    (connection->params.mask & SLUICE_QP_PARAM_MTU) != 0)
 		return result;
 	result = sluice_neigh_path_mtu(neigh, peer->address_index, &peer->gid);
 	if (result > 0)
@@ -109,9 +111,9 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 	struct cm_choices choices;
 	struct sluice_gid local;
 
-	if (cm == NULL || qp == NULL || address == NULL || result == NULL)
-		return FAIL_NULL("cm, qp, address and connection");
-	int error = cm_read_choices(cm, qp, false, params, size, qp_params_size, &choices);
+	if (cm == NULL || address == NULL || result == NULL)
+		return FAIL_NULL("cm, address and connection");
+	int error = cm_read_choices(cm, qp, NULL, params, size, qp_params_size, &choices);
 
 	if (error != 0)
 		return error;
@@ -130,7 +132,9 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 			    "max_connections",
 			    cm->slot_count);
 	connection->peer_port = port;
-	connection->local_port = FIRST_DYNAMIC_PORT | cm_random();
+	connection->local_port = choices.cm.local_port != 0 ? choices.cm.local_port
+							    : FIRST_DYNAMIC_PORT | cm_random();
+	connection->is_lookup = (choices.cm.flags & SLUICE_CM_DATAGRAM) != 0;
 	cm_apply_choices(connection, qp, &choices);
 	compose_req(connection, &local, &choices.cm);
 	connection->patient_until = deadline_in(RESOLVE_MS);
@@ -142,8 +146,9 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 
 void cm_take_rep(struct sluice_connection *connection, const struct cm_message *rep)
 {
-	/* Our RTU or REJ was lost. */
-	if (connection->last.kind == CM_RTU || connection->last.kind == CM_REJ)
+	/* Our RTU or REJ was lost, or the peer must go on waiting for the program. */
+	if (connection->last.kind == CM_RTU || connection->last.kind == CM_REJ ||
+	    connection->state == CM_REP_TAKEN)
 		cm_send_last(connection);
 	if (connection->state != CM_REQ_SENT)
 		return;
@@ -159,11 +164,19 @@ void cm_take_rep(struct sluice_connection *connection, const struct cm_message *
 		cm_end(connection, SLUICE_CM_FAILED, error);
 		return;
 	}
-	cm_compose(connection, CM_RTU);
-	cm_send_last(connection);
 	cm_keep_private_data(connection, rep, SLUICE_CM_ACCEPT_BYTES);
-	cm_set_state(connection, CM_ESTABLISHED);
-	cm_raise(connection, SLUICE_CM_ESTABLISHED);
+	cm_set_state(connection, CM_REP_TAKEN);
+	if (connection->qp != NULL) {
+		sluice_cm_establish(connection);
+		return;
+	}
+	struct cm_message *mra = cm_compose(connection, CM_MRA);
+
+	mra->about = CM_ABOUT_REP;
+	mra->service_timeout = CM_SERVICE_TIMEOUT;
+	connection->attempts_left = 0;
+	cm_set_timer(connection, deadline_in(cm_timeout_ms(CM_SERVICE_TIMEOUT)));
+	cm_raise(connection, SLUICE_CM_RESPONSE);
 }
 
 bool cm_start_afresh(struct sluice_connection *connection, const struct cm_message *rej)

@@ -6,6 +6,9 @@
  *                                         +-> ESTABLISHED -> DREQ_SENT -> TIME_WAIT -> CLOSED
  *     passive:  REQ_TAKEN -> REP_SENT ----+
  *
+ * An active end whose QP the program connects waits for that in REP_TAKEN. A lookup goes from
+ * REQ_SENT or REQ_TAKEN to TIME_WAIT.
+ *
  * Any state may go straight to TIME_WAIT, in which a late copy of a message is known for what it
  * is. A connection is freed once it is both CLOSED and released.
  */
@@ -31,6 +34,7 @@ enum cm_state {
 	CM_RESOLVING,
 	CM_REQ_SENT,
 	CM_REQ_TAKEN,
+	CM_REP_TAKEN,
 	CM_REP_SENT,
 	CM_ESTABLISHED,
 	CM_DREQ_SENT,
@@ -52,6 +56,8 @@ struct cm_offer {
 	uint64_t guid;
 	uint32_t qpn;
 	uint32_t psn;
+	uint32_t qkey; /* of a lookup */
+	uint8_t rnr_retries;
 	uint8_t responder_depth;
 	uint8_t capabilities;
 };
@@ -62,10 +68,11 @@ struct sluice_connection {
 	TAILQ_ENTRY(sluice_connection) event_link; /* while events is not 0 */
 	struct sluice_cm *cm;
 	struct sluice_listener *listener; /* while its request is unanswered */
-	struct sluice_qp *qp;             /* NULL once the CM is done with it */
+	struct sluice_qp *qp; /* NULL if it is the program's, or the CM is done with it */
 	void *context;
 	enum cm_state state;
 	bool passive;
+	bool is_lookup;
 	bool released;
 	bool qp_connected;
 
@@ -138,6 +145,11 @@ static inline uint32_t cm_mtu_of_code(uint32_t code)
 	return 128u << code;
 }
 
+static inline uint64_t cm_service(uint32_t flags, uint16_t port)
+{
+	return ((flags & SLUICE_CM_DATAGRAM) != 0 ? CM_UDP_SERVICES : CM_TCP_SERVICES) + port;
+}
+
 /* connection.c */
 uint32_t cm_random(void);
 /* NULL if the manager has no room. */
@@ -175,7 +187,7 @@ int cm_work(struct sluice_cm *cm);
 
 /* listener.c */
 struct sluice_listener *cm_find_listener(struct sluice_cm *cm, uint32_t address_index,
-					 uint64_t service);
+					 const struct cm_message *request);
 
 /* queue_pair.c */
 struct cm_choices {
@@ -184,9 +196,9 @@ struct cm_choices {
 	uint32_t address_index;
 };
 /* Reads and checks the arguments of connect or accept, and changes nothing. */
-int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp, bool accepting,
-		    const struct sluice_cm_params *params, size_t size, size_t qp_params_size,
-		    struct cm_choices *choices);
+int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
+		    const struct sluice_connection *accepted, const struct sluice_cm_params *params,
+		    size_t size, size_t qp_params_size, struct cm_choices *choices);
 void cm_default_params(struct sluice_connection *connection);
 void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp,
 		      const struct cm_choices *choices);
@@ -202,6 +214,13 @@ bool cm_start_afresh(struct sluice_connection *connection, const struct cm_messa
 
 /* passive.c */
 void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm_message *req);
+
+/* lookup.c */
+/* Starts the answer to a lookup in a message that has its IDs. A reason of 0 accepts it. */
+void cm_write_answer(struct cm_message *answer, uint64_t service, enum sluice_cm_reason reason);
+/* Answers a lookup, which ends it. */
+void cm_accept_lookup(struct sluice_connection *connection, const struct sluice_cm_params *given);
+void cm_take_answer(struct sluice_connection *connection, const struct cm_message *answer);
 
 /* teardown.c */
 void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason reason,

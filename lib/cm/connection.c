@@ -7,6 +7,7 @@
 
 #include "cm.h"
 
+#define PSN_MASK 0xffffffu
 #define SLOT_BITS 16
 #define SLOT_MASK ((1u << SLOT_BITS) - 1)
 
@@ -61,6 +62,7 @@ struct sluice_connection *cm_connection_new(struct sluice_cm *cm, const struct c
 	connection->cm = cm;
 	connection->peer = *peer;
 	connection->local_id = slot;
+	connection->psn = cm_random() & PSN_MASK;
 	cm_renew_id(connection);
 	cm_default_params(connection);
 	cm->slots[slot] = connection;
@@ -99,6 +101,7 @@ struct sluice_connection *cm_find_request(struct sluice_cm *cm, const struct cm_
 
 	TAILQ_FOREACH (each, &cm->connections, link) {
 		if (each->passive && each->state != CM_CLOSED &&
+		    each->is_lookup == (message->kind == CM_SIDR_REQ) &&
 		    each->remote_id == message->local_id &&
 		    cm_same_gid(&each->peer.gid, &peer->gid))
 			return each;
@@ -159,6 +162,8 @@ void cm_refuse(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm
 				  .about = message->kind == CM_REQ ? CM_ABOUT_REQ : CM_ABOUT_REP,
 				  .reason = reason };
 
+	if (message->kind == CM_SIDR_REQ)
+		cm_write_answer(&rej, message->service, reason);
 	if (reason == SLUICE_CM_REASON_MTU) {
 		rej.detail = (uint64_t)cm_mtu_code(mtu) << CM_DETAIL_MTU_SHIFT;
 		rej.detail_bytes = 1;

@@ -56,6 +56,9 @@ static void take_event(struct sluice_connection *connection, struct sluice_cm_ev
 		.responder_depth = connection->params.responder_depth,
 		.initiator_depth = connection->params.initiator_depth,
 		.private_bytes = connection->private_bytes,
+		.peer_qpn = connection->offer.qpn,
+		.peer_qkey = connection->offer.qkey,
+		.peer_rnr_retries = connection->offer.rnr_retries,
 	};
 	memcpy(event->private_data, connection->private_data, connection->private_bytes);
 	connection->private_bytes = 0;

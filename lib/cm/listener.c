@@ -7,12 +7,14 @@
 #define ALL_ADDRESSES (-1)
 
 struct sluice_listener *cm_find_listener(struct sluice_cm *cm, uint32_t address_index,
-					 uint64_t service)
+					 const struct cm_message *request)
 {
+	uint32_t flags = request->kind == CM_SIDR_REQ ? SLUICE_CM_DATAGRAM : 0;
 	struct sluice_listener *each;
 
 	LIST_FOREACH (each, &cm->listeners, link) {
-		if (CM_TCP_SERVICES + each->port == service &&
+		if (each->attr.flags == flags &&
+		    cm_service(flags, each->port) == request->service &&
 		    (each->address_index == ALL_ADDRESSES ||
 		     each->address_index == (int)address_index))
 			return each;
@@ -43,15 +45,19 @@ static int check_listener(const struct sluice_listener *wanted)
 {
 	const struct sluice_listener *each;
 
+	if (class_check_bits("the listener's flags", wanted->attr.flags, SLUICE_CM_DATAGRAM) != 0 ||
+	    class_check_bits("the listener's reserved field", wanted->attr.reserved, 0) != 0)
+		return -EOPNOTSUPP;
 	if (wanted->port == 0)
 		return FAIL(EINVAL, "the port is 0: give 1 to 65535");
 	if (wanted->attr.mtu != 0 && !class_mtu_is_valid(wanted->attr.mtu))
 		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
 			    wanted->attr.mtu);
 	LIST_FOREACH (each, &wanted->cm->listeners, link) {
-		if (each->port == wanted->port && (each->address_index == wanted->address_index ||
-						   each->address_index == ALL_ADDRESSES ||
-						   wanted->address_index == ALL_ADDRESSES))
+		if (each->port == wanted->port && each->attr.flags == wanted->attr.flags &&
+		    (each->address_index == wanted->address_index ||
+		     each->address_index == ALL_ADDRESSES ||
+		     wanted->address_index == ALL_ADDRESSES))
 			return FAIL(EADDRINUSE, "port %u has a listener: choose another",
 				    each->port);
 	}

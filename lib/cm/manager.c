@@ -168,7 +168,7 @@ static void take_mra(struct sluice_connection *connection, const struct cm_messa
 static void take_message(struct sluice_cm *cm, struct cm_peer *peer,
 			 const struct cm_message *message)
 {
-	if (message->kind == CM_REQ) {
+	if (message->kind == CM_REQ || message->kind == CM_SIDR_REQ) {
 		take_req(cm, peer, message);
 		return;
 	}
@@ -180,6 +180,10 @@ static void take_message(struct sluice_cm *cm, struct cm_peer *peer,
 
 	if (connection == NULL)
 		take_stray(cm, peer, message);
+	else if (connection->is_lookup != (message->kind == CM_SIDR_REP))
+		return;
+	else if (connection->is_lookup)
+		cm_take_answer(connection, message);
 	else if (message->kind == CM_MRA)
 		take_mra(connection, message);
 	else if (message->kind == CM_REJ)

@@ -5,6 +5,7 @@ sluice_sources += files(
     'events.c',
     'gsi.c',
     'listener.c',
+    'lookup.c',
     'manager.c',
     'message.c',
     'passive.c',

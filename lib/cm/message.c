@@ -33,10 +33,10 @@ static const struct field fields[] = {
 	AT(ALL_KINDS, version, -22, 0, 8),
 	AT(ALL_KINDS, transaction, -16, 0, 64),
 	AT(ALL_KINDS, kind, -8, 0, 16),
-	AT(ALL_KINDS, local_id, 0, 0, 32),
-	AT(~KIND(REQ), remote_id, 4, 0, 32),
+	AT(~KIND(SIDR_REP), local_id, 0, 0, 32),
+	AT(~(KIND(REQ) | KIND(SIDR_REQ) | KIND(SIDR_REP)), remote_id, 4, 0, 32),
 
-	AT(KIND(REQ), service, 8, 0, 64),
+	AT(KIND(REQ) | KIND(SIDR_REQ), service, 8, 0, 64),
 	AT(KIND(REQ), guid, 16, 0, 64),
 	AT(KIND(REQ), qkey, 28, 0, 32),
 	AT(KIND(REQ), qpn, 32, 0, 24),
@@ -84,6 +84,21 @@ static const struct field fields[] = {
 	AT(KIND(REP), private_data, 36, 0, 8 * SLUICE_CM_ACCEPT_BYTES),
 
 	AT(KIND(DREQ), qpn, 8, 0, 24),
+
+	AT(KIND(SIDR_REQ), pkey, 4, 0, 16),
+	AT(KIND(SIDR_REQ), ip_header_version, 16, 0, 8),
+	AT(KIND(SIDR_REQ), ip_version, 17, 0, 4),
+	AT(KIND(SIDR_REQ), source_port, 18, 0, 16),
+	AT(KIND(SIDR_REQ), source_ip, 20, 0, 128),
+	AT(KIND(SIDR_REQ), destination_ip, 36, 0, 128),
+	AT(KIND(SIDR_REQ), private_data, 52, 0, 8 * SLUICE_CM_LOOKUP_BYTES),
+
+	AT(KIND(SIDR_REP), remote_id, 0, 0, 32),
+	AT(KIND(SIDR_REP), status, 4, 0, 8),
+	AT(KIND(SIDR_REP), qpn, 8, 0, 24),
+	AT(KIND(SIDR_REP), service, 12, 0, 64),
+	AT(KIND(SIDR_REP), qkey, 20, 0, 32),
+	AT(KIND(SIDR_REP), private_data, 96, 0, 8 * SLUICE_CM_ANSWER_BYTES),
 };
 
 static bool belongs(const struct field *field, uint64_t kind)
@@ -136,7 +151,7 @@ bool cm_message_read(const uint8_t *mad, uint32_t length, struct cm_message *mes
 		return false;
 	unsigned int kind = mad[16] << CHAR_BIT | mad[17];
 
-	if (kind < CM_REQ || kind > CM_DREP)
+	if (kind < CM_REQ || kind > CM_SIDR_REP)
 		return false;
 	memset(message, 0, sizeof(*message));
 	for (const struct field *field = fields; field < fields + RTE_DIM(fields); field++) {

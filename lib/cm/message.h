@@ -9,13 +9,24 @@
 
 #define CM_MAD_BYTES 256u
 #define CM_CLASS_VERSION 2
-/* A service ID is this plus the port: rdma_cm's TCP port space. */
+/* A service ID is one of these plus the port: rdma_cm's port spaces. */
 #define CM_TCP_SERVICES UINT64_C(0x01060000)
+#define CM_UDP_SERVICES UINT64_C(0x01110000)
 #define CM_DEFAULT_PKEY 0xffff
 #define CM_PERMISSIVE_LID 0xffff
 #define CM_TRANSPORT_RC 0
 
-enum cm_kind { CM_REQ = 0x10, CM_MRA, CM_REJ, CM_REP, CM_RTU, CM_DREQ, CM_DREP };
+enum cm_kind {
+	CM_REQ = 0x10,
+	CM_MRA,
+	CM_REJ,
+	CM_REP,
+	CM_RTU,
+	CM_DREQ,
+	CM_DREP,
+	CM_SIDR_REQ,
+	CM_SIDR_REP
+};
 enum cm_about { CM_ABOUT_REQ, CM_ABOUT_REP, CM_ABOUT_OTHER };
 
 /* Any message. Local means its sender's. A timeout n is 4.096 us * 2^n, and an MTU n is 128 << n.
@@ -66,6 +77,9 @@ struct cm_message {
 	uint64_t reason;
 	uint64_t detail_bytes;
 	uint64_t detail; /* its first 8 bytes */
+
+	/* SIDR_REP, which also has a service, a QPN and a Q_Key */
+	uint64_t status;
 
 	uint8_t private_data[SLUICE_CM_ACCEPT_BYTES];
 };

@@ -8,7 +8,10 @@
 
 static void take_repeat(struct sluice_connection *connection, const struct cm_message *req)
 {
-	if (connection->state == CM_REQ_TAKEN) {
+	if (connection->is_lookup) {
+		if (connection->last.kind == CM_SIDR_REP)
+			cm_send_last(connection);
+	} else if (connection->state == CM_REQ_TAKEN) {
 		cm_compose(connection, CM_MRA)->service_timeout = CM_SERVICE_TIMEOUT;
 		cm_send_last(connection);
 	} else if (connection->state == CM_REP_SENT || connection->last.kind == CM_REJ) {
@@ -32,8 +35,11 @@ static enum sluice_cm_reason find_fault(struct sluice_cm *cm, const struct cm_pe
 	if (req->transport != CM_TRANSPORT_RC)
 		return SLUICE_CM_REASON_TRANSPORT;
 	if (req->ip_header_version != 0 ||
-	    req->ip_version != (class_gid_is_ipv4(&peer->gid) ? 4 : 6) ||
-	    req->qpn <= SLUICE_GSI_QPN)
+	    req->ip_version != (class_gid_is_ipv4(&peer->gid) ? 4 : 6))
+		return SLUICE_CM_REASON_UNSUPPORTED;
+	if (req->kind == CM_SIDR_REQ)
+		return 0;
+	if (req->qpn <= SLUICE_GSI_QPN)
 		return SLUICE_CM_REASON_UNSUPPORTED;
 	if (sluice_address_query(cm->gsi.device, peer->address_index, &local) != 0 ||
 	    !cm_same_gid(&req->remote_gid, &local) || !cm_same_gid(&req->local_gid, &peer->gid))
@@ -50,20 +56,25 @@ static void adopt(struct sluice_connection *connection, struct sluice_listener *
 	uint32_t timeout = RTE_MAX((uint32_t)req->local_timeout, LEAST_TIMEOUT_CODE);
 
 	connection->passive = true;
+	connection->is_lookup = req->kind == CM_SIDR_REQ;
 	connection->state = CM_REQ_TAKEN;
 	connection->listener = listener;
 	connection->context = listener->attr.context;
 	connection->local_port = listener->port;
 	connection->peer_port = req->source_port;
 	connection->last.transaction = req->transaction;
-	connection->timeout_ms = cm_timeout_ms(RTE_MIN(timeout, MOST_TIMEOUT_CODE));
-	connection->attempts = req->cm_retries + 1;
-	params->mtu = cm_mtu_of_code(req->mtu);
-	params->traffic_class = req->traffic_class;
-	params->ack_timeout = req->ack_timeout;
-	params->retries = req->retries;
+	if (!connection->is_lookup) {
+		connection->timeout_ms = cm_timeout_ms(RTE_MIN(timeout, MOST_TIMEOUT_CODE));
+		connection->attempts = req->cm_retries + 1;
+		params->mtu = cm_mtu_of_code(req->mtu);
+		params->traffic_class = req->traffic_class;
+		params->ack_timeout = req->ack_timeout;
+		params->retries = req->retries;
+	}
 	cm_read_offer(connection, req);
-	cm_keep_private_data(connection, req, SLUICE_CM_CONNECT_BYTES);
+	cm_keep_private_data(connection, req,
+			     connection->is_lookup ? SLUICE_CM_LOOKUP_BYTES
+						   : SLUICE_CM_CONNECT_BYTES);
 	cm_set_timer(connection, deadline_in(cm_timeout_ms(CM_SERVICE_TIMEOUT)));
 	listener->unanswered++;
 	cm_raise(connection, SLUICE_CM_REQUEST);
@@ -77,7 +88,7 @@ void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct 
 		take_repeat(connection, req);
 		return;
 	}
-	struct sluice_listener *listener = cm_find_listener(cm, peer->address_index, req->service);
+	struct sluice_listener *listener = cm_find_listener(cm, peer->address_index, req);
 	enum sluice_cm_reason reason = find_fault(cm, peer, req, listener);
 
 	if (reason != 0) {
@@ -109,16 +120,20 @@ int sluice_cm_accept_sized(struct sluice_connection *connection, struct sluice_q
 {
 	struct cm_choices choices;
 
-	if (connection == NULL || qp == NULL)
-		return FAIL_NULL("connection and qp");
+	if (connection == NULL)
+		return FAIL_NULL("connection");
 	int error = check_unanswered(connection);
 
 	if (error == 0)
-		error = cm_read_choices(connection->cm, qp, true, params, size, qp_params_size,
-					&choices);
+		error = cm_read_choices(connection->cm, qp, connection, params, size,
+					qp_params_size, &choices);
 	if (error != 0)
 		return error;
-	if (choices.address_index != connection->peer.address_index)
+	if (connection->is_lookup) {
+		cm_accept_lookup(connection, &choices.cm);
+		return 0;
+	}
+	if (qp != NULL && choices.address_index != connection->peer.address_index)
 		return FAIL(EINVAL,
 			    "the request came to another address than the QP's: make the QP with "
 			    "address_index %u, as the event gives",
@@ -146,10 +161,12 @@ int sluice_cm_reject(struct sluice_connection *connection, const void *private_d
 {
 	if (connection == NULL || (private_data == NULL && private_bytes != 0))
 		return FAIL_NULL("connection and private_data");
-	int error = check_unanswered(connection);
+	int error = connection->state == CM_REP_TAKEN ? 0 : check_unanswered(connection);
 
 	if (error == 0)
-		error = class_check_limit("private_bytes", private_bytes, SLUICE_CM_REJECT_BYTES);
+		error = class_check_limit("private_bytes", private_bytes,
+					  connection->is_lookup ? SLUICE_CM_ANSWER_BYTES
+								: SLUICE_CM_REJECT_BYTES);
 	if (error != 0)
 		return error;
 	cm_send_rej(connection, SLUICE_CM_REASON_PROGRAM, private_data, private_bytes);
@@ -162,9 +179,13 @@ int sluice_cm_establish(struct sluice_connection *connection)
 {
 	if (connection == NULL)
 		return FAIL_NULL("connection");
-	if (connection->state < CM_REP_SENT)
+	if (connection->state < CM_REP_TAKEN)
 		return FAIL(ENOTCONN, "the connection has not been accepted");
-	if (connection->state == CM_REP_SENT) {
+	if (connection->state == CM_REP_TAKEN) {
+		cm_compose(connection, CM_RTU);
+		cm_send_last(connection);
+	}
+	if (connection->state < CM_ESTABLISHED) {
 		cm_set_state(connection, CM_ESTABLISHED);
 		cm_raise(connection, SLUICE_CM_ESTABLISHED);
 	}

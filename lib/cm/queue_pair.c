@@ -11,7 +11,7 @@
 #define MOST_TIMER_CODE 31
 #define MOST_RETRIES 7
 #define MOST_TIMEOUT_MS 3600000u
-#define PSN_MASK 0xffffffu
+#define MOST_QPN 0xffffffu
 
 /* RC has no use for the Q_Key of a REQ or REP, so ours carries this tag and our capabilities. */
 #define CAPABILITY_TAG 0x534c4300u
@@ -81,9 +81,34 @@ static int check_qp(const struct sluice_cm *cm, struct sluice_qp *qp, uint32_t *
 	return 0;
 }
 
-int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp, bool accepting,
-		    const struct sluice_cm_params *params, size_t size, size_t qp_params_size,
-		    struct cm_choices *choices)
+static int check_end(const struct sluice_cm *cm, struct sluice_qp *qp, bool accepting,
+		     bool is_lookup, struct cm_choices *choices)
+{
+	const struct sluice_cm_params *given = &choices->cm;
+
+	if (qp != NULL && (is_lookup || given->qpn != 0))
+		return FAIL(EINVAL,
+			    "neither a lookup nor qpn goes with a QP: give NULL for the QP");
+	if (qp != NULL)
+		return check_qp(cm, qp, &choices->address_index);
+	if ((accepting || !is_lookup) && (given->qpn <= SLUICE_GSI_QPN || given->qpn > MOST_QPN))
+		return FAIL(EINVAL,
+			    "the QP is NULL and qpn is %#x: give a QP, or the number of one",
+			    given->qpn);
+	choices->address_index = given->address_index;
+	return 0;
+}
+
+static uint32_t most_private_bytes(bool accepting, bool is_lookup)
+{
+	if (is_lookup)
+		return accepting ? SLUICE_CM_ANSWER_BYTES : SLUICE_CM_LOOKUP_BYTES;
+	return accepting ? SLUICE_CM_ACCEPT_BYTES : SLUICE_CM_CONNECT_BYTES;
+}
+
+int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
+		    const struct sluice_connection *accepted, const struct sluice_cm_params *params,
+		    size_t size, size_t qp_params_size, struct cm_choices *choices)
 {
 	const struct sluice_cm_params *given = &choices->cm;
 	int error =
@@ -95,18 +120,24 @@ int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp, bool accep
 	if (error == 0)
 		error = class_check_bits("peer_capabilities", given->peer_capabilities,
 					 CAPABILITY_BITS);
+	if (error == 0)
+		error = class_check_bits("the connection's flags", given->flags,
+					 SLUICE_CM_DATAGRAM);
 	if (error != 0)
 		return error;
+	bool accepting = accepted != NULL;
+	bool is_lookup = accepting ? accepted->is_lookup : given->flags & SLUICE_CM_DATAGRAM;
+
 	if (given->private_data == NULL && given->private_bytes != 0)
 		return FAIL(EINVAL, "private_bytes is %u, so private_data must not be NULL",
 			    given->private_bytes);
 	if (class_check_limit("private_bytes", given->private_bytes,
-			      accepting ? SLUICE_CM_ACCEPT_BYTES : SLUICE_CM_CONNECT_BYTES) != 0 ||
+			      most_private_bytes(accepting, is_lookup)) != 0 ||
 	    class_check_limit("attempts", given->attempts, CM_MOST_ATTEMPTS) != 0 ||
 	    class_check_limit("timeout_ms", given->timeout_ms, MOST_TIMEOUT_MS) != 0 ||
 	    check_qp_params(&choices->qp, accepting) != 0)
 		return -EINVAL;
-	return check_qp(cm, qp, &choices->address_index);
+	return check_end(cm, qp, accepting, is_lookup, choices);
 }
 
 void cm_default_params(struct sluice_connection *connection)
@@ -138,8 +169,8 @@ void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp
 	params->responder_depth = RTE_MIN(params->responder_depth, most.responder_depth);
 	params->initiator_depth = RTE_MIN(params->initiator_depth, most.initiator_depth);
 	connection->qp = qp;
-	connection->qpn = sluice_qp_number(qp);
-	connection->psn = cm_random() & PSN_MASK;
+	connection->qpn = qp != NULL ? sluice_qp_number(qp) : choices->cm.qpn;
+
 	connection->offer.capabilities |= choices->cm.peer_capabilities;
 	if (choices->cm.context != NULL)
 		connection->context = choices->cm.context;
@@ -158,6 +189,7 @@ void cm_read_offer(struct sluice_connection *connection, const struct cm_message
 	connection->offer.guid = message->guid;
 	connection->offer.qpn = message->qpn;
 	connection->offer.psn = message->psn;
+	connection->offer.rnr_retries = message->rnr_retries;
 	connection->offer.responder_depth = message->responder_depth;
 	if ((message->qkey & ~CAPABILITY_BITS) == CAPABILITY_TAG)
 		connection->offer.capabilities = message->qkey & CAPABILITY_BITS;
@@ -169,11 +201,10 @@ void cm_read_offer(struct sluice_connection *connection, const struct cm_message
 
 void cm_write_offer(const struct sluice_connection *connection, struct cm_message *message)
 {
-	struct sluice_endpoint ours = { 0 };
 
-	sluice_qp_endpoint(connection->qp, &ours);
 	message->guid = connection->cm->guid;
-	message->qkey = CAPABILITY_TAG | ours.capabilities;
+	message->qkey =
+		CAPABILITY_TAG | class_endpoint_capabilities(connection->cm->port.capabilities);
 	message->qpn = connection->qpn;
 	message->psn = connection->psn;
 	message->responder_depth = connection->params.responder_depth;
@@ -196,24 +227,48 @@ static uint32_t default_rights(uint64_t capabilities, uint8_t responder_depth)
 }
 
 /* As in Linux, each end names the PSN that it wants to receive first. */
-int cm_connect_qp(struct sluice_connection *connection)
+static struct sluice_qp_params agreed_params(const struct sluice_connection *connection)
 {
 	struct sluice_qp_params params = connection->params;
-	struct sluice_endpoint remote = { .gid = connection->peer.gid,
+
+	params.remote =
+		(struct sluice_endpoint){ .gid = connection->peer.gid,
 					  .mtu = params.mtu,
 					  .qpn = connection->offer.qpn,
 					  .psn = connection->psn,
 					  .responder_depth = connection->offer.responder_depth,
 					  .capabilities = connection->offer.capabilities };
-
-	memcpy(remote.mac, connection->peer.mac, sizeof(remote.mac));
+	memcpy(params.remote.mac, connection->peer.mac, sizeof(params.remote.mac));
 	if ((params.mask & PARAM(ACCESS)) == 0)
 		params.access =
 			default_rights(connection->cm->port.capabilities, params.responder_depth);
 	params.send_psn = connection->offer.psn;
-	params.mask = CHOSEN_PARAMS | PARAM(SEND_PSN);
-	int error = sluice_qp_connect(connection->qp, &remote, &params);
+	params.address_index = connection->peer.address_index;
+	params.mask = CHOSEN_PARAMS | PARAM(SEND_PSN) | PARAM(ADDRESS_INDEX);
+	return params;
+}
+
+int cm_connect_qp(struct sluice_connection *connection)
+{
+	if (connection->qp == NULL)
+		return 0;
+	struct sluice_qp_params params = agreed_params(connection);
+	int error = sluice_qp_connect(connection->qp, &params.remote, &params);
 
 	connection->qp_connected = error == 0;
 	return error;
+}
+
+int sluice_cm_query_sized(struct sluice_connection *connection, struct sluice_qp_params *params,
+			  size_t size)
+{
+	if (connection == NULL || params == NULL)
+		return FAIL_NULL("connection and params");
+	if (connection->is_lookup || connection->offer.qpn == 0)
+		return FAIL(ENOTCONN,
+			    "the peer has offered no RC QP: wait for REQUEST or RESPONSE");
+	struct sluice_qp_params agreed = agreed_params(connection);
+
+	class_copy_out(params, size, &agreed, sizeof(agreed));
+	return 0;
 }

@@ -34,10 +34,16 @@ void cm_end(struct sluice_connection *connection, enum sluice_cm_event_type type
 void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason reason,
 		 const void *private_data, uint32_t private_bytes)
 {
+	/* A lookup cannot be withdrawn. */
+	if (connection->is_lookup && !connection->passive)
+		return;
 	struct cm_message *rej = cm_compose(connection, CM_REJ);
 
 	rej->reason = reason;
-	if (reason == SLUICE_CM_REASON_TIMEOUT) {
+	if (connection->is_lookup) {
+		cm_write_answer(rej, cm_service(SLUICE_CM_DATAGRAM, connection->local_port),
+				reason);
+	} else if (reason == SLUICE_CM_REASON_TIMEOUT) {
 		/* We may not know the peer's ID, so it finds the connection by our GUID. */
 		rej->about = CM_ABOUT_OTHER;
 		rej->detail = connection->cm->guid;
@@ -45,7 +51,7 @@ void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason rea
 	} else if (connection->state == CM_REQ_TAKEN) {
 		rej->about = CM_ABOUT_REQ;
 	} else {
-		rej->about = connection->state == CM_REQ_SENT ? CM_ABOUT_REP : CM_ABOUT_OTHER;
+		rej->about = connection->state < CM_REP_SENT ? CM_ABOUT_REP : CM_ABOUT_OTHER;
 	}
 	if (private_bytes != 0)
 		memcpy(rej->private_data, private_data, private_bytes);
@@ -66,7 +72,7 @@ bool cm_end_stale(struct sluice_cm *cm, const struct cm_peer *peer,
 	struct sluice_connection *old;
 
 	TAILQ_FOREACH (old, &cm->connections, link) {
-		if (old->state >= CM_REQ_TAKEN && old->state <= CM_ESTABLISHED &&
+		if (!old->is_lookup && old->state >= CM_REQ_TAKEN && old->state <= CM_ESTABLISHED &&
 		    old->offer.qpn == message->qpn && old->offer.guid == message->guid &&
 		    cm_same_gid(&old->peer.gid, &peer->gid))
 			break;
@@ -99,10 +105,11 @@ void cm_take_rej(struct sluice_connection *connection, const struct cm_message *
 
 void cm_take_dreq(struct sluice_connection *connection, const struct cm_message *dreq)
 {
-	if (connection->state < CM_REP_SENT || dreq->qpn != connection->qpn)
+	if (connection->state < CM_REP_TAKEN || dreq->qpn != connection->qpn)
 		return;
-	/* Only a peer that has sent its RTU can disconnect. */
-	sluice_cm_establish(connection);
+	/* A peer that connected can disconnect only once it has sent its RTU. */
+	if (connection->passive)
+		sluice_cm_establish(connection);
 	if (connection->state < CM_TIME_WAIT)
 		cm_end(connection, SLUICE_CM_DISCONNECTED, connection->status);
 	connection->last.transaction = dreq->transaction;

@@ -80,3 +80,10 @@ bool class_mtu_is_valid(uint32_t mtu)
 {
 	return mtu >= SLUICE_MIN_MTU && mtu <= SLUICE_MAX_MTU && rte_is_power_of_2(mtu);
 }
+
+uint8_t class_endpoint_capabilities(uint64_t device)
+{
+	return (device & SLUICE_CAP_FLUSH_VISIBILITY ? SLUICE_ENDPOINT_FLUSH_VISIBILITY : 0) |
+	       (device & SLUICE_CAP_FLUSH_PERSISTENCE ? SLUICE_ENDPOINT_FLUSH_PERSISTENCE : 0) |
+	       (device & SLUICE_CAP_ATOMIC_WRITE ? SLUICE_ENDPOINT_ATOMIC_WRITE : 0);
+}

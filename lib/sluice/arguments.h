@@ -30,4 +30,7 @@ bool class_gid_is_ipv4(const struct sluice_gid *gid);
 bool class_gid_is_unicast(const struct sluice_gid *gid);
 bool class_mtu_is_valid(uint32_t mtu);
 
+/* From SLUICE_CAP_ bits to enum sluice_endpoint_capability. */
+uint8_t class_endpoint_capabilities(uint64_t device);
+
 #endif

@@ -273,13 +273,6 @@ uint32_t sluice_qp_share(const struct sluice_qp *qp)
 	return qp->attr.send_cq->attr.share;
 }
 
-static uint8_t endpoint_capabilities(uint64_t device)
-{
-	return (device & SLUICE_CAP_FLUSH_VISIBILITY ? SLUICE_ENDPOINT_FLUSH_VISIBILITY : 0) |
-	       (device & SLUICE_CAP_FLUSH_PERSISTENCE ? SLUICE_ENDPOINT_FLUSH_PERSISTENCE : 0) |
-	       (device & SLUICE_CAP_ATOMIC_WRITE ? SLUICE_ENDPOINT_ATOMIC_WRITE : 0);
-}
-
 int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint)
 {
 	if (qp == NULL || endpoint == NULL)
@@ -293,7 +286,7 @@ int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint)
 		.qpn = sluice_qp_number(qp),
 		.psn = qp->params.send_psn,
 		.responder_depth = qp->params.responder_depth,
-		.capabilities = endpoint_capabilities(device->attr.capabilities),
+		.capabilities = class_endpoint_capabilities(device->attr.capabilities),
 		.qkey = qp->params.qkey,
 	};
 	memcpy(endpoint->mac, device->attr.mac, sizeof(endpoint->mac));

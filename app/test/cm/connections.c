@@ -289,6 +289,115 @@ static void both_ends_may_disconnect_at_once(void **state)
 	hang_up();
 }
 
+static void connect_by_hand(const struct side *side)
+{
+	struct sluice_qp_params params;
+
+	assert_ok(sluice_cm_query(side->connection, &params));
+	assert_ok(sluice_qp_connect(side->end.qp, &params.remote, &params));
+}
+
+/* Up to the client's RESPONSE. */
+static void connect_by_numbers(void)
+{
+	struct sluice_cm_params params = { .address_index = sluice_cm_route(near.cm, "2001:db8::2"),
+					   .local_port = 99 };
+	struct sluice_qp_params early;
+
+	client = (struct side){ .node = &near };
+	end_create(&near.fixture, &client.end, NULL, NULL);
+	assert_refused(sluice_cm_connect(near.cm, NULL, FAR_IP, PORT, &params, &client.connection),
+		       EINVAL, "the number of one");
+	params.qpn = sluice_qp_number(client.end.qp);
+	assert_ok(
+		sluice_cm_connect(near.cm, NULL, "2001:db8::2", PORT, &params, &client.connection));
+	assert_refused(sluice_cm_query(client.connection, &early), ENOTCONN, "RESPONSE");
+	side_take_request(&server, &far);
+	assert_int_equal(server.event.peer_qpn, params.qpn);
+	assert_int_equal(server.event.peer_port, 99);
+	connect_by_hand(&server);
+	params = (struct sluice_cm_params){ .qpn = sluice_qp_number(server.end.qp),
+					    .private_data = "yes",
+					    .private_bytes = 3,
+					    .timeout_ms = 5 };
+	assert_ok(sluice_cm_accept(server.connection, NULL, &params));
+	client.event = expect_event(&near, SLUICE_CM_RESPONSE, 0);
+	assert_string_equal((char *)client.event.private_data, "yes");
+}
+
+static void a_program_may_connect_its_qps_itself(void **state)
+{
+	(void)state;
+	connect_by_numbers();
+	/* For longer than the server's attempts would last, had it not been told to wait. */
+	nodes_idle(120);
+	expect_no_event(&far);
+	connect_by_hand(&client);
+	assert_ok(sluice_cm_establish(client.connection));
+	sides_establish(&client, &server);
+	assert_int_equal(side_operate(&client, &server, SLUICE_OP_WRITE), SLUICE_SUCCESS);
+	assert_int_equal(side_operate(&server, &client, SLUICE_OP_READ), SLUICE_SUCCESS);
+	assert_ok(sluice_cm_disconnect(client.connection));
+	expect_event(&far, SLUICE_CM_DISCONNECTED, 0);
+	assert_int_equal(sluice_qp_query(server.end.qp, NULL, NULL), SLUICE_QP_RTS);
+	hang_up();
+
+	connect_by_numbers();
+	assert_ok(sluice_cm_reject(client.connection, NULL, 0));
+	expect_event(&far, SLUICE_CM_REJECTED, -ECONNREFUSED);
+	hang_up();
+}
+
+static struct sluice_connection *look_up(const uint8_t *question)
+{
+	struct sluice_cm_params params = { .flags = SLUICE_CM_DATAGRAM,
+					   .private_data = question,
+					   .private_bytes = SLUICE_CM_LOOKUP_BYTES };
+	struct sluice_connection *lookup;
+
+	assert_ok(sluice_cm_connect(near.cm, NULL, FAR_IP, PORT, &params, &lookup));
+	return lookup;
+}
+
+static void a_lookup_finds_a_datagram_qp(void **state)
+{
+	uint8_t bytes[SLUICE_CM_LOOKUP_BYTES];
+	struct sluice_cm_params answer = { .qpn = 0x123456,
+					   .qkey = 0x89abcdef,
+					   .private_data = bytes + 1,
+					   .private_bytes = SLUICE_CM_ANSWER_BYTES };
+
+	(void)state;
+	fill_pattern(bytes, sizeof(bytes), 1);
+	struct sluice_connection *lookup = look_up(bytes);
+
+	/* That port's listener is in the other port space. */
+	assert_int_equal(expect_event(&near, SLUICE_CM_REJECTED, -ECONNREFUSED).reason,
+			 SLUICE_CM_REASON_NO_LISTENER);
+	assert_ok(sluice_cm_release(lookup));
+	listen_again(&far, NULL, (struct sluice_listen_attr){ .flags = SLUICE_CM_DATAGRAM });
+
+	lookup = look_up(bytes);
+	struct sluice_cm_event request = expect_event(&far, SLUICE_CM_REQUEST, 0);
+
+	assert_memory_equal(request.private_data, bytes, sizeof(bytes));
+	assert_ok(sluice_cm_accept(request.connection, NULL, &answer));
+	struct sluice_cm_event found = expect_event(&near, SLUICE_CM_ESTABLISHED, 0);
+
+	assert_int_equal(found.peer_qpn, answer.qpn);
+	assert_int_equal(found.peer_qkey, answer.qkey);
+	assert_memory_equal(found.private_data, bytes + 1, SLUICE_CM_ANSWER_BYTES);
+	expect_no_event(&far);
+	assert_ok(sluice_cm_release(request.connection));
+	assert_ok(sluice_cm_release(lookup));
+
+	lookup = look_up(bytes);
+	assert_ok(sluice_cm_release(expect_event(&far, SLUICE_CM_REQUEST, 0).connection));
+	assert_int_equal(expect_event(&near, SLUICE_CM_REJECTED, -ECONNREFUSED).reason,
+			 SLUICE_CM_REASON_PROGRAM);
+	assert_ok(sluice_cm_release(lookup));
+}
+
 #define CM_TEST(test) cmocka_unit_test_setup_teardown(test, start, stop)
 
 int test_connections(void)
@@ -304,6 +413,8 @@ int test_connections(void)
 		CM_TEST(one_device_connects_to_itself_with_the_blocking_calls),
 		CM_TEST(either_end_may_give_up_half_way),
 		CM_TEST(both_ends_may_disconnect_at_once),
+		CM_TEST(a_program_may_connect_its_qps_itself),
+		CM_TEST(a_lookup_finds_a_datagram_qp),
 	};
 
 	profile = "full";

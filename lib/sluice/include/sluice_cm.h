@@ -14,8 +14,8 @@
  *
  * A manager takes the port's QP 1 and Ethernet queues, so a device has at most one. With its
  * listeners and connections it belongs to one thread at a time, and works only while it is polled.
- * It changes the state of a connection's QP, which must outlive the connection. doc/cm.md is the
- * guide.
+ * It changes the state of a connection's QP, which must outlive the connection, unless the program
+ * gives only the QP's number. doc/cm.md is the guide.
  */
 #ifndef SLUICE_CM_H
 #define SLUICE_CM_H
@@ -38,6 +38,17 @@ struct sluice_connection;
 #define SLUICE_CM_CONNECT_BYTES 56
 #define SLUICE_CM_ACCEPT_BYTES 196
 #define SLUICE_CM_REJECT_BYTES 148
+#define SLUICE_CM_LOOKUP_BYTES 180
+#define SLUICE_CM_ANSWER_BYTES 136
+
+enum sluice_cm_flag {
+	/**
+	 * Of a listener, or of connecting: it is a lookup of a UD QP (SIDR), in rdma_cm's UDP port
+	 * space. Neither end gives a QP. The one that accepts gives qpn and qkey, which come to the
+	 * other in ESTABLISHED. That is the last event: both then release the connection.
+	 */
+	SLUICE_CM_DATAGRAM = 1 << 0,
+};
 
 struct sluice_cm_attr {
 	/** A table to use and poll, which must outlive the manager. By default it makes its own. */
@@ -68,6 +79,8 @@ struct sluice_listen_attr {
 	void *context;    /**< Of its requests, until each is accepted with another. */
 	uint32_t backlog; /**< Unanswered requests. Further peers must try again. Default 128. */
 	uint32_t mtu;     /**< The most to accept. Default: the port's. */
+	uint32_t flags;   /**< enum sluice_cm_flag. */
+	uint32_t reserved;
 };
 
 int sluice_cm_listen_sized(struct sluice_cm *cm, const char *address, uint16_t port,
@@ -104,6 +117,16 @@ struct sluice_cm_params {
 	uint32_t attempts;   /**< 1 to 16. Default 16, or when accepting the peer's. */
 	/** enum sluice_endpoint_capability, for a peer that is not Sluice and so cannot say. */
 	uint32_t peer_capabilities;
+	/**
+	 * In place of a QP: the number of one whose state the program changes itself, with what
+	 * sluice_cm_query() gives. It does so before it accepts, or on RESPONSE.
+	 */
+	uint32_t qpn;
+	uint32_t qkey; /**< To accept a lookup. */
+	/* These are for connecting. */
+	uint32_t address_index; /**< In place of a QP's. */
+	uint16_t local_port;    /**< Default: a random one. */
+	uint16_t flags;         /**< enum sluice_cm_flag. */
 };
 
 int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const char *address,
@@ -139,12 +162,28 @@ static inline int sluice_cm_accept(struct sluice_connection *connection, struct 
 	return sluice_cm_accept_sized(connection, qp, params, sizeof(*params), sizeof(*params->qp));
 }
 
-/** Refuses a REQUEST. No event follows: release the connection. */
+/** Refuses a REQUEST or a RESPONSE. No event follows: release the connection. */
 int sluice_cm_reject(struct sluice_connection *connection, const void *private_data,
 		     uint32_t private_bytes);
 
-/** For an accepted connection that has received a message: ESTABLISHED need wait for no more. */
+/**
+ * After RESPONSE, tells the peer that the QP is ready. For an accepted connection that has received
+ * a message, says that it need wait for no more. ESTABLISHED follows.
+ */
 int sluice_cm_establish(struct sluice_connection *connection);
+
+int sluice_cm_query_sized(struct sluice_connection *connection, struct sluice_qp_params *params,
+			  size_t size);
+
+/**
+ * Gives what the ends have agreed so far, for sluice_qp_connect(qp, &params.remote, &params). Gives
+ * -ENOTCONN before the peer's QP is known.
+ */
+static inline int sluice_cm_query(struct sluice_connection *connection,
+				  struct sluice_qp_params *params)
+{
+	return sluice_cm_query_sized(connection, params, sizeof(*params));
+}
 
 /**
  * Takes the QP to ERROR and tells the peer. DISCONNECTED follows, once. If the connection has ended
@@ -156,7 +195,8 @@ int sluice_cm_disconnect(struct sluice_connection *connection);
 int sluice_cm_release(struct sluice_connection *connection);
 
 enum sluice_cm_event_type {
-	SLUICE_CM_REQUEST, /**< A new connection, to accept or reject, and in the end release. */
+	SLUICE_CM_REQUEST,  /**< A new connection, to accept or reject, and in the end release. */
+	SLUICE_CM_RESPONSE, /**< The peer accepted, and the QP is the program's to connect. */
 	SLUICE_CM_ESTABLISHED,
 	/* Each of these is a connection's last. A QP that had been connected is in ERROR. */
 	SLUICE_CM_REJECTED,
@@ -203,7 +243,11 @@ struct sluice_cm_event {
 	/** All that the message has room for: its sender's bytes, and then zeros. */
 	uint32_t private_bytes;
 	uint8_t private_data[SLUICE_CM_ACCEPT_BYTES];
-	uint64_t reserved[6];
+	uint32_t peer_qpn;
+	uint32_t peer_qkey;       /**< Of a lookup. */
+	uint8_t peer_rnr_retries; /**< What the peer asks of this end's QP. */
+	uint8_t reserved0[7];
+	uint64_t reserved[4];
 };
 
 /** Does the work that waits, the neighbour table's too, and returns up to capacity events. */

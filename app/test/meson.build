@@ -34,3 +34,6 @@ subdir('lab/interop')
 benchmark('icrc', executable('sluice-icrc-bench', 'icrc_bench.c',
     dependencies: sluice_internal_dep,
 ), timeout: 300)
+benchmark('congestion', executable('sluice-congestion-bench', 'congestion_bench.c',
+    dependencies: sluice_dep,
+), timeout: 300)

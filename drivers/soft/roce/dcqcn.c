@@ -8,8 +8,9 @@
 #define LEAST_RATE 10.0F
 #define ADDITIVE_STEP 5.0F
 #define HYPER_STEP 50.0F
-/* This many raises only close in on the target, and as many then add to it in small steps. */
+/* After a cut, raises close in on the target, then add small steps to it, then growing ones. */
 #define FAST_RAISES 5u
+#define CAUTIOUS_RAISES 50u
 #define ALPHA_GAIN (1.0F / 256)
 
 #define CNP_INTERVAL_US 50u
@@ -17,6 +18,8 @@
 #define RAISE_PERIOD_US 300u
 /* How far a QP may catch up, since timers and turns come late. */
 #define CREDIT_US 100u
+/* Timers are too coarse to space packets, so the end of a wait is spent in line. */
+#define IN_LINE_US 60u
 /* After this long, alpha is as good as 0. */
 #define ALPHA_MEMORY_PERIODS 2048u
 
@@ -61,9 +64,10 @@ static void raise_rate(struct soft_qp *qp)
 
 	while (dcqcn->is_paced && qp->queue.share->now >= dcqcn->raised_at + period) {
 		dcqcn->raised_at += period;
-		if (++dcqcn->raises > FAST_RAISES)
-			dcqcn->target +=
-				dcqcn->raises > 2 * FAST_RAISES ? HYPER_STEP : ADDITIVE_STEP;
+		if (++dcqcn->raises > CAUTIOUS_RAISES)
+			dcqcn->target += HYPER_STEP * (float)(dcqcn->raises - CAUTIOUS_RAISES);
+		else if (dcqcn->raises > FAST_RAISES)
+			dcqcn->target += ADDITIVE_STEP;
 		dcqcn->rate = (dcqcn->rate + dcqcn->target) / 2;
 		dcqcn->is_paced = dcqcn->rate < FULL_RATE;
 	}
@@ -122,10 +126,13 @@ bool dcqcn_pace(struct soft_qp *qp, bool (*send)(struct soft_qp *qp))
 	struct dcqcn *dcqcn = &qp->dcqcn;
 
 	raise_rate(qp);
-	if (dcqcn->next_send > share->now) {
-		timer_start(&share->timers, &dcqcn->timer, dcqcn->next_send);
+	if (dcqcn->next_send > share->now + cycles(qp, IN_LINE_US)) {
+		timer_start(&share->timers, &dcqcn->timer,
+			    dcqcn->next_send - cycles(qp, IN_LINE_US));
 		return false;
 	}
+	if (dcqcn->next_send > share->now)
+		return true;
 	float cycles_per_byte = (float)qp->hca->tsc_hz * 8e-6F / dcqcn->rate;
 	uint64_t credit = RTE_MIN(share->now - dcqcn->next_send, cycles(qp, CREDIT_US));
 	uint64_t before = share->counters.roce_sent.bytes;

@@ -198,14 +198,19 @@ int device_wait_link(struct device *device, const struct options *options)
 	return fail_to("query the device");
 }
 
-void device_close(struct device *device)
+void device_detach(struct device *device)
 {
 	if (device->pd != NULL)
 		sluice_pd_destroy(device->pd);
 	if (device->handle != NULL)
 		sluice_device_close(device->handle);
-	sluice_eal_cleanup();
 	memset(device, 0, sizeof(*device));
+}
+
+void device_close(struct device *device)
+{
+	device_detach(device);
+	sluice_eal_cleanup();
 }
 
 int64_t device_retransmits(const struct device *device)

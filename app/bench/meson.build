@@ -7,6 +7,9 @@ bench_sources = files(
 )
 bench_sources += files('chain.c', 'chain_client.c', 'chain_relay.c')
 bench_sources += files(
+    'local/create.c', 'local/keys.c', 'local/local.c', 'local/reach.c', 'local/spread.c',
+)
+bench_sources += files(
     'prompt/commands.c', 'prompt/completion.c', 'prompt/prompt.c', 'prompt/script.c',
     'prompt/settings.c', 'prompt/words.c', 'prompt/worker.c',
 )

@@ -19,7 +19,8 @@
 #include "values.h"
 
 #define MEASURING (TEST_BANDWIDTH | TEST_LATENCY)
-#define ANY (MEASURING | TEST_TARGET | TEST_CHAIN)
+#define ON_A_WIRE (MEASURING | TEST_TARGET | TEST_CHAIN)
+#define ANY (~0U)
 #define GROUP(title) \
 	{ \
 		.name = (title), .kind = HEADING \
@@ -48,24 +49,29 @@ static const struct option table[] = {
 	OPTION("port", "PORT", TEXT, port, ANY, "the software HCA's port: a vdev or a PCI address"),
 	OPTION("ip", "ADDRESS/PREFIX", TEXT, ip, ANY, "this end's IPv4 or IPv6 address"),
 	GROUP("Work"),
-	RANGED("size", "BYTES", SIZE, size, ANY, 0, MAX_MESSAGE_BYTES,
+	RANGED("size", "BYTES", SIZE, size, ON_A_WIRE | TEST_KEYS, 0, MAX_MESSAGE_BYTES,
 	       "such as 8, 4k or 1M; all is 2 bytes to 8M"),
-	OPTION("time", "SECONDS", SECONDS, time, ANY,
+	OPTION("time", "SECONDS", SECONDS, time, ON_A_WIRE | TEST_KEYS | TEST_SPREAD,
 	       "measure for this long (default 2; 0.3 with all)"),
-	RANGED("count", "N", NUMBER, count, MEASURING | TEST_CHAIN, 1, INT64_MAX,
-	       "exactly this many messages, with no warm-up"),
-	RANGED("mtu", "BYTES", SIZE, mtu, ANY, 256, 4096,
+	RANGED("count", "N", NUMBER, count, MEASURING | TEST_CHAIN | TEST_KEYS | TEST_OBJECTS, 1,
+	       INT64_MAX, "exactly this many messages, with no warm-up"),
+	RANGED("mtu", "BYTES", SIZE, mtu, ON_A_WIRE, 256, 4096,
 	       "256, 512, 1024, 2048 or 4096 (default: the most)"),
-	RANGED("qps", "N", NUMBER, qps, TEST_BANDWIDTH, 1, MAX_QPS, "queue pairs (default 1)"),
+	RANGED("qps", "N", NUMBER, qps, TEST_BANDWIDTH | TEST_SPREAD, 1, MAX_QPS,
+	       "queue pairs (default 1)"),
 	RANGED("idle-qps", "N", NUMBER, idle_qps, MEASURING, 0, MAX_IDLE_QPS,
 	       "more that are connected, and carry nothing"),
+	RANGED("flows", "N", NUMBER, flows, TEST_SPREAD, 1, 1000000,
+	       "UDP flows to spread (default 1000)"),
 	RANGED("depth", "N", NUMBER, depth, TEST_BANDWIDTH, 1, MAX_DEPTH,
 	       "messages in flight on each (default: by size)"),
-	RANGED("burst", "N", NUMBER, burst, TEST_BANDWIDTH, 1, MAX_BURST,
+	RANGED("burst", "N", NUMBER, burst, TEST_BANDWIDTH | TEST_KEYS, 1, MAX_BURST,
 	       "messages for each doorbell, completion and flush"),
 	RANGED("inline", "BYTES", SIZE, inline_bytes, MEASURING, 0, 4096,
 	       "post messages up to this size inline (default 64)"),
-	OPTION("transport", "rc|uc|ud|xrc|dc", CHOICE, transport, ANY,
+	RANGED("inline-receive", "BYTES", SIZE, inline_receive, MEASURING, 0, 4096,
+	       "take messages up to this size in the CQE (default 0)"),
+	OPTION("transport", "rc|uc|ud|xrc|dc", CHOICE, transport, ON_A_WIRE,
 	       "default rc; uc and ud report what was lost"),
 	OPTION("srq", "", FLAG, srq, MEASURING, "all QPs take receives from one shared queue"),
 	OPTION("lkey", "region|dma", CHOICE, lkey, MEASURING,
@@ -79,14 +85,15 @@ static const struct option table[] = {
 	       "where this end keeps a persistent region (default " DEFAULT_FOLDER ")"),
 	RANGED("ack-timeout", "N", NUMBER, ack_timeout, MEASURING | TEST_CHAIN, 1, 31,
 	       "4.096 us * 2^N (default 16; 13 with faults)"),
-	OPTION("verify", "", FLAG, verify, MEASURING | TEST_CHAIN,
+	OPTION("verify", "", FLAG, verify, MEASURING | TEST_CHAIN | TEST_KEYS,
 	       "check every byte of every message"),
 	GROUP("Faults (each a fraction of frames, both ways, such as 0.02 or 2%)"),
-	OPTION("loss", "FRACTION", FRACTION, loss, ANY, "drop frames"),
-	OPTION("reorder", "FRACTION", FRACTION, reorder, ANY, "deliver frames late"),
-	OPTION("duplicate", "FRACTION", FRACTION, duplicate, ANY, "deliver frames twice"),
-	OPTION("corrupt", "FRACTION", FRACTION, corrupt, ANY, "damage frames"),
-	RANGED("seed", "N", NUMBER, seed, ANY, 0, UINT32_MAX, "chooses the frames"),
+	OPTION("loss", "FRACTION", FRACTION, loss, ON_A_WIRE, "drop frames"),
+	OPTION("reorder", "FRACTION", FRACTION, reorder, ON_A_WIRE, "deliver frames late"),
+	OPTION("duplicate", "FRACTION", FRACTION, duplicate, ON_A_WIRE, "deliver frames twice"),
+	OPTION("corrupt", "FRACTION", FRACTION, corrupt, ON_A_WIRE, "damage frames"),
+	RANGED("seed", "N", NUMBER, seed, ON_A_WIRE | TEST_SPREAD, 0, UINT32_MAX,
+	       "chooses the frames"),
 	GROUP("The peer of target"),
 	OPTION("peer", "ADDRESS", TEXT, peer, TEST_TARGET, "its IPv4 or IPv6 address"),
 	OPTION("peer-mac", "MAC", TEXT, peer_mac, TEST_TARGET, "its MAC address, or the router's"),
@@ -339,7 +346,7 @@ int options_check(const struct options *options)
 	}
 	if (kind == TEST_CHAIN && !options->pair)
 		return fail("chain_lat runs both ends here: give --pair");
-	if (kind != TEST_TARGET && places != 1)
+	if ((kind & (MEASURING | TEST_CHAIN)) && places != 1)
 		return fail("give exactly one of --pair, --listen and --connect ADDRESS");
 	if (options->test != NULL &&
 	    transport_check(transport_find(options->transport), options->test->name) != 0)

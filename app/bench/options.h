@@ -38,9 +38,11 @@ struct options {
 	uint64_t mtu;
 	uint64_t qps;
 	uint64_t idle_qps;
+	uint64_t flows;
 	uint64_t depth;
 	uint64_t burst;
 	uint64_t inline_bytes;
+	uint64_t inline_receive;
 	uint64_t ack_timeout;
 	const char *transport;
 	const char *lkey;

@@ -93,6 +93,7 @@ int plan_make(const struct options *options, uint64_t size, struct link link, st
 	plan->srq = options->srq;
 	plan->dma_lkey = options->lkey != NULL && strcmp(options->lkey, "dma") == 0;
 	plan->faulty = link.faulty;
+	plan->inline_receive = given_or(options->inline_receive, 0);
 	plan->size = given_or(size, RTE_MIN(test->default_size, plan_longest_message(plan)));
 	plan->depth = test->kind == TEST_LATENCY
 			      ? 1
@@ -126,6 +127,9 @@ int plan_check(const struct plan *plan)
 		return -1;
 	if (plan->srq && (!plan_sends(plan) || plan->transport == ON_UC))
 		return fail("--srq is for send_bw and send_lat, on any transport but UC");
+	if (plan->inline_receive > 0 && (plan->transport == ON_UD || plan->transport == ON_XRC ||
+					 !(plan_sends(plan) || plan_fetches(plan))))
+		return fail("--inline-receive is for SEND, READ and atomics, on RC, UC and DC");
 	if (plan->size > plan_longest_message(plan))
 		return fail("a UD message is one packet: give a --size of %u at most", plan->mtu);
 	if (plan->burst > plan->depth)

@@ -22,6 +22,7 @@ struct plan {
 	uint32_t depth;
 	uint32_t burst;
 	uint32_t inline_bytes;
+	uint32_t inline_receive;
 	uint8_t transport; /* enum transport_index */
 	uint8_t srq;
 	uint8_t dma_lkey;

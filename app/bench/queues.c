@@ -10,6 +10,7 @@
 
 #define QKEY 0x51ce
 #define DC_KEY UINT64_C(0x51ce51ce51ce51ce)
+#define NARROW_CQE_BYTES 32
 #define RNR_TIMER_80_US 6
 
 struct lane_endpoint {
@@ -78,7 +79,8 @@ static int create_target(struct session *session, struct lane *lane)
 				       .address_index = session->channel->address_index,
 				       .srq = is_dc ? lane->srq : NULL,
 				       .xrcd = session->xrcd,
-				       .dc_key = is_dc ? DC_KEY : 0 };
+				       .dc_key = is_dc ? DC_KEY : 0,
+				       .inline_receive_bytes = session->plan.inline_receive };
 
 	if (sluice_qp_create(session->device->pd, &attr, &lane->target) != 0)
 		return fail_to("make a target QP");
@@ -109,6 +111,9 @@ static int check_device(const struct session *session)
 	if (!(device->capabilities & session->transport->capability))
 		return fail("%s has no %s: choose another --transport", device->name,
 			    session->transport->title);
+	if (session->plan.inline_receive > device->max_inline_receive_bytes)
+		return fail("%s takes at most %u bytes in a CQE: lower --inline-receive",
+			    device->name, device->max_inline_receive_bytes);
 	return 0;
 }
 
@@ -125,11 +130,14 @@ int queues_create(struct session *session)
 		.send_depth = send_depth(session),
 		.recv_depth = session_receives_here(session) ? session->receives : 1,
 		.inline_bytes = session->inlined ? plan->size : 0,
+		.inline_receive_bytes = plan->inline_receive,
 		.qkey = is_ud ? QKEY : 0,
 	};
 
 	if (check_device(session) != 0)
 		return -1;
+	if (plan->inline_receive > (plan->transport == ON_DC ? 0 : NARROW_CQE_BYTES))
+		cq_attr.flags |= SLUICE_CQ_WIDE;
 	/* After an error every request completes, signaled or not. */
 	cq_attr.depth = (attr.send_depth + attr.recv_depth) * plan->qps;
 	if (sluice_cq_create(session->device->handle, &cq_attr, &session->cq) != 0)

@@ -14,6 +14,7 @@
 #include "values.h"
 
 #define PROGRESS_SECONDS 0.1
+#define LEAST_COLUMN 9
 
 static const struct {
 	const char *key;
@@ -144,6 +145,7 @@ static void print_json(const struct session *session, const struct result *resul
 		      plan->mtu, plan->qps, plan->depth, plan->verify ? "true" : "false");
 	(void)fprintf(output, "\"idle_qps\": %u, \"srq\": %s, \"lkey\": \"%s\", ", plan->idle_qps,
 		      plan->srq ? "true" : "false", plan->dma_lkey ? "dma" : "region");
+	(void)fprintf(output, "\"inline_receive\": %u, ", plan->inline_receive);
 	if (!session->transport->reliable)
 		(void)fprintf(output, "\"lost\": %" PRIu64 ", \"duplicates\": %" PRIu64 ", ",
 			      result->lost, result->duplicates);
@@ -176,6 +178,8 @@ static void print_heading(const struct session *session)
 		      session->device->attr.model, plan->mtu, plan->qps, plan->qps > 1 ? "s" : "");
 	if (plan->idle_qps > 0)
 		(void)fprintf(output, " and %u idle", plan->idle_qps);
+	if (plan->inline_receive > 0)
+		(void)fprintf(output, ", inline receive of %u bytes", plan->inline_receive);
 	(void)fprintf(output, "%s%s%s\n%10s %11s", plan->srq ? ", one SRQ" : "",
 		      plan->dma_lkey ? ", the DMA lkey" : "",
 		      plan->verify ? ", every byte checked" : "", "size", "messages");
@@ -226,4 +230,32 @@ void report_result(const struct session *session, const struct result *result)
 		print_heading(session);
 	has_heading = true;
 	print_row(session, result);
+}
+
+static void print_field(const struct field *field)
+{
+	int width = RTE_MAX((int)strlen(field->key), LEAST_COLUMN);
+
+	if (as_json && field->text != NULL)
+		(void)fprintf(output, ", \"%s\": \"%s\"", field->key, field->text);
+	else if (as_json)
+		(void)fprintf(output, ", \"%s\": %.*f", field->key, field->decimals, field->number);
+	else if (field->text != NULL)
+		(void)fprintf(output, " %*s", width, field->text);
+	else
+		(void)fprintf(output, " %*.*f", width, field->decimals, field->number);
+}
+
+int report_fields(const struct options *options, const struct field *fields, size_t count)
+{
+	if (as_json)
+		(void)fprintf(output, "{\"test\": \"%s\"", options->test->name);
+	for (size_t i = 0; !as_json && !has_heading && i < count; i++)
+		(void)fprintf(output, " %*s%s", LEAST_COLUMN, fields[i].key,
+			      i + 1 == count ? "\n" : "");
+	has_heading = true;
+	for (size_t i = 0; i < count; i++)
+		print_field(&fields[i]);
+	(void)fputs(as_json ? "}\n" : "\n", output);
+	return report_flush();
 }

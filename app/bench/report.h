@@ -29,6 +29,17 @@ FILE *report_stream(void);
 /* Fails if the results could not be written. */
 int report_flush(void);
 
+/* One figure of a test that has only a few: a text, or else a number. */
+struct field {
+	const char *key;
+	double number;
+	int decimals;
+	const char *text;
+};
+
+/* A row of a table whose headings are the keys, or an object. */
+int report_fields(const struct options *options, const struct field *fields, size_t count);
+
 void result_start(struct result *result, const char *phase);
 double latency_us(const struct session *session, const struct result *result, double fraction);
 void report_result(const struct session *session, const struct result *result);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ends.h"
+#include "local/local.h"
 #include "process.h"
 #include "report.h"
 #include "tests.h"
@@ -23,6 +24,8 @@ static int run_this_end(const struct options *options)
 
 	if (options->listen != NULL)
 		return server_run(options, &channel);
+	if (options->test->run_locally != NULL)
+		return local_run(options);
 	if (options->test->kind == TEST_CHAIN)
 		return chain_run(options);
 	if (options->test->kind == TEST_TARGET)

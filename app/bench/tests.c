@@ -30,6 +30,14 @@ const struct test tests[] = {
 	  .drive = NULL },
 	{ "chain_lat", "an offloaded relay beside one that the application drives", TEST_CHAIN,
 	  SLUICE_OP_SEND, 8, .drive = NULL },
+	{ "key_lat", "granting and revoking a key: by command, fast, and windows", TEST_KEYS,
+	  .default_size = LARGE, .run_locally = keys_run },
+	{ "create", "time and memory for each of --count QPs and regions", TEST_OBJECTS,
+	  .run_locally = create_run },
+	{ "reach", "memory to send to --count targets, by DC and by RC", TEST_OBJECTS,
+	  .run_locally = reach_run },
+	{ "spread", "how a QP group deals --flows to --qps children", TEST_SPREAD,
+	  .run_locally = spread_run },
 	{ 0 },
 };
 

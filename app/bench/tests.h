@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct local;
 struct options;
 struct result;
 struct session;
@@ -15,6 +16,9 @@ enum test_kind {
 	TEST_LATENCY = 1 << 1,
 	TEST_TARGET = 1 << 2,
 	TEST_CHAIN = 1 << 3,
+	TEST_KEYS = 1 << 4,
+	TEST_OBJECTS = 1 << 5,
+	TEST_SPREAD = 1 << 6,
 };
 
 struct test {
@@ -29,6 +33,8 @@ struct test {
 	/* The server's part, which lasts until the client speaks on the channel. */
 	int (*serve)(struct session *session);
 	bool flushes; /* after each burst */
+	/* The whole of a test that needs no peer. */
+	int (*run_locally)(struct local *local);
 };
 
 /* Ends with an entry that has no name. */
@@ -49,5 +55,9 @@ int unreliable_echo_serve(struct session *session);
 int target_run(const struct options *options);
 int chain_check(const struct options *options);
 int chain_run(const struct options *options);
+int keys_run(struct local *local);
+int create_run(struct local *local);
+int reach_run(struct local *local);
+int spread_run(struct local *local);
 
 #endif

@@ -69,6 +69,7 @@ def test_all_sizes_of_a_datagram():
 @pytest.mark.parametrize("work", [
     "send_bw --size 5k --qps 4 --srq --lkey dma --verify", "read_bw --lkey dma --verify",
     "write_bw --size 8 --qps 300 --idle-qps 300", "send_lat --transport dc --idle-qps 2 --verify",
-    "send_bw --transport xrc --qps 3 --size 8"])
+    "send_bw --transport xrc --qps 3 --size 8", "send_bw --size 64 --inline-receive 64 --verify",
+    "send_lat --transport dc --inline-receive 8 --verify", "read_lat --inline-receive 8 --verify"])
 def test_shapes_of_queues(work):
     assert pair(f"{work} --count 1500")["messages"] == 1500

@@ -91,6 +91,7 @@ enum hw_status {
 enum hw_cap_page {
 	HW_CAP_GENERAL = 0,
 	HW_CAP_ETHERNET = 1,
+	HW_CAP_PAGING = 2,
 	HW_CAP_ATOMIC = 3,
 	HW_CAP_ROCE = 4,
 	HW_CAP_FLOW_TABLE = 7,
@@ -120,7 +121,20 @@ enum hw_port_register {
 };
 
 #define HW_PTYS_ETHERNET 4
-#define HW_PPCNT_IEEE_802_3 0
+enum hw_port_counter_group {
+	HW_PPCNT_IEEE_802_3 = 0x0,
+	HW_PPCNT_RFC_2863 = 0x1,
+	HW_PPCNT_RFC_2819 = 0x2,
+	HW_PPCNT_PER_PRIORITY = 0x10,
+	HW_PPCNT_PHYSICAL = 0x12,
+};
+
+/* In a command's uid: the driver itself makes an object that every user context may name. */
+#define HW_UID_SHARED 0xffff
+
+enum hw_modify_cq { HW_MODIFY_CQ_FIELDS, HW_MODIFY_CQ_RESIZE };
+/* A resize names the ring's size, page size and page offset. */
+#define HW_RESIZE_CQ_ALL_FIELDS 0x7
 
 /* A port's MTU counts the Ethernet header, a VLAN tag and the FCS as well as the IP packet. */
 #define HW_PORT_MTU_OVERHEAD 22u

@@ -225,6 +225,30 @@ static void objects_in_use_or_missing_are_not_destroyed(void **state)
 	}
 }
 
+static int try_as(uint16_t uid, struct command command)
+{
+	HW_SET(cmd_in, command.in, uid, uid);
+	return slot_try(command);
+}
+
+static void the_one_user_context_only_reads_capabilities(void **state)
+{
+	struct command query = command_of(HW_CMD_QUERY_HCA_CAP, 0);
+	uint16_t uid = slot_do(command_of(HW_CMD_CREATE_UCTX, 0));
+
+	(void)state;
+	assert_int_equal(try_on(HW_CMD_CREATE_UCTX, 0), HW_STATUS_LIMIT);
+	/* The answer is longer than this driver's mailboxes, and that is checked second. */
+	assert_int_equal(try_as(uid, query), HW_STATUS_BAD_OUTPUT_LENGTH);
+	assert_int_equal(try_as(uid, command_create_mkey()), HW_STATUS_BAD_PARAMETER);
+	assert_int_equal(try_as(uid, command_of(HW_CMD_DESTROY_QP, bare.self.qpn)),
+			 HW_STATUS_BAD_PARAMETER);
+	assert_ok(try_as(HW_UID_SHARED, command_of(HW_CMD_ALLOC_Q_COUNTER, 0)));
+	slot_do(command_of(HW_CMD_DESTROY_UCTX, uid));
+	assert_int_equal(try_as(uid, query), HW_STATUS_BAD_PARAMETER);
+	check_nothing_leaked();
+}
+
 static void a_reset_ends_all_dma(void **state)
 {
 	union wqe wqe = bare_write(HW_PAGE_SIZE);
@@ -250,6 +274,7 @@ int test_commands(void)
 		cmocka_unit_test_setup(a_refused_transition_changes_nothing, bare_setup),
 		cmocka_unit_test_setup(bad_contexts_make_no_object, bare_setup),
 		cmocka_unit_test_setup(objects_in_use_or_missing_are_not_destroyed, bare_setup),
+		cmocka_unit_test_setup(the_one_user_context_only_reads_capabilities, bare_setup),
 		cmocka_unit_test_setup(a_reset_ends_all_dma, bare_setup),
 	};
 

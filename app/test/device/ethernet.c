@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Ethernet queues and steering, where Linux's driver does not lead: the edges, and bad input. */
+#include <rte_ether.h>
+
 #include "bare_ethernet.h"
 #include "topics.h"
 
@@ -245,6 +247,42 @@ static void a_tir_may_refuse_what_its_own_domain_sent(void **state)
 	}
 }
 
+static bool multicast_comes_back(bool loops, uint8_t blocked)
+{
+	ethernet_setup(NULL);
+	struct command tir = command_create_tir();
+	struct command vport =
+		sized(HW_CMD_MODIFY_NIC_VPORT_CONTEXT, 0, HW_SIZE(modify_nic_vport_context_in));
+	union wqe wqe = tcp_send(HW_WQE_SEND, 10, 0);
+	struct frame sent;
+
+	HW_SET(modify_nic_vport_field_select,
+	       HW_AT(modify_nic_vport_context_in, vport.in, field_select), disable_mc_local_lb, 1);
+	if (loops)
+		slot_do(vport);
+	HW_SET(tirc, TIRC_OF(tir), self_lb_block, blocked);
+	steer_all_to(slot_do(tir));
+	post_buffer(HW_PAGE_SIZE);
+	wqe.bytes[HW_SEGMENT_BYTES + offsetof(struct hw_ethernet_segment, header)] |=
+		RTE_ETHER_GROUP_ADDR;
+	wqe.control.flags = 0;
+	bare_post(&wqe, 2);
+	bool came_back = bare_poll() != NULL;
+
+	assert_true(cable_get(&sent));
+	assert_true(!came_back || memcmp(slot.pages[TARGET_PAGE], sent.bytes, sent.length) == 0);
+	return came_back;
+}
+
+static void multicast_goes_out_and_loops_back_only_if_asked(void **state)
+{
+	(void)state;
+	assert_false(multicast_comes_back(false, 0));
+	assert_true(multicast_comes_back(true, 0));
+	assert_true(multicast_comes_back(true, HW_TIR_BLOCK_OWN_UNICAST));
+	assert_false(multicast_comes_back(true, HW_TIR_BLOCK_OWN_MULTICAST));
+}
+
 #define assert_send_fails(opcode, change, syndrome) \
 	do { \
 		ethernet_setup(NULL); \
@@ -299,6 +337,62 @@ static void frames_with_random_headers_arrive_whole(void **state)
 	}
 }
 
+static int try_to_move_sq(uint8_t from, uint8_t to)
+{
+	struct command command = sized(HW_CMD_MODIFY_SQ, bare.self.qpn, HW_SIZE(modify_sq_in));
+
+	HW_SET(modify_sq_in, command.in, sq_state, from);
+	HW_SET(sqc, HW_AT(modify_sq_in, command.in, ctx), state, to);
+	return slot_try(command);
+}
+
+static void a_queue_takes_the_transitions_of_a_raw_packet_qp(void **state)
+{
+	(void)state;
+	assert_ok(try_to_move_sq(HW_WQ_READY, HW_WQ_RESET));
+	assert_ok(try_to_move_sq(HW_WQ_RESET, HW_WQ_RESET));
+	assert_ok(try_to_move_sq(HW_WQ_RESET, HW_WQ_ERROR));
+	assert_int_equal(try_to_move_sq(HW_WQ_ERROR, HW_WQ_READY), HW_STATUS_BAD_RESOURCE_STATE);
+	assert_int_equal(try_to_move_sq(HW_WQ_RESET, HW_WQ_READY), HW_STATUS_BAD_RESOURCE_STATE);
+}
+
+/* The group's counters, good until the next command, or NULL if it is refused. */
+static const uint8_t *port_counters(uint8_t group, uint8_t priority)
+{
+	const uint32_t bytes = HW_SIZE(access_register_in) + HW_SIZE(ppcnt_reg);
+	struct command command = sized(HW_CMD_ACCESS_REG, HW_PORT_REG_PPCNT, bytes);
+	uint8_t *asked = HW_AT(access_register_in, command.in, register_data);
+
+	command.out_length = bytes;
+	HW_SET(cmd_in, command.in, op_mod, HW_ACCESS_REG_READ);
+	HW_SET(ppcnt_reg, asked, grp, group);
+	HW_SET(ppcnt_reg, asked, prio_tc, priority);
+	if (slot_try(command) != HW_STATUS_OK)
+		return NULL;
+	return HW_AT(ppcnt_reg, slot_mailbox(OUT_MAILBOX_PAGE, 0)->data, counter_set);
+}
+
+#define OCTETS(group, priority, layout, field) \
+	hw_load_be64( \
+		HW_AT(layout##_grp_data_layout, port_counters(HW_PPCNT_##group, priority), field))
+
+static void the_groups_of_port_counters_agree(void **state)
+{
+	uint64_t octets = OCTETS(IEEE_802_3, 0, eth_802_3_cntrs, a_octets_received_ok_high);
+	struct frame frame = tcp_frame(4, 1, 100);
+
+	(void)state;
+	steer_all_to(ethernet.tir);
+	assert_non_null(receive(&frame));
+	octets += frame.length;
+	assert_int_equal(OCTETS(IEEE_802_3, 0, eth_802_3_cntrs, a_octets_received_ok_high), octets);
+	assert_int_equal(OCTETS(RFC_2863, 0, eth_2863_cntrs, if_in_octets_high), octets);
+	assert_int_equal(OCTETS(RFC_2819, 0, eth_2819_cntrs, ether_stats_octets_high), octets);
+	assert_int_equal(OCTETS(PER_PRIORITY, 0, eth_per_prio, rx_octets_high), octets);
+	assert_int_equal(OCTETS(PER_PRIORITY, 1, eth_per_prio, rx_octets_high), 0);
+	assert_null(port_counters(0x3f, 0));
+}
+
 int test_ethernet(void)
 {
 	static bool other_share = true;
@@ -316,7 +410,11 @@ int test_ethernet(void)
 		cmocka_unit_test_setup(checksums_that_it_makes_pass_and_spoilt_ones_fail,
 				       ethernet_setup),
 		cmocka_unit_test(a_tir_may_refuse_what_its_own_domain_sent),
+		cmocka_unit_test(multicast_goes_out_and_loops_back_only_if_asked),
 		cmocka_unit_test(a_bad_send_stops_the_queue),
+		cmocka_unit_test_setup(a_queue_takes_the_transitions_of_a_raw_packet_qp,
+				       ethernet_setup),
+		cmocka_unit_test_setup(the_groups_of_port_counters_agree, ethernet_setup),
 		cmocka_unit_test_setup(frames_with_random_headers_arrive_whole, ethernet_setup),
 	};
 

@@ -7,6 +7,7 @@ int main(int argc, char **argv)
 	static const struct topic topics[] = {
 		{ "commands", test_commands },
 		{ "congestion", test_congestion },
+		{ "cq_resize", test_cq_resize },
 		{ "drops", test_drops },
 		{ "ethernet", test_ethernet },
 		{ "icrc", test_icrc },

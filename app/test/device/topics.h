@@ -6,6 +6,7 @@
 
 int test_commands(void);
 int test_congestion(void);
+int test_cq_resize(void);
 int test_dc(void);
 int test_drops(void);
 int test_ethernet(void);

@@ -18,6 +18,7 @@ static void describe_limits(uint8_t *caps)
 	GENERAL(log_max_mrw_sz, 64);
 	GENERAL(log_max_pd, SOFT_LOG_MAX_PDS);
 	GENERAL(log_max_umem, SOFT_LOG_MAX_UMEMS);
+	GENERAL(log_max_uctx, SOFT_LOG_MAX_USER_CONTEXTS);
 	GENERAL(log_max_ra_req_qp, SOFT_LOG_MAX_READS);
 	GENERAL(log_max_ra_res_qp, SOFT_LOG_MAX_READS);
 	GENERAL(log_max_msg, rte_log2_u32(ROCE_MAX_MESSAGE));
@@ -36,6 +37,7 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 	GENERAL(umem_uid_0, 1);
 	GENERAL(umr_modify_entity_size_disabled, hca->limits_umr);
 	GENERAL(cq_oi, 1);
+	GENERAL(cq_resize, 1);
 	GENERAL(cq_moderation, 1);
 	GENERAL(cqe_version, 1);
 	GENERAL(local_ca_ack_delay, 12);
@@ -100,6 +102,8 @@ static int query_hca_cap(struct soft_command *command)
 		return HW_STATUS_OK;
 	case HW_CAP_ETHERNET:
 		soft_describe_offloads(caps);
+		return HW_STATUS_OK;
+	case HW_CAP_PAGING: /* it has none, but rdma-core asks all the same */
 		return HW_STATUS_OK;
 	case HW_CAP_FLOW_TABLE:
 		soft_describe_flow_tables(caps);

@@ -40,8 +40,20 @@ void soft_explain(struct soft_command *command, const char *format, ...)
 	HW_SET(cmd_out, command->out, syndrome, syndrome);
 }
 
+static bool is_permitted(const struct soft_command *command)
+{
+	uint16_t uid = HW_GET(cmd_in, command->in, uid);
+
+	return uid == 0 || uid == HW_UID_SHARED ||
+	       (command->opcode == HW_CMD_QUERY_HCA_CAP &&
+		soft_find(command->hca, SOFT_USER_CONTEXTS, uid) != NULL);
+}
+
 static int check_and_handle(struct soft_command *command, const struct soft_command_entry *entry)
 {
+	if (!is_permitted(command))
+		return REFUSE(command, BAD_PARAMETER,
+			      "its user context does not exist, or may only read capabilities");
 	if (command->hca->function.phase < entry->earliest)
 		return REFUSE(command, BAD_SYSTEM_STATE, "it must come after %s",
 			      entry->earliest == SOFT_RUNNING ? "INIT_HCA" : "ENABLE_HCA");

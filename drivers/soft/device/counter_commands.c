@@ -88,40 +88,6 @@ static int query_vport(struct soft_command *command)
 	return HW_STATUS_OK;
 }
 
-static struct soft_traffic total(const struct soft_traffic *roce,
-				 const struct soft_ethernet_traffic *other)
-{
-	return (struct soft_traffic){
-		roce->packets + other->unicast.packets + other->multicast.packets +
-			other->broadcast.packets,
-		roce->bytes + other->unicast.bytes + other->multicast.bytes +
-			other->broadcast.bytes,
-	};
-}
-
-/* The rest count what a DPDK port never shows us, such as bad symbols and pause frames. */
-void soft_describe_port_counters(const struct soft_hca *hca, uint8_t *group)
-{
-	struct soft_counters sum;
-
-	soft_sum_counters(hca, &sum);
-	struct soft_traffic sent = total(&sum.roce_sent, &sum.ethernet_sent);
-	struct soft_traffic received = total(&sum.roce_received, &sum.ethernet_received);
-
-#define STORE(name, value) \
-	hw_store_be64(HW_AT(eth_802_3_cntrs_grp_data_layout, group, a_##name##_high), value)
-	STORE(frames_transmitted_ok, sent.packets);
-	STORE(frames_received_ok, received.packets);
-	STORE(octets_transmitted_ok, sent.bytes);
-	STORE(octets_received_ok, received.bytes);
-	STORE(multicast_frames_xmitted_ok, sum.ethernet_sent.multicast.packets);
-	STORE(broadcast_frames_xmitted_ok, sum.ethernet_sent.broadcast.packets);
-	STORE(multicast_frames_received_ok, sum.ethernet_received.multicast.packets);
-	STORE(broadcast_frames_received_ok, sum.ethernet_received.broadcast.packets);
-	STORE(frame_too_long_errors, sum.drop_too_long_to_receive);
-#undef STORE
-}
-
 static int query_extension(struct soft_command *command)
 {
 	uint64_t values[HW_EXTENSION_COUNTERS];

@@ -21,6 +21,22 @@ void soft_cq_fail(struct soft_cq *cq, uint8_t reason)
 							 .syndrome = reason } });
 }
 
+bool soft_cq_count_unread(struct soft_cq *cq, uint32_t *unread)
+{
+	const struct hw_cq_record *record =
+		soft_dma_at(&cq->share->hca->host, cq->record, sizeof(*record), false);
+
+	if (record == NULL)
+		return false;
+	uint32_t consumed = rte_be_to_cpu_32(hw_observe32(&record->consumed));
+
+	if (consumed != cq->last_record)
+		cq->resizes_unreported = 0;
+	cq->last_record = consumed;
+	*unread = (cq->produced - consumed - cq->resizes_unreported) & INDEX_MASK;
+	return true;
+}
+
 bool soft_cq_find_room(struct soft_cq *cq)
 {
 	uint32_t size = 1U << cq->log_size;
@@ -28,16 +44,9 @@ bool soft_cq_find_room(struct soft_cq *cq)
 
 	if (cq->failed)
 		return false;
-	if (!cq->ignores_overrun) {
-		const struct hw_cq_record *record =
-			soft_dma_at(&cq->share->hca->host, cq->record, sizeof(*record), false);
-
-		if (record == NULL) {
-			soft_cq_fail(cq, HW_CQ_ERROR_ACCESS);
-			return false;
-		}
-		unread = (cq->produced - rte_be_to_cpu_32(hw_observe32(&record->consumed))) &
-			 INDEX_MASK;
+	if (!cq->ignores_overrun && !soft_cq_count_unread(cq, &unread)) {
+		soft_cq_fail(cq, HW_CQ_ERROR_ACCESS);
+		return false;
 	}
 	if (unread >= size) {
 		cq->share->counters.cq_overflow++;
@@ -207,8 +216,10 @@ static int modify_cq(struct soft_command *command)
 
 	if (cq == NULL)
 		return REFUSE(command, BAD_RESOURCE, "there is no CQ %#x", command->object);
-	if (command->modifier != 0 || (fields & ~(PERIOD | MAX_COUNT)))
-		return REFUSE(command, BAD_PARAMETER, "only its moderation can be set");
+	if (command->modifier == HW_MODIFY_CQ_RESIZE)
+		return soft_cq_resize(command, cq);
+	if (command->modifier != HW_MODIFY_CQ_FIELDS || (fields & ~(PERIOD | MAX_COUNT)))
+		return REFUSE(command, BAD_PARAMETER, "only its size and moderation can be set");
 	if (fields & PERIOD)
 		cq->period_us = HW_GET(cqc, context, cq_period);
 	if (fields & MAX_COUNT)

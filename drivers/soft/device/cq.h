@@ -41,7 +41,16 @@ struct soft_cq {
 	struct timer timer;
 	uint8_t arm_sequence;
 	bool has_fired; /* since it was armed with that */
+	/* The driver passes a resize's CQE without saying so, until it next polls. */
+	uint32_t last_record;
+	uint32_t resizes_unreported;
 };
+
+struct soft_command;
+
+int soft_cq_resize(struct soft_command *command, struct soft_cq *cq);
+/* How many CQEs wait for the driver. False if its doorbell record cannot be reached. */
+bool soft_cq_count_unread(struct soft_cq *cq, uint32_t *unread);
 
 bool soft_cq_find_room(struct soft_cq *cq);
 void soft_cq_fail(struct soft_cq *cq, uint8_t reason);

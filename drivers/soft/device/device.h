@@ -21,6 +21,7 @@
 #define SOFT_LOG_MAX_MKEYS 20
 #define SOFT_LOG_MAX_PDS 18
 #define SOFT_LOG_MAX_UMEMS 16
+#define SOFT_LOG_MAX_USER_CONTEXTS 1
 #define SOFT_LOG_MAX_EQS 6
 #define SOFT_LOG_MAX_QUEUE_DEPTH 15
 #define SOFT_LOG_MAX_CQ_DEPTH 22
@@ -50,6 +51,7 @@ enum soft_table_id {
 	SOFT_UARS,
 	SOFT_COUNTER_SETS,
 	SOFT_UMEMS,
+	SOFT_USER_CONTEXTS,
 	SOFT_TRANSPORT_DOMAINS,
 	SOFT_TISES,
 	SOFT_RQS,
@@ -85,6 +87,7 @@ struct soft_vport {
 	bool all_unicast;
 	bool all_multicast;
 	bool everything;
+	bool loops_multicast; /* that its SQs send */
 	struct soft_vport_list lists[HW_LIST_COUNT];
 };
 
@@ -126,6 +129,7 @@ struct soft_hca {
 	bool limits_umr; /* it tells drivers not to change a key's page size by UMR */
 	bool link_was_up;
 	bool uses_ecn;
+	uint32_t link_down_events;
 	uint32_t window; /* the most packets that a QP keeps unacknowledged */
 	uint64_t tsc_hz;
 	pthread_mutex_t control; /* held by whoever closes the shares' gates */
@@ -150,8 +154,9 @@ void soft_describe_rdma(uint8_t *caps);
 void soft_sum_counters(const struct soft_hca *hca, struct soft_counters *sum);
 /* Asks the port, and raises an event on a change. */
 bool soft_check_link(struct soft_hca *hca);
-/* Fills in the IEEE 802.3 group of the port's counters. */
-void soft_describe_port_counters(const struct soft_hca *hca, uint8_t *group);
+/* Fills in a group of the port's counters. False if it has no such group. */
+bool soft_describe_port_counters(const struct soft_hca *hca, enum hw_port_counter_group which,
+				 unsigned int priority, uint8_t *group);
 bool soft_vport_admits(const struct soft_hca *hca, const struct rte_ether_addr *to);
 
 #endif

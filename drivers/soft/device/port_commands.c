@@ -14,6 +14,7 @@ bool soft_check_link(struct soft_hca *hca)
 							.subtype = up ? HW_PORT_CHANGE_ACTIVE
 								      : HW_PORT_CHANGE_DOWN,
 							.port.number = 1 << 4 });
+	hca->link_down_events += hca->link_was_up && !up;
 	hca->link_was_up = up;
 	return up;
 }
@@ -109,13 +110,14 @@ static int access_pause(struct soft_command *command, const uint8_t *written, ui
 static int access_counters(struct soft_command *command, const uint8_t *written, uint8_t *read)
 {
 	const uint8_t *asked = HW_AT(access_register_in, command->in, register_data);
+	uint32_t group = HW_GET(ppcnt_reg, asked, grp);
 
-	if (written != NULL || HW_GET(ppcnt_reg, asked, clr) ||
-	    HW_GET(ppcnt_reg, asked, grp) != HW_PPCNT_IEEE_802_3)
-		return REFUSE(command, BAD_PARAMETER,
-			      "the port has only the IEEE 802.3 counters, to read");
+	if (written != NULL || HW_GET(ppcnt_reg, asked, clr))
+		return REFUSE(command, BAD_PARAMETER, "the port's counters can only be read");
+	if (!soft_describe_port_counters(command->hca, group, HW_GET(ppcnt_reg, asked, prio_tc),
+					 HW_AT(ppcnt_reg, read, counter_set)))
+		return REFUSE(command, BAD_PARAMETER, "the port has no counter group %#x", group);
 	HW_SET(ppcnt_reg, read, local_port, 1);
-	soft_describe_port_counters(command->hca, HW_AT(ppcnt_reg, read, counter_set));
 	return HW_STATUS_OK;
 }
 

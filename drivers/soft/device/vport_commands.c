@@ -61,6 +61,7 @@ static int query_context(struct soft_command *command)
 		return REFUSE(command, BAD_PARAMETER, "there is no such vport or list");
 	HW_SET(nic_vport_context, context, roce_en, hca->function.roce_enabled);
 	HW_SET(nic_vport_context, context, mtu, hca->function.mtu);
+	HW_SET(nic_vport_context, context, disable_mc_local_lb, !vport->loops_multicast);
 	HW_SET(nic_vport_context, context, system_image_guid, guid_of(&hca->port.mac));
 	HW_SET(nic_vport_context, context, node_guid, guid_of(&hca->port.mac));
 	HW_SET(nic_vport_context, context, port_guid, guid_of(&hca->port.mac));
@@ -89,6 +90,7 @@ static int check_changes(struct soft_command *command, const uint8_t *select,
 	HW_SET(modify_nic_vport_field_select, unknown, roce_en, 0);
 	HW_SET(modify_nic_vport_field_select, unknown, mtu, 0);
 	HW_SET(modify_nic_vport_field_select, unknown, promisc, 0);
+	HW_SET(modify_nic_vport_field_select, unknown, disable_mc_local_lb, 0);
 	HW_SET(modify_nic_vport_field_select, unknown, addresses_list, 0);
 	if (hw_load_be32(unknown) != 0 ||
 	    HW_GET(modify_nic_vport_context_in, command->in, other_vport))
@@ -118,6 +120,8 @@ static int modify_context(struct soft_command *command)
 		return status;
 	if (SELECTED(roce_en))
 		hca->function.roce_enabled = HW_GET(nic_vport_context, context, roce_en);
+	if (SELECTED(disable_mc_local_lb))
+		vport->loops_multicast = !HW_GET(nic_vport_context, context, disable_mc_local_lb);
 	if (SELECTED(promisc)) {
 		vport->all_unicast = HW_GET(nic_vport_context, context, promisc_uc);
 		vport->all_multicast = HW_GET(nic_vport_context, context, promisc_mc);

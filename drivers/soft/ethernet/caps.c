@@ -9,6 +9,7 @@ void soft_describe_ethernet(uint8_t *caps)
 #define GENERAL(field, value) HW_SET(cmd_hca_cap, caps, field, value)
 	GENERAL(eth_net_offloads, 1);
 	GENERAL(nic_flow_table, 1);
+	GENERAL(disable_local_lb_mc, 1);
 	GENERAL(log_max_transport_domain, SOFT_LOG_MAX_TRANSPORT_DOMAINS);
 	GENERAL(log_max_tis, SOFT_LOG_MAX_TISES);
 	GENERAL(log_max_sq, SOFT_LOG_MAX_QPS);

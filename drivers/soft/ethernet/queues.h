@@ -48,7 +48,7 @@ struct ethernet_tir {
 	struct soft_object *domain;
 	struct ethernet_rq *rq; /* one of these two */
 	struct ethernet_rqt *table;
-	bool blocks_own_frames; /* those that an SQ of its transport domain sent */
+	uint8_t blocks_own; /* HW_TIR_BLOCK_OWN_*: of the frames that its transport domain sent */
 	struct ethernet_hasher hasher;
 };
 

@@ -137,6 +137,26 @@ static void set_checksums(const struct request *request, const struct frame *fra
 		frame_set_transport_checksum(frame);
 }
 
+static void mark_as_own(const struct ethernet_sq *sq, struct rte_mbuf *mbuf)
+{
+	mbuf->port = ETHERNET_MARKED;
+	mbuf->hash.usr = sq->tis->domain->number;
+}
+
+/* A multicast frame goes out too, so it is a copy that comes back. */
+static void loop_copy_back(const struct ethernet_sq *sq, const struct rte_mbuf *mbuf)
+{
+	struct soft_share *share = sq->queue.share;
+	struct rte_mbuf *copy = rte_pktmbuf_copy(mbuf, share->hca->port.pool, 0, UINT32_MAX);
+
+	if (copy == NULL) {
+		share->counters.drop_share_full++;
+		return;
+	}
+	mark_as_own(sq, copy);
+	link_pass(&share->link, &share->link, copy);
+}
+
 static void commit(const struct ethernet_sq *sq, uint32_t length)
 {
 	struct soft_share *share = sq->queue.share;
@@ -147,12 +167,12 @@ static void commit(const struct ethernet_sq *sq, uint32_t length)
 		memset(bytes + length, 0, MIN_FRAME_BYTES - length);
 		length = MIN_FRAME_BYTES;
 	}
-	if (memcmp(bytes, &share->hca->port.mac, RTE_ETHER_ADDR_LEN) == 0) {
-		mbuf->port = ETHERNET_MARKED;
-		mbuf->hash.usr = sq->tis->domain->number;
-	}
+	if (memcmp(bytes, &share->hca->port.mac, RTE_ETHER_ADDR_LEN) == 0)
+		mark_as_own(sq, mbuf);
 	frame_count(&share->counters.ethernet_sent, bytes, length);
 	link_commit(&share->link, length);
+	if (unlikely(bytes[0] & RTE_ETHER_GROUP_ADDR) && share->hca->function.vport.loops_multicast)
+		loop_copy_back(sq, mbuf);
 }
 
 static enum hw_cqe_syndrome send_whole(const struct ethernet_sq *sq, const struct request *request)

@@ -25,12 +25,21 @@ static void remember_share(struct journey *journey, struct soft_share *share)
 	journey->others[journey->other_count++] = share;
 }
 
+static bool is_blocked(const struct journey *journey, const struct ethernet_tir *tir)
+{
+	if (likely(journey->mark == 0) || tir->domain->number != (journey->mark & ~ETHERNET_PASSED))
+		return false;
+	return tir->blocks_own &
+	       (journey->frame.bytes[0] & RTE_ETHER_GROUP_ADDR ? HW_TIR_BLOCK_OWN_MULTICAST
+							       : HW_TIR_BLOCK_OWN_UNICAST);
+}
+
 static void enter_tir(struct journey *journey, const struct ethernet_tir *tir)
 {
 	struct ethernet_verdict verdict = { .flow_tag = journey->flow_tag };
 	struct ethernet_rq *rq = tir->rq;
 
-	if (tir->blocks_own_frames && tir->domain->number == (journey->mark & ~ETHERNET_PASSED))
+	if (is_blocked(journey, tir))
 		return;
 	if (rq == NULL) {
 		ethernet_hash(&tir->hasher, &journey->frame, &verdict);

@@ -129,10 +129,8 @@ static int configure_tir(struct soft_command *command, struct ethernet_tir *tir,
 		memcpy(tir->hasher.key, HW_AT(tirc, context, rx_hash_toeplitz_key),
 		       sizeof(tir->hasher.key));
 	}
-	/* Only unicast loops back. */
 	if (parts & HW_MODIFY_TIR_LOOPBACK)
-		tir->blocks_own_frames =
-			HW_GET(tirc, context, self_lb_block) & HW_TIR_BLOCK_OWN_UNICAST;
+		tir->blocks_own = HW_GET(tirc, context, self_lb_block);
 	return HW_STATUS_OK;
 }
 

@@ -74,18 +74,10 @@ void work_queue_release(struct work_queue *queue)
 	soft_memory_release(&queue->memory);
 }
 
+/* For a raw packet QP that is not yet in RTS, Linux takes the SQ from reset to reset or error. */
 static bool may_move(uint8_t from, uint8_t to)
 {
-	switch (to) {
-	case HW_WQ_RESET:
-		return from != HW_WQ_RESET;
-	case HW_WQ_READY:
-		return from != HW_WQ_ERROR;
-	case HW_WQ_ERROR:
-		return from != HW_WQ_RESET;
-	default:
-		return false;
-	}
+	return to == HW_WQ_RESET || to == HW_WQ_ERROR || (to == HW_WQ_READY && from != HW_WQ_ERROR);
 }
 
 int work_queue_move(struct soft_command *command, struct work_queue *queue, uint8_t from,

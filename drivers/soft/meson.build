@@ -24,6 +24,7 @@ sluice_sources += files(
     'device/local_work.c',
     'device/memory.c',
     'device/mkey.c',
+    'device/mkey_guard.c',
     'device/mkey_indirect.c',
     'device/pages.c',
     'device/port_commands.c',

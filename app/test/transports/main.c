@@ -5,7 +5,7 @@
  * SLUICE_TEST_SEED chooses the work and the faults, and SLUICE_TEST_LENGTH multiplies the work.
  */
 #include "../device/random.h"
-#include "fixture.h"
+#include "topics.h"
 #include "workout.h"
 
 #define ROUNDS 300
@@ -75,7 +75,8 @@ static int test_transports(void)
 
 int main(int argc, char **argv)
 {
-	static const struct topic topics[] = { { "transports", test_transports } };
+	static const struct topic topics[] = { { "transports", test_transports },
+					       { "invalidation", test_invalidation } };
 
 	unsetenv("SLUICE_TEST_DEVICE");
 	return fixture_main(argc, argv, topics, COUNT_OF(topics));

@@ -7,6 +7,6 @@ workout_dep = declare_dependency(
     include_directories: include_directories('.'),
 )
 
-test('transports', executable('sluice-test-transports', 'main.c',
+test('transports', executable('sluice-test-transports', 'invalidation.c', 'main.c',
     dependencies: [fixture_dep, workout_dep, sluice_dep],
 ), timeout: 600)

@@ -29,12 +29,12 @@ static uint64_t pages_needed(unsigned int page_shift, uint64_t offset, uint64_t 
 
 void soft_memory_borrow_pages(struct soft_memory *memory, const struct soft_host *host,
 			      uint64_t *pages, uint32_t count, unsigned int page_shift,
-			      uint64_t offset, uint64_t length)
+			      uint64_t offset, uint64_t length, uint32_t most_scanned)
 {
 	uint64_t needed = pages_needed(page_shift, offset, length);
 	uint64_t in_a_run = 0;
 
-	while (in_a_run < RTE_MIN(needed, count) &&
+	while (needed <= RTE_MIN(count, most_scanned) && in_a_run < needed &&
 	       pages[in_a_run] == pages[0] + (in_a_run << page_shift))
 		in_a_run++;
 	if (in_a_run == needed && needed > 0)
@@ -67,7 +67,8 @@ enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
 		return SOFT_MEMORY_EXHAUSTED;
 	for (size_t i = 0; i < needed; i++)
 		pages[i] = page_address(list, i);
-	soft_memory_borrow_pages(memory, host, pages, needed, page_shift, offset, length);
+	soft_memory_borrow_pages(memory, host, pages, needed, page_shift, offset, length,
+				 UINT32_MAX);
 	if (memory->pages != pages)
 		free(pages);
 	return SOFT_MEMORY_OK;

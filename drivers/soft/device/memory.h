@@ -30,11 +30,13 @@ enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
 					       const struct soft_host *host, const uint8_t *list,
 					       size_t count, unsigned int page_shift,
 					       uint64_t offset, uint64_t length);
-/* The same from addresses in host order, which stay the caller's. What they miss cannot be reached.
+/*
+ * The same from addresses in host order, which stay the caller's. What they miss cannot be reached.
+ * Up to most_scanned pages are looked at, to see whether they are one run.
  */
 void soft_memory_borrow_pages(struct soft_memory *memory, const struct soft_host *host,
 			      uint64_t *pages, uint32_t count, unsigned int page_shift,
-			      uint64_t offset, uint64_t length);
+			      uint64_t offset, uint64_t length, uint32_t most_scanned);
 void soft_memory_release(struct soft_memory *memory);
 
 /* The callers keep within the length. These three serve memory that is not direct. */

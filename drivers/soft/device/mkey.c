@@ -10,6 +10,8 @@
 #define MAX_LIST_SEGMENTS (1u << 24)
 #define MAX_PARTS (1u << 16) /* as log_max_klm_list_size says */
 #define PAGES_PER_SEGMENT 2u
+/* A request that changes little must not cost a walk of a long list. */
+#define PAGES_ALWAYS_SCANNED 512u
 
 static unsigned int mode_of(const uint8_t *context)
 {
@@ -31,13 +33,24 @@ static uint64_t offset_in_page(uint64_t address, unsigned int page_shift)
 	return address & ((UINT64_C(1) << page_shift) - 1);
 }
 
-bool soft_mkey_apply_context(struct soft_mkey *mkey)
+const struct soft_mkey *soft_mkey_check_guarded(struct soft_mkey *mkey, uint32_t key,
+						const struct soft_object *pd, uint32_t rights,
+						uint64_t address, uint64_t length)
+{
+	return mkey->guard.is_on && (mkey_guard_use(mkey) & rights) == rights &&
+			       soft_mkey_covers(mkey, key, pd, address, length)
+		       ? mkey
+		       : NULL;
+}
+
+bool soft_mkey_apply_context(struct soft_mkey *mkey, uint32_t new_segments)
 {
 	const uint8_t *context = mkey->context;
 	bool everything = HW_GET(mkc, context, length64);
 	unsigned int page_shift = HW_GET(mkc, context, log_page_size);
 
-	mkey->rights = 0;
+	if (!mkey->guard.is_on)
+		mkey->rights = 0;
 	mkey->key = mkey->object.number << 8 | HW_GET(mkc, context, mkey_7_0);
 	mkey->qpn = HW_GET(mkc, context, qpn);
 	mkey->start = everything ? 0 : HW_GET(mkc, context, start_addr);
@@ -51,11 +64,15 @@ bool soft_mkey_apply_context(struct soft_mkey *mkey)
 	} else if (mode_of(context) == HW_MKEY_PAGE_LIST && HW_GET(mkc, context, umr_en)) {
 		if (page_shift < HW_PAGE_SHIFT)
 			return false;
-		soft_memory_borrow_pages(&mkey->memory, &mkey->hca->host, mkey->pages,
-					 mkey->list_segments * PAGES_PER_SEGMENT, page_shift,
-					 offset_in_page(mkey->start, page_shift), mkey->length);
+		soft_memory_borrow_pages(
+			&mkey->memory, &mkey->hca->host, mkey->pages,
+			mkey->list_segments * PAGES_PER_SEGMENT, page_shift,
+			offset_in_page(mkey->start, page_shift), mkey->length,
+			RTE_MAX(new_segments * PAGES_PER_SEGMENT, PAGES_ALWAYS_SCANNED));
 	}
-	mkey->rights = rights_of(context);
+	/* Pairs with the load in mkey_guard_use(). */
+	__atomic_store_n(mkey->guard.is_on ? &mkey->guard.rights : &mkey->rights,
+			 rights_of(context), __ATOMIC_RELEASE);
 	return true;
 }
 
@@ -75,13 +92,21 @@ bool soft_mkey_invalidate(const struct soft_hca *hca, uint32_t key, const struct
 {
 	struct soft_mkey *mkey = soft_find(hca, SOFT_MKEYS, key >> 8);
 
-	if (mkey == NULL || mkey->key != key || mkey->pd != pd ||
-	    !HW_GET(mkc, mkey->context, en_rinval) ||
-	    (mkey->qpn != HW_MKEY_ANY_QP && mkey->qpn != qpn))
+	if (mkey == NULL)
 		return false;
-	HW_SET(mkc, mkey->context, free, 1);
-	HW_SET(mkc, mkey->context, qpn, HW_MKEY_ANY_QP);
-	return soft_mkey_apply_context(mkey);
+	mkey_guard_lock(mkey);
+	bool is_allowed = mkey->key == key && mkey->pd == pd &&
+			  HW_GET(mkc, mkey->context, en_rinval) &&
+			  (mkey->qpn == HW_MKEY_ANY_QP || mkey->qpn == qpn);
+
+	if (is_allowed) {
+		mkey_guard_withdraw(mkey);
+		HW_SET(mkc, mkey->context, free, 1);
+		HW_SET(mkc, mkey->context, qpn, HW_MKEY_ANY_QP);
+		soft_mkey_apply_context(mkey, 0);
+	}
+	mkey_guard_unlock(mkey);
+	return is_allowed;
 }
 
 static void release_mkey(struct soft_hca *hca __rte_unused, struct soft_object *object)
@@ -145,12 +170,15 @@ static int build(struct soft_command *command, struct soft_mkey *mkey)
 
 	if (status != HW_STATUS_OK)
 		return status;
-	if (!soft_mkey_apply_context(mkey))
+	mkey->guard.is_on =
+		command->hca->share_count > 1 &&
+		(HW_GET(mkc, mkey->context, umr_en) || HW_GET(mkc, mkey->context, en_rinval));
+	if (!soft_mkey_apply_context(mkey, mkey->list_segments))
 		return REFUSE(command, BAD_PARAMETER,
 			      "its range wraps round, or its pages are too small");
 	if (mkey->context[HW_EXTENSION_MKEY_FLUSH_BYTE] != 0 && !command->hca->has_extensions)
 		return REFUSE(command, BAD_PARAMETER, "profile=connectx has no flush rights");
-	if (!(mkey->rights & SOFT_FLUSH_PERSISTENCE))
+	if (!((mkey->rights | mkey->guard.rights) & SOFT_FLUSH_PERSISTENCE))
 		return HW_STATUS_OK;
 	const char *obstacle = "it is not a range of the device's own process";
 

@@ -5,6 +5,7 @@
 
 #include "device/device.h"
 #include "device/memory.h"
+#include "device/mkey_guard.h"
 #include "hw_extension.h"
 #include "hw_wqe.h"
 
@@ -28,7 +29,7 @@ static inline uint32_t soft_flush_rights(uint32_t feth)
 struct soft_mkey {
 	struct soft_object object;
 	uint32_t key;    /* number << 8 | the driver's byte */
-	uint32_t rights; /* none while it is free */
+	uint32_t rights; /* none while it is free, or if it is guarded */
 	struct soft_object *pd;
 	uint64_t start;
 	uint64_t length;
@@ -38,12 +39,16 @@ struct soft_mkey {
 	uint64_t *pages;
 	struct hw_data_segment *parts; /* of an indirect key: ranges of other keys, end to end */
 	const struct soft_hca *hca;
+	struct mkey_guard guard;
 	struct syncer *syncer; /* with SOFT_FLUSH_PERSISTENCE */
 	uint8_t context[HW_SIZE(mkc)];
 };
 
-/* Brings the key in line with its context. False, and it grants nothing, if that makes no sense. */
-bool soft_mkey_apply_context(struct soft_mkey *mkey);
+/*
+ * Brings the key in line with its context, of whose list so many segments are new. False, and it
+ * grants nothing, if that makes no sense.
+ */
+bool soft_mkey_apply_context(struct soft_mkey *mkey, uint32_t new_segments);
 /* Stores one 16-byte segment of its list. */
 void soft_mkey_set_list(struct soft_mkey *mkey, uint32_t index, const uint8_t *segment);
 /* For a peer's SEND with invalidate. False if the key does not allow that. */
@@ -54,19 +59,33 @@ void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t len
 bool soft_indirect_copy(const struct soft_mkey *mkey, uint64_t offset, void *bytes, size_t length,
 			bool write);
 
+static inline bool soft_mkey_covers(const struct soft_mkey *mkey, uint32_t key,
+				    const struct soft_object *pd, uint64_t address, uint64_t length)
+{
+	if (unlikely(mkey->key != key || mkey->pd != pd))
+		return false;
+	uint64_t offset = address - mkey->start;
+
+	return likely(offset <= mkey->length && length <= mkey->length - offset);
+}
+
+__rte_cold const struct soft_mkey *soft_mkey_check_guarded(struct soft_mkey *mkey, uint32_t key,
+							   const struct soft_object *pd,
+							   uint32_t rights, uint64_t address,
+							   uint64_t length);
+
 /* The key, if it grants these rights over the whole range to a queue of this PD; else NULL. */
 static inline const struct soft_mkey *soft_mkey_check(const struct soft_hca *hca, uint32_t key,
 						      const struct soft_object *pd, uint32_t rights,
 						      uint64_t address, uint64_t length)
 {
-	const struct soft_mkey *mkey = soft_find(hca, SOFT_MKEYS, key >> 8);
+	struct soft_mkey *mkey = soft_find(hca, SOFT_MKEYS, key >> 8);
 
-	if (unlikely(mkey == NULL || mkey->key != key || mkey->pd != pd ||
-		     (mkey->rights & rights) != rights))
+	if (unlikely(mkey == NULL))
 		return NULL;
-	uint64_t offset = address - mkey->start;
-
-	return likely(offset <= mkey->length && length <= mkey->length - offset) ? mkey : NULL;
+	if (unlikely((mkey->rights & rights) != rights))
+		return soft_mkey_check_guarded(mkey, key, pd, rights, address, length);
+	return soft_mkey_covers(mkey, key, pd, address, length) ? mkey : NULL;
 }
 
 /* These three take a range that has been checked. */

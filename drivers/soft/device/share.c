@@ -7,6 +7,7 @@
 #include <rte_cycles.h>
 
 #include "device/device.h"
+#include "device/mkey_guard.h"
 #include "roce/receive.h"
 
 /* Bounds a round in which senders have work but build no frames. */
@@ -25,6 +26,7 @@ struct soft_share *soft_share_create(struct soft_hca *hca)
 	gate_init(&share->gate);
 	share->now = rte_rdtsc();
 	share->hca = hca;
+	share->index = hca->share_count;
 	TAILQ_INIT(&share->line);
 	TAILQ_INIT(&share->held_back);
 	timer_wheel_init(&share->timers, share->now);
@@ -152,8 +154,14 @@ bool soft_share_run(struct soft_share *share)
 
 	if (unlikely(!as_owner) && !gate_try_close(&share->gate))
 		return false;
+	bool has_siblings = share->hca->share_count > 1;
+
+	if (has_siblings)
+		mkey_guard_begin_round(share);
 	bool worked = run_round(share);
 
+	if (has_siblings)
+		mkey_guard_end_round(share);
 	__atomic_store_n(&share->rounds, share->rounds + 1, __ATOMIC_RELAXED);
 	if (worked) {
 		share->has_worked = true;

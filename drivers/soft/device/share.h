@@ -35,6 +35,8 @@ struct soft_share {
 	TAILQ_HEAD(, soft_sender) line;
 	TAILQ_HEAD(, soft_sender) held_back; /* by a slow member of a local link */
 	uint64_t rounds;
+	uint32_t index;
+	uint32_t key_epoch; /* odd while it uses guarded keys: see mkey_guard.h */
 	uint64_t quiet_since;
 	bool has_worked; /* since the last attempt to sleep */
 	bool has_sleeper;

@@ -2,6 +2,8 @@
 /* The UMR WQE: fast registration, binding a window and local invalidation. */
 #include "device/local_work.h"
 
+#define SEGMENTS_AT_ONCE 32u
+
 #define FIELD_OF(bit, name) \
 	{ \
 		bit, hw_offset_mkc__##name, hw_bits_mkc__##name \
@@ -69,17 +71,53 @@ static enum hw_cqe_syndrome load_list(struct soft_qp *qp, struct soft_mkey *mkey
 	/* Lists are padded to a whole block, which may be more than the key has room for. */
 	if (count > 0 && first + count > RTE_ALIGN_CEIL(mkey->list_segments, HW_SEGMENTS_PER_BLOCK))
 		return HW_SYNDROME_BIND;
-	for (uint32_t i = 0; i < count && first + i < mkey->list_segments; i++) {
-		uint8_t segment[HW_SEGMENT_BYTES];
+	count = first < mkey->list_segments ? RTE_MIN(count, mkey->list_segments - first) : 0;
+	for (uint32_t done = 0, step; done < count; done += step) {
+		uint8_t segments[SEGMENTS_AT_ONCE][HW_SEGMENT_BYTES];
 
+		step = RTE_MIN(count - done, SEGMENTS_AT_ONCE);
 		if (control->flags & HW_UMR_INLINE
-			    ? !soft_take_segments(rest, segment, sizeof(segment))
-			    : soft_buffers_gather(qp->hca, rest, i * sizeof(segment), segment,
-						  sizeof(segment)) != HW_SYNDROME_NONE)
+			    ? !soft_take_segments(rest, segments, step * HW_SEGMENT_BYTES)
+			    : soft_buffers_gather(qp->hca, rest, done * HW_SEGMENT_BYTES, segments,
+						  step * HW_SEGMENT_BYTES) != HW_SYNDROME_NONE)
 			return HW_SYNDROME_LOCAL_PROTECTION;
-		soft_mkey_set_list(mkey, first + i, segment);
+		for (uint32_t i = 0; i < step; i++)
+			soft_mkey_set_list(mkey, first + done + i, segments[i]);
 	}
 	return HW_SYNDROME_NONE;
+}
+
+static enum hw_cqe_syndrome change(struct soft_qp *qp, struct soft_mkey *mkey,
+				   const struct hw_umr_segment *control, const uint8_t *given,
+				   struct soft_buffers *rest)
+{
+	uint64_t mask = rte_be_to_cpu_64(control->mask);
+	struct soft_object *pd =
+		mask & HW_UMR_PD ? soft_find(qp->hca, SOFT_PDS, HW_GET(mkc, given, pd)) : mkey->pd;
+
+	if (pd == NULL || !is_allowed(qp, mkey, control))
+		return HW_SYNDROME_BIND;
+	mkey_guard_withdraw(mkey);
+	enum hw_cqe_syndrome syndrome = load_list(qp, mkey, control, rest);
+
+	if (syndrome != HW_SYNDROME_NONE) {
+		soft_mkey_apply_context(mkey, 0);
+		return syndrome;
+	}
+	if (pd != mkey->pd) {
+		/* Another share may be moving another key. */
+		__atomic_fetch_sub(&mkey->pd->users, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&pd->users, 1, __ATOMIC_RELAXED);
+		mkey->pd = pd;
+	}
+	for (size_t i = 0; i < RTE_DIM(fields); i++) {
+		if (mask & fields[i].bit)
+			hw_field_set(mkey->context, fields[i].offset, fields[i].bits,
+				     hw_field_get(given, fields[i].offset, fields[i].bits));
+	}
+	return soft_mkey_apply_context(mkey, rte_be_to_cpu_16(control->list_segments))
+		       ? HW_SYNDROME_NONE
+		       : HW_SYNDROME_BIND;
 }
 
 enum hw_cqe_syndrome soft_run_umr(struct soft_qp *qp, struct soft_work *work)
@@ -92,24 +130,11 @@ enum hw_cqe_syndrome soft_run_umr(struct soft_qp *qp, struct soft_work *work)
 	if (!soft_take_segments(&work->buffers, &control, sizeof(control)) ||
 	    !soft_take_segments(&work->buffers, given, sizeof(given)))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
-	if (mkey == NULL || !is_allowed(qp, mkey, &control))
+	if (mkey == NULL)
 		return HW_SYNDROME_BIND;
-	uint64_t mask = rte_be_to_cpu_64(control.mask);
-	struct soft_object *pd =
-		mask & HW_UMR_PD ? soft_find(qp->hca, SOFT_PDS, HW_GET(mkc, given, pd)) : mkey->pd;
-	enum hw_cqe_syndrome syndrome =
-		pd != NULL ? load_list(qp, mkey, &control, &work->buffers) : HW_SYNDROME_BIND;
+	mkey_guard_lock(mkey);
+	enum hw_cqe_syndrome syndrome = change(qp, mkey, &control, given, &work->buffers);
 
-	if (syndrome != HW_SYNDROME_NONE)
-		return syndrome;
-	/* Another share may be moving another key. */
-	__atomic_fetch_sub(&mkey->pd->users, 1, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&pd->users, 1, __ATOMIC_RELAXED);
-	mkey->pd = pd;
-	for (size_t i = 0; i < RTE_DIM(fields); i++) {
-		if (mask & fields[i].bit)
-			hw_field_set(mkey->context, fields[i].offset, fields[i].bits,
-				     hw_field_get(given, fields[i].offset, fields[i].bits));
-	}
-	return soft_mkey_apply_context(mkey) ? HW_SYNDROME_NONE : HW_SYNDROME_BIND;
+	mkey_guard_unlock(mkey);
+	return syndrome;
 }

@@ -21,6 +21,11 @@ if get_option('thread_checks') or get_option('optimization') in ['0', 'g']
     add_project_arguments('-DSLUICE_THREAD_CHECKS', language: 'c')
 endif
 
+# These wrap some of DPDK's headers, and make most files compile three times as fast.
+if host_machine.cpu_family() == 'x86_64'
+    add_project_arguments('-I' + meson.project_source_root() / 'buildtools/quick', language: 'c')
+endif
+
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 threads = dependency('threads')
 
@@ -30,8 +35,14 @@ sluice_includes = []
 sluice_deps = [dpdk, threads, dependency('numa')]
 public_includes = include_directories('lib/sluice/include')
 
+# What is installed outside the system's folders finds the library by this.
+install_rpath = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir')
+
 subdir('drivers')
 subdir('lib')
 subdir('buildtools')
 subdir('app')
-subdir('examples')
+if not meson.is_subproject()
+    subdir('examples')
+endif
+subdir('doc')

@@ -4,9 +4,14 @@ subdir('info')
 subdir('nic')
 subdir('test')
 
-# Made here, so that they land in build/app/.
-executable('sluice-bench', bench_sources, dependencies: [sluice_dep, cc.find_library('m')],
-    install: true)
-executable('sluice-info', info_sources, dependencies: [sluice_dep, dependency('json-c')],
-    install: true)
-executable('sluice-nic', nic_sources, dependencies: sluice_internal_dep, install: true)
+# Made here, so that they land in build/app/. Each comes with the summary for its man page.
+programs = []
+foreach name, program : {
+    'sluice-bench': [bench_sources, [sluice_dep, cc.find_library('m')], 'measure and check RDMA'],
+    'sluice-info': [info_sources, [sluice_dep, dependency('json-c')], 'describe and test RDMA devices'],
+    'sluice-nic': [nic_sources, sluice_internal_dep, 'serve the software HCA to QEMU as a PCI card'],
+}
+    built = executable(name, program[0], dependencies: program[1], install: true,
+        install_rpath: install_rpath)
+    programs += [[built, program[2]]]
+endforeach

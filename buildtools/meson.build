@@ -6,7 +6,7 @@ if not python.found()
 endif
 
 custom_target('check_symbols',
-    input: ['check_symbols.py', libsluice.get_shared_lib(), version_map],
+    input: ['check_symbols.py', libsluice, version_map],
     output: 'symbols.checked',
     command: [python, '@INPUT@', meson.project_source_root() / 'lib/sluice/include', '--stamp', '@OUTPUT@'],
     build_by_default: true,
@@ -16,7 +16,7 @@ if get_option('b_coverage')
     message('Coverage counters are atomic, so post and poll are not checked for locks')
 else
     custom_target('check_lockless',
-        input: ['check_lockless.py', libsluice.get_shared_lib()],
+        input: ['check_lockless.py', libsluice],
         output: 'lockless.checked',
         command: [python, '@INPUT@', 'hca_lockless_',
             'post_send', 'post_general', 'post_recv', 'post_srq',

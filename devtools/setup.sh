@@ -1,17 +1,21 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: devtools/setup.sh [GROUP...]
-# Installs the Debian packages that are missing. Groups: demo (the default), test, lint, lab, bench.
+# Installs the Debian packages that are missing.
+# Groups: demo (the default), test, install, lint, lab, bench.
 set -euo pipefail
 # shellcheck source=devtools/common.sh
 . "$(dirname "$0")/common.sh"
 
 # Every group includes demo. A name with * stands for the newest package that matches.
+# Debian 12's static libpcap, and so its static DPDK, needs libsystemd-dev without saying so.
 packages='
 demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libisal-dev libjson-c-dev
 demo   libpcap-dev python3 python3-pyelftools binutils
 test   libcmocka-dev libibverbs-dev linux-headers-*-common
 test   python3-pytest python3-scapy tshark iproute2
+test   dpdk-dev
+install doxygen help2man g++ git libsystemd-dev python3-pytest
 lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
 lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest
 bench  dpdk dpdk-dev ucx-utils iproute2
@@ -29,7 +33,7 @@ wanted=()
 for group in demo "$@"; do
 	case $group in -h | --help) usage && exit ;; esac
 	names=$(awk -v group="$group" '$1 == group { $1 = ""; printf "%s", $0 }' <<<"$packages")
-	[ -n "$names" ] || die "there is no group \"$group\": choose from demo, test, lint, lab, bench"
+	[ -n "$names" ] || die "there is no group \"$group\": choose from demo, test, install, lint, lab, bench"
 	read -ra names <<<"$names"
 	wanted+=("${names[@]}")
 done

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: devtools/test.sh [--all] [--werror]
 # Builds Sluice, and runs the C tests and the tests of its programs.
-#   --all     also the linters, the same tests under ASan and UBSan, and the lab's guests
+#   --all     also the linters, the sanitizers, installation, and the lab's guests
 #   --werror  a compiler warning fails the build
 # The last line counts every case. A crash, a failed build or a failed linter counts as failed.
 set -euo pipefail
@@ -14,7 +14,7 @@ groups=(test)
 meson_options=(-Dtests=enabled)
 for argument; do
 	case $argument in
-	--all) all=true groups+=(lint lab) ;;
+	--all) all=true groups+=(install lint lab) ;;
 	--werror) meson_options+=(-Dwerror=true) ;;
 	-h | --help) usage && exit ;;
 	*) die "unknown option $argument: see --help" ;;
@@ -95,7 +95,9 @@ if test_build "" "$build" 1 && $all; then
 	start_tidy
 	# -O1 compiles in half the time, and this is the build that has the thread checks.
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 test_build ", sanitized" "$build/sanitized" 3 \
-		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dthread_checks=true || true
+		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dthread_checks=true \
+		-Ddocs=disabled || true
+	phase "Installation" junit python_tests "$build" app/test/install 1200 || true
 	phase "Lab" junit python_tests "$build" app/test/lab 1800 || true
 	phase "clang-tidy, the rest" check finish_tidy || true
 fi

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cmocka = dependency('cmocka', required: get_option('tests'))
+cmocka = dependency('cmocka', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if not cmocka.found()
     subdir_done()
 endif

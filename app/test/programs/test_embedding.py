@@ -83,7 +83,7 @@ def test_logs_obey_the_eals_log_level():
 
 def test_the_library_has_no_way_to_take_a_signal_and_one_to_start_a_thread():
     users = defaultdict(set)
-    for line in run("nm", "-A", "-u", BUILD / "lib/libsluice.a").stdout.splitlines():
+    for line in run("nm", "-A", "-u", BUILD / "lib/libsluice-internal.a").stdout.splitlines():
         users[line.split()[-1]].add(line.split(":")[1])
     forbidden = (r"(__sysv_)?signal|sigaction|fork|clone|system|popen|exit|timer_create|"
                  r"thrd_create|rte_\w*thread_create\w*|rte_eal_\w*remote_launch|p(rintf|uts|error)")

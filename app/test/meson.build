@@ -23,6 +23,7 @@ test('bench_checks', executable('test_bench_checks',
     dependencies: [cmocka, sluice_dep],
 ))
 subdir('device')
+subdir('link')
 subdir('embed')
 subdir('flush')
 subdir('cm')

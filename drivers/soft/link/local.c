@@ -238,5 +238,5 @@ bool local_has_work(struct local_end *end, uint64_t now)
 							    __ATOMIC_RELAXED) != channel->position))
 			return true;
 	}
-	return false;
+	return __atomic_load_n(end->bell, __ATOMIC_RELAXED);
 }

@@ -148,7 +148,8 @@ int device_open(struct device *device, const struct options *options, const char
 {
 	unsigned int service_cores = find_argument(options, "progress=service") != NULL;
 
-	if (cores_start_eal(options, service_cores, server && folder != NULL) != 0)
+	if (cores_start_eal(options, service_cores,
+			    server && (folder != NULL || device_is_local(options))) != 0)
 		return -1;
 	return device_attach(device, options, folder, server);
 }

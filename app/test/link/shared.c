@@ -202,6 +202,21 @@ static void neighbours_are_resolved_and_the_program_may_listen_in(void **state)
 	assert_true(kept[0] >= 2 && kept[1] >= 2);
 }
 
+static void both_hear_a_host_announce_itself(void **state)
+{
+	struct sluice_neigh *neigh;
+	uint64_t started = now_ms();
+
+	(void)state;
+	open_devices("");
+	assert_ok(sluice_neigh_create(members[0].device, NULL, &neigh));
+	for (int round = 0; round < 4; round++)
+		run_both(started);
+	assert_int_equal(kept[1], 2);
+	assert_int_equal(fixture_counter(&members[1], "drop_not_roce"), 2);
+	assert_ok(sluice_neigh_destroy(neigh));
+}
+
 static struct rte_mbuf *a_real_request(void)
 {
 	struct rte_mbuf *frame = NULL;
@@ -325,6 +340,7 @@ int test_shared(void)
 	const struct CMUnitTest tests[] = {
 		SHARED_TEST(rdma_works_whatever_shape_the_mbufs_come_in),
 		SHARED_TEST(neighbours_are_resolved_and_the_program_may_listen_in),
+		SHARED_TEST(both_hear_a_host_announce_itself),
 		SHARED_TEST(near_misses_stay_with_the_program_in_their_order),
 		SHARED_TEST(a_frame_wakes_the_share_and_too_many_are_counted),
 		SHARED_TEST(frames_in_the_port_outlive_the_device),

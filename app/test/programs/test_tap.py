@@ -52,6 +52,18 @@ def read_pcap(path):
     return packets
 
 
+def tail(path):
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4096))
+        return file.read()
+
+
+def is_announcement(packet):
+    """Each device's own, which is a broadcast like any other to the forwarder beside it."""
+    return (packet[6:12].hex(":") in MACS.values() and packet[12:14] == b"\x08\x06"
+            and packet[28:32] == packet[38:42])
+
+
 def tap(folder, socket, role, argument):
     return started(
         TAP, "--no-huge", "--no-shconf", "--no-pci", "--no-telemetry", "-m256",
@@ -68,22 +80,27 @@ def test_it_forwards_both_ways_and_streams_with_nothing_lost_or_misdelivered(tmp
     (tmp_path / "collect.in").write_bytes(as_pcap(back))
     expected = {tmp_path / "collect.out": outward, tmp_path / "stream.out": back,
                 tmp_path / "capture": outward}
-    sizes = {path: len(as_pcap(packets)) for path, packets in expected.items()}
+    ends = {path: packets[-1] for path, packets in expected.items()}
+    summaries = {}
     # A socket's path has to be short.
     with tempfile.TemporaryDirectory() as short, \
             tap(tmp_path, f"{short}/link", "collect", tmp_path / "capture") as collector:
         assert "collecting\n" in iter(collector.stdout.readline, ""), finish(collector).stderr
         with tap(tmp_path, f"{short}/link", "stream", "192.0.2.2") as streamer:
             wait_until(lambda: streamer.poll() is not None or all(
-                path.exists() and path.stat().st_size >= size for path, size in sizes.items()))
+                path.exists() and last in tail(path) for path, last in ends.items()))
             for process in (collector, streamer):
                 process.send_signal(signal.SIGTERM)
-            for done in map(finish, (streamer, collector)):
+            for role, process in (("stream", streamer), ("collect", collector)):
+                done = finish(process)
                 assert done.returncode == 0, done.stderr
-                assert (f"forwarded {PACKETS} to port 0 and {PACKETS} to port 1, "
-                        f"and captured {PACKETS}") in done.stdout
+                summaries[role] = done.stdout
     for path, packets in expected.items():
-        assert read_pcap(path) == packets, path.name
+        assert [p for p in read_pcap(path) if not is_announcement(p)] == packets, path.name
+    for role, summary in summaries.items():
+        out = len(read_pcap(tmp_path / f"{role}.out"))
+        assert out <= PACKETS + 1
+        assert f"{out} to port 0 and {PACKETS} to port 1, and captured {PACKETS}" in summary
 
 
 def test_it_needs_two_ports():

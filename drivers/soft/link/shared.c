@@ -12,7 +12,8 @@
 #define VLAN_ID_MASK 0xfff
 #define IPV4_FRAGMENT_BITS 0x3fff
 
-enum kind { NOT_OURS, ROCE, ROCE_TO_GROUP, NEIGHBOURLY };
+/* FOR_ALL is RoCE to a group, or a host's announcement of its address. */
+enum kind { NOT_OURS, ROCE, NEIGHBOURLY, FOR_ALL };
 
 struct view {
 	const struct shared_addresses *addresses;
@@ -76,7 +77,7 @@ static enum kind kind_of_ipv4(const struct view *view)
 
 	if (protocol == IPPROTO_UDP && roce_load_be16(body + 2) == ROCE_UDP_PORT) {
 		if (view->is_to_group)
-			return ROCE_TO_GROUP;
+			return FOR_ALL;
 		return is_our_ipv4(view, destination) ? ROCE : NOT_OURS;
 	}
 	bool is_ping =
@@ -97,11 +98,13 @@ static enum kind kind_of_ipv6(const struct view *view)
 
 	if (protocol == IPPROTO_UDP && roce_load_be16(body + 2) == ROCE_UDP_PORT) {
 		if (view->is_to_group)
-			return ROCE_TO_GROUP;
+			return FOR_ALL;
 		return is_our_gid(view, addressee) ? ROCE : NOT_OURS;
 	}
 	if (protocol != IPPROTO_ICMPV6)
 		return NOT_OURS;
+	if (body[0] == ND_NEIGHBOR_ADVERT && view->is_to_group)
+		return FOR_ALL;
 	if (body[0] == ND_NEIGHBOR_SOLICIT &&
 	    view->length >= ROCE_IPV6_BYTES + sizeof(struct nd_neighbor_solicit))
 		addressee = body + offsetof(struct nd_neighbor_solicit, nd_ns_target);
@@ -109,6 +112,18 @@ static enum kind kind_of_ipv6(const struct view *view)
 		 body[0] != ICMP6_ECHO_REPLY)
 		return NOT_OURS;
 	return is_our_gid(view, addressee) ? NEIGHBOURLY : NOT_OURS;
+}
+
+static enum kind kind_of_arp(const struct view *view)
+{
+	const uint8_t *sender = view->bytes + offsetof(struct rte_arp_hdr, arp_data.arp_sip);
+	const uint8_t *target = view->bytes + offsetof(struct rte_arp_hdr, arp_data.arp_tip);
+
+	if (view->length < sizeof(struct rte_arp_hdr))
+		return NOT_OURS;
+	if (is_our_ipv4(view, target))
+		return NEIGHBOURLY;
+	return memcmp(sender, target, sizeof(rte_be32_t)) == 0 ? FOR_ALL : NOT_OURS;
 }
 
 static enum kind kind_of(const struct port *port, const struct rte_mbuf *frame)
@@ -136,11 +151,7 @@ static enum kind kind_of(const struct port *port, const struct rte_mbuf *frame)
 	case RTE_ETHER_TYPE_IPV6:
 		return kind_of_ipv6(&view);
 	case RTE_ETHER_TYPE_ARP:
-		return view.length >= sizeof(struct rte_arp_hdr) &&
-				       is_our_ipv4(&view, view.bytes + offsetof(struct rte_arp_hdr,
-										arp_data.arp_tip))
-			       ? NEIGHBOURLY
-			       : NOT_OURS;
+		return kind_of_arp(&view);
 	default:
 		return NOT_OURS;
 	}

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "intrinsics_off.h"
-#include "intrinsics_on.h"
+
 #include_next <rte_cycles.h>
+
+#include "intrinsics_on.h"

@@ -1,106 +1,42 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Measures Sluice and its references side by side, a core for each end, and prints a table."""
+"""Measures Sluice and its references side by side, a core for each end, and prints tables."""
 
 import argparse
 import os
 import platform
 import re
 import signal
-import statistics
 import subprocess
 import sys
-from dataclasses import dataclass
+import time
 from pathlib import Path
-from typing import Callable
 
-from measures import MeasureError, cpus, same_run, sluice, testpmd, ucx_tcp_latency
+from charts import CHARTS, Chart
+from measures import MeasureError, cpus, recent
+from rows import ROWS, Row
+from tables import OURS, Outcome, split_at_markers, tables_of, write_between_markers
 
-Measure = Callable[[float], float]  # from the seconds to spend, to a figure
-
-
-@dataclass(frozen=True)
-class Row:
-    key: str
-    title: str
-    unit: str
-    ours: Measure
-    reference: str
-    variants: dict[str, Measure]  # of the reference; the one with the best median counts
-    target: float  # for the ratio of ours to the reference
-    lower_is_better: bool = False
+CHECKOUT = Path(__file__).resolve().parents[1]
+CHART_SHARE_OF_TIME = 0.5
 
 
-PERSISTENT_FLUSHES = "flush_bw --flush persistence --size 4k --burst 64 --depth 128"
-
-
-def chain_row(application: str, quantile: str, target: float) -> Row:
-    field = f"{quantile}_us"
-    offloaded = sluice("chain_lat", field, relay="offloaded", application=application)
-    driven = same_run("chain_lat", field, relay="application", application=application)
-    return Row(f"chain_{application}", f"Offloaded relay, application {application}, {quantile}",
-               "us", offloaded, "the same relay", {"driven by the application": driven}, target,
-               lower_is_better=True)
-
-
-ROWS = [
-    Row("rate", "8-byte WRITE rate", "M/s",
-        sluice("write_bw --size 8", "msg_per_s", 1e-6),
-        "testpmd, 82-byte frames",
-        {f"rsize={ring}": testpmd(82, ring, 1e-6) for ring in (8, 10, 12)}, 0.5),
-    Row("bandwidth", "64 KiB WRITE, MTU 4096", "Gb/s",
-        sluice("write_bw --size 64k --mtu 4096", "gbit_per_s"),
-        "testpmd, 4154-byte frames",
-        {f"rsize={ring}": testpmd(4154, ring, 4154 * 8e-9) for ring in (6, 7, 8, 10)}, 0.4),
-    Row("latency", "8-byte SEND latency, p50", "us",
-        sluice("send_lat --size 8", "p50_us"),
-        "ucx_perftest tag_lat", {"TCP on loopback": ucx_tcp_latency}, 1 / 6, lower_is_better=True),
-    Row("flush_rate", "8-byte WRITEs, a visibility FLUSH after each 64", "M/s",
-        sluice("flush_bw --size 8 --burst 64", "msg_per_s", 1e-6),
-        "write_bw", {"no FLUSH": sluice("write_bw --size 8", "msg_per_s", 1e-6)}, 0.8),
-    Row("flush", "64 KiB WRITEs, a visibility FLUSH after each 64", "Gb/s",
-        sluice("flush_bw --size 64k --burst 64", "gbit_per_s"),
-        "write_bw", {"no FLUSH": sluice("write_bw --size 64k", "gbit_per_s")}, 0.8),
-    Row("persist", "4 KiB WRITEs, a persistent FLUSH after each 64", "Gb/s",
-        sluice(PERSISTENT_FLUSHES, "gbit_per_s"), "memcpy and msync",
-        {"same file and batches": same_run(PERSISTENT_FLUSHES, "local_gbit_per_s")}, 0.8),
-    chain_row("idle", "p50", 1),
-    chain_row("computing", "p99", 0.1),
-]
-
-OURS = "Sluice"
-Samples = dict[str, list[float]]
-
-
-def measure(rows: list[Row], runs: int, seconds: float) -> dict[str, Samples]:
+def measure(rows: list[Row], runs: int, seconds: float) -> list[Outcome]:
     """Each run visits everything once, so that a slow minute of the machine hits all alike."""
-    samples: dict[str, Samples] = {row.key: {} for row in rows}
+    outcomes = [Outcome(row, {}) for row in rows]
     for run in range(1, runs + 1):
-        for row in rows:
+        recent.forget()
+        for outcome in outcomes:
+            row = outcome.row
+            if row.once and run > 1:
+                continue
+            recent.next_row()
             for name, take in {OURS: row.ours, **row.variants}.items():
                 figure = take(seconds)
-                samples[row.key].setdefault(name, []).append(figure)
+                outcome.samples.setdefault(name, []).append(figure)
                 label = name if name == OURS else f"{row.reference}, {name}"
-                print(f"run {run}/{runs}  {row.key:10} {figure:8.2f} {row.unit:5} {label}",
+                print(f"run {run}/{runs}  {row.key:14} {figure:9.2f} {row.unit:5} {label}",
                       file=sys.stderr)
-    return samples
-
-
-def spread(figures: list[float], unit: str) -> str:
-    return f"{statistics.median(figures):.2f} {unit} ({min(figures):.2f} to {max(figures):.2f})"
-
-
-def judge(row: Row, samples: Samples) -> tuple[str, bool]:
-    """The row's line of the table, and whether it meets its target."""
-    medians = {name: statistics.median(figures) for name, figures in samples.items()}
-    best = sorted(row.variants, key=medians.__getitem__)[0 if row.lower_is_better else -1]
-    # Within each run, since a virtual machine's speed can change several times over between runs.
-    ratio = statistics.median(ours / theirs for ours, theirs in zip(samples[OURS], samples[best]))
-    met = ratio <= row.target if row.lower_is_better else ratio >= row.target
-    cells = [row.title, spread(samples[OURS], row.unit), f"{row.reference}, {best}",
-             spread(samples[best], row.unit), f"{ratio:.3f}",
-             f"{'at most' if row.lower_is_better else 'at least'} {row.target:.3g}",
-             "yes" if met else "NO"]
-    return f"| {' | '.join(cells)} |", met
+    return outcomes
 
 
 def machine() -> str:
@@ -109,17 +45,51 @@ def machine() -> str:
     return f"{model[1] if model else platform.machine()}, DPDK {dpdk.stdout.strip()}"
 
 
+def report(outcomes: list[Outcome], arguments: argparse.Namespace) -> None:
+    tables = [table for table in tables_of(outcomes) if table.lines]
+    method = f"Medians of {arguments.runs} runs of {arguments.time:g} s, with their range. " \
+        f"{machine()}."
+    print(*(table.markdown() for table in tables if table.name != "headlines"), method, sep="\n\n")
+    if arguments.write is None:
+        return
+    for table in tables:
+        file = arguments.write / table.file
+        write_between_markers(file, table.name,
+                              table.markdown(split_at_markers(file, table.name)[1]))
+    write_between_markers(arguments.write / tables[0].file, "method", method)
+
+
+def plot(chart: Chart, arguments: argparse.Namespace) -> None:
+    recent.forget()
+    lines = chart.measure(arguments.time * CHART_SHARE_OF_TIME)
+    print(f"\n| {chart.title} | {' | '.join(chart.steps)} |\n{'|---' * (len(chart.steps) + 1)}|")
+    for name, figures in lines.items():
+        print(f"| {name} | {' | '.join(f'{figure:.3g}' for figure in figures)} |", flush=True)
+    if arguments.write is not None:
+        (arguments.write / "doc" / f"{chart.key}.svg").write_text(chart.draw(lines))
+
+
 def parse_arguments() -> argparse.Namespace:
-    keys = [row.key for row in ROWS]
+    keys = [row.key for row in ROWS] + [chart.key for chart in CHARTS]
     parser = argparse.ArgumentParser(prog="devtools/bench.sh", description=__doc__)
-    parser.add_argument("--rows", type=lambda text: text.split(","), default=keys,
-                        help=f"some of {','.join(keys)} (default: all)")
-    parser.add_argument("--runs", type=int, default=5, help="figures in each median (default 5)")
-    parser.add_argument("--time", type=float, default=1, help="seconds for each (default 1)")
-    parser.add_argument("--check", action="store_true", help="fail if a target is missed")
+    add = parser.add_argument
+    add("--rows", type=lambda text: text.replace(",", " ").split(), metavar="NAME,...",
+        help=f"some of these rows and charts: {', '.join(keys)}")
+    add("--lab", action="store_true", help="add the rows that boot a guest, which need root")
+    add("--runs", type=int, default=5, help="figures in each median (default 5)")
+    add("--time", type=float, default=0.4, help="seconds for each (default 0.4)")
+    add("--check", action="store_true", help="fail if a target is missed")
+    add("--write", nargs="?", const=CHECKOUT, type=Path, metavar="CHECKOUT",
+        help="add the charts, and write all that is measured into doc/ and the README")
     arguments = parser.parse_args()
-    if not set(arguments.rows) <= set(keys):
-        parser.error(f"--rows takes some of {','.join(keys)}")
+    if arguments.rows is None:
+        arguments.rows = [row.key for row in ROWS if not row.needs_lab]
+        arguments.rows += [chart.key for chart in CHARTS if arguments.write is not None]
+    arguments.rows += [row.key for row in ROWS if row.needs_lab and arguments.lab]
+    if not arguments.rows or not set(arguments.rows) <= set(keys):
+        parser.error(f"--rows takes some of {', '.join(keys)}")
+    if os.geteuid() != 0 and any(row.needs_lab and row.key in arguments.rows for row in ROWS):
+        parser.error("the lab's guests need root")
     if arguments.runs < 1 or not 0 < arguments.time <= 3600:
         parser.error("--runs and --time must be above 0, and --time an hour at most")
     if len(cpus()) < 2:
@@ -129,16 +99,20 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    rows = [row for row in ROWS if row.key in arguments.rows]
+    started = time.monotonic()
+    for table in tables_of([]) if arguments.write is not None else []:
+        split_at_markers(arguments.write / table.file, table.name)  # fail before the long part
     if os.getloadavg()[0] > len(os.sched_getaffinity(0)) - 1.5:
         print("The machine is busy, or just was: the figures may be low.", file=sys.stderr)
-    samples = measure(rows, arguments.runs, arguments.time)
-    verdicts = [judge(row, samples[row.key]) for row in rows]
-    print("| RC over memif | Sluice | Reference | Its figure | Ratio | Target | Met |")
-    print("|---|---|---|---|---|---|---|")
-    print("\n".join(line for line, _ in verdicts))
-    print(f"\nMedians of {arguments.runs} runs, with their range. {machine()}.")
-    return int(arguments.check and not all(met for _, met in verdicts))
+    outcomes = measure([row for row in ROWS if row.key in arguments.rows], arguments.runs,
+                       arguments.time)
+    if outcomes:
+        report(outcomes, arguments)
+    for chart in CHARTS:
+        if chart.key in arguments.rows:
+            plot(chart, arguments)
+    print(f"That took {time.monotonic() - started:.0f} s.", file=sys.stderr)
+    return int(arguments.check and not all(outcome.is_met() for outcome in outcomes))
 
 
 if __name__ == "__main__":

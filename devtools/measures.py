@@ -4,15 +4,21 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Any, Callable, Hashable, Iterator
 
 DEADLINE_SECONDS = 60
-WARM_UP_SECONDS = 0.25
+LAB_BUILD_SECONDS = 1800
+WARM_UP_SECONDS = 0.1
+GUEST_CARD = "0000:00:10.0"
+
+Measure = Callable[[float], float]  # from the seconds to spend, to a figure
+Result = dict[str, Any]
 
 
 class MeasureError(Exception):
@@ -59,32 +65,69 @@ def started(command: list[str]) -> Iterator[Program]:
             process.kill()
 
 
-latest_results: dict[str, str] = {}  # by the arguments of sluice-bench
+class Recent:
+    """What this row and the one before it have run. Neighbours share a run, and no others do,
+    since a virtual machine's speed can change several times over within a minute."""
+
+    def __init__(self) -> None:
+        self.now: dict[Hashable, Any] = {}
+        self.before: dict[Hashable, Any] = {}
+
+    def next_row(self) -> None:
+        self.before, self.now = self.now, {}
+
+    def forget(self) -> None:
+        self.before, self.now = {}, {}
+
+    def take(self, key: Hashable, run: Callable[[], Any]) -> Any:
+        if key not in self.now:
+            self.now[key] = self.before[key] if key in self.before else run()
+        return self.now[key]
 
 
-def latest_figure(arguments: str, field: str, case: dict[str, str]) -> float:
-    """Of a test that gives several results, the one with the case's values counts."""
-    [result] = [result for result in map(json.loads, latest_results[arguments].splitlines())
-                if case.items() <= result.items()]
-    return float(result[field])
+recent = Recent()
 
 
-def sluice(arguments: str, field: str, scale: float = 1, **case: str) -> Callable[[float], float]:
-    def measure(seconds: float) -> float:
-        program = Path(os.environ["SLUICE_BUILD"], "app", "sluice-bench")
-        done = subprocess.run([str(program), *arguments.split(), "--pair", "--json", "--time",
-                               str(seconds)], capture_output=True, text=True,
-                              timeout=5 * seconds + DEADLINE_SECONDS)
+def results_of(command: list[str], timeout: float) -> list[Result]:
+    def run() -> list[Result]:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout,
+                              stdin=subprocess.DEVNULL)
         if done.returncode != 0:
-            raise MeasureError(f"sluice-bench {arguments} failed:\n{done.stderr}")
-        latest_results[arguments] = done.stdout
-        return latest_figure(arguments, field, case) * scale
+            raise MeasureError(f"{shlex.join(command)} failed:\n{done.stdout}{done.stderr}")
+        return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    return recent.take(tuple(command), run)
+
+
+def bench(arguments: str, seconds: float) -> list[Result]:
+    """A test of rate or latency runs as a pair, for so long. Any other runs as it is given."""
+    words = arguments.split()
+    if words[0].endswith(("_bw", "_lat")):
+        words += ["--pair", "--time", str(seconds)]
+    program = Path(os.environ["SLUICE_BUILD"], "app", "sluice-bench")
+    return results_of([str(program), *words, "--json"], 30 * seconds + 2 * DEADLINE_SECONDS)
+
+
+def pick(results: list[Result], case: Result) -> Result:
+    """Of a test that gives several results, the one with the case's values counts."""
+    [result] = [result for result in results if case.items() <= result.items()]
+    return result
+
+
+def sluice(arguments: str, field: str, scale: float = 1, **case: str) -> Measure:
+    return lambda seconds: float(pick(bench(arguments, seconds), case)[field]) * scale
+
+
+def in_guest(arguments: str, field: str, **case: str) -> Measure:
+    """On sluice-nic, through the VFIO and IOMMU of an emulated machine."""
+    def measure(seconds: float) -> float:
+        lab = Path(__file__).resolve().parent / "lab"
+        results_of([str(lab / "build"), "app/sluice-bench"], LAB_BUILD_SECONDS)
+        script = (f"bind-driver vfio-pci {GUEST_CARD} && "
+                  f"sluice-bench {arguments} --device {GUEST_CARD} --time {seconds} --json")
+        results = results_of([str(lab / "run"), "--iommu", "--hugepages", "160", "--sluice-nic",
+                              "soft", "-c", script], LAB_BUILD_SECONDS)
+        return float(pick(results, case)[field])
     return measure
-
-
-def same_run(arguments: str, field: str, **case: str) -> Callable[[float], float]:
-    """Another figure from the run that sluice() has just made."""
-    return lambda _: latest_figure(arguments, field, case)
 
 
 def testpmd_command(cpu: int, link: str, frame_bytes: int, mode: str) -> list[str]:
@@ -117,41 +160,60 @@ def received_rate(receiver: Program, frame_bytes: int, seconds: float) -> float:
     return rate
 
 
-def testpmd(frame_bytes: int, ring_log2: int, scale: float) -> Callable[[float], float]:
+def testpmd_rate(frame_bytes: int, ring_log2: int, seconds: float) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        link = (f"socket={folder}/link,socket-abstract=no,rsize={ring_log2},"
+                f"bsize={buffer_bytes(frame_bytes)},role=")
+        with started(testpmd_command(cpus()[1], link + "server", frame_bytes,
+                                     "rxonly")) as receiver:
+            receiver.wait_for("testpmd>")
+            with started(testpmd_command(cpus()[0], link + "client", frame_bytes,
+                                         "txonly")) as sender:
+                sender.wait_for("testpmd>")
+                time.sleep(0.1)  # for the link, which comes up by itself
+                for end in receiver, sender:
+                    end.tell("start")
+                    end.wait_for("packet forwarding - ports=1")
+                rate = received_rate(receiver, frame_bytes, seconds)
+                # A memif end that still polls crashes when its peer goes.
+                receiver.tell("stop")
+                receiver.wait_for("Accumulated forward statistics")
+                return rate
+
+
+def testpmd(frame_bytes: int, ring_log2: int, scale: float) -> Measure:
     """Frames a second from txonly to rxonly over memif, times the scale."""
-    def measure(seconds: float) -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            link = (f"socket={folder}/link,socket-abstract=no,rsize={ring_log2},"
-                    f"bsize={buffer_bytes(frame_bytes)},role=")
-            with started(testpmd_command(cpus()[1], link + "server", frame_bytes,
-                                         "rxonly")) as receiver:
-                receiver.wait_for("testpmd>")
-                with started(testpmd_command(cpus()[0], link + "client", frame_bytes,
-                                             "txonly")) as sender:
-                    sender.wait_for("testpmd>")
-                    time.sleep(0.1)  # for the link, which comes up by itself
-                    for end in receiver, sender:
-                        end.tell("start")
-                        end.wait_for("packet forwarding - ports=1")
-                    rate = received_rate(receiver, frame_bytes, seconds)
-                    # A memif end that still polls crashes when its peer goes.
-                    receiver.tell("stop")
-                    receiver.wait_for("Accumulated forward statistics")
-                    return rate * scale
-    return measure
+    return lambda seconds: scale * recent.take(
+        ("testpmd", frame_bytes, ring_log2), lambda: testpmd_rate(frame_bytes, ring_log2, seconds))
 
 
-def ucx_tcp_latency(seconds: float) -> float:
-    """The median of half the round trip, in microseconds, as sluice-bench gives it."""
+# ucx_perftest takes a count and no time, so these are guesses at a message's and a byte's seconds.
+UCX_PACE = {"tcp": (8e-6, 3e-10), "sm": (2e-7, 1e-10)}
+
+
+def ucx_run(transport: str, test: str, size: int, seconds: float) -> Result:
+    each_message, each_byte = UCX_PACE[transport]
+    count = max(int(seconds / (each_message + size * each_byte) / (1 + test.endswith("_lat"))), 20)
     # Its server listens on every address, so both ends get a network that has only loopback.
     alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"',
              "sh"]
-    command = ["env", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo", "ucx_perftest", "-c"]
+    command = ["env", f"UCX_TLS={transport}", "UCX_NET_DEVICES=lo", "ucx_perftest", "-c"]
     with started([*alone, *command, str(cpus()[1])]) as server:
         server.wait_for("Waiting for connection")
         beside = ["nsenter", f"--target={server.process.pid}", "--user", "--net",
                   "--preserve-credentials"]
-        with started([*beside, *command, str(cpus()[0]), "127.0.0.1", "-t", "tag_lat", "-s", "8",
-                      "-w", "5000", "-n", str(max(int(seconds * 50000), 1000))]) as client:
-            time.sleep(seconds)
-            return float(client.wait_for(r"Final: +\d+ +([\d.]+) ")[0])
+        with started([*beside, *command, str(cpus()[0]), "127.0.0.1", "-t", test, "-s", str(size),
+                      "-w", str(count // 10), "-n", str(count)]) as client:
+            time.sleep(seconds / 2)
+            final = client.wait_for(r"Final: +(.*)\n")[0].split()
+            # Left to end, it removes its shared memory.
+            for end in client, server:
+                end.process.wait(DEADLINE_SECONDS)
+    rate = float(final[-1])
+    return {"p50_us": float(final[1]), "msg_per_s": rate, "gbit_per_s": rate * size * 8e-9}
+
+
+def ucx(transport: str, test: str, size: int, field: str, scale: float = 1) -> Measure:
+    """Over "tcp" or "sm". The fields mean what they do in sluice-bench."""
+    return lambda seconds: scale * recent.take(
+        (transport, test, size), lambda: ucx_run(transport, test, size, seconds))[field]

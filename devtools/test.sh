@@ -14,7 +14,7 @@ groups=(test)
 meson_options=(-Dtests=enabled)
 for argument; do
 	case $argument in
-	--all) all=true groups+=(install lint lab) ;;
+	--all) all=true groups+=(install lint lab bench) ;;
 	--werror) meson_options+=(-Dwerror=true) ;;
 	-h | --help) usage && exit ;;
 	*) die "unknown option $argument: see --help" ;;

@@ -125,8 +125,8 @@ CONFIG = "set test send_bw\nset size 4096\nset verify on\nset loss 0.01\nset pca
 @pytest.mark.parametrize("text", [
     CONFIG, CONFIG.replace("\n", "\r\n"), CONFIG.replace("\n", "\r"), CONFIG.encode("utf-8-sig"),
     CONFIG.encode("utf-16"), ("\ufeff" + CONFIG).encode("utf-16-be"),
-    "\033[32m# typed\033[0m\n\n  SET\tTest SEND_BW\nset --size=4 KiB # a page\nset\u00a0verify\nset imm off\n"
-    "set loss = 1%\nset pcap \u201ca b.pcap\u201d\n"], ids=range(7))
+    "\033[32m# typed\033[0m\n\n  SET\tTest SEND_BW\nset --size=4 KiB # a page\n"
+    "set\u00a0verify\nset imm off\nset loss = 1%\nset pcap \u201ca b.pcap\u201d\n"], ids=range(7))
 def test_files_as_people_save_them(script, text, tmp_path):
     (tmp_path / "saved").write_bytes(text if isinstance(text, bytes) else text.encode())
     done = script(f"load {tmp_path}/saved\nshow config")

@@ -94,6 +94,31 @@ static bool shared_queue(struct rig *rig, const struct feature *feature)
 	       transfer(rig, feature) && rig_event(rig, SLUICE_EVENT_SRQ_LIMIT, &event);
 }
 
+static bool last_wqe(struct rig *rig, const struct feature *feature)
+{
+	struct sluice_event event;
+
+	return transfer(rig, feature) &&
+	       rig_called(rig, sluice_qp_modify(rig->responder.qp, SLUICE_QP_ERROR, NULL)) &&
+	       rig_event(rig, SLUICE_EVENT_QP_LAST_WQE_REACHED, &event);
+}
+
+static bool wrong_dc_key(struct rig *rig, const struct feature *feature)
+{
+	struct sluice_qp *target = rig->responder.qp;
+	struct sluice_event event;
+	uint32_t violations;
+
+	/* Which error a card gives the initiator is not public, so it is not looked at. */
+	return rig_aim(rig, ~RIG_DC_KEY) && rig_called(rig, sluice_dc_target_arm(target)) &&
+	       rig_post(rig, (struct sluice_send){ .opcode = feature->opcode }, feature->bytes) &&
+	       rig_event(rig, SLUICE_EVENT_DC_KEY_VIOLATION, &event) &&
+	       rig_called(rig, sluice_dc_target_violations(target, &violations)) &&
+	       (violations > 0 || rig_fail(rig, "the target has counted no violation")) &&
+	       rig_called(rig, sluice_dc_target_drain(target)) &&
+	       rig_expect_copy(rig, &rig->responder, 0);
+}
+
 static bool flush_on_error(struct rig *rig, const struct feature *feature)
 {
 	struct sluice_completion done;
@@ -133,6 +158,11 @@ static bool timestamp(struct rig *rig, const struct feature *feature)
 }
 
 #define RC SLUICE_CAP_RC
+#define INLINE_RECEIVE (RC | SLUICE_CAP_INLINE_RECEIVE)
+#define DC_SHAPE \
+	{ \
+		.transport = SLUICE_TRANSPORT_DC_INITIATOR, .shares_receives = true \
+	}
 
 const struct feature features[] = {
 	{ "send", RC, transfer, SLUICE_OP_SEND, .bytes = MANY_PACKETS },
@@ -171,10 +201,27 @@ const struct feature features[] = {
 	  .shape.shares_receives = true },
 	{ "xrc", SLUICE_CAP_XRC, shared_queue, SLUICE_OP_SEND, .bytes = MANY_PACKETS,
 	  .shape = { .transport = SLUICE_TRANSPORT_XRC_INITIATOR, .shares_receives = true } },
+	{ "srq_last_wqe", RC | SLUICE_CAP_SRQ, last_wqe, SLUICE_OP_SEND, .bytes = 8,
+	  .shape.shares_receives = true },
+	{ "dc_send", SLUICE_CAP_DC, transfer, SLUICE_OP_SEND_IMM, .bytes = MANY_PACKETS,
+	  .shape = DC_SHAPE },
+	{ "dc_write", SLUICE_CAP_DC, transfer, SLUICE_OP_WRITE, .bytes = MANY_PACKETS,
+	  .shape = DC_SHAPE },
+	{ "dc_read", SLUICE_CAP_DC, transfer, SLUICE_OP_READ, .bytes = MANY_PACKETS,
+	  .shape = DC_SHAPE },
+	{ "dc_atomic", SLUICE_CAP_DC_ATOMIC, atomic, SLUICE_OP_FETCH_ADD, .shape = DC_SHAPE },
+	{ "dc_wrong_key", SLUICE_CAP_DC, wrong_dc_key, SLUICE_OP_WRITE, .bytes = 8,
+	  .shape = DC_SHAPE },
+	{ "inline_receive", INLINE_RECEIVE, transfer, SLUICE_OP_SEND, .bytes = 32,
+	  .shape.inline_receive_bytes = 32 },
+	{ "inline_read", INLINE_RECEIVE, transfer, SLUICE_OP_READ, .bytes = 64,
+	  .shape.inline_receive_bytes = 64 },
 	{ "local_dma_lkey", RC, check_dma_key, .bytes = MANY_PACKETS },
 	{ "fast_region", RC | SLUICE_CAP_FAST_REGISTRATION, check_fast_region,
 	  .shape.flags = SLUICE_QP_KEY_OPERATIONS },
-	{ "window", RC | SLUICE_CAP_WINDOWS, check_window, .bytes = MANY_PACKETS,
+	{ "window_1", RC | SLUICE_CAP_WINDOWS, check_window, SLUICE_OP_BIND, .bytes = MANY_PACKETS,
 	  .shape.flags = SLUICE_QP_KEY_OPERATIONS },
+	{ "window_2", RC | SLUICE_CAP_WINDOWS, check_window, SLUICE_OP_SEND_INVALIDATE,
+	  .bytes = MANY_PACKETS, .shape.flags = SLUICE_QP_KEY_OPERATIONS },
 	{ 0 },
 };

@@ -31,6 +31,9 @@ static const struct {
 	{ SLUICE_CAP_UC, "uc" },
 	{ SLUICE_CAP_SRQ, "srq" },
 	{ SLUICE_CAP_XRC, "xrc" },
+	{ SLUICE_CAP_DC, "dc" },
+	{ SLUICE_CAP_DC_ATOMIC, "dc_atomic" },
+	{ SLUICE_CAP_INLINE_RECEIVE, "inline_receive" },
 	{ SLUICE_CAP_FAST_REGISTRATION, "fast_registration" },
 	{ SLUICE_CAP_WINDOWS, "windows" },
 };
@@ -93,6 +96,9 @@ static void add_limits(json_object *limits, const struct sluice_device_attr *att
 	ADD_FIELD(limits, attr, max_xrcds);
 	ADD_FIELD(limits, attr, max_fast_pages);
 	ADD_FIELD(limits, attr, max_window_bytes);
+	ADD_FIELD(limits, attr, max_dc_initiator_depth);
+	ADD_FIELD(limits, attr, max_dc_responder_depth);
+	ADD_FIELD(limits, attr, max_inline_receive_bytes);
 }
 
 static void add_port(json_object *port, struct sluice_device *device,

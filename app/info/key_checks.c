@@ -78,27 +78,35 @@ bool check_fast_region(struct rig *rig, const struct feature *feature __rte_unus
 	return passed;
 }
 
-static bool use_window(struct rig *rig, struct sluice_mw *mw, const struct sluice_mr *mr,
-		       uint32_t bytes)
+static bool bind(struct rig *rig, struct sluice_mw *mw, const struct sluice_mr *mr, uint32_t bytes)
 {
-	uint32_t key = sluice_rkey_next(sluice_mw_rkey(mw));
-	struct sluice_send bind = { .opcode = SLUICE_OP_BIND,
-				    .flags = SLUICE_SEND_SIGNALED,
-				    .remote_address = (uintptr_t)rig->responder.bytes,
-				    .rkey = key,
-				    .bind = { mw, mr, bytes, SLUICE_ACCESS_REMOTE_WRITE } };
-	struct sluice_send write = { .opcode = SLUICE_OP_WRITE, .rkey = key };
-	struct sluice_send invalidate = { .opcode = SLUICE_OP_SEND_INVALIDATE,
-					  .invalidate_key = key };
+	struct sluice_send request = { .opcode = SLUICE_OP_BIND,
+				       .flags = SLUICE_SEND_SIGNALED,
+				       .remote_address = (uintptr_t)rig->responder.bytes,
+				       .rkey = sluice_rkey_next(sluice_mw_rkey(mw)),
+				       .bind = { mw, mr, bytes, SLUICE_ACCESS_REMOTE_WRITE } };
 	struct sluice_completion done;
-	int posted = sluice_post_send(rig->responder.qp, &bind, 1);
+	int posted = sluice_post_send(rig->responder.qp, &request, 1);
 
 	if (posted != 1)
 		return rig_fail(rig, "cannot post: %s", sluice_post_error_text(posted));
-	return rig_complete(rig, &rig->responder, SLUICE_SUCCESS, &done) &&
-	       run(rig, write, bytes, SLUICE_SUCCESS) &&
-	       rig_expect_copy(rig, &rig->responder, bytes) && rig_post_receive(rig) &&
-	       run(rig, invalidate, 0, SLUICE_SUCCESS) &&
+	return rig_complete(rig, &rig->responder, SLUICE_SUCCESS, &done);
+}
+
+/* The feature's opcode is what ends the window's key. */
+static bool use_window(struct rig *rig, struct sluice_mw *mw, const struct sluice_mr *mr,
+		       const struct feature *feature)
+{
+	uint32_t key = sluice_rkey_next(sluice_mw_rkey(mw));
+	struct sluice_send write = { .opcode = SLUICE_OP_WRITE, .rkey = key };
+	struct sluice_send invalidate = { .opcode = feature->opcode, .invalidate_key = key };
+	uint32_t bytes = feature->bytes;
+
+	return bind(rig, mw, mr, bytes) && run(rig, write, bytes, SLUICE_SUCCESS) &&
+	       rig_expect_copy(rig, &rig->responder, bytes) &&
+	       (feature->opcode == SLUICE_OP_BIND
+			? bind(rig, mw, mr, bytes)
+			: rig_post_receive(rig) && run(rig, invalidate, 0, SLUICE_SUCCESS)) &&
 	       run(rig, write, bytes, SLUICE_REMOTE_ACCESS_ERROR);
 }
 
@@ -106,12 +114,14 @@ bool check_window(struct rig *rig, const struct feature *feature)
 {
 	struct sluice_mr *mr = NULL;
 	struct sluice_mw *mw = NULL;
+	enum sluice_window_type type =
+		feature->opcode == SLUICE_OP_BIND ? SLUICE_WINDOW_TYPE_1 : SLUICE_WINDOW_TYPE_2;
 	bool passed = rig_called(rig, sluice_mr_register(rig->pd, rig->responder.bytes, RIG_BYTES,
 							 SLUICE_ACCESS_LOCAL_WRITE |
 								 SLUICE_ACCESS_WINDOW_BIND,
 							 &mr)) &&
-		      rig_called(rig, sluice_mw_create(rig->pd, SLUICE_WINDOW_TYPE_2, &mw)) &&
-		      use_window(rig, mw, mr, feature->bytes);
+		      rig_called(rig, sluice_mw_create(rig->pd, type, &mw)) &&
+		      use_window(rig, mw, mr, feature);
 
 	sluice_mw_destroy(mw);
 	sluice_mr_deregister(mr);

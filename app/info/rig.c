@@ -39,6 +39,10 @@ static bool share_receives(struct rig *rig, struct sluice_qp_attr *attr)
 		int error = sluice_srq_create(rig->pd, NULL, &rig->srq);
 
 		attr->srq = rig->srq;
+		if (attr->transport == SLUICE_TRANSPORT_DC_INITIATOR) {
+			attr->transport = SLUICE_TRANSPORT_DC_TARGET;
+			attr->dc_key = RIG_DC_KEY;
+		}
 		return rig_called(rig, error);
 	}
 	if (!rig_called(rig, sluice_xrcd_create(rig->device, &rig->xrcd)))
@@ -66,8 +70,11 @@ static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_d
 		.address_index = address_index,
 		.send_sges = RIG_SGES,
 		.inline_bytes = RIG_INLINE_BYTES,
+		.inline_receive_bytes = shape->inline_receive_bytes,
 	};
 
+	if (shape->inline_receive_bytes > RIG_NARROW_CQE_BYTES)
+		cq_attr.flags = SLUICE_CQ_WIDE;
 	end->bytes = aligned_alloc(4096, RIG_BYTES);
 	if (end->bytes == NULL)
 		return rig_fail(rig, "out of memory");
@@ -91,6 +98,26 @@ static bool connect_end(struct rig *rig, struct rig_end *end, struct rig_end *pe
 	       rig_called(rig, sluice_qp_connect(end->qp, &remote, NULL));
 }
 
+bool rig_aim(struct rig *rig, uint64_t key)
+{
+	struct sluice_endpoint target;
+
+	sluice_ah_destroy(rig->dc_peer);
+	rig->dc_peer = NULL;
+	return rig_called(rig, sluice_qp_endpoint(rig->responder.qp, &target)) &&
+	       rig_called(rig,
+			  sluice_dc_peer_create(rig->requester.qp, &target, key, &rig->dc_peer));
+}
+
+static bool introduce(struct rig *rig, uint32_t transport)
+{
+	if (transport == SLUICE_TRANSPORT_DC_INITIATOR)
+		return rig_aim(rig, RIG_DC_KEY);
+	return transport == SLUICE_TRANSPORT_UD ||
+	       (connect_end(rig, &rig->requester, &rig->responder) &&
+		connect_end(rig, &rig->responder, &rig->requester));
+}
+
 bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int address_index,
 	      const struct rig_shape *shape)
 {
@@ -101,9 +128,7 @@ bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int addres
 	       rig_called(rig, sluice_pd_create(device, &rig->pd)) &&
 	       open_end(rig, &rig->requester, &attr, address_index, shape) &&
 	       open_end(rig, &rig->responder, &attr, address_index, shape) &&
-	       (shape->transport == SLUICE_TRANSPORT_UD ||
-		(connect_end(rig, &rig->requester, &rig->responder) &&
-		 connect_end(rig, &rig->responder, &rig->requester)));
+	       introduce(rig, shape->transport);
 }
 
 bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes)
@@ -120,6 +145,8 @@ bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes)
 		request.rkey = sluice_mr_rkey(rig->responder.mr);
 	if (rig->xrcd != NULL)
 		request.remote_srq = sluice_srq_number(rig->srq);
+	if (rig->dc_peer != NULL)
+		request.dc_peer = rig->dc_peer;
 	request.flags |= SLUICE_SEND_SIGNALED;
 	int posted = sluice_post_send(rig->requester.qp, &request, 1);
 
@@ -198,6 +225,7 @@ void rig_close(struct rig *rig)
 {
 	sluice_qp_destroy(rig->requester.qp);
 	sluice_qp_destroy(rig->responder.qp);
+	sluice_ah_destroy(rig->dc_peer);
 	sluice_srq_destroy(rig->srq);
 	sluice_xrcd_destroy(rig->xrcd);
 	close_end(&rig->requester);

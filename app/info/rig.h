@@ -10,8 +10,10 @@
 #define RIG_BYTES 65536
 #define RIG_INLINE_BYTES 60
 #define RIG_NO_BUFFER UINT32_MAX /* in place of the bytes of a request */
+#define RIG_NARROW_CQE_BYTES 32  /* the inline receive that needs no wide CQ */
 #define RIG_SGES 2
 #define RIG_QKEY 0x5e1f
+#define RIG_DC_KEY UINT64_C(0x5e1f7e575e1f7e57)
 
 struct rig_end {
 	struct sluice_cq *cq;
@@ -26,6 +28,7 @@ struct rig {
 	struct sluice_pd *pd;
 	struct sluice_srq *srq;
 	struct sluice_xrcd *xrcd;
+	struct sluice_ah *dc_peer;
 	struct rig_end requester, responder;
 	char failure[512];
 	bool skipped; /* the failure is the machine's, and says nothing of the device */
@@ -36,11 +39,14 @@ struct rig_shape {
 	uint32_t transport;
 	uint32_t flags;       /* enum sluice_qp_flag */
 	bool shares_receives; /* the responder's come from an SRQ */
+	uint32_t inline_receive_bytes;
 };
 
 /* Each returns false once it has written the reason to failure. */
 bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int address_index,
 	      const struct rig_shape *shape);
+/* Names the responder, a DC target, in the requests that follow. */
+bool rig_aim(struct rig *rig, uint64_t key);
 /* Takes the result of a control call. */
 bool rig_called(struct rig *rig, int error);
 bool rig_fail(struct rig *rig, const char *format, ...) __attribute__((format(printf, 2, 3)));

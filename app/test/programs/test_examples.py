@@ -17,6 +17,25 @@ def test_pingpong():
     assert done.returncode == 0 and "10000 round trips, and the ball was hit 20000" in done.stdout
 
 
+DEVICES = ["soft", "soft,profile=connectx", "soft,loss=1%,reorder=2%,duplicate=2%"]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_one_dc_initiator_reaches_every_target(device):
+    done = run(BUILD / "examples/dc", device)
+    assert done.returncode == 0, done.stderr
+    assert "100 of 100 targets got their own message, and the counter is 100\n" in done.stdout
+
+
+@pytest.mark.parametrize("device", DEVICES[:2])
+def test_fast_registration_grants_pages_for_one_request(device):
+    done = run(BUILD / "examples/fast_registration", device)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines() == [
+        "1000 blocks of 65536 bytes arrived whole",
+        "the last key again: remote access error: a bad rkey, range or right"]
+
+
 @pytest.mark.parametrize("profile, spreader", [("full", "device"), ("connectx", "library")])
 def test_qp_groups_spreads_within_30_percent(profile, spreader):
     done = run(BUILD / "examples/qp_groups", f"soft,shares=9,profile={profile}")

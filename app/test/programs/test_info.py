@@ -11,7 +11,10 @@ ABSENT_CARD = "ffff:ff:1f.6"
 def test_it_describes_the_software_hca():
     spec = "soft,ip=192.0.2.7/24,ip=2001:db8::7,mtu=1024,mac=02:00:00:00:00:07"
     [device] = json_lines(run(INFO, "--json", "--device", spec))
-    assert {"rc", "atomic", "software"} <= set(device["capabilities"])
+    assert {"rc", "atomic", "software", "dc", "inline_receive"} <= set(device["capabilities"])
+    assert not [name for name in device["capabilities"] if name.startswith("bit_")]
+    assert device["limits"]["max_dc_responder_depth"] == 16
+    assert device["limits"]["max_inline_receive_bytes"] == 64
     assert device["port"]["addresses"] == ["192.0.2.7", "2001:db8::7"]
     assert (device["port"]["mtu"], device["port"]["mac"]) == (1024, "02:00:00:00:00:07")
     assert device["limits"]["max_message_bytes"] == 1 << 31

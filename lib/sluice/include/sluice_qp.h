@@ -82,7 +82,7 @@ struct sluice_qp_attr {
 	 * SLUICE_CQ_WIDE.
 	 *
 	 * Polling copies them to their buffers, so those must stay mapped and unused until then,
-	 * even by a fenced request. On a card they must not be in a fast region or a window.
+	 * even by a fenced request. Across PCI, they must be named by their own addresses.
 	 */
 	uint32_t inline_receive_bytes;
 	uint32_t reserved;

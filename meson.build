@@ -40,6 +40,7 @@ install_rpath = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get
 
 subdir('drivers')
 subdir('lib')
+subdir('lib/verbs')
 subdir('buildtools')
 subdir('app')
 if not meson.is_subproject()

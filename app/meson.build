@@ -15,3 +15,16 @@ foreach name, program : {
         install_rpath: install_rpath)
     programs += [[built, program[2]]]
 endforeach
+if has_verbs
+    to_prefix = '.'
+    foreach _ : get_option('bindir').split('/')
+        to_prefix = to_prefix / '..'
+    endforeach
+    sluice_run = executable('sluice-run', 'run/main.c',
+        c_args: '-DLIBRARY_FROM_PROGRAMS="@0@"'.format(to_prefix / verbs_folder),
+        include_directories: verbs_includes,
+        link_depends: libsluice_verbs,
+        install: true,
+    )
+    programs += [[sluice_run, 'run verbs programs with no card, root or kernel module']]
+endif

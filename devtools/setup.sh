@@ -11,10 +11,11 @@ set -euo pipefail
 # Debian 12's static libpcap, and so its static DPDK, needs libsystemd-dev without saying so.
 packages='
 demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libisal-dev libjson-c-dev
-demo   libpcap-dev python3 python3-pyelftools binutils
+demo   libpcap-dev python3 python3-pyelftools binutils libibverbs-dev librdmacm-dev
 test   libcmocka-dev libibverbs-dev linux-headers-*-common
 test   python3-pytest python3-scapy tshark iproute2
 test   dpdk-dev
+test   ibverbs-utils rdmacm-utils perftest fio qperf libfabric-bin
 install doxygen help2man g++ git libsystemd-dev python3-pytest
 lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
 lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest

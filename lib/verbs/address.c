@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Paths to peers, address handles and multicast groups. */
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include "face.h"
+
+#define RESOLVE_STEP_MICROSECONDS 200
+#define FLOW_LABEL_MASK 0xfffffu
+#define IPV4_GROUP_PREFIX 0xe
+
+bool face_is_ipv4(const struct sluice_gid *gid)
+{
+	static const uint8_t mapped[12] = { [10] = 0xff, [11] = 0xff };
+
+	return memcmp(gid, mapped, sizeof(mapped)) == 0;
+}
+
+bool face_is_group(const struct sluice_gid *gid)
+{
+	return face_is_ipv4(gid) ? gid->bytes[12] >> 4 == IPV4_GROUP_PREFIX : gid->bytes[0] == 0xff;
+}
+
+static int find_address(const struct engine *engine, const struct sluice_gid *wanted, bool exactly)
+{
+	struct sluice_gid gid;
+
+	for (uint32_t index = 0; index < engine->attr.max_addresses; index++) {
+		if (sluice_address_query(engine->device, index, &gid) == 0 &&
+		    (exactly ? memcmp(&gid, wanted, sizeof(gid)) == 0
+			     : face_is_ipv4(&gid) == face_is_ipv4(wanted)))
+			return (int)index;
+	}
+	return -1;
+}
+
+int face_address_like(const struct engine *engine, const struct sluice_gid *gid)
+{
+	return find_address(engine, gid, false);
+}
+
+int face_address_index(const struct engine *engine, const struct sluice_gid *gid)
+{
+	return find_address(engine, gid, true);
+}
+
+/* The neighbour table has its own deadline. */
+static int ask_for_mac(struct engine *engine, struct sluice_ah_attr *path)
+{
+	for (;;) {
+		pthread_mutex_lock(&engine->cm_lock);
+		cma_work(engine);
+		int error = sluice_neigh_resolve(sluice_cm_neigh(engine->cm), path->address_index,
+						 &path->gid, path->mac);
+
+		pthread_mutex_unlock(&engine->cm_lock);
+		if (error != -EINPROGRESS)
+			return error == -EHOSTUNREACH ? ETIMEDOUT : -error;
+		usleep(RESOLVE_STEP_MICROSECONDS);
+	}
+}
+
+/* RoCE has no LIDs, but many programs were written for a network that has nothing else. */
+static bool find_lid(struct engine *engine, uint16_t lid, struct sluice_ah_attr *path)
+{
+	struct directory_entry entry;
+
+	pthread_mutex_lock(&engine->cm_lock);
+	bool found = directory_find(&engine->directory, DIRECTORY_LIDS, lid, &entry);
+
+	pthread_mutex_unlock(&engine->cm_lock);
+	if (found)
+		*path = (struct sluice_ah_attr){ .gid = entry.member,
+						 .address_index = ENGINE_LOCAL_ADDRESS };
+	return found;
+}
+
+int face_find_path(struct engine *engine, const struct ibv_ah_attr *attr,
+		   struct sluice_ah_attr *path)
+{
+	struct sluice_gid source;
+
+	*path = (struct sluice_ah_attr){ .traffic_class = attr->grh.traffic_class,
+					 .hop_limit = attr->grh.hop_limit,
+					 .address_index = attr->grh.sgid_index,
+					 .flow_label = attr->grh.flow_label & FLOW_LABEL_MASK };
+	memcpy(&path->gid, &attr->grh.dgid, sizeof(path->gid));
+	if (attr->port_num != FACE_PORT ||
+	    (!attr->is_global && !find_lid(engine, attr->dlid, path)))
+		return EINVAL;
+	if (sluice_address_query(engine->device, path->address_index, &source) != 0)
+		return ENODATA;
+	if (face_is_group(&path->gid))
+		return 0;
+	if (engine->lid != 0)
+		return sluice_local_mac(engine->device, &path->gid, path->mac) == 0 ? 0
+										    : ENETUNREACH;
+	return ask_for_mac(engine, path);
+}
+
+int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr *attr,
+				uint8_t mac[ETHERNET_LL_SIZE], uint16_t *vlan)
+{
+	CONTROL(context, -face_error(EIO));
+	struct engine *engine = face_engine(context);
+	struct sluice_address_attr source;
+	struct sluice_ah_attr path;
+	int error = face_find_path(engine, attr, &path);
+
+	if (error == 0)
+		error = sluice_address_describe(engine->device, path.address_index, &source);
+	if (error != 0)
+		return -face_error(error);
+	memcpy(mac, path.mac, sizeof(path.mac));
+	if (vlan != NULL)
+		*vlan = source.vlan != 0 ? source.vlan : UINT16_MAX;
+	return 0;
+}
+
+static int destroy_ah(void *handle)
+{
+	struct face_ah *ah = handle;
+
+	CONTROL(ah->ibv.context, 0);
+	sluice_ah_destroy(ah->ah);
+	return face_free(ah->ibv.context, &ah->object);
+}
+
+int ibv_destroy_ah(struct ibv_ah *ah)
+{
+	return destroy_ah(ah);
+}
+
+struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	CONTROL(pd->context, face_null(EIO));
+	struct sluice_ah_attr path;
+	struct face_ah *ah = calloc(1, sizeof(*ah));
+	int error = ah != NULL ? face_find_path(face_engine(pd->context), attr, &path) : ENOMEM;
+
+	if (error == 0)
+		error = sluice_ah_create(FACE(pd, pd)->pd, &path, &ah->ah);
+	if (error != 0)
+		return face_discard(ah, error);
+	ah->ibv = (struct ibv_ah){ .context = pd->context, .pd = pd };
+	face_adopt(pd->context, &ah->object, ah, destroy_ah);
+	return &ah->ibv;
+}
+
+/* A completion in verbs does not say which IP version came, so try both. */
+static int find_receiver(const struct engine *engine, const struct ibv_grh *bytes,
+			 struct sluice_grh *grh)
+{
+	static const uint32_t versions[] = { 0, SLUICE_COMPLETION_IPV4 };
+	const uint8_t first_bytes[] = { ((const uint8_t *)bytes)[0] >> 4 == 6,
+					((const uint8_t *)bytes)[SLUICE_GRH_BYTES / 2] == 0x45 };
+	int index = -1;
+
+	for (size_t i = 0; i < RTE_DIM(versions) && index < 0; i++) {
+		if (!first_bytes[i])
+			continue;
+		sluice_grh_parse(bytes, SLUICE_COMPLETION_GRH | versions[i], grh);
+		index = find_address(engine, &grh->destination, !face_is_group(&grh->destination));
+	}
+	return index;
+}
+
+int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc *wc,
+			struct ibv_grh *bytes, struct ibv_ah_attr *attr)
+{
+	CONTROL(context, face_minus_one(EIO));
+	struct sluice_grh grh;
+	int index = (wc->wc_flags & IBV_WC_GRH) != 0 && bytes != NULL
+			    ? find_receiver(face_engine(context), bytes, &grh)
+			    : -1;
+
+	if (index < 0)
+		return face_minus_one(EINVAL);
+	*attr = (struct ibv_ah_attr){ .grh = { .flow_label = grh.flow_label,
+					       .sgid_index = index,
+					       .hop_limit = UINT8_MAX,
+					       .traffic_class = grh.traffic_class },
+				      .is_global = 1,
+				      .port_num = port };
+	memcpy(&attr->grh.dgid, &grh.source, sizeof(grh.source));
+	return 0;
+}
+
+struct ibv_ah *ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
+				     uint8_t port)
+{
+	struct ibv_ah_attr attr;
+
+	return ibv_init_ah_from_wc(pd->context, port, wc, grh, &attr) == 0
+		       ? ibv_create_ah(pd, &attr)
+		       : NULL;
+}
+
+int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid __rte_unused)
+{
+	CONTROL(qp->context, face_error(EIO));
+	return face_error(
+		sluice_multicast_attach(FACE(qp, qp)->qp, (const struct sluice_gid *)gid));
+}
+
+int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid __rte_unused)
+{
+	CONTROL(qp->context, 0);
+	return face_error(
+		sluice_multicast_detach(FACE(qp, qp)->qp, (const struct sluice_gid *)gid));
+}

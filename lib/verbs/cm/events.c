@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From the connection manager's events to rdma_cm's, and from there to the program. */
+#include <rte_cycles.h>
+
+#include "cma.h"
+
+#define ROLL_CALLS_PER_SECOND 5
+/* The statuses of a lookup that is refused. */
+#define LOOKUP_UNSUPPORTED 1
+#define LOOKUP_REJECTED 2
+
+void cma_raise(struct cma_id *owner, const struct rdma_cm_event *rdma)
+{
+	struct cma_event *event = malloc(sizeof(*event));
+	const struct rdma_conn_param *conn = &rdma->param.conn; /* UD's private data is there too */
+
+	if (event == NULL)
+		return;
+	*event = (struct cma_event){ .queued.owner = &owner->events, .rdma = *rdma };
+	if (conn->private_data_len != 0)
+		event->rdma.param.conn.private_data =
+			memcpy(event->private_data, conn->private_data, conn->private_data_len);
+	face_lock();
+	event_queue_push(cma_queue(owner), &event->queued);
+	face_unlock();
+}
+
+static struct rdma_cm_event describe(struct cma_id *id, enum rdma_cm_event_type type,
+				     const struct sluice_cm_event *given)
+{
+	struct rdma_cm_event event = { .id = &id->rdma, .event = type };
+	struct sluice_qp_params agreed = { 0 };
+
+	if (cma_is_datagram(id)) {
+		event.param.ud = (struct rdma_ud_param){ .ah_attr = cma_ah_attr(id, &id->peer),
+							 .qp_num = given->peer_qpn,
+							 .qkey = given->peer_qkey };
+	} else if (given->type <= SLUICE_CM_RESPONSE) {
+		sluice_cm_query(id->connection, &agreed);
+		id->peer_rnr_retries = given->peer_rnr_retries;
+		event.param.conn =
+			(struct rdma_conn_param){ .responder_resources = given->responder_depth,
+						  .initiator_depth = given->initiator_depth,
+						  .retry_count = agreed.retries,
+						  .rnr_retry_count = given->peer_rnr_retries,
+						  .qp_num = given->peer_qpn };
+	}
+	if (given->private_bytes != 0) {
+		event.param.conn.private_data = given->private_data;
+		event.param.conn.private_data_len = given->private_bytes;
+	}
+	return event;
+}
+
+static void take_addresses(struct cma_id *id, const struct sluice_cm_event *request)
+{
+	struct rdma_addr *addresses = &id->rdma.route.addr;
+	struct directory_entry entry;
+
+	if (!directory_find(&id->engine->directory, cma_space(id), request->peer_port, &entry) ||
+	    memcmp(&entry.member, &request->peer, sizeof(entry.member)) != 0) {
+		entry = (struct directory_entry){ .address = request->peer };
+		sluice_address_query(id->engine->device, request->address_index, &entry.dialled);
+	}
+	cma_write_address(&addresses->src_storage, &entry.dialled, request->local_port);
+	cma_write_address(&addresses->dst_storage, &entry.address, request->peer_port);
+	id->peer_lid = entry.lid;
+	cma_id_place(id, request->address_index);
+	cma_set_peer(id, &request->peer);
+	cma_describe_path(id);
+}
+
+static void take_request(struct cma_id *listener, const struct sluice_cm_event *request)
+{
+	struct cma_id *id = cma_id_create(listener->engine, listener->rdma.channel,
+					  listener->rdma.context, listener->rdma.ps);
+	struct sluice_qp_params agreed;
+
+	if (id == NULL) {
+		sluice_cm_release(request->connection);
+		return;
+	}
+	id->state = CMA_CONNECTING;
+	id->connection = request->connection;
+	id->unseen_from = listener;
+	if (!cma_is_datagram(id) && sluice_cm_query(id->connection, &agreed) == 0) {
+		id->traffic_class = agreed.traffic_class;
+		id->ack_timeout = agreed.ack_timeout;
+	}
+	take_addresses(id, request);
+	struct rdma_cm_event event = describe(id, RDMA_CM_EVENT_CONNECT_REQUEST, request);
+
+	event.listen_id = &listener->rdma;
+	cma_raise(listener, &event);
+}
+
+static void take_news(struct cma_id *id, const struct sluice_cm_event *news)
+{
+	static const enum rdma_cm_event_type types[] = {
+		[SLUICE_CM_RESPONSE] = RDMA_CM_EVENT_CONNECT_RESPONSE,
+		[SLUICE_CM_ESTABLISHED] = RDMA_CM_EVENT_ESTABLISHED,
+		[SLUICE_CM_REJECTED] = RDMA_CM_EVENT_REJECTED,
+		[SLUICE_CM_FAILED] = RDMA_CM_EVENT_UNREACHABLE,
+		[SLUICE_CM_DISCONNECTED] = RDMA_CM_EVENT_DISCONNECTED,
+	};
+	struct rdma_cm_event event = describe(id, types[news->type], news);
+
+	if (news->type == SLUICE_CM_ESTABLISHED && id->state == CMA_CONNECTED)
+		return;
+	if (news->type == SLUICE_CM_REJECTED && cma_is_datagram(id)) {
+		event.event = RDMA_CM_EVENT_UNREACHABLE;
+		event.status = news->reason == SLUICE_CM_REASON_PROGRAM ? LOOKUP_REJECTED
+									: LOOKUP_UNSUPPORTED;
+	} else if (news->type == SLUICE_CM_REJECTED) {
+		event.status = news->reason;
+	} else if (news->type == SLUICE_CM_FAILED) {
+		event.status = news->status;
+	}
+	if (news->type != SLUICE_CM_RESPONSE)
+		id->state = news->type == SLUICE_CM_ESTABLISHED ? CMA_CONNECTED : CMA_ENDED;
+	cma_raise(id, &event);
+}
+
+static void take_event(struct engine *engine, const struct sluice_cm_event *event)
+{
+	struct cma_id *each;
+
+	if (event->type == SLUICE_CM_REQUEST) {
+		take_request(event->context, event);
+		return;
+	}
+	LIST_FOREACH (each, &engine->ids, link) {
+		if (each->connection == event->connection && each->state != CMA_ENDED)
+			take_news(each, event);
+	}
+}
+
+/* The kernel disconnects for a process that is killed. Here its peers notice that its LID is free.
+ */
+static void call_the_roll(struct engine *engine)
+{
+	struct directory_entry entry;
+	struct cma_id *each;
+
+	LIST_FOREACH (each, &engine->ids, link) {
+		if (each->state != CMA_CONNECTED || each->peer_lid == 0 || cma_is_datagram(each) ||
+		    (directory_find(&engine->directory, DIRECTORY_LIDS, each->peer_lid, &entry) &&
+		     memcmp(&entry.member, &each->peer, sizeof(entry.member)) == 0))
+			continue;
+		take_news(each, &(struct sluice_cm_event){ .type = SLUICE_CM_DISCONNECTED });
+	}
+}
+
+void cma_work(struct engine *engine)
+{
+	struct sluice_cm_event event;
+	struct cma_id *each;
+
+	if (__atomic_load_n(&engine->cm, __ATOMIC_RELAXED) == NULL)
+		return;
+	CMA_LOCKED(engine);
+	while (sluice_cm_poll(engine->cm, &event, 1) > 0)
+		take_event(engine, &event);
+	if (engine->dials) {
+		engine->dials = false;
+		LIST_FOREACH (each, &engine->ids, link) {
+			if (each->state == CMA_DIALLING)
+				cma_dial(each);
+		}
+	}
+	if (rte_rdtsc() >= engine->next_roll_call) {
+		engine->next_roll_call = rte_rdtsc() + rte_get_tsc_hz() / ROLL_CALLS_PER_SECOND;
+		call_the_roll(engine);
+	}
+}
+
+static int take_response(struct cma_id *id, struct rdma_cm_event *event)
+{
+	int error = cma_connect_qp(id, NULL);
+
+	/* If the peer has given up meanwhile, the event that says so comes next. */
+	if (error == 0 && id->state == CMA_CONNECTING)
+		error = cma_establish(id);
+	event->event = error == 0 ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_ERROR;
+	if (error != 0 && id->state == CMA_CONNECTING)
+		rdma_reject(&id->rdma, NULL, 0);
+	return error;
+}
+
+/* What librdmacm does to an ID and its QP as the program takes an event. */
+static void act_on(struct rdma_cm_event *event)
+{
+	struct cma_id *id = cma_id(event->id);
+
+	CONTROL_SCOPE;
+	CMA_LOCKED(id->engine);
+	switch (event->event) {
+	case RDMA_CM_EVENT_CONNECT_REQUEST:
+		id->unseen_from = NULL;
+		if (cma_id(event->listen_id)->is_synchronous)
+			rdma_migrate_id(&id->rdma, NULL);
+		break;
+	case RDMA_CM_EVENT_CONNECT_RESPONSE:
+		if (id->rdma.qp != NULL)
+			event->status = -abs(take_response(id, event));
+		break;
+	case RDMA_CM_EVENT_REJECTED:
+		cma_stop_qp(id);
+		id->has_seen_end = true;
+		break;
+	case RDMA_CM_EVENT_UNREACHABLE:
+	case RDMA_CM_EVENT_DISCONNECTED:
+		id->has_seen_end = true;
+		break;
+	case RDMA_CM_EVENT_MULTICAST_JOIN:
+		event->status = -cma_attach_group(id, &event->param.ud.ah_attr.grh.dgid);
+		if (event->status != 0)
+			event->event = RDMA_CM_EVENT_MULTICAST_ERROR;
+		break;
+	default:
+		break;
+	}
+}
+
+int rdma_get_cm_event(struct rdma_event_channel *rdma, struct rdma_cm_event **result)
+{
+	struct cma_channel *channel = (struct cma_channel *)rdma;
+
+	if (channel->engine->inherited)
+		return face_minus_one(EIO);
+	struct cma_event *event = (struct cma_event *)event_queue_take(&channel->events);
+
+	if (event == NULL)
+		return -1;
+	act_on(&event->rdma);
+	*result = &event->rdma;
+	return 0;
+}
+
+int rdma_ack_cm_event(struct rdma_cm_event *rdma)
+{
+	if (rdma == NULL)
+		return face_minus_one(EINVAL);
+	struct cma_event *event = container_of(rdma, struct cma_event, rdma);
+
+	if (event->queued.owner != NULL)
+		event_acknowledge(event->queued.owner, 1);
+	free(event);
+	return 0;
+}
+
+int cma_finish(struct cma_id *id, int error)
+{
+	struct rdma_cm_id *rdma = &id->rdma;
+
+	if (error != 0 || !id->is_synchronous)
+		return face_minus_one(error);
+	if (rdma->event != NULL)
+		rdma_ack_cm_event(rdma->event);
+	rdma->event = NULL;
+	if (rdma_get_cm_event(rdma->channel, &rdma->event) != 0)
+		return -1;
+	return face_minus_one(rdma->event->status > 0 ? ECONNREFUSED : rdma->event->status);
+}

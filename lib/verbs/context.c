@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The list of devices, which has one, and contexts. */
+#include "face.h"
+
+/* Vendors' libraries look just past a device, and take it for theirs if their address is there. */
+static struct {
+	struct ibv_device ibv;
+	void *no_vendor[32];
+} the_device = { .ibv = { .node_type = IBV_NODE_CA,
+			  .transport_type = IBV_TRANSPORT_IB,
+			  .name = "sluice0",
+			  .dev_name = "sluice0",
+			  .dev_path = "/sys/class/infiniband_verbs/sluice0",
+			  .ibdev_path = "/sys/class/infiniband/sluice0" } };
+
+struct ibv_device *face_device(void)
+{
+	return &the_device.ibv;
+}
+
+struct ibv_device **ibv_get_device_list(int *count)
+{
+	struct ibv_device **list = calloc(2, sizeof(struct ibv_device *));
+
+	if (count != NULL)
+		*count = list != NULL;
+	if (list != NULL)
+		list[0] = &the_device.ibv;
+	return list;
+}
+
+void ibv_free_device_list(struct ibv_device **list)
+{
+	free((void *)list);
+}
+
+const char *ibv_get_device_name(struct ibv_device *device)
+{
+	return device->name;
+}
+
+/* It is the kernel's number for the device, and this is how verbs says that there is none. */
+int ibv_get_device_index(struct ibv_device *device __rte_unused)
+{
+	return -1;
+}
+
+__be64 ibv_get_device_guid(struct ibv_device *device __rte_unused)
+{
+	CONTROL_SCOPE;
+	const struct engine *engine = engine_get();
+
+	return engine != NULL ? engine_guid(engine) : 0;
+}
+
+struct ibv_context *ibv_open_device(struct ibv_device *device)
+{
+	CONTROL_SCOPE;
+	struct engine *engine = device == &the_device.ibv ? engine_get() : face_null(ENODEV);
+	struct face_context *context = engine != NULL ? calloc(1, sizeof(*context)) : NULL;
+
+	if (context == NULL)
+		return NULL;
+	int error = event_queue_open(&context->events);
+
+	if (error != 0)
+		return face_discard(context, error);
+	struct verbs_context *verbs = &context->verbs;
+
+	context->engine = engine;
+	TAILQ_INIT(&context->objects);
+	verbs->sz = sizeof(*verbs);
+	verbs->context = (struct ibv_context){ .device = device,
+					       .cmd_fd = -1,
+					       .async_fd = context->events.fd,
+					       .num_comp_vectors = 1,
+					       .mutex = PTHREAD_MUTEX_INITIALIZER,
+					       .abi_compat = __VERBS_ABI_IS_EXTENDED };
+	/* For an operation that stays NULL, verbs.h itself gives EOPNOTSUPP. */
+	face_query_ops(verbs);
+	face_memory_ops(verbs);
+	face_domain_ops(verbs);
+	face_cq_ops(verbs);
+	face_poll_ops(verbs);
+	face_srq_ops(verbs);
+	face_xrc_ops(verbs);
+	face_qp_ops(verbs);
+	face_post_ops(verbs);
+	face_lock();
+	LIST_INSERT_HEAD(&engine->contexts, context, link);
+	face_unlock();
+	return &verbs->context;
+}
+
+static bool destroy_leftovers(struct face_context *context)
+{
+	bool any = false;
+
+	for (struct face_object *next, *each = TAILQ_FIRST(&context->objects); each != NULL;
+	     each = next) {
+		next = TAILQ_NEXT(each, link);
+		any |= each->destroy(each->handle) == 0;
+	}
+	return any;
+}
+
+int ibv_close_device(struct ibv_context *ibv)
+{
+	CONTROL(ibv, 0);
+	struct face_context *context = face_context(ibv);
+
+	context->closing = true;
+	while (destroy_leftovers(context))
+		continue;
+	/* A QP in a multicast group stays, but no region does, so it can touch no memory. */
+	if (!TAILQ_EMPTY(&context->objects))
+		return 0;
+	face_lock();
+	LIST_REMOVE(context, link);
+	face_unlock();
+	event_queue_close(&context->events);
+	free(context);
+	return 0;
+}
+
+void face_adopt(struct ibv_context *context, struct face_object *object, void *handle,
+		int (*destroy)(void *handle))
+{
+	object->handle = handle;
+	object->destroy = destroy;
+	face_lock();
+	TAILQ_INSERT_HEAD(&face_context(context)->objects, object, link);
+	face_unlock();
+}
+
+int face_free(struct ibv_context *context, struct face_object *object)
+{
+	face_lock();
+	TAILQ_REMOVE(&face_context(context)->objects, object, link);
+	face_unlock();
+	free(object->handle);
+	return 0;
+}
+
+/* The device reaches memory as the program does, or pins it in a way that fork() respects. */
+int ibv_fork_init(void)
+{
+	return 0;
+}
+
+enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+	return IBV_FORK_UNNEEDED;
+}

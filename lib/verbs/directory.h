@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Who has which rdma_cm port and which LID on a local link. It is one file in the link's folder,
+ * and a number is held by a lock on its record, so it is free the moment that its holder dies. A
+ * directory that is not open keeps the numbers of this process only.
+ *
+ * Calls return 0 or an errno, and take turns.
+ */
+#ifndef SLUICE_VERBS_DIRECTORY_H
+#define SLUICE_VERBS_DIRECTORY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <sluice_device.h>
+
+enum directory_space { DIRECTORY_LIDS, DIRECTORY_TCP, DIRECTORY_UDP, DIRECTORY_SPACES };
+
+struct directory_entry {
+	struct sluice_gid member;
+	/* A port has these too. They are the program's addresses, such as 127.0.0.1. */
+	struct sluice_gid address;
+	struct sluice_gid dialled;
+	uint16_t lid;
+	uint16_t listens;
+};
+
+struct directory {
+	int fd;
+	uint8_t ours[DIRECTORY_SPACES]
+		    [(UINT16_MAX + 1) / 8]; /* a process cannot see its own locks */
+};
+
+void directory_init(struct directory *directory);
+int directory_open(struct directory *directory, const char *folder);
+void directory_close(struct directory *directory);
+
+/* Gives EADDRINUSE if it has a holder. */
+int directory_claim(struct directory *directory, enum directory_space space, uint16_t number);
+int directory_claim_any(struct directory *directory, enum directory_space space, uint16_t first,
+			uint16_t count, uint16_t *number);
+int directory_publish(struct directory *directory, enum directory_space space, uint16_t number,
+		      const struct directory_entry *entry);
+void directory_release(struct directory *directory, enum directory_space space, uint16_t number);
+/* False unless a living process has published it. */
+bool directory_find(const struct directory *directory, enum directory_space space, uint16_t number,
+		    struct directory_entry *entry);
+
+#endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The EAL has no option for any of this, so three of libc's functions are taken over. On every
+ * other thread, and at every other time, they are libc's own.
+ */
+#include "eal_shield.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <getopt.h>
+#include <string.h>
+#include <syslog.h>
+
+#include <rte_config.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define IN_LIBC(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+static _Thread_local bool raised;
+static bool hides_drivers;
+static int saved_opterr;
+
+void eal_shield_raise(bool with_drivers)
+{
+	raised = true;
+	hides_drivers = !with_drivers;
+	saved_opterr = opterr;
+}
+
+void eal_shield_lower(void)
+{
+	raised = false;
+	opterr = saved_opterr;
+}
+
+/*
+ * The EAL puts optind back, but not what libc hides: how far a cluster of options has been read,
+ * and which operands have been passed over. This knows -xVALUE, --NAME and --NAME=VALUE.
+ */
+EXPORTED int getopt_long(int argc, char *const *argv, const char *letters,
+			 const struct option *options, int *index)
+{
+	if (!raised)
+		return IN_LIBC(getopt_long)(argc, argv, letters, options, index);
+	if (optind >= argc || strcmp(argv[optind++], "--") == 0)
+		return -1;
+	char *word = argv[optind - 1];
+
+	optarg = word + 2;
+	if (word[1] != '-')
+		return word[1];
+	size_t length = strcspn(word + 2, "=");
+
+	optarg += length + (optarg[length] == '=');
+	for (*index = 0; options[*index].name != NULL; ++*index) {
+		const char *name = options[*index].name;
+
+		if (strlen(name) == length && strncmp(name, word + 2, length) == 0)
+			return options[*index].val;
+	}
+	return '?';
+}
+
+/* It would rename the program in the system's log. */
+EXPORTED void openlog(const char *name, int options, int facility)
+{
+	if (!raised)
+		IN_LIBC(openlog)(name, options, facility);
+}
+
+/* A hundred drivers take long to load, and some of them change the environment. */
+EXPORTED DIR *opendir(const char *path)
+{
+	if (raised && hides_drivers && strcmp(path, RTE_EAL_PMD_PATH) == 0)
+		path = "/proc/self/fdinfo";
+	return IN_LIBC(opendir)(path);
+}

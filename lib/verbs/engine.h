@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The one device of a process, which all its contexts share, and the thread that keeps it going.
+ * It is opened at the first call that needs it, and lasts until the process ends. The child of a
+ * fork() leaves its parent's alone, and opens its own.
+ */
+#ifndef SLUICE_VERBS_ENGINE_H
+#define SLUICE_VERBS_ENGINE_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include <rte_common.h>
+
+#include <sluice.h>
+
+#include "directory.h"
+
+/* What the data path and the progress thread tell each other. */
+struct progress {
+	bool polled;  /* by the program, since the thread last looked */
+	bool armed;   /* the same for arming a CQ */
+	bool napping; /* the thread is leaving the device to the program */
+	bool stopping;
+	int kick_fd;
+	pthread_t thread;
+};
+
+struct engine {
+	bool inherited; /* it is the parent's, and nothing of it may be used */
+	struct progress progress;
+	struct sluice_device *device;
+	struct sluice_notifier *notifier;
+	struct sluice_device_attr attr;
+	LIST_HEAD(, face_context) contexts; /* under face_lock() */
+
+	/* On a local link that gave it its addresses, it has a LID and needs no neighbour table. */
+	uint16_t lid;
+	struct directory directory;
+
+	pthread_mutex_t cm_lock; /* recursive; for all that follows, and every rdma_cm ID */
+	struct sluice_cm *cm;
+	struct ibv_context *cm_context;
+	struct ibv_pd *cm_pd;
+	LIST_HEAD(, cma_id) ids;
+	bool dials; /* an ID may be waiting for a listener */
+	uint64_t next_roll_call;
+};
+
+/* A member's IPv4 address, by which rdma_cm and LIDs reach it. */
+#define ENGINE_LOCAL_ADDRESS 1
+
+/* Within a control scope. NULL with errno if the device cannot be opened. */
+struct engine *engine_get(void);
+/* With the cm_lock. Returns 0 or an errno. */
+int engine_start_cm(struct engine *engine);
+uint64_t engine_guid(const struct engine *engine);
+
+/* To the end of the block, this thread is not cancelled and no other forks. */
+#define CONTROL_SCOPE \
+	__attribute__((cleanup(control_end), unused)) int cancel_state = control_begin()
+int control_begin(void);
+void control_end(const int *cancel_state);
+
+/* eal.c. These return 0 or a negative errno. */
+/* The thread takes no signal, so that all go to the program's own. */
+int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+int face_start_eal(bool needs_drivers);
+
+/* progress.c */
+int progress_start(struct engine *engine);
+/* False if the thread did not stop. */
+bool progress_stop(struct engine *engine);
+/* For a program that is about to sleep until something completes. */
+void progress_expect_sleep(struct progress *progress);
+
+static inline void progress_note_poll(struct progress *progress)
+{
+	if (!__atomic_load_n(&progress->polled, __ATOMIC_RELAXED))
+		__atomic_store_n(&progress->polled, true, __ATOMIC_RELAXED);
+}
+
+/* The progress thread's chores, from events.c and cm/events.c. */
+void face_deliver_completions(struct engine *engine);
+void face_deliver_events(struct engine *engine);
+void cma_work(struct engine *engine);
+/* Tells every peer that its connection is over. */
+void cma_hang_up(struct engine *engine);
+
+#endif

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "event_queue.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
+
+void face_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void face_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+void face_lock_forget(void)
+{
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	acknowledged = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+}
+
+int event_queue_open(struct event_queue *queue)
+{
+	TAILQ_INIT(&queue->events);
+	queue->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+	return queue->fd >= 0 ? 0 : errno;
+}
+
+void event_queue_close(struct event_queue *queue)
+{
+	for (struct queued_event *next, *each = TAILQ_FIRST(&queue->events); each != NULL;
+	     each = next) {
+		next = TAILQ_NEXT(each, link);
+		free(each);
+	}
+	close(queue->fd);
+}
+
+void event_queue_push(struct event_queue *queue, struct queued_event *event)
+{
+	TAILQ_INSERT_TAIL(&queue->events, event, link);
+	(void)eventfd_write(queue->fd, 1);
+}
+
+struct queued_event *event_queue_take(struct event_queue *queue)
+{
+	struct queued_event *event = NULL;
+	eventfd_t one;
+
+	/* The event that was counted may have been moved since. */
+	while (event == NULL && eventfd_read(queue->fd, &one) == 0) {
+		face_lock();
+		event = TAILQ_FIRST(&queue->events);
+		if (event != NULL) {
+			TAILQ_REMOVE(&queue->events, event, link);
+			if (event->owner != NULL)
+				event->owner->unacknowledged++;
+		}
+		face_unlock();
+	}
+	return event;
+}
+
+void event_queue_move(struct event_queue *queue, const struct event_owner *owner,
+		      struct event_queue *to)
+{
+	eventfd_t one;
+
+	face_lock();
+	for (struct queued_event *next, *each = TAILQ_FIRST(&queue->events); each != NULL;
+	     each = next) {
+		next = TAILQ_NEXT(each, link);
+		if (each->owner != owner)
+			continue;
+		TAILQ_REMOVE(&queue->events, each, link);
+		/* Whether the descriptor blocks is the program's choice. */
+		(void)!preadv2(queue->fd, &(struct iovec){ &one, sizeof(one) }, 1, -1, RWF_NOWAIT);
+		if (to != NULL)
+			event_queue_push(to, each);
+		else
+			free(each);
+	}
+	face_unlock();
+}
+
+void event_acknowledge(struct event_owner *owner, unsigned int count)
+{
+	face_lock();
+	owner->unacknowledged -= count < owner->unacknowledged ? count : owner->unacknowledged;
+	pthread_cond_broadcast(&acknowledged);
+	face_unlock();
+}
+
+void event_await_acknowledgements(const struct event_owner *owner)
+{
+	face_lock();
+	while (owner->unacknowledged != 0)
+		pthread_cond_wait(&acknowledged, &lock);
+	face_unlock();
+}

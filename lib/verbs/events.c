@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Completion channels and asynchronous events. The progress thread holds face_lock() from taking an
+ * event to queueing it, so an object that has been destroyed has no event still on its way.
+ */
+#include "face.h"
+
+#define BURST 16
+
+struct async_event {
+	struct queued_event queued;
+	struct ibv_async_event ibv;
+};
+
+void face_withdraw(struct ibv_context *context, struct event_queue *queue,
+		   const struct event_owner *owner)
+{
+	event_queue_move(queue, owner, NULL);
+	if (!face_context(context)->closing)
+		event_await_acknowledgements(owner);
+}
+
+static int destroy_channel(void *handle)
+{
+	struct face_channel *channel = handle;
+
+	CONTROL(channel->ibv.context, 0);
+	if (__atomic_load_n(&channel->ibv.refcnt, __ATOMIC_RELAXED) != 0)
+		return face_error(EBUSY);
+	event_queue_close(&channel->events);
+	return face_free(channel->ibv.context, &channel->object);
+}
+
+int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
+{
+	return destroy_channel(channel);
+}
+
+struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
+{
+	CONTROL(context, face_null(EIO));
+	struct face_channel *channel = calloc(1, sizeof(*channel));
+	int error = channel != NULL ? event_queue_open(&channel->events) : ENOMEM;
+
+	if (error != 0)
+		return face_discard(channel, error);
+	channel->ibv = (struct ibv_comp_channel){ .context = context, .fd = channel->events.fd };
+	face_adopt(context, &channel->object, channel, destroy_channel);
+	return &channel->ibv;
+}
+
+void face_deliver_completions(struct engine *engine)
+{
+	struct sluice_cq *fired[BURST];
+
+	face_lock();
+	int count = sluice_notifier_poll(engine->notifier, fired, BURST);
+
+	for (int i = 0; i < count; i++) {
+		struct face_cq *cq = sluice_cq_context(fired[i]);
+		struct queued_event *event = malloc(sizeof(*event));
+
+		if (event == NULL)
+			continue;
+		event->owner = &cq->completions;
+		event_queue_push(&FACE(channel, cq->ibv.channel)->events, event);
+	}
+	face_unlock();
+}
+
+int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **result, void **cq_context)
+{
+	struct engine *engine = face_engine(channel->context);
+
+	if (engine->inherited)
+		return face_minus_one(EIO);
+	struct queued_event *event = event_queue_take(&FACE(channel, channel)->events);
+
+	if (event == NULL)
+		return -1;
+	struct face_cq *cq = container_of(event->owner, struct face_cq, completions);
+
+	free(event);
+	*result = ibv_cq_ex_to_cq(&cq->ibv);
+	*cq_context = cq->ibv.cq_context;
+	return 0;
+}
+
+void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int count)
+{
+	event_acknowledge(&FACE(cq, cq)->completions, count);
+}
+
+static struct event_owner *owner_of(const struct ibv_async_event *event,
+				    struct ibv_context **context)
+{
+	switch (event->event_type) {
+	case IBV_EVENT_CQ_ERR:
+		*context = event->element.cq->context;
+		return &FACE(cq, event->element.cq)->events;
+	case IBV_EVENT_SRQ_LIMIT_REACHED:
+		*context = event->element.srq->context;
+		return &FACE(srq, event->element.srq)->events;
+	case IBV_EVENT_QP_FATAL:
+	case IBV_EVENT_QP_REQ_ERR:
+	case IBV_EVENT_QP_ACCESS_ERR:
+	case IBV_EVENT_COMM_EST:
+	case IBV_EVENT_QP_LAST_WQE_REACHED:
+		*context = event->element.qp->context;
+		return &FACE(qp, event->element.qp)->events;
+	default:
+		return NULL;
+	}
+}
+
+static void queue_async_event(struct face_context *context, struct event_owner *owner,
+			      const struct ibv_async_event *ibv)
+{
+	struct async_event *event = malloc(sizeof(*event));
+
+	if (event == NULL)
+		return;
+	*event = (struct async_event){ .queued.owner = owner, .ibv = *ibv };
+	event_queue_push(&context->events, &event->queued);
+}
+
+static void deliver(struct engine *engine, const struct sluice_event *event)
+{
+	static const enum ibv_event_type types[] = {
+		[SLUICE_EVENT_DEVICE_FAILED] = IBV_EVENT_DEVICE_FATAL,
+		[SLUICE_EVENT_LINK_UP] = IBV_EVENT_PORT_ACTIVE,
+		[SLUICE_EVENT_LINK_DOWN] = IBV_EVENT_PORT_ERR,
+		[SLUICE_EVENT_CQ_OVERRUN] = IBV_EVENT_CQ_ERR,
+		[SLUICE_EVENT_QP_ESTABLISHED] = IBV_EVENT_COMM_EST,
+		[SLUICE_EVENT_QP_FATAL] = IBV_EVENT_QP_FATAL,
+		[SLUICE_EVENT_QP_INVALID_REQUEST] = IBV_EVENT_QP_REQ_ERR,
+		[SLUICE_EVENT_QP_ACCESS_ERROR] = IBV_EVENT_QP_ACCESS_ERR,
+		[SLUICE_EVENT_SRQ_LIMIT] = IBV_EVENT_SRQ_LIMIT_REACHED,
+		[SLUICE_EVENT_QP_LAST_WQE_REACHED] = IBV_EVENT_QP_LAST_WQE_REACHED,
+	};
+	struct face_context *each;
+	struct ibv_context *context;
+
+	if (event->type >= RTE_DIM(types))
+		return;
+	struct ibv_async_event ibv = { .event_type = types[event->type] };
+
+	if (event->type <= SLUICE_EVENT_LINK_DOWN) {
+		ibv.element.port_num = FACE_PORT;
+		LIST_FOREACH (each, &engine->contexts, link)
+			queue_async_event(each, NULL, &ibv);
+	} else if (event->context != NULL) { /* or it is the connection manager's */
+		ibv.element.qp = event->context;
+		struct event_owner *owner = owner_of(&ibv, &context);
+
+		queue_async_event(face_context(context), owner, &ibv);
+	}
+}
+
+void face_deliver_events(struct engine *engine)
+{
+	struct sluice_event event;
+
+	face_lock();
+	while (sluice_event_poll(engine->device, &event) > 0)
+		deliver(engine, &event);
+	face_unlock();
+}
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
+{
+	if (face_engine(context)->inherited)
+		return face_minus_one(EIO);
+	struct async_event *event =
+		(struct async_event *)event_queue_take(&face_context(context)->events);
+
+	if (event == NULL)
+		return -1;
+	*result = event->ibv;
+	free(event);
+	return 0;
+}
+
+void ibv_ack_async_event(struct ibv_async_event *event)
+{
+	struct ibv_context *context;
+	struct event_owner *owner = owner_of(event, &context);
+
+	if (owner != NULL)
+		event_acknowledge(owner, 1);
+}

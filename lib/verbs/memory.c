@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Regions and windows. */
+#include "face.h"
+
+/* These are hints, which a device may pass over. */
+#define HINTS (IBV_ACCESS_OPTIONAL_RANGE | IBV_ACCESS_HUGETLB)
+#define REMOTE_CHANGES (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+
+static const struct {
+	unsigned int access;
+	uint32_t right;
+} rights_table[] = {
+	{ IBV_ACCESS_LOCAL_WRITE, SLUICE_ACCESS_LOCAL_WRITE },
+	{ IBV_ACCESS_REMOTE_WRITE, SLUICE_ACCESS_REMOTE_WRITE },
+	{ IBV_ACCESS_REMOTE_READ, SLUICE_ACCESS_REMOTE_READ },
+	{ IBV_ACCESS_REMOTE_ATOMIC, SLUICE_ACCESS_REMOTE_ATOMIC },
+	{ IBV_ACCESS_MW_BIND, SLUICE_ACCESS_WINDOW_BIND },
+#ifdef HAVE_IBV_WR_FLUSH
+	{ IBV_ACCESS_FLUSH_GLOBAL, SLUICE_ACCESS_FLUSH_VISIBILITY },
+	{ IBV_ACCESS_FLUSH_PERSISTENT, SLUICE_ACCESS_FLUSH_PERSISTENCE },
+#endif
+};
+
+bool face_rights(unsigned int access, uint32_t *rights)
+{
+	*rights = 0;
+	for (size_t i = 0; i < RTE_DIM(rights_table); i++) {
+		if ((access & rights_table[i].access) != 0)
+			*rights |= rights_table[i].right;
+		access &= ~rights_table[i].access;
+	}
+	return (access & ~HINTS) == 0;
+}
+
+unsigned int face_access(uint32_t rights)
+{
+	unsigned int access = 0;
+
+	for (size_t i = 0; i < RTE_DIM(rights_table); i++) {
+		if ((rights & rights_table[i].right) != 0)
+			access |= rights_table[i].access;
+	}
+	return access;
+}
+
+/* Registers what the region's other fields describe. */
+static int take_keys(struct face_mr *mr)
+{
+	bool zero_based = (mr->access & IBV_ACCESS_ZERO_BASED) != 0;
+	uint32_t rights;
+
+	if (!face_rights(mr->access & ~IBV_ACCESS_ZERO_BASED, &rights))
+		return EOPNOTSUPP;
+	if ((mr->access & REMOTE_CHANGES) != 0 && (mr->access & IBV_ACCESS_LOCAL_WRITE) == 0)
+		return EINVAL;
+	int error = sluice_mr_register_at(FACE(pd, mr->ibv.pd)->pd, mr->ibv.addr, mr->ibv.length,
+					  zero_based ? 0 : mr->iova, rights, &mr->mr);
+
+	if (error != 0)
+		return error;
+	mr->ibv.lkey = sluice_mr_lkey(mr->mr);
+	mr->ibv.rkey = sluice_mr_rkey(mr->mr);
+	return 0;
+}
+
+static int destroy_mr(void *handle)
+{
+	struct face_mr *mr = handle;
+
+	CONTROL(mr->ibv.context, 0);
+	int error = sluice_mr_deregister(mr->mr);
+
+	return error != 0 ? face_error(error) : face_free(mr->ibv.context, &mr->object);
+}
+
+int ibv_dereg_mr(struct ibv_mr *mr)
+{
+	return destroy_mr(mr);
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
+				unsigned int access)
+{
+	CONTROL(pd->context, face_null(EIO));
+	struct face_mr *mr = malloc(sizeof(*mr));
+
+	if (mr == NULL)
+		return NULL;
+	*mr = (struct face_mr){
+		.ibv = { .context = pd->context, .pd = pd, .addr = address, .length = length },
+		.iova = iova,
+		.access = access,
+	};
+	int error = take_keys(mr);
+
+	if (error != 0)
+		return face_discard(mr, error);
+	face_adopt(pd->context, &mr->object, mr, destroy_mr);
+	return &mr->ibv;
+}
+
+struct ibv_mr *(ibv_reg_mr_iova)(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
+				 int access)
+{
+	return ibv_reg_mr_iova2(pd, address, length, iova, access);
+}
+
+struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int access)
+{
+	return ibv_reg_mr_iova2(pd, address, length, (uintptr_t)address, access);
+}
+
+/* The region gets new keys, as verbs allows. After a failure the old ones are still good. */
+int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *address, size_t length,
+		 int access)
+{
+	CONTROL(ibv->context, face_minus_one(EIO));
+	struct face_mr *mr = FACE(mr, ibv);
+	struct face_mr new = { .ibv = *ibv, .iova = mr->iova, .access = mr->access };
+
+	if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {
+		new.ibv.addr = address;
+		new.ibv.length = length;
+		new.iova = (uintptr_t)address;
+	}
+	if ((flags & IBV_REREG_MR_CHANGE_PD) != 0)
+		new.ibv.pd = pd;
+	if ((flags & IBV_REREG_MR_CHANGE_ACCESS) != 0)
+		new.access = access;
+	bool is_valid = flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0 &&
+			new.ibv.pd != NULL &&new.ibv.pd->context == ibv->context;
+
+	if (face_error(is_valid ? take_keys(&new) : EINVAL) != 0)
+		return IBV_REREG_MR_ERR_INPUT;
+	if (face_error(sluice_mr_deregister(mr->mr)) != 0) {
+		sluice_mr_deregister(new.mr);
+		return IBV_REREG_MR_ERR_CMD;
+	}
+	mr->ibv = new.ibv;
+	mr->mr = new.mr;
+	mr->iova = new.iova;
+	mr->access = new.access;
+	return 0;
+}
+
+static int destroy_mw(void *handle)
+{
+	struct face_mw *mw = handle;
+
+	CONTROL(mw->ibv.context, 0);
+	int error = sluice_mw_destroy(mw->mw);
+
+	return error != 0 ? face_error(error) : face_free(mw->ibv.context, &mw->object);
+}
+
+static int dealloc_mw(struct ibv_mw *mw)
+{
+	return destroy_mw(mw);
+}
+
+static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	CONTROL(pd->context, face_null(EIO));
+	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
+		return face_null(EINVAL);
+	enum sluice_window_type kind =
+		type == IBV_MW_TYPE_1 ? SLUICE_WINDOW_TYPE_1 : SLUICE_WINDOW_TYPE_2;
+	struct face_mw *mw = calloc(1, sizeof(*mw));
+	int error = mw != NULL ? sluice_mw_create(FACE(pd, pd)->pd, kind, &mw->mw) : ENOMEM;
+
+	if (error != 0)
+		return face_discard(mw, error);
+	mw->ibv = (struct ibv_mw){
+		.context = pd->context, .pd = pd, .rkey = sluice_mw_rkey(mw->mw), .type = type
+	};
+	face_adopt(pd->context, &mw->object, mw, destroy_mw);
+	return &mw->ibv;
+}
+
+static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	struct ibv_send_wr *bad;
+	struct ibv_send_wr request = { .wr_id = bind->wr_id,
+				       .opcode = IBV_WR_BIND_MW,
+				       .send_flags = bind->send_flags,
+				       .bind_mw = { mw, ibv_inc_rkey(mw->rkey), bind->bind_info } };
+	int error = ibv_post_send(qp, &request, &bad);
+
+	if (error == 0)
+		mw->rkey = request.bind_mw.rkey;
+	return error;
+}
+
+void face_memory_ops(struct verbs_context *ops)
+{
+	ops->context.ops.alloc_mw = alloc_mw;
+	ops->context.ops.bind_mw = bind_mw;
+	ops->context.ops.dealloc_mw = dealloc_mw;
+}

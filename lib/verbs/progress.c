@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The thread that stands in for a card. It delivers events, and runs a device that has no CPU of
+ * its own whenever the program's polling does not.
+ *
+ * It naps, by the clock, for as long as the program polls during each nap. Otherwise it works a
+ * shift, in which it sleeps until the device has work. A program that polls and then spins on its
+ * own memory looks like one that polls, so each nap that it spoils doubles the next shift.
+ */
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <linux/types.h>
+
+#include "engine.h"
+
+#define US UINT64_C(1000)
+#define MS (1000 * US)
+#define SHORTEST_NAP (100 * US)
+#define LONGEST_NAP (2 * MS)
+#define SHORTEST_SHIFT (1 * MS)
+#define LONGEST_SHIFT (64 * MS)
+/* For the connection manager's timers and the device's health. */
+#define TICK (20 * MS)
+/* On a device that runs by itself, nothing wakes the thread for the manager's messages. */
+#define CARD_TICK (4 * MS)
+/* It spins this long for more work, once the program has left the CPU to it for long enough. */
+#define SPIN (40 * US)
+#define ABSENCE (2 * MS)
+#define STOP_SECONDS 2
+
+struct worker {
+	struct engine *engine;
+	uint64_t next_tick;
+	uint64_t last_poll;
+	uint64_t last_arming;
+};
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 * MS + now.tv_nsec;
+}
+
+static bool take_flag(bool *flag)
+{
+	return __atomic_load_n(flag, __ATOMIC_SEQ_CST) &&
+	       __atomic_exchange_n(flag, false, __ATOMIC_SEQ_CST);
+}
+
+static bool is_stopping(const struct worker *worker)
+{
+	return __atomic_load_n(&worker->engine->progress.stopping, __ATOMIC_RELAXED);
+}
+
+/* Waits for that descriptor, if it is one, or for anything to deliver, and then delivers it. */
+static void wait_and_deliver(struct worker *worker, int fd, uint64_t timeout)
+{
+	struct engine *engine = worker->engine;
+	enum { GIVEN, KICK, COMPLETIONS, EVENTS };
+	struct pollfd fds[] = {
+		[GIVEN] = { .fd = fd, .events = POLLIN },
+		[KICK] = { .fd = engine->progress.kick_fd, .events = POLLIN },
+		[COMPLETIONS] = { .fd = sluice_notifier_fd(engine->notifier), .events = POLLIN },
+		[EVENTS] = { .fd = sluice_event_fd(engine->device), .events = POLLIN },
+	};
+	eventfd_t kicks;
+
+	(void)ppoll(fds, RTE_DIM(fds), &(struct timespec){ .tv_nsec = RTE_MIN(timeout, TICK) },
+		    NULL);
+	if (fd >= 0)
+		sluice_device_sleep_end(engine->device, 0);
+	if (fds[KICK].revents != 0)
+		(void)eventfd_read(fds[KICK].fd, &kicks);
+	if (fds[COMPLETIONS].revents != 0)
+		face_deliver_completions(engine);
+	uint64_t now = now_ns();
+
+	if (fds[EVENTS].revents != 0 || now >= worker->next_tick) {
+		worker->next_tick = now + TICK;
+		face_deliver_events(engine);
+	}
+}
+
+static void work_once(struct worker *worker, uint64_t now)
+{
+	struct engine *engine = worker->engine;
+	bool awaits_events = now - worker->last_arming < LONGEST_SHIFT;
+	uint64_t until = !awaits_events && now - worker->last_poll > ABSENCE ? now + SPIN : now;
+	uint64_t timeout;
+
+	do
+		sluice_device_progress(engine->device, 0);
+	while (until != now && now_ns() < until);
+	cma_work(engine);
+	int fd = sluice_device_sleep_begin(engine->device, 0, &timeout);
+
+	if (fd >= 0)
+		wait_and_deliver(worker, fd, timeout);
+	else if (awaits_events || until != now || now >= worker->next_tick)
+		wait_and_deliver(worker, -1, 0);
+}
+
+/* Returns when the program has been seen to poll, and not to wait for events, for that long. */
+static void work_shift(struct worker *worker, uint64_t length)
+{
+	struct progress *progress = &worker->engine->progress;
+	uint64_t end = now_ns() + length;
+
+	while (!is_stopping(worker)) {
+		uint64_t now = now_ns();
+
+		if (take_flag(&progress->armed)) {
+			worker->last_arming = now;
+			end = now + LONGEST_SHIFT;
+		}
+		if (take_flag(&progress->polled)) {
+			worker->last_poll = now;
+			if (now >= end)
+				return;
+		}
+		work_once(worker, now);
+	}
+}
+
+/* Returns whether the program polled for long enough to count as one that does nothing else. */
+static bool nap_while_polled(struct worker *worker)
+{
+	struct progress *progress = &worker->engine->progress;
+	uint64_t length = SHORTEST_NAP;
+
+	/* Pairs with progress_expect_sleep(): one of the two sees the other's flag. */
+	__atomic_store_n(&progress->napping, true, __ATOMIC_SEQ_CST);
+	while (!__atomic_load_n(&progress->armed, __ATOMIC_SEQ_CST) && !is_stopping(worker)) {
+		wait_and_deliver(worker, -1, length);
+		if (!take_flag(&progress->polled))
+			break;
+		cma_work(worker->engine);
+		length = RTE_MIN(2 * length, LONGEST_NAP);
+	}
+	__atomic_store_n(&progress->napping, false, __ATOMIC_RELAXED);
+	return length == LONGEST_NAP;
+}
+
+/* Since Linux 6.12 a thread with a short time slice takes the CPU at once when it wakes. */
+static void ask_for_short_slices(void)
+{
+	struct {
+		__u32 size, policy;
+		__u64 flags;
+		__s32 nice;
+		__u32 priority;
+		__u64 runtime, deadline, period;
+	} attr;
+
+	prctl(PR_SET_TIMERSLACK, 10 * US);
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) != 0 ||
+	    attr.policy != SCHED_OTHER)
+		return;
+	attr.runtime = 100 * US;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+static void *run(void *engine)
+{
+	struct worker worker = { .engine = engine };
+	bool is_inline = (worker.engine->attr.capabilities & SLUICE_CAP_INLINE_PROGRESS) != 0;
+
+	pthread_setname_np(pthread_self(), "sluice-progress");
+	ask_for_short_slices();
+	for (uint64_t shift = SHORTEST_SHIFT; is_inline && !is_stopping(&worker);) {
+		work_shift(&worker, shift);
+		shift = nap_while_polled(&worker) ? SHORTEST_SHIFT
+						  : RTE_MIN(2 * shift, LONGEST_SHIFT);
+	}
+	while (!is_stopping(&worker)) {
+		wait_and_deliver(&worker, -1, CARD_TICK);
+		cma_work(engine);
+	}
+	return NULL;
+}
+
+int progress_start(struct engine *engine)
+{
+	struct progress *progress = &engine->progress;
+
+	progress->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (progress->kick_fd < 0)
+		return -errno;
+	int error = face_start_thread(&progress->thread, run, engine);
+
+	if (error != 0)
+		close(progress->kick_fd);
+	return error;
+}
+
+bool progress_stop(struct engine *engine)
+{
+	struct timespec deadline = { .tv_sec = time(NULL) + STOP_SECONDS };
+
+	__atomic_store_n(&engine->progress.stopping, true, __ATOMIC_RELAXED);
+	(void)eventfd_write(engine->progress.kick_fd, 1);
+	return pthread_timedjoin_np(engine->progress.thread, NULL, &deadline) == 0;
+}
+
+void progress_expect_sleep(struct progress *progress)
+{
+	__atomic_store_n(&progress->armed, true, __ATOMIC_SEQ_CST);
+	if (take_flag(&progress->napping))
+		(void)eventfd_write(progress->kick_fd, 1);
+}

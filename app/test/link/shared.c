@@ -288,19 +288,27 @@ static void a_frame_wakes_the_share_and_too_many_are_counted(void **state)
 	assert_int_equal(fixture_counter(&members[1], "drop_share_full"), 1100 - 1023);
 }
 
-static void frames_in_the_port_outlive_the_device(void **state)
+static void count_pool(struct rte_mempool *each __rte_unused, void *count)
 {
+	++*(unsigned int *)count;
+}
+
+static void frames_in_the_port_outlive_the_device_whose_pool_serves_the_next(void **state)
+{
+	unsigned int before = 0, after = 0;
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	open_devices("");
 	struct rte_mbuf *frame = a_real_request();
 
 	(void)snprintf(name, sizeof(name), "%s", frame->pool->name);
+	rte_mempool_walk(count_pool, &before);
 	close_devices(state);
-	assert_ptr_equal(rte_mempool_lookup(name), frame->pool);
-	rte_pktmbuf_free(frame);
+	assert_non_null(rte_mempool_lookup(name));
 	open_devices("");
-	assert_null(rte_mempool_lookup(name));
+	rte_mempool_walk(count_pool, &after);
+	assert_int_equal(after, before);
+	rte_pktmbuf_free(frame);
 }
 
 static void mistakes_are_refused(void **state)
@@ -343,7 +351,7 @@ int test_shared(void)
 		SHARED_TEST(both_hear_a_host_announce_itself),
 		SHARED_TEST(near_misses_stay_with_the_program_in_their_order),
 		SHARED_TEST(a_frame_wakes_the_share_and_too_many_are_counted),
-		SHARED_TEST(frames_in_the_port_outlive_the_device),
+		SHARED_TEST(frames_in_the_port_outlive_the_device_whose_pool_serves_the_next),
 		SHARED_TEST(mistakes_are_refused),
 	};
 

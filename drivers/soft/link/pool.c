@@ -12,39 +12,26 @@
 
 #define CACHE 128
 
-struct retired_pool {
-	struct retired_pool *next;
+struct kept_pool {
+	struct kept_pool *next;
 	struct rte_mempool *pool;
 };
 
-static pthread_mutex_t retired_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct retired_pool *retired;
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct kept_pool *kept;
 
-static void free_retired(void)
+static uint32_t size_for(uint32_t frames_per_queue, uint16_t queues)
 {
-	pthread_mutex_lock(&retired_lock);
-	for (struct retired_pool **at = &retired; *at != NULL;) {
-		struct retired_pool *entry = *at;
-
-		if (!rte_mempool_full(entry->pool)) {
-			at = &entry->next;
-			continue;
-		}
-		*at = entry->next;
-		rte_mempool_free(entry->pool);
-		free(entry);
-	}
-	pthread_mutex_unlock(&retired_lock);
+	return (frames_per_queue + CACHE * 3) * queues;
 }
 
 int pool_create(uint32_t frames_per_queue, uint16_t queues, int numa_node,
 		struct rte_mempool **pool)
 {
 	static unsigned int instances;
-	uint32_t count = (frames_per_queue + CACHE * 3) * queues;
+	uint32_t count = size_for(frames_per_queue, queues);
 	char name[RTE_MEMPOOL_NAMESIZE];
 
-	free_retired();
 	(void)snprintf(name, sizeof(name), "sluice_frames%u",
 		       __atomic_fetch_add(&instances, 1, __ATOMIC_RELAXED));
 	*pool = rte_pktmbuf_pool_create(name, count, CACHE, 0,
@@ -57,15 +44,36 @@ int pool_create(uint32_t frames_per_queue, uint16_t queues, int numa_node,
 	return 0;
 }
 
-void pool_retire(struct rte_mempool *pool)
+int pool_borrow(uint32_t frames_per_queue, uint16_t queues, int numa_node,
+		struct rte_mempool **pool)
 {
-	struct retired_pool *entry = pool != NULL ? malloc(sizeof(*entry)) : NULL;
+	uint32_t size = size_for(frames_per_queue, queues);
+	struct kept_pool **at = &kept;
+
+	pthread_mutex_lock(&kept_lock);
+	while (*at != NULL && ((*at)->pool->size != size || (*at)->pool->socket_id != numa_node ||
+			       rte_mempool_avail_count((*at)->pool) < size / 2))
+		at = &(*at)->next;
+	struct kept_pool *entry = *at;
+
+	if (entry != NULL)
+		*at = entry->next;
+	pthread_mutex_unlock(&kept_lock);
+	if (entry == NULL)
+		return pool_create(frames_per_queue, queues, numa_node, pool);
+	*pool = entry->pool;
+	free(entry);
+	return 0;
+}
+
+void pool_give_back(struct rte_mempool *pool)
+{
+	struct kept_pool *entry = pool != NULL ? malloc(sizeof(*entry)) : NULL;
 
 	if (entry == NULL)
 		return;
-	pthread_mutex_lock(&retired_lock);
-	*entry = (struct retired_pool){ retired, pool };
-	retired = entry;
-	pthread_mutex_unlock(&retired_lock);
-	free_retired();
+	pthread_mutex_lock(&kept_lock);
+	*entry = (struct kept_pool){ kept, pool };
+	kept = entry;
+	pthread_mutex_unlock(&kept_lock);
 }

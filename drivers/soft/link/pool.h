@@ -11,9 +11,11 @@
 int pool_create(uint32_t frames_per_queue, uint16_t queues, int numa_node,
 		struct rte_mempool **pool);
 /*
- * For a pool whose mbufs may still be in the transmit queue of a port that runs on. It is freed by
- * the first call here that finds them all back.
+ * For a port that runs on after the device has gone, with mbufs of ours in its transmit queue. Such
+ * a pool is never freed, but kept for the next device. Giving back takes NULL.
  */
-void pool_retire(struct rte_mempool *pool);
+int pool_borrow(uint32_t frames_per_queue, uint16_t queues, int numa_node,
+		struct rte_mempool **pool);
+void pool_give_back(struct rte_mempool *pool);
 
 #endif

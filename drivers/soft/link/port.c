@@ -288,7 +288,8 @@ static int attach_shared(struct port *port, const struct port_config *config)
 	port->first_tx_queue = config->tx_queue;
 	port->numa_node = rte_eth_dev_socket_id(id);
 	(void)rte_eth_tx_queue_info_get(id, config->tx_queue, &queue);
-	return create_pool(port, config, queue.nb_desc + DESCRIPTORS * 2);
+	return pool_borrow(config->frames_per_queue + queue.nb_desc + DESCRIPTORS * 2,
+			   config->queues, port->numa_node, &port->pool);
 }
 
 static int join(struct port *port, const struct port_config *config)
@@ -368,7 +369,7 @@ void port_close(struct port *port)
 	else
 		release(port);
 	local_leave(port->member);
-	(port->is_shared ? pool_retire : rte_mempool_free)(port->pool);
+	(port->is_shared ? pool_give_back : rte_mempool_free)(port->pool);
 }
 
 /* A port that has no filter refuses both calls, and needs neither. */

@@ -4,6 +4,7 @@
 import os
 import pty
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -135,3 +136,9 @@ def test_neither_end_outlives_the_other(short_tmp, victim):
 def test_a_full_disk_is_reported_once(key, warning):
     done = run(BENCH, "write_bw", "--pair", "--count", "3", "--device", f"soft,{key}=/dev/full")
     assert done.stderr.count(warning) == 1, done.stderr
+
+
+def test_a_pair_can_meet_on_a_local_link():
+    with tempfile.TemporaryDirectory() as folder:
+        result = pair("write_bw --verify --count 200 --loss 1% --device", f"soft,local={folder}")
+        assert result["verified"] and result["retransmits"] > 0 and os.listdir(folder) == []

@@ -74,6 +74,7 @@ sluice_sources += files(
     'roce/request.c',
     'roce/requester_response.c',
     'roce/requester_send.c',
+    'roce/requester_short.c',
     'roce/requester_window.c',
     'roce/responder.c',
     'roce/responder_execute.c',

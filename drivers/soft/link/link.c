@@ -88,8 +88,13 @@ void link_prepare(struct link *link)
 		rte_pktmbuf_free_bulk(link->fresh, link->allocated);
 		link->allocated = 0;
 	} else if (missing > 0 &&
-		   rte_pktmbuf_alloc_bulk(link->port->pool, link->fresh + link->allocated,
-					  missing) == 0) {
+		   rte_mempool_get_bulk(link->port->pool, (void **)link->fresh + link->allocated,
+					missing) == 0) {
+		/* A port reads no other field of a frame that asks for no offload. */
+		for (unsigned int i = link->allocated; i < LINK_BURST; i++) {
+			link->fresh[i]->data_off = RTE_PKTMBUF_HEADROOM;
+			link->fresh[i]->ol_flags = 0;
+		}
 		link->allocated = LINK_BURST;
 	}
 }

@@ -19,9 +19,17 @@
 
 #define POLYNOMIAL 0xedb88320u /* bit-reflected, like every value here */
 #define STRIDE 128u
+#define SHORT_BYTES 160u
 
 /* Entry n moves a block 4 * n bytes toward the end: one factor for each of its halves. */
 static __m128i factors[ICRC_MAX_BYTES / 4 + 8];
+
+/* For packets of up to SHORT_BYTES, whose time would otherwise go into finding their factors. */
+static struct {
+	__m128i pair_factors[SHORT_BYTES / 4][2]; /* by the words that follow the pair */
+	uint32_t ones[SHORT_BYTES / 4 + 1]; /* what the leading ones add, by the words after them */
+	uint8_t masks[2][SHORT_BYTES];
+} short_tables __attribute__((aligned(32)));
 
 static void compute_factors(void)
 {
@@ -151,6 +159,40 @@ INLINE uint32_t header_bytes(bool ipv6)
 	return (ipv6 ? sizeof(icrc_ipv6_mask) : sizeof(icrc_ipv4_mask)) - 8;
 }
 
+INLINE __m256i multiply_short(__m256i pair, uint32_t after)
+{
+	return multiply_pair(pair, *(const __m256i *)short_tables.pair_factors[after / 4]);
+}
+
+/* The last pair overlaps the one before, which is masked away. */
+INLINE uint32_t sum_short_packet(const uint8_t *ip, uint32_t length, bool ipv6)
+{
+	static const uint64_t keep_last[8] = { 0, 0, 0, 0, ~0ULL, ~0ULL, ~0ULL, ~0ULL };
+	const uint8_t *mask = short_tables.masks[ipv6];
+	uint32_t last = length - 32, at = 32;
+	__m256i sum = multiply_short(load_pair(ip) | load_pair(mask), last);
+
+	for (; at < last; at += 32)
+		sum ^= multiply_short(load_pair(ip + at) | load_pair(mask + at), last - at);
+	sum ^= multiply_short((load_pair(ip + last) | load_pair(mask + last)) &
+				      load_pair((const uint8_t *)keep_last + length - at),
+			      0);
+	return reduce(_mm256_castsi256_si128(sum) ^ _mm256_extracti128_si256(sum, 1)) ^
+	       short_tables.ones[length / 4];
+}
+
+KERNEL static void fill_short_tables(void)
+{
+	for (uint32_t after = 0; after < SHORT_BYTES; after += 4) {
+		short_tables.pair_factors[after / 4][0] = final_factor(after + 16);
+		short_tables.pair_factors[after / 4][1] = final_factor(after);
+		short_tables.ones[after / 4 + 1] =
+			~reduce(multiply(_mm_set_epi32(-1, 0, 0, 0), final_factor(after + 4)));
+	}
+	memcpy(short_tables.masks[false], icrc_ipv4_mask + 8, header_bytes(false));
+	memcpy(short_tables.masks[true], icrc_ipv6_mask + 8, header_bytes(true));
+}
+
 INLINE uint32_t sum_packet(const uint8_t *ip, uint32_t length, bool ipv6,
 			   const struct icrc_copy *copy)
 {
@@ -170,7 +212,8 @@ INLINE uint32_t sum_packet(const uint8_t *ip, uint32_t length, bool ipv6,
 
 KERNEL static uint32_t compute(const uint8_t *ip, uint32_t length, bool ipv6)
 {
-	return sum_packet(ip, length, ipv6, NULL);
+	return length <= SHORT_BYTES ? sum_short_packet(ip, length, ipv6)
+				     : sum_packet(ip, length, ipv6, NULL);
 }
 
 KERNEL static uint32_t compute_beside(const uint8_t *ip, uint32_t length, bool ipv6,
@@ -189,7 +232,9 @@ KERNEL static uint32_t compute_beside(const uint8_t *ip, uint32_t length, bool i
 KERNEL static void seal(const struct icrc_job *jobs, unsigned int count)
 {
 	for (const struct icrc_job *job = jobs; job < jobs + count; job++) {
-		uint32_t crc = sum_packet(job->ip, job->length, job->ipv6, NULL);
+		uint32_t crc = job->length <= SHORT_BYTES
+				       ? sum_short_packet(job->ip, job->length, job->ipv6)
+				       : compute(job->ip, job->length, job->ipv6);
 
 		memcpy(job->ip + job->length, &crc, sizeof(crc));
 	}
@@ -221,8 +266,10 @@ const struct icrc_method *icrc_with_vectors(void)
 	__builtin_cpu_init();
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("vpclmulqdq"))
 		return NULL;
-	if (factors[0][0] == 0)
+	if (factors[0][0] == 0) {
 		compute_factors();
+		fill_short_tables();
+	}
 	return &method;
 }
 

@@ -95,6 +95,12 @@ static inline enum roce_verdict roce_parse_network(struct roce_packet *packet, c
 	return ROCE_PARSED;
 }
 
+static inline void roce_take_psn(struct roce_packet *packet, uint32_t word)
+{
+	packet->psn = word & ROCE_NUMBER_MASK;
+	packet->ack_requested = word & ROCE_BTH_ACK_REQUEST;
+}
+
 /* Checks every length, but not the ICRC. */
 static inline enum roce_verdict roce_parse(struct roce_packet *packet, const uint8_t *frame,
 					   uint32_t length)
@@ -111,7 +117,6 @@ static inline enum roce_verdict roce_parse(struct roce_packet *packet, const uin
 	if (packet->headers > end || (bth->flags & ROCE_BTH_VERSION_MASK) != 0)
 		return ROCE_MALFORMED;
 	const struct roce_opcode_info *info = &roce_opcodes[bth->opcode];
-	uint32_t psn = rte_be_to_cpu_32(bth->psn);
 
 	end -= bth->flags >> ROCE_BTH_PAD_SHIFT & 3;
 	packet->headers += info->prefix_bytes;
@@ -120,11 +125,10 @@ static inline enum roce_verdict roce_parse(struct roce_packet *packet, const uin
 		return ROCE_MALFORMED;
 	packet->length = end - packet->payload;
 	packet->qpn = rte_be_to_cpu_32(bth->qpn) & ROCE_NUMBER_MASK;
-	packet->psn = psn & ROCE_NUMBER_MASK;
+	roce_take_psn(packet, rte_be_to_cpu_32(bth->psn));
 	packet->traits = info->traits;
 	packet->pkey = rte_be_to_cpu_16(bth->pkey);
 	packet->opcode = bth->opcode;
-	packet->ack_requested = psn & ROCE_BTH_ACK_REQUEST;
 	packet->solicited = bth->flags & ROCE_BTH_SOLICITED;
 	return ROCE_PARSED;
 }

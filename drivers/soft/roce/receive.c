@@ -77,32 +77,39 @@ static __rte_noinline void deliver_stranger(struct soft_share *share, struct sof
 		count_refusal(share, qp, packet);
 }
 
-static inline void deliver(struct soft_share *share, struct soft_qp *qp,
+/* True if a packet with the same headers could go straight to the responder. */
+static inline bool deliver(struct soft_share *share, struct soft_qp *qp,
 			   const struct roce_packet *packet, struct rte_mbuf *mbuf)
 {
 	if (unlikely(!has_default_pkey(packet) ||
 		     (packet->opcode & ROCE_TRANSPORT_MASK) != qp->transport ||
 		     !soft_qp_is_receiving(qp) || !is_addressed_to(qp, packet))) {
 		deliver_stranger(share, qp, packet);
-		return;
+		return false;
 	}
-	if (unlikely(roce_ecn(packet) == ROCE_ECN_MARKED))
+	bool is_marked = roce_ecn(packet) == ROCE_ECN_MARKED;
+
+	if (unlikely(is_marked))
 		dcqcn_note_mark(qp);
 	if (unlikely(qp->state == HW_QP_RTR) && qp->transport != ROCE_UD) {
 		if (packet->traits & ROCE_IS_RESPONSE) {
 			share->counters.drop_qp_state++;
-			return;
+			return false;
 		}
 		if (!qp->established)
 			soft_qp_raise(qp, HW_EVENT_ESTABLISHED);
 		qp->established = true;
 	}
-	if (unlikely(!soft_qp_is_reliable(qp)))
+	if (unlikely(!soft_qp_is_reliable(qp))) {
 		unreliable_receive(qp, packet);
-	else if (packet->traits & ROCE_IS_RESPONSE)
+		return false;
+	}
+	if (packet->traits & ROCE_IS_RESPONSE) {
 		requester_receive(qp, packet);
-	else
-		responder_receive(qp, packet, mbuf);
+		return false;
+	}
+	responder_receive(qp, packet, mbuf);
+	return !is_marked;
 }
 
 /* For a multicast group, a DC target, or nobody. */
@@ -140,9 +147,57 @@ static inline struct soft_queue *find_queue(const struct soft_hca *hca,
 	return queue;
 }
 
-/* False if the mbuf has gone to another share. */
-static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf)
+/* From 48 to 80 bytes. */
+static inline bool are_alike(const uint8_t *one, const uint8_t *other, uint32_t length)
 {
+	typedef uint64_t chunk __attribute__((vector_size(16), aligned(1)));
+	const uint32_t offsets[] = { 0, 16, 32, length - 32, length - 16 };
+	chunk difference = { 0 };
+
+	for (size_t i = 0; i < RTE_DIM(offsets); i++)
+		difference |=
+			*(const chunk *)(one + offsets[i]) ^ *(const chunk *)(other + offsets[i]);
+	return (difference[0] | difference[1]) == 0;
+}
+
+/*
+ * Most requests repeat the one before, up to the PSN, and so would pass each check that it has
+ * passed. frames[0] is that one. Returns how many after it were such, and have been delivered.
+ */
+static inline unsigned int deliver_alike(struct soft_share *share, struct soft_qp *qp,
+					 struct roce_packet *packet, struct rte_mbuf **frames,
+					 unsigned int count)
+{
+	const uint8_t *model = rte_pktmbuf_mtod(frames[0], const uint8_t *);
+	const uint32_t length = frames[0]->data_len, ip = packet->ip - model;
+	const uint32_t headers = packet->headers - model, payload = packet->payload - model;
+	const uint32_t psn_at =
+		headers - roce_opcodes[packet->opcode].prefix_bytes - sizeof(rte_be32_t);
+	unsigned int next = 1;
+
+	for (; next < count && frames[next]->data_len == length; next++) {
+		const uint8_t *frame = rte_pktmbuf_mtod(frames[next], const uint8_t *);
+
+		if (!are_alike(frame, model, psn_at) || unlikely(!soft_qp_is_receiving(qp)))
+			break;
+		packet->ip = frame + ip;
+		packet->headers = frame + headers;
+		packet->payload = frame + payload;
+		roce_take_psn(packet, hw_load_be32(frame + psn_at));
+		if (unlikely(!roce_icrc_is_good(packet, &share->placing)))
+			break;
+		responder_receive(qp, packet, frames[next]);
+	}
+	share->counters.roce_received.packets += next - 1;
+	share->counters.roce_received.bytes += (uint64_t)(next - 1) * length;
+	return next - 1;
+}
+
+/* Takes the first of the frames, and maybe more. 0 if that one has gone to another share. */
+static inline unsigned int receive_next(struct soft_share *share, struct rte_mbuf **frames,
+					unsigned int count)
+{
+	struct rte_mbuf *mbuf = frames[0];
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
 	struct soft_counters *counters = &share->counters;
 	struct roce_packet packet;
@@ -152,41 +207,42 @@ static inline bool receive_frame(struct soft_share *share, struct rte_mbuf *mbuf
 		return soft_ethernet_receive(share, mbuf);
 	if (unlikely(verdict == ROCE_MALFORMED)) {
 		counters->drop_malformed++;
-		return true;
+		return 1;
 	}
 	if (unlikely(!is_our_mac(share->hca, frame)) &&
 	    !(packet.qpn == ROCE_MULTICAST_QPN && (frame[0] & RTE_ETHER_GROUP_ADDR))) {
 		counters->drop_not_for_us++;
-		return true;
+		return 1;
 	}
 	struct soft_queue *queue = find_queue(share->hca, &packet);
 
 	if (unlikely(queue != NULL && queue->share != share)) {
 		counters->passed_to_share++;
 		link_pass(&share->link, &queue->share->link, mbuf);
-		return false;
+		return 0;
 	}
 	if (unlikely(!roce_icrc_is_good(&packet, &share->placing)) &&
 	    !flush_icrc_is_excused(share->hca, &packet)) {
 		counters->drop_icrc++;
-		return true;
+		return 1;
 	}
 	soft_traffic_add(&counters->roce_received, mbuf->data_len);
-	if (likely(queue != NULL && queue->object.type == &soft_qp_type))
-		deliver(share, (struct soft_qp *)queue, &packet, mbuf);
-	else
+	if (unlikely(queue == NULL || queue->object.type != &soft_qp_type))
 		deliver_elsewhere(share, queue, mbuf, &packet);
-	return true;
+	else if (deliver(share, (struct soft_qp *)queue, &packet, mbuf))
+		return 1 + deliver_alike(share, (struct soft_qp *)queue, &packet, frames, count);
+	return 1;
 }
 
 void roce_receive(struct soft_share *share, struct rte_mbuf **frames, unsigned int count)
 {
-	unsigned int used = 0;
+	for (unsigned int done = 0; done < count;) {
+		unsigned int taken = receive_next(share, frames + done, count - done);
 
-	for (unsigned int i = 0; i < count; i++) {
-		if (receive_frame(share, frames[i]))
-			frames[used++] = frames[i];
+		if (unlikely(taken == 0))
+			frames[done++] = NULL;
+		done += taken;
 	}
 	roce_finish_placing(share);
-	rte_pktmbuf_free_bulk(frames, used);
+	rte_pktmbuf_free_bulk(frames, count);
 }

@@ -71,6 +71,8 @@ bool requester_allocate(struct soft_qp *qp);
 void requester_start(struct soft_qp *qp, const struct requester_settings *settings);
 /* The QP's turn on the link. True if it wants another. */
 bool requester_send(struct soft_qp *qp);
+/* Sends the new requests at the head of the queue for as long as they are short and plain. */
+void requester_send_short(struct soft_qp *qp);
 void requester_receive(struct soft_qp *qp, const struct roce_packet *packet);
 void requester_expire(struct soft_qp *qp);
 /* Gives the peer a whole ACK timeout from now, if there is one. */

@@ -141,19 +141,6 @@ static inline bool send_flight(struct soft_qp *qp, const struct soft_work *work)
 	return true;
 }
 
-/* A new message of one packet: send_flight() without the loop, which the compiler cannot see. */
-static inline bool send_only_packet(struct soft_qp *qp, const struct soft_work *work)
-{
-	struct requester *requester = &qp->requester;
-	enum hw_cqe_syndrome syndrome = roce_send_payload(qp, &qp->path, work, 0);
-
-	if (unlikely(syndrome != HW_SYNDROME_NONE))
-		return refuse_current(qp, syndrome);
-	requester->sent_psn = ++requester->next_psn;
-	requester->current++;
-	return true;
-}
-
 /* False if the QP has to wait for a doorbell, a response or a timer. */
 static inline bool send_next(struct soft_qp *qp)
 {
@@ -180,9 +167,6 @@ static inline bool send_next(struct soft_qp *qp)
 		return requester->oldest == requester->end && soft_run_local_work(qp, &work);
 	if (unlikely(qp->transport == ROCE_DC) && is_fresh && !dc_aim(qp, &work, &syndrome))
 		return syndrome != HW_SYNDROME_NONE && refuse_current(qp, syndrome);
-	if (likely(is_fresh && (work.traits & ROCE_HAS_PAYLOAD) &&
-		   work.length < ROCE_SEAL_WHILE_COPYING))
-		return start_flight(qp, &work) && send_only_packet(qp, &work);
 	return (!is_fresh || start_flight(qp, &work)) && send_flight(qp, &work);
 }
 
@@ -192,6 +176,8 @@ static bool send_requests(struct soft_qp *qp)
 	struct soft_share *share = qp->queue.share;
 	bool more = !requester->waiting_out_rnr;
 
+	if (more)
+		requester_send_short(qp);
 	for (unsigned int i = 0; more && i < SOFT_WQES_PER_TURN && link_room(&share->link) > 0; i++)
 		more = send_next(qp);
 	if (requester->next_psn != requester->unacked_psn && !timer_is_running(&qp->timer))

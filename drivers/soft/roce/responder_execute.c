@@ -10,8 +10,9 @@ static inline void advance(struct responder *responder, uint32_t packets, bool e
 	responder->msn += ends_message;
 }
 
-const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rkey, uint32_t rights,
-					   uint64_t address, uint64_t length)
+static __rte_always_inline const struct soft_mkey *find_key(const struct soft_qp *qp, uint32_t rkey,
+							    uint32_t rights, uint64_t address,
+							    uint64_t length)
 {
 	const struct soft_mkey *mkey =
 		soft_mkey_check(qp->hca, rkey, qp->responder.pd, rights, address, length);
@@ -20,6 +21,12 @@ const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rk
 		     mkey->qpn != qp->queue.object.number))
 		return NULL;
 	return mkey;
+}
+
+const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rkey, uint32_t rights,
+					   uint64_t address, uint64_t length)
+{
+	return find_key(qp, rkey, rights, address, length);
 }
 
 uint8_t responder_nak_of_failure(const struct soft_mkey *mkey)
@@ -60,7 +67,7 @@ static uint8_t not_ready(const struct soft_qp *qp)
 }
 
 static inline uint8_t complete_receive(struct soft_qp *qp, const struct roce_packet *packet,
-				       enum hw_cqe_opcode opcode, uint32_t length)
+				       uint16_t traits, enum hw_cqe_opcode opcode, uint32_t length)
 {
 	struct soft_cq *cq;
 	struct hw_cqe *entry = soft_rq_claim_cqe(qp, &cq);
@@ -68,16 +75,17 @@ static inline uint8_t complete_receive(struct soft_qp *qp, const struct roce_pac
 	if (unlikely(entry == NULL))
 		return ROCE_NAK_OPERATION;
 	entry->length = rte_cpu_to_be_32(length);
-	if (packet->traits & (ROCE_HAS_IMM | ROCE_HAS_IETH))
+	if (traits & (ROCE_HAS_IMM | ROCE_HAS_IETH))
 		entry->immediate = roce_immediate(packet);
 	soft_cq_publish(cq, entry, opcode, packet->solicited);
 	return ROCE_ACK;
 }
 
-static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet *packet,
-				   uint32_t offset)
+static __rte_always_inline uint8_t execute_send(struct soft_qp *qp,
+						const struct roce_packet *packet, uint16_t traits,
+						uint32_t offset)
 {
-	if ((packet->traits & ROCE_STARTS) && unlikely(!soft_rq_has_buffer(qp)))
+	if ((traits & ROCE_STARTS) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
 	if (soft_may_inline(packet->length, qp->rq.inline_bytes) && soft_inline_send(qp, packet))
 		return ROCE_ACK;
@@ -92,16 +100,16 @@ static inline uint8_t execute_send(struct soft_qp *qp, const struct roce_packet 
 		return syndrome == HW_SYNDROME_LOCAL_LENGTH ? ROCE_NAK_INVALID_REQUEST
 							    : ROCE_NAK_OPERATION;
 	}
-	if (!(packet->traits & ROCE_ENDS))
+	if (!(traits & ROCE_ENDS))
 		return ROCE_ACK;
-	if (unlikely(packet->traits & ROCE_HAS_IETH) &&
+	if (unlikely(traits & ROCE_HAS_IETH) &&
 	    !soft_mkey_invalidate(qp->hca, rte_be_to_cpu_32(roce_immediate(packet)),
 				  qp->responder.pd, qp->queue.object.number))
 		return ROCE_NAK_ACCESS;
-	return complete_receive(qp, packet,
-				packet->traits & ROCE_HAS_IMM    ? HW_CQE_RECEIVE_IMM
-				: packet->traits & ROCE_HAS_IETH ? HW_CQE_RECEIVE_INVALIDATE
-								 : HW_CQE_RECEIVE,
+	return complete_receive(qp, packet, traits,
+				traits & ROCE_HAS_IMM    ? HW_CQE_RECEIVE_IMM
+				: traits & ROCE_HAS_IETH ? HW_CQE_RECEIVE_INVALIDATE
+							 : HW_CQE_RECEIVE,
 				offset + packet->length);
 }
 
@@ -116,12 +124,13 @@ static inline bool store(struct soft_qp *qp, const struct soft_mkey *mkey, uint6
 	return true;
 }
 
-static inline uint8_t execute_write(struct soft_qp *qp, const struct roce_packet *packet,
-				    uint32_t offset)
+static __rte_always_inline uint8_t execute_write(struct soft_qp *qp,
+						 const struct roce_packet *packet, uint16_t traits,
+						 uint32_t offset)
 {
 	struct responder *responder = &qp->responder;
 
-	if (packet->traits & ROCE_STARTS) {
+	if (traits & ROCE_STARTS) {
 		const struct roce_reth *reth = (const struct roce_reth *)packet->headers;
 
 		responder->write_address = rte_be_to_cpu_64(reth->address);
@@ -132,35 +141,36 @@ static inline uint8_t execute_write(struct soft_qp *qp, const struct roce_packet
 	uint64_t address = responder->write_address + offset;
 	const struct soft_mkey *mkey = NULL;
 
-	if (unlikely(
-		    !(qp->rights & SOFT_REMOTE_WRITE) || left > ROCE_MAX_MESSAGE ||
-		    (packet->traits & ROCE_ENDS ? packet->length != left : packet->length >= left)))
+	if (unlikely(!(qp->rights & SOFT_REMOTE_WRITE) || left > ROCE_MAX_MESSAGE ||
+		     (traits & ROCE_ENDS ? packet->length != left : packet->length >= left)))
 		return ROCE_NAK_INVALID_REQUEST;
 	/* All that is left, and for each packet, since the key can go in the middle of a message.
 	 */
 	if (likely(left > 0)) {
-		mkey = responder_find_key(qp, responder->write_rkey, SOFT_REMOTE_WRITE, address,
-					  left);
+		mkey = find_key(qp, responder->write_rkey, SOFT_REMOTE_WRITE, address, left);
 		if (unlikely(mkey == NULL))
 			return ROCE_NAK_ACCESS;
 	}
-	if ((packet->traits & ROCE_HAS_IMM) && unlikely(!soft_rq_has_buffer(qp)))
+	if ((traits & ROCE_HAS_IMM) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
 	if (mkey != NULL && unlikely(!store(qp, mkey, address, packet)))
 		return responder_nak_of_failure(mkey);
-	soft_qp_counters(qp)->rx_write_requests += !!(packet->traits & ROCE_ENDS);
-	if (packet->traits & ROCE_HAS_IMM)
-		return complete_receive(qp, packet, HW_CQE_RECEIVE_WRITE_IMM,
+	soft_qp_counters(qp)->rx_write_requests += !!(traits & ROCE_ENDS);
+	if (traits & ROCE_HAS_IMM)
+		return complete_receive(qp, packet, traits, HW_CQE_RECEIVE_WRITE_IMM,
 					responder->write_length);
 	return ROCE_ACK;
 }
 
-static inline uint8_t execute_payload(struct soft_qp *qp, const struct roce_packet *packet)
+/* `traits` are the packet's. Where they are a constant, most of this falls away. */
+static __rte_always_inline uint8_t execute_payload(struct soft_qp *qp,
+						   const struct roce_packet *packet,
+						   uint16_t traits)
 {
 	struct responder *responder = &qp->responder;
-	uint16_t kind = packet->traits & (ROCE_IS_SEND | ROCE_IS_WRITE);
-	bool starts = packet->traits & ROCE_STARTS;
-	bool ends = packet->traits & ROCE_ENDS;
+	uint16_t kind = traits & (ROCE_IS_SEND | ROCE_IS_WRITE);
+	bool starts = traits & ROCE_STARTS;
+	bool ends = traits & ROCE_ENDS;
 	uint32_t offset = starts ? 0 : responder->received;
 	uint32_t mtu = 1U << qp->mtu_shift;
 
@@ -169,8 +179,8 @@ static inline uint8_t execute_payload(struct soft_qp *qp, const struct roce_pack
 		     (ends ? packet->length > mtu : packet->length != mtu) ||
 		     (!starts && packet->length == 0)))
 		return ROCE_NAK_INVALID_REQUEST;
-	uint8_t syndrome = kind == ROCE_IS_WRITE ? execute_write(qp, packet, offset)
-						 : execute_send(qp, packet, offset);
+	uint8_t syndrome = kind == ROCE_IS_WRITE ? execute_write(qp, packet, traits, offset)
+						 : execute_send(qp, packet, traits, offset);
 
 	if (likely(syndrome == ROCE_ACK)) {
 		responder->message = ends ? 0 : kind;
@@ -235,7 +245,7 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 	return ROCE_ACK;
 }
 
-uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
+static __rte_noinline uint8_t execute_any(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	if (unlikely(packet->traits == 0 || !choose_domain(qp, packet)))
 		return ROCE_NAK_INVALID_REQUEST;
@@ -243,7 +253,7 @@ uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
 	    (packet->traits & (ROCE_HAS_PAYLOAD | ROCE_IS_ATOMIC)))
 		return ROCE_NAK_SEQUENCE;
 	if (likely(packet->traits & ROCE_HAS_PAYLOAD))
-		return execute_payload(qp, packet);
+		return execute_payload(qp, packet, packet->traits);
 	if (qp->responder.message != 0)
 		return ROCE_NAK_INVALID_REQUEST;
 	if (packet->traits & ROCE_IS_FLUSH)
@@ -258,6 +268,20 @@ uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
 		return qp->responder.syncs > 0 ? ROCE_NAK_SEQUENCE : ROCE_NAK_INVALID_REQUEST;
 	return packet->traits & ROCE_IS_READ ? execute_read(qp, packet)
 					     : execute_atomic(qp, packet);
+}
+
+uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	enum { WHOLE = ROCE_HAS_PAYLOAD | ROCE_STARTS | ROCE_ENDS };
+
+	qp->responder.pd = qp->pd;
+	if (unlikely(qp->responder.deferred > 0))
+		return execute_any(qp, packet);
+	if (packet->opcode == (ROCE_RC | ROCE_WRITE_ONLY))
+		return execute_payload(qp, packet, WHOLE | ROCE_IS_WRITE | ROCE_HAS_RETH);
+	if (packet->opcode == (ROCE_RC | ROCE_SEND_ONLY))
+		return execute_payload(qp, packet, WHOLE | ROCE_IS_SEND);
+	return execute_any(qp, packet);
 }
 
 static bool recall_atomic(const struct responder *responder, uint32_t psn, struct reply *reply)

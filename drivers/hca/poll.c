@@ -4,10 +4,10 @@
  * QPs with take(), and leave the first other entry, and the rest of its burst, to poll_general.c.
  */
 #include "cqe.h"
-#include "wqe.h"
 
 /* A device that runs inside poll gets the CPU when the CQ is empty, and at least this often. */
 #define POLLS_PER_PROGRESS 8
+#define WORD_BYTES 8u
 /* Of a CQE's last byte. The second leaves out what tells the first four opcodes apart. */
 #define KIND_BITS (UINT8_MAX << HW_CQE_OPCODE_SHIFT | HW_CQE_INLINE_MASK)
 #define UNUSUAL_BITS (KIND_BITS & ~(HW_CQE_RECEIVE_IMM << HW_CQE_OPCODE_SHIFT))
@@ -33,11 +33,14 @@ static __rte_always_inline bool deliver_words(const struct hca_qp *qp, const str
 {
 	const struct hw_data_segment *buffer = oldest_receive(&qp->rq);
 	uint32_t length = be32toh(cqe->length);
+	uint32_t last_word = length - WORD_BYTES;
 
-	if (is_request(cqe) || length - sizeof(uint64_t) > sizeof(uint64_t) ||
-	    be32toh(buffer->length) < length)
+	if (is_request(cqe) || last_word > WORD_BYTES || be32toh(buffer->length) < length)
 		return false;
-	copy_inline((uint8_t *)(uintptr_t)be64toh(buffer->address), (const uint8_t *)cqe, length);
+	uint8_t *to = (uint8_t *)(uintptr_t)be64toh(buffer->address);
+
+	memcpy(to, cqe, WORD_BYTES);
+	memcpy(to + last_word, (const uint8_t *)cqe + last_word, WORD_BYTES);
 	return true;
 }
 

@@ -29,10 +29,10 @@ static void restart(struct sluice_qp *qp, struct sluice_qp_params params)
 	assert_ok(sluice_qp_connect(qp, NULL, &params));
 }
 
-static void restart_initiator(struct fixture *f)
+static void restart_patiently(struct sluice_qp *initiator)
 {
-	restart(f->a.qp, (struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
-						    .ack_timeout = 19 });
+	restart(initiator, (struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
+						      .ack_timeout = 19 });
 }
 
 static void site_create(struct fixture *f, struct site *s)
@@ -48,7 +48,7 @@ static void site_create(struct fixture *f, struct site *s)
 
 	end_create(f, &f->a, NULL,
 		   &(struct sluice_qp_attr){ .transport = SLUICE_TRANSPORT_DC_INITIATOR });
-	restart_initiator(f);
+	restart_patiently(f->a.qp);
 	end_create(f, &f->b, NULL, &attr);
 	s->targets[0] = f->b.qp;
 	attr.send_cq = f->b.cq;
@@ -169,6 +169,72 @@ static void as_many_reads_as_the_device_says_may_be_in_flight(void **state)
 	site_destroy(f, &s);
 }
 
+static void a_target_serves_many_initiators_at_once(void **state)
+{
+	enum { INITIATORS = 40 };
+	struct fixture *f = *state;
+	struct sluice_qp_attr attr = { .transport = SLUICE_TRANSPORT_DC_INITIATOR };
+	struct sluice_qp *initiators[INITIATORS];
+	uint64_t senders = 0;
+	struct site s;
+
+	site_create(f, &s);
+	attr.send_cq = f->a.cq;
+	fill_pattern(f->a.memory, (size_t)INITIATORS * MESSAGE, 7);
+	for (uint64_t i = 0; i < INITIATORS; i++) {
+		assert_ok(sluice_qp_create(f->pd, &attr, &initiators[i]));
+		restart_patiently(initiators[i]);
+		post_shared(f, &s, i);
+	}
+	for (uint64_t i = 0; i < INITIATORS; i++) {
+		struct sluice_sge sge = end_sge(&f->a, i * MESSAGE, MESSAGE);
+		struct sluice_send request = fixture_request(f, SLUICE_OP_SEND_IMM, 0, &sge);
+
+		request.dc_peer = s.peers[0];
+		request.imm = i;
+		post_one(initiators[i], request);
+	}
+	for (uint64_t i = 0; i < INITIATORS; i++) {
+		struct sluice_completion got = await_completion(f, f->b.cq);
+
+		assert_int_equal(got.length, MESSAGE);
+		assert_memory_equal(f->b.memory + got.id * MESSAGE,
+				    f->a.memory + (size_t)got.imm * MESSAGE, MESSAGE);
+		senders |= UINT64_C(1) << got.imm;
+		expect_completion(f, f->a.cq, 0, SLUICE_SUCCESS);
+	}
+	assert_int_equal(senders, (UINT64_C(1) << INITIATORS) - 1);
+	for (uint64_t i = 0; i < INITIATORS; i++)
+		assert_ok(sluice_qp_destroy(initiators[i]));
+	site_destroy(f, &s);
+}
+
+static void draining_flushes_a_message_that_is_half_received(void **state)
+{
+	struct fixture *f = *state;
+	uint64_t started = now_ms();
+	struct site s;
+
+	/* Only then does the device stand still between two calls. */
+	fixture_needs(f, SLUICE_CAP_INLINE_PROGRESS);
+	site_create(f, &s);
+	struct sluice_sge sge = end_sge(&f->b, 0, END_BYTES);
+
+	assert_int_equal(
+		sluice_post_srq_recv(
+			s.srq, &(struct sluice_recv){ .id = 7, .sges = &sge, .sge_count = 1 }, 1),
+		1);
+	fill_pattern(f->a.memory, END_BYTES, 8);
+	post_to(f, s.peers[0], SLUICE_OP_SEND, 1, end_sge(&f->a, 0, END_BYTES));
+	while (f->b.memory[0] == 0)
+		fixture_wait(f, started);
+	assert_ok(sluice_dc_target_drain(f->b.qp));
+	expect_completion(f, f->b.cq, 7, SLUICE_FLUSHED);
+	expect_no_completion(f, f->b.cq);
+	assert_int_equal(f->b.memory[END_BYTES - 1], 0);
+	site_destroy(f, &s);
+}
+
 static uint32_t violations_of(struct sluice_qp *target)
 {
 	uint32_t count;
@@ -192,14 +258,14 @@ static void a_wrong_key_is_refused_counted_and_reported(void **state)
 	event = await_event(f, SLUICE_EVENT_DC_KEY_VIOLATION);
 	assert_ptr_equal(event.qp, f->b.qp);
 	assert_ptr_equal(event.context, &f->b);
-	restart_initiator(f);
+	restart_patiently(f->a.qp);
 	run(f, wrong, SLUICE_OP_WRITE, 8, SLUICE_REMOTE_ACCESS_ERROR);
 	while (sluice_event_poll(f->device, &event) == 1)
 		assert_int_not_equal(event.type, SLUICE_EVENT_DC_KEY_VIOLATION);
 	assert_int_equal(violations_of(f->b.qp), 2);
 	assert_int_equal(violations_of(s.targets[1]), 0);
 	assert_true(is_zero(f->b.memory, 8));
-	restart_initiator(f);
+	restart_patiently(f->a.qp);
 	run(f, s.peers[0], SLUICE_OP_WRITE, 8, SLUICE_SUCCESS);
 	assert_memory_equal(f->b.memory, f->a.memory, 8);
 	assert_ok(sluice_ah_destroy(wrong));
@@ -217,7 +283,7 @@ static void a_target_outlives_the_errors_of_its_initiators(void **state)
 	expect_completion(f, f->b.cq, 0, SLUICE_LOCAL_LENGTH_ERROR);
 	assert_int_equal(sluice_qp_query(f->a.qp, NULL, NULL), SLUICE_QP_ERROR);
 	assert_int_equal(sluice_qp_query(f->b.qp, NULL, NULL), SLUICE_QP_RTS);
-	restart_initiator(f);
+	restart_patiently(f->a.qp);
 	post_shared(f, &s, 1);
 	run(f, s.peers[0], SLUICE_OP_SEND, MESSAGE, SLUICE_SUCCESS);
 	expect_completion(f, f->b.cq, 1, SLUICE_SUCCESS);
@@ -319,6 +385,8 @@ int test_dc(void)
 		FIXTURE_TEST(each_request_names_its_target),
 		FIXTURE_TEST(it_writes_reads_and_adds),
 		FIXTURE_TEST(as_many_reads_as_the_device_says_may_be_in_flight),
+		FIXTURE_TEST(a_target_serves_many_initiators_at_once),
+		FIXTURE_TEST(draining_flushes_a_message_that_is_half_received),
 		FIXTURE_TEST(a_wrong_key_is_refused_counted_and_reported),
 		FIXTURE_TEST(a_target_outlives_the_errors_of_its_initiators),
 		FIXTURE_TEST(a_drained_target_keeps_its_completions_and_serves_no_more),

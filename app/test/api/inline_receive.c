@@ -167,6 +167,20 @@ static void a_short_buffer_or_a_bad_key_fails_as_ever(void **state)
 	expect_completion(f, f->b.cq, 1, SLUICE_LOCAL_PROTECTION_ERROR);
 }
 
+/* Deregisters the region too. */
+static void receive_at_address_0(struct fixture *f, struct sluice_mr *mr, const void *page)
+{
+	struct sluice_sge sge = { NULL, 8, sluice_mr_lkey(mr) };
+
+	assert_int_equal(
+		sluice_post_recv(f->b.qp, &(struct sluice_recv){ .sges = &sge, .sge_count = 1 }, 1),
+		1);
+	send_bytes(f, 8, SLUICE_SUCCESS);
+	expect_completion(f, f->b.cq, 0, SLUICE_SUCCESS);
+	assert_memory_equal(page, f->a.memory, 8);
+	assert_ok(sluice_mr_deregister(mr));
+}
+
 /* Its addresses are not the CPU's, so a copy by the driver would go astray. */
 static void the_software_hca_fills_a_fast_region_itself(void **state)
 {
@@ -184,16 +198,19 @@ static void the_software_hca_fills_a_fast_region_itself(void **state)
 				       .flags = SLUICE_SEND_SIGNALED,
 				       .fast_register = { mr, SLUICE_ACCESS_LOCAL_WRITE } });
 	expect_completion(f, f->b.cq, 0, SLUICE_SUCCESS);
-	struct sluice_sge sge = { NULL, 8, sluice_mr_lkey(mr) };
-
-	assert_int_equal(
-		sluice_post_recv(f->b.qp, &(struct sluice_recv){ .sges = &sge, .sge_count = 1 }, 1),
-		1);
-	send_bytes(f, 8, SLUICE_SUCCESS);
-	expect_completion(f, f->b.cq, 0, SLUICE_SUCCESS);
-	assert_memory_equal(page, f->a.memory, 8);
-	assert_ok(sluice_mr_deregister(mr));
+	receive_at_address_0(f, mr, page);
 	rte_free(page);
+}
+
+static void and_a_region_that_has_another_address(void **state)
+{
+	struct fixture *f = *state;
+	struct sluice_mr *mr;
+
+	fixture_needs_local_device();
+	pair(f, SLUICE_TRANSPORT_RC, 32, NULL);
+	assert_ok(sluice_mr_register_at(f->pd, f->b.memory, 8, 0, SLUICE_ACCESS_LOCAL_WRITE, &mr));
+	receive_at_address_0(f, mr, f->b.memory);
 }
 
 static void a_payload_survives_the_scrubbing_of_its_cq(void **state)
@@ -243,6 +260,7 @@ int test_inline_receive(void)
 		FIXTURE_TEST(an_atomic_does_too_unless_it_is_unsignaled),
 		FIXTURE_TEST(a_short_buffer_or_a_bad_key_fails_as_ever),
 		FIXTURE_TEST(the_software_hca_fills_a_fast_region_itself),
+		FIXTURE_TEST(and_a_region_that_has_another_address),
 		FIXTURE_TEST(a_payload_survives_the_scrubbing_of_its_cq),
 		FIXTURE_TEST(the_size_is_rounded_up_or_refused),
 	};

@@ -60,6 +60,8 @@ static void constants_are_those_of_rdma_core(void **state __rte_unused)
 	assert_int_equal(HW_CQE_RECEIVE_ERROR, MLX5_CQE_RESP_ERR);
 	assert_int_equal(HW_CQE_INVALID, MLX5_CQE_INVALID);
 	assert_int_equal(HW_CQE_OWNER, MLX5_CQE_OWNER_MASK);
+	assert_int_equal(HW_CQE_INLINE_32, MLX5_INLINE_SCATTER_32);
+	assert_int_equal(HW_CQE_INLINE_64, MLX5_INLINE_SCATTER_64);
 	assert_int_equal(HW_BLOCK_BYTES, MLX5_SEND_WQE_BB);
 	assert_int_equal(offsetof(struct hw_qp_record, send), MLX5_SND_DBR * sizeof(uint32_t));
 	assert_int_equal(offsetof(struct hw_qp_record, receive), MLX5_RCV_DBR * sizeof(uint32_t));
@@ -246,6 +248,39 @@ static void a_bind_is_rdma_cores_and_the_next_request_is_fenced(void **state)
 	assert_ok(sluice_mr_deregister(mr));
 }
 
+static void a_dc_request_has_rdma_cores_address_vector(void **state)
+{
+	const uint64_t key = UINT64_C(0x0123456789abcdef);
+	struct fixture *f = *state;
+	struct sluice_endpoint target;
+	struct sluice_ah *peer;
+
+	end_destroy(&f->a);
+	end_create(f, &f->a, NULL,
+		   &(struct sluice_qp_attr){ .transport = SLUICE_TRANSPORT_DC_INITIATOR });
+	assert_ok(sluice_qp_endpoint(f->b.qp, &target));
+	assert_ok(sluice_dc_peer_create(f->a.qp, &target, key, &peer));
+	struct sluice_sge sge = end_sge(&f->a, 0, 8);
+	struct sluice_send write = fixture_request(f, SLUICE_OP_WRITE, 1, &sge);
+	const struct {
+		struct mlx5_wqe_ctrl_seg control;
+		struct mlx5_wqe_av vector;
+		struct mlx5_wqe_raddr_seg remote;
+		struct mlx5_wqe_data_seg data;
+	} *wqe = (const void *)hca_qp_of(f->a.qp)->sq.ring;
+
+	write.dc_peer = peer;
+	post_one(f->a.qp, write);
+	assert_int_equal(be32toh(wqe->control.qpn_ds) & UINT8_MAX, sizeof(*wqe) / HW_SEGMENT_BYTES);
+	assert_int_equal(be64toh(wqe->vector.key.dc_key), key);
+	assert_int_equal(be32toh(wqe->vector.dqp_dct), target.qpn | MLX5_EXTENDED_UD_AV);
+	assert_memory_equal(wqe->vector.rmac, target.mac, sizeof(target.mac));
+	assert_memory_equal(wqe->vector.rgid, &target.gid, sizeof(target.gid));
+	assert_int_equal(be32toh(wqe->remote.rkey), write.rkey);
+	assert_int_equal(be32toh(wqe->data.lkey), sge.lkey);
+	assert_ok(sluice_ah_destroy(peer));
+}
+
 int test_layouts(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -253,6 +288,7 @@ int test_layouts(void)
 		FIXTURE_TEST(constants_are_those_of_rdma_core),
 		FIXTURE_TEST(the_driver_builds_the_wqes_that_rdma_core_would),
 		FIXTURE_TEST(a_bind_is_rdma_cores_and_the_next_request_is_fenced),
+		FIXTURE_TEST(a_dc_request_has_rdma_cores_address_vector),
 		FIXTURE_TEST(a_short_receive_ends_with_the_invalid_key),
 		FIXTURE_TEST(doorbell_records_have_cache_lines_to_themselves),
 	};

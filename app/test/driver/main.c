@@ -5,9 +5,8 @@
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
-		{ "layouts", test_layouts },
-		{ "failures", test_failures },
-		{ "bringup", test_bringup },
+		{ "lacking", test_lacking },   { "layouts", test_layouts },
+		{ "failures", test_failures }, { "bringup", test_bringup },
 		{ "threads", test_threads },
 	};
 

@@ -9,6 +9,7 @@ test('driver', executable('sluice-test-driver',
     files(
         'bringup.c',
         'failures.c',
+        'lacking.c',
         'layouts.c',
         'main.c',
         'threads.c',

@@ -4,6 +4,7 @@
 
 #include "fixture.h"
 
+int test_lacking(void);
 int test_layouts(void);
 int test_failures(void);
 int test_bringup(void);

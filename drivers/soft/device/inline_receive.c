@@ -13,13 +13,7 @@ bool soft_inline_size(uint32_t code, bool is_requester, const struct soft_cq *cq
 	return code == 0 || (*bytes != 0 && *bytes < 1U << cq->log_stride);
 }
 
-/* The driver takes the addresses for its own, which those of these keys need not be. */
-static __rte_always_inline bool may_rename_memory(const struct soft_mkey *mkey)
-{
-	return mkey->parts != NULL || HW_GET(mkc, mkey->context, en_rinval) ||
-	       (mkey->memory.direct && mkey->memory.base != mkey->start);
-}
-
+/* The driver takes the addresses for its own. */
 static __rte_always_inline bool driver_can_fill(const struct soft_hca *hca,
 						struct soft_buffers list, uint32_t length)
 {
@@ -27,7 +21,7 @@ static __rte_always_inline bool driver_can_fill(const struct soft_hca *hca,
 		struct soft_buffer buffer;
 
 		if (soft_take_buffer(hca, &list, true, true, &buffer) != HW_SYNDROME_NONE ||
-		    buffer.mkey == NULL || may_rename_memory(buffer.mkey))
+		    buffer.mkey == NULL || buffer.mkey->may_rename)
 			return false;
 		if (buffer.length >= length)
 			return true;

@@ -70,6 +70,8 @@ bool soft_mkey_apply_context(struct soft_mkey *mkey, uint32_t new_segments)
 			offset_in_page(mkey->start, page_shift), mkey->length,
 			RTE_MAX(new_segments * PAGES_PER_SEGMENT, PAGES_ALWAYS_SCANNED));
 	}
+	mkey->may_rename = mkey->parts != NULL || HW_GET(mkc, context, en_rinval) ||
+			   (mkey->memory.direct && mkey->memory.base != mkey->start);
 	/* Pairs with the load in mkey_guard_use(). */
 	__atomic_store_n(mkey->guard.is_on ? &mkey->guard.rights : &mkey->rights,
 			 rights_of(context), __ATOMIC_RELEASE);

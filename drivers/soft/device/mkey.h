@@ -39,6 +39,7 @@ struct soft_mkey {
 	uint64_t *pages;
 	struct hw_data_segment *parts; /* of an indirect key: ranges of other keys, end to end */
 	const struct soft_hca *hca;
+	bool may_rename; /* its addresses need not be those that the driver's CPU uses */
 	struct mkey_guard guard;
 	struct syncer *syncer; /* with SOFT_FLUSH_PERSISTENCE */
 	uint8_t context[HW_SIZE(mkc)];

@@ -23,14 +23,14 @@ struct dma_slab {
 	uint64_t all_free;
 };
 
-static void *allocate_near(int node, size_t bytes)
+static void *allocate_near(int node, size_t bytes, unsigned int alignment)
 {
-	void *address = rte_malloc_socket("sluice", bytes, HW_PAGE_SIZE, node);
+	void *address = rte_malloc_socket("sluice", bytes, alignment, node);
 
 	if (address != NULL || node == SOCKET_ID_ANY)
 		return address;
 	LOG_INFO_LINE("no memory on the device's NUMA node %d: using another's", node);
-	return rte_malloc("sluice", bytes, HW_PAGE_SIZE);
+	return rte_malloc("sluice", bytes, alignment);
 }
 
 static int add_slab(struct dma_pool *pool, size_t buffer_bytes, size_t buffers,
@@ -38,7 +38,8 @@ static int add_slab(struct dma_pool *pool, size_t buffer_bytes, size_t buffers,
 {
 	struct dma_slab *slab = calloc(1, sizeof(*slab));
 	size_t bytes = buffer_bytes * buffers;
-	void *address = allocate_near(pool->bus->numa_node, bytes);
+	void *address = allocate_near(pool->bus->numa_node, bytes,
+				      RTE_MIN(buffer_bytes, (size_t)HW_PAGE_SIZE));
 	int error;
 
 	if (slab == NULL || address == NULL)

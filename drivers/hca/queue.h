@@ -14,6 +14,7 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
+#include "cache_lines.h"
 #include "guard.h"
 #include "hca.h"
 #include "hw_cqe.h"
@@ -248,9 +249,7 @@ static inline bool hca_ignores_overrun(const struct sluice_cq *cq)
 /* Zeroed, and sharing no cache line with anything else. */
 static inline void *hca_alloc_lines(size_t bytes)
 {
-	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(bytes));
-
-	return memory != NULL ? memset(memory, 0, bytes) : NULL;
+	return allocate_cache_lines(bytes);
 }
 
 /* dc.c */

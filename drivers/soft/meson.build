@@ -5,6 +5,7 @@ sluice_deps += cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir')
 sluice_deps += [dependency('libisal'), dependency('libpcap')]
 subdir('ethernet')
 sluice_sources += files(
+    'device/annex.c',
     'device/bells.c',
     'device/buffers.c',
     'device/caps.c',

@@ -129,6 +129,7 @@ static int measure(struct reach *reach)
 		{ "sender_bytes", .number = sender.heap + sender.dpdk },
 
 		{ "target_bytes", .number = targets.heap + targets.dpdk },
+		{ "resident_bytes", .number = sender.resident + targets.resident },
 		{ "send_us", .number = (seconds_now() - started) * 1e6 / reach->count,
 		  .decimals = 2 },
 	};

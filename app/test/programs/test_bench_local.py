@@ -24,9 +24,9 @@ def test_a_dc_initiator_is_smaller_than_its_rc_qps():
 
 
 def test_objects_are_weighed():
-    qp, region = results("create --count 2000")
+    qp, region = results("create --count 10000")
     assert (qp["object"], region["object"]) == ("qp", "region")
-    assert qp["bytes"] > qp["ring_bytes"] > region["bytes"] >= 0
+    assert 0 < qp["bytes"] - qp["ring_bytes"] < 2048 and 0 <= region["bytes"] < 512
 
 
 def test_device_and_library_spread_alike():

@@ -10,6 +10,7 @@
 
 /* One initiator, served by the responder of a QP that the driver never sees. */
 struct dc_session {
+	struct soft_annex annex;
 	struct soft_qp qp;
 	uint32_t initiator;
 	uint64_t forgettable_at;

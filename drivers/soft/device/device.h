@@ -134,6 +134,7 @@ struct soft_hca {
 	uint64_t tsc_hz;
 	pthread_mutex_t control; /* held by whoever closes the shares' gates */
 	rte_spinlock_t event_lock;
+	LIST_HEAD(, annex_block) annexes_with_room;
 	unsigned int share_count;
 	struct soft_share *shares[SOFT_MAX_SHARES];
 };

@@ -96,6 +96,7 @@ static void release_qp(struct soft_hca *hca, struct soft_object *object)
 	soft_leave_groups(qp);
 	free(qp->rss);
 	free(qp->requester.flights);
+	soft_annex_detach(qp);
 }
 
 const struct soft_object_type soft_qp_type = { .name = "QP", .release = release_qp };
@@ -121,8 +122,6 @@ static int choose_transport(struct soft_command *command, struct soft_qp *qp)
 		return HW_STATUS_OK;
 	case HW_SERVICE_DCI:
 		qp->transport = ROCE_DC;
-		/* So that its peers can tell it from an earlier QP of this number. */
-		qp->dc.session = rte_rdtsc();
 		return HW_STATUS_OK;
 	case HW_SERVICE_UMR:
 		qp->transport = ROCE_NO_TRANSPORT;
@@ -257,8 +256,11 @@ static int build(struct soft_command *command, struct soft_qp *qp)
 	if (status != HW_STATUS_OK)
 		return status;
 	qp->hca = command->hca;
-	if (soft_qp_is_reliable(qp) && !requester_allocate(qp))
+	if (!soft_annex_attach(qp) || (soft_qp_is_reliable(qp) && !requester_allocate(qp)))
 		return REFUSE(command, NO_RESOURCES, "no memory for a QP's send state");
+	/* So that its peers can tell it from an earlier QP of this number. */
+	if (qp->transport == ROCE_DC)
+		qp->annex->dc.session = rte_rdtsc();
 	qp->queue.object.type = &soft_qp_type;
 	soft_qp_set_callbacks(qp);
 	qp->user_index = rte_cpu_to_be_32(HW_GET(qpc, qp->context, user_index));
@@ -278,6 +280,7 @@ static int create_qp(struct soft_command *command)
 	status = build(command, qp);
 	if (status != HW_STATUS_OK) {
 		soft_memory_release(&qp->memory);
+		soft_annex_detach(qp);
 		free(qp);
 		return status;
 	}

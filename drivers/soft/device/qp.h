@@ -3,6 +3,7 @@
 #ifndef SLUICE_SOFT_QP_H
 #define SLUICE_SOFT_QP_H
 
+#include "device/annex.h"
 #include "device/buffers.h"
 #include "device/cq.h"
 #include "roce/dcqcn.h"
@@ -52,6 +53,7 @@ struct soft_qp {
 	uint32_t rights; /* the remote ones of enum soft_right */
 	rte_be32_t user_index;
 	uint32_t flush_interval_us;
+	uint32_t groups; /* multicast groups that it is in */
 	uint64_t record;
 	struct soft_memory memory;
 	struct soft_send_queue sq;
@@ -67,12 +69,8 @@ struct soft_qp {
 	struct soft_object *uar;
 	struct soft_object *xrcd;
 	struct soft_rss *rss;
-	uint32_t groups; /* multicast groups that it is in */
-	struct {
-		struct hw_address_vector target;
-		uint32_t session;
-		uint32_t first_psn;
-	} dc;
+	struct soft_annex *annex;
+	struct annex_block *annex_block;
 	uint8_t context[HW_SIZE(qpc)]; /* as the driver set it */
 };
 

@@ -2,15 +2,12 @@
 #include "device/table.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include <rte_common.h>
+#include "cache_lines.h"
 
 void *soft_allocate(size_t size)
 {
-	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(size));
-
-	return memory != NULL ? memset(memory, 0, size) : NULL;
+	return allocate_cache_lines(size);
 }
 
 bool soft_table_init(struct soft_table *table, uint32_t first, uint32_t end)

@@ -15,24 +15,25 @@ bool dc_aim(struct soft_qp *qp, const struct soft_work *work, enum hw_cqe_syndro
 {
 	*syndrome = HW_SYNDROME_NONE;
 	if (qp->requester.oldest != qp->requester.end)
-		return memcmp(&work->vector, &qp->dc.target, sizeof(work->vector)) == 0;
+		return memcmp(&work->vector, &qp->annex->dc.target, sizeof(work->vector)) == 0;
 	if (!(work->vector.qpn & RTE_BE32(HW_VECTOR_LONG_FORM)) ||
 	    !roce_path_from_vector(&qp->path, qp->hca, &work->vector)) {
 		*syndrome = HW_SYNDROME_LOCAL_QP_OPERATION;
 		return false;
 	}
-	qp->dc.target = work->vector;
-	qp->dc.session++;
-	qp->dc.first_psn = qp->requester.fresh_psn;
+	qp->annex->dc.target = work->vector;
+	qp->annex->dc.session++;
+	qp->annex->dc.first_psn = qp->requester.fresh_psn;
 	return true;
 }
 
 void dc_write_header(const struct soft_qp *qp, struct roce_dceth *header)
 {
-	uint32_t position = RTE_MIN(qp->requester.next_psn - qp->dc.first_psn, UNKNOWN_POSITION);
+	uint32_t position =
+		RTE_MIN(qp->requester.next_psn - qp->annex->dc.first_psn, UNKNOWN_POSITION);
 
-	memcpy(&header->key, &qp->dc.target, sizeof(header->key));
-	header->session = rte_cpu_to_be_32(qp->dc.session);
+	memcpy(&header->key, &qp->annex->dc.target, sizeof(header->key));
+	header->session = rte_cpu_to_be_32(qp->annex->dc.session);
 	header->position_qpn = rte_cpu_to_be_32(position << 24 | qp->queue.object.number);
 }
 
@@ -82,6 +83,7 @@ static struct dc_session *make_session(struct soft_dct *dct, const struct roce_p
 		LIST_REMOVE(session, in_bucket);
 	} else if (dct->session_count < DCT_MAX_SESSIONS) {
 		session = &dct->sessions[dct->session_count++];
+		session->qp.annex = &session->annex;
 		build_responder(dct, &session->qp);
 		TAILQ_INSERT_HEAD(&dct->oldest_first, session, by_age);
 	} else {
@@ -116,7 +118,7 @@ static void begin_session(struct dc_session *session, const struct soft_dct *dct
 
 	soft_qp_halt(qp);
 	qp->state = HW_QP_RTR;
-	qp->dc.session = number;
+	qp->annex->dc.session = number;
 	responder_start(&qp->responder, first_psn & ROCE_NUMBER_MASK, SOFT_MAX_READS);
 	qp->responder.rnr_timer = HW_GET(dctc, dct->context, min_rnr_nak);
 }
@@ -146,10 +148,10 @@ static struct dc_session *session_for(struct soft_dct *dct, const struct roce_ad
 	uint32_t initiator = rte_be_to_cpu_32(header->position_qpn) & ROCE_NUMBER_MASK;
 	struct dc_session *session = find_session(dct, packet, initiator);
 
-	if (session != NULL && session->qp.dc.session == number)
+	if (session != NULL && session->annex.dc.session == number)
 		return has_key && session->qp.state == HW_QP_RTR ? session : NULL;
 	if (position == UNKNOWN_POSITION ||
-	    (session != NULL && session->qp.dc.session - number <= OLD_SESSIONS &&
+	    (session != NULL && session->annex.dc.session - number <= OLD_SESSIONS &&
 	     session->forgettable_at > dct->queue.share->now))
 		return NULL;
 	if (session == NULL)

@@ -31,7 +31,6 @@ struct reply {
 struct atomic_result {
 	uint64_t old_value;
 	uint32_t psn;
-	bool valid;
 };
 
 struct responder {
@@ -50,6 +49,7 @@ struct responder {
 	uint8_t first_reply;
 	uint8_t end_reply;
 	uint8_t next_result;
+	uint8_t results;  /* how many are kept; they and the replies are in the QP's annex */
 	uint8_t syncs;    /* replies that await one, or are deferred; until then none is dropped */
 	uint8_t deferred; /* while there are any, only what can queue behind them is taken */
 	bool owes_patience;    /* the requester has repeated something while they wait */
@@ -64,9 +64,6 @@ struct responder {
 	uint32_t write_length;
 	uint32_t write_rkey;
 	uint64_t write_address;
-
-	struct reply replies[SOFT_MAX_READS];
-	struct atomic_result results[SOFT_MAX_READS];
 };
 
 void responder_start(struct responder *responder, uint32_t first_psn, uint8_t max_replies);

@@ -239,8 +239,9 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 		__atomic_compare_exchange_n(word, &old, operand, false, __ATOMIC_SEQ_CST,
 					    __ATOMIC_SEQ_CST);
 	soft_qp_counters(qp)->rx_atomic_requests++;
-	responder->results[responder->next_result++ % SOFT_MAX_READS] =
-		(struct atomic_result){ .old_value = old, .psn = packet->psn, .valid = true };
+	qp->annex->results[responder->next_result++ % SOFT_MAX_READS] =
+		(struct atomic_result){ .old_value = old, .psn = packet->psn };
+	responder->results += responder->results < SOFT_MAX_READS;
 	responder_accept(qp, &(struct reply){ .address = old, .is_atomic = true });
 	return ROCE_ACK;
 }
@@ -284,14 +285,16 @@ uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
 	return execute_any(qp, packet);
 }
 
-static bool recall_atomic(const struct responder *responder, uint32_t psn, struct reply *reply)
+static bool recall_atomic(const struct soft_qp *qp, uint32_t psn, struct reply *reply)
 {
-	for (uint8_t age = 1; age <= SOFT_MAX_READS; age++) {
+	const struct responder *responder = &qp->responder;
+
+	for (uint8_t age = 1; age <= responder->results; age++) {
 		const struct atomic_result *result =
-			&responder->results[(uint8_t)(responder->next_result - age) %
+			&qp->annex->results[(uint8_t)(responder->next_result - age) %
 					    SOFT_MAX_READS];
 
-		if (result->valid && result->psn == psn) {
+		if (result->psn == psn) {
 			*reply = (struct reply){ .address = result->old_value, .is_atomic = true };
 			return true;
 		}
@@ -323,7 +326,7 @@ void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet)
 	if (unlikely(responder->syncs > 0))
 		return;
 	if (((packet->traits & ROCE_IS_READ) && !recall_read(qp, packet, &reply)) ||
-	    ((packet->traits & ROCE_IS_ATOMIC) && !recall_atomic(responder, packet->psn, &reply)))
+	    ((packet->traits & ROCE_IS_ATOMIC) && !recall_atomic(qp, packet->psn, &reply)))
 		return;
 	reply.psn = packet->psn;
 	reply.msn = responder->msn;

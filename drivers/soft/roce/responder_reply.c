@@ -8,7 +8,8 @@
 
 static struct reply *reply_at(struct responder *responder, uint8_t index)
 {
-	return &responder->replies[index % SOFT_MAX_READS];
+	return &container_of(responder, struct soft_qp, responder)
+			->annex->replies[index % SOFT_MAX_READS];
 }
 
 bool responder_make_room(struct responder *responder)

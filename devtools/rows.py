@@ -45,7 +45,7 @@ def many_qps(count: int, burst: int = 64) -> Measure:
 
 
 def idle_qp_bytes(seconds: float) -> float:
-    qp = pick(bench("create --count 10000", seconds), {"object": "qp"})
+    qp = pick(bench("create --count 100000", seconds), {"object": "qp"})
     return max(qp["bytes"], qp["resident_bytes"]) - qp["ring_bytes"]
 
 

@@ -106,8 +106,9 @@ int create_run(struct local *local)
 	if (batch.objects == NULL || batch.buffers == NULL) {
 		failed = fail("out of memory");
 	} else {
-		/* The buffers' own pages are no cost of registering. */
-		memset(batch.buffers, 1, count * REGION_BYTES);
+		/* These pages are no cost of the objects. */
+		explicit_bzero(batch.objects, count * sizeof(*batch.objects));
+		explicit_bzero(batch.buffers, count * REGION_BYTES);
 		failed = measure(&batch, &qps, count) != 0 || local_reopen(local) != 0 ||
 			 measure(&batch, &regions, count) != 0;
 	}

@@ -21,6 +21,13 @@ if get_option('thread_checks') or get_option('optimization') in ['0', 'g']
     add_project_arguments('-DSLUICE_THREAD_CHECKS', language: 'c')
 endif
 
+# DPDK's rings and spin locks as C11 atomics, which ThreadSanitizer can follow, and not as assembly.
+has_thread_sanitizer = get_option('b_sanitize').contains('thread')
+if has_thread_sanitizer
+    add_project_arguments('-DRTE_USE_C11_MEM_MODEL', '-DRTE_FORCE_INTRINSICS',
+        cc.get_supported_arguments('-Wno-tsan'), language: 'c')
+endif
+
 # These wrap some of DPDK's headers, and make most files compile three times as fast.
 if host_machine.cpu_family() == 'x86_64'
     add_project_arguments('-I' + meson.project_source_root() / 'buildtools/quick', language: 'c')

@@ -45,6 +45,12 @@ build_in() {
 	configure "$@" "${meson_options[@]}" && compile "$1"
 }
 
+build_for_threads() {
+	configure "$build/threads" "${meson_options[@]}" -Db_sanitize=thread -Db_lundef=false \
+		-Doptimization=1 -Ddebug=false -Dc_args=-g1 &&
+		compile "$build/threads" app/test/embed/sluice-test-embed
+}
+
 c_tests() {
 	local status=0 log=$1/meson-logs/testlog.json
 	rm -f "$log"
@@ -97,6 +103,9 @@ if test_build "" "$build" 1 && $all; then
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 test_build ", sanitized" "$build/sanitized" 3 \
 		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dthread_checks=true \
 		-Ddocs=disabled || true
+	if phase "Build, for threads" step build_for_threads; then
+		phase "ThreadSanitizer" junit python_tests "$build/threads" app/test/threads 1200 || true
+	fi
 	phase "Installation" junit python_tests "$build" app/test/install 1200 || true
 	phase "Lab" junit python_tests "$build" app/test/lab 1800 || true
 	phase "clang-tidy, the rest" check finish_tidy || true

@@ -11,13 +11,19 @@
 
 int fixture_main(int argc, char **argv, const struct topic *topics, size_t count)
 {
+	return fixture_main_with_lcores(argc, argv, topics, count, 1);
+}
+
+int fixture_main_with_lcores(int argc, char **argv, const struct topic *topics, size_t count,
+			     unsigned int service_lcores)
+{
 	cpu_set_t cpus;
 	size_t ran = 0;
 	int failed = 0;
 
 	(void)setvbuf(stdout, NULL, _IOLBF, 0);
 	sched_getaffinity(0, sizeof(cpus), &cpus);
-	int taken = sluice_eal_init(argc, argv, 1);
+	int taken = sluice_eal_init(argc, argv, service_lcores);
 
 	if (taken < 0)
 		return EXIT_FAILURE;

@@ -58,6 +58,8 @@ struct topic {
  * is one service lcore.
  */
 int fixture_main(int argc, char **argv, const struct topic *topics, size_t count);
+int fixture_main_with_lcores(int argc, char **argv, const struct topic *topics, size_t count,
+			     unsigned int service_lcores);
 
 /* $SLUICE_TEST_DEVICE, or "soft", and then these arguments. Valid until the next call. */
 const char *fixture_spec(const char *arguments);

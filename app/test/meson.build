@@ -14,6 +14,7 @@ fixture_dep = declare_dependency(
 )
 
 subdir('transports')
+subdir('embed')
 subdir('api')
 subdir('channel')
 subdir('driver')
@@ -24,7 +25,6 @@ test('bench_checks', executable('test_bench_checks',
 ))
 subdir('device')
 subdir('link')
-subdir('embed')
 subdir('flush')
 subdir('cm')
 subdir('qpg')

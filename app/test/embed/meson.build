@@ -1,9 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
+embed_deps = [fixture_dep, workout_dep, sluice_dep]
+if has_thread_sanitizer
+    embed_deps = [fixture_dep, workout_dep, sluice_internal_dep, declare_dependency(
+        sources: 'visible_dpdk.c',
+        link_args: ['-Wl,--wrap=rte_malloc,--wrap=rte_malloc_socket,--wrap=rte_zmalloc_socket',
+            '-Wl,--wrap=rte_free,--wrap=rte_eal_init'],
+    )]
+endif
+
 test('embed', executable('sluice-test-embed',
     files(
+        'lcores.c',
         'main.c',
         'sleep.c',
         'tidy.c',
     ),
-    dependencies: [fixture_dep, sluice_dep, dpdk],
-), timeout: 300)
+    dependencies: embed_deps,
+), timeout: 600)

@@ -31,6 +31,14 @@ static int open_self_running(void **state)
 	return 0;
 }
 
+/* The state gives the arguments of a software HCA that only the sleepers run. */
+static int open_inline(void **state)
+{
+	fixture_open(&fixture, device_is_local() ? *state : "");
+	notifier = NULL;
+	return 0;
+}
+
 static int close_all(void **state)
 {
 	(void)state;
@@ -356,11 +364,13 @@ static void *play(void *argument)
 }
 
 /* With one ball in play, a single lost wake-up stops both threads. */
-static void bounce_between_sleepers(void)
+static void no_wake_up_is_lost(void **state)
 {
 	struct player players[2] = { { .serves = true } };
 	pthread_t thread;
 
+	if (*state != NULL)
+		fixture_needs_local_device();
 	for (unsigned int i = 0; i < 2; i++) {
 		struct sluice_cq_attr attr = { .share = i % fixture.attr.shares };
 
@@ -385,13 +395,37 @@ static void bounce_between_sleepers(void)
 	}
 }
 
-static void no_wake_up_is_lost(void **state)
+static void a_waiter_runs_the_timers_and_otherwise_sleeps(void **state)
 {
-	(void)state;
-	bounce_between_sleepers();
+	const struct sluice_qp_params brief = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
+						.ack_timeout = 10 };
+	struct sluice_cq *cq;
+
+	fixture_needs_local_device();
+	open_with("");
+	fixture_pair(&fixture, &(struct sluice_cq_attr){ .notifier = notifier }, NULL, &brief);
+	end_destroy(&fixture.b);
+	assert_ok(sluice_cq_arm(fixture.a.cq, 0));
+	complete_one(&fixture.a);
+	assert_int_equal(sluice_notifier_wait(notifier, &cq, 1, PATIENCE_MS), 1);
+	expect_completion(&fixture, cq, 0, SLUICE_RETRY_EXCEEDED);
+
+	uint64_t rounds = sluice_device_rounds(fixture.device, 0);
+
+	assert_int_equal(sluice_notifier_wait(notifier, &cq, 1, 100), 0);
+	/* Spinning would make about a million. */
+	assert_in_range(sluice_device_rounds(fixture.device, 0) - rounds, 1, 50);
+	close_all(state);
 }
 
 #define SLEEP_TEST(test) cmocka_unit_test_setup_teardown(test, open_self_running, close_all)
+#define INLINE_TEST(name, arguments) \
+	{ \
+		name, no_wake_up_is_lost, open_inline, close_all, (char[]) \
+		{ \
+			arguments \
+		} \
+	}
 
 int test_sleep(void)
 {
@@ -408,6 +442,9 @@ int test_sleep(void)
 		SLEEP_TEST(a_signal_ends_a_wait),
 		SLEEP_TEST(misuse_is_refused),
 		SLEEP_TEST(no_wake_up_is_lost),
+		INLINE_TEST("no_wake_up_is_lost_on_one_inline_share", "shares=1"),
+		INLINE_TEST("no_wake_up_is_lost_between_inline_shares", "shares=2"),
+		cmocka_unit_test(a_waiter_runs_the_timers_and_otherwise_sleeps),
 	};
 
 	return cmocka_run_group_tests_name("sleep", tests, NULL, NULL);

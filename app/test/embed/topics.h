@@ -4,9 +4,13 @@
 
 #include "fixture.h"
 
+#define WORKERS 4
+
+int test_lcores(void);
 int test_sleep(void);
 int test_tidy(void);
 
+bool device_is_local(void);
 /* Arguments with which the device under test works while this thread does not poll it. */
 const char *self_running(void);
 

@@ -95,6 +95,14 @@ def test_cross_channel_tasks_run_through_vfio(guest):
     assert re.search(r"OK \] graphs_match_the_model", output)
 
 
+@pytest.mark.parametrize("topic, case", [("sleep", "no_wake_up_is_lost"),
+                                         ("tidy", "opening_and_closing_leaks_nothing"),
+                                         ("lcores", "each_lcore_matches_the_model")])
+def test_sleep_tidiness_and_many_lcores_through_vfio(guest, topic, case):
+    output = guest.run(f"SLUICE_TEST_DEVICE={OTHER_CARD} sluice-test-embed {topic}", timeout=600)
+    assert re.search(rf"OK \] {case}$", output, re.M)
+
+
 def test_the_self_test_passes_and_traces_its_commands(guest):
     guest.run(f"sluice-info --device {CARD} --selftest --report report.txt")
     assert "RTR2RTS_QP" in (guest.share / "report.txt").read_text()

@@ -51,10 +51,8 @@ static void sleep_a_while(struct soft_share *share)
 	soft_share_sleep_end(share);
 }
 
-static int32_t run(void *argument)
+static int32_t run_once(struct share_service *service)
 {
-	struct share_service *service = argument;
-
 	if (soft_share_run(service->share)) {
 		service->idle_rounds = 0;
 		return 0;
@@ -65,6 +63,29 @@ static int32_t run(void *argument)
 	if (may_sleep(service))
 		sleep_a_while(service->share);
 	return -EAGAIN;
+}
+
+/*
+ * The EAL orders each round after the start and before the stop. These two say so again, for
+ * ThreadSanitizer, which cannot see into it. On x86 they are a plain store and a plain load.
+ */
+static void hand_over(struct share_service *service)
+{
+	__atomic_store_n(&service->baton, true, __ATOMIC_RELEASE);
+}
+
+static void take_over(const struct share_service *service)
+{
+	(void)__atomic_load_n(&service->baton, __ATOMIC_ACQUIRE);
+}
+
+static int32_t run(void *service)
+{
+	take_over(service);
+	int32_t result = run_once(service);
+
+	hand_over(service);
+	return result;
 }
 
 int share_service_check(void)
@@ -114,6 +135,7 @@ static int start(struct share_service *service)
 	}
 	if (error == 0)
 		started_here[service->lcore] = true;
+	hand_over(service);
 	rte_service_component_runstate_set(service->id, 1);
 	rte_service_runstate_set(service->id, 1);
 	return 0;
@@ -151,6 +173,7 @@ static int stop(const struct share_service *service)
 				    service->lcore);
 		usleep(STOP_POLL_MICROSECONDS);
 	}
+	take_over(service);
 	rte_service_map_lcore_set(service->id, service->lcore, 0);
 	rte_service_component_unregister(service->id);
 	if (started_here[service->lcore] && rte_service_lcore_count_services(service->lcore) == 0 &&

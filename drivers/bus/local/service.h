@@ -3,6 +3,7 @@
 #ifndef SLUICE_LOCAL_SERVICE_H
 #define SLUICE_LOCAL_SERVICE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct soft_share;
@@ -12,6 +13,7 @@ struct share_service {
 	uint32_t id;
 	uint32_t lcore;
 	uint32_t idle_rounds;
+	bool baton;
 };
 
 /* Fails, with the remedy, if there is no service lcore. */

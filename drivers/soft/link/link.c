@@ -24,6 +24,12 @@ static int make_ring(const struct port *port, struct rte_ring **ring)
 	return rte_ring_init(*ring, "sluice_inbox", LINK_INBOX_FRAMES, RING_F_SC_DEQ);
 }
 
+/* For its reader. DPDK's own count takes the writers' index by a load that is not atomic. */
+static uint32_t frames_in(const struct rte_ring *ring)
+{
+	return __atomic_load_n(&ring->prod.tail, __ATOMIC_RELAXED) - ring->cons.tail;
+}
+
 static void free_ring(struct rte_ring *ring)
 {
 	void *frame;
@@ -84,7 +90,7 @@ void link_prepare(struct link *link)
 	unsigned int missing = LINK_BURST - link->allocated;
 
 	if (link->waiting_first != link->waiting_end ||
-	    rte_ring_count(link->inbox) > LINK_INBOX_FRAMES / 2) {
+	    frames_in(link->inbox) > LINK_INBOX_FRAMES / 2) {
 		rte_pktmbuf_free_bulk(link->fresh, link->allocated);
 		link->allocated = 0;
 	} else if (missing > 0 &&
@@ -213,7 +219,7 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 		if (unlikely(link->has_faults))
 			count = faults_apply(&link->receive_faults, intact, count, frames, now);
 	}
-	if (!rte_ring_empty(link->inbox))
+	if (frames_in(link->inbox) != 0)
 		count += rte_ring_sc_dequeue_burst(link->inbox, (void **)frames + count, LINK_BURST,
 						   NULL);
 	return count;
@@ -222,8 +228,8 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 bool link_has_work(struct link *link, uint64_t now)
 {
 	return (link->local != NULL && local_has_work(link->local, now)) ||
-	       (link->handed != NULL && !rte_ring_empty(link->handed)) ||
-	       !rte_ring_empty(link->inbox);
+	       (link->handed != NULL && frames_in(link->handed) != 0) ||
+	       frames_in(link->inbox) != 0;
 }
 
 bool link_needs_polling(const struct link *link)

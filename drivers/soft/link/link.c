@@ -117,7 +117,8 @@ void link_pass(struct link *from, struct link *to, struct rte_mbuf *frame)
 static bool is_for_us(const struct link *link, const struct rte_mbuf *frame)
 {
 	return memcmp(rte_pktmbuf_mtod(frame, const void *), &link->port->mac,
-		      RTE_ETHER_ADDR_LEN) == 0;
+		      RTE_ETHER_ADDR_LEN) == 0 &&
+	       frame->port != LINK_OUTBOUND;
 }
 
 /* Frames to our own address loop back, as on a card. The rest wait for the port. */

@@ -19,6 +19,8 @@
 #include "roce/icrc.h"
 
 #define LINK_BURST 32
+/* As an mbuf's port: it is for the wire, even if it is addressed to us. */
+#define LINK_OUTBOUND (RTE_MBUF_PORT_INVALID - 2)
 #define LINK_INBOX_FRAMES 1024
 #define LINK_MAX_RECEIVED (FAULTS_MAX_OUT(LINK_BURST) + LINK_BURST)
 #define LINK_MAX_HELD (LINK_INBOX_FRAMES + 8 * LINK_BURST)

@@ -208,6 +208,18 @@ static void adopt_mac(struct port *port, const struct port_config *config)
 	(void)rte_eth_allmulticast_enable(port->id);
 }
 
+/* RTE_ETH_FOREACH_DEV() passes over an owned port, so a program that takes every port leaves it. */
+static int take_ownership(struct port *port)
+{
+	struct rte_eth_dev_owner owner = { .name = "sluice" };
+
+	if (rte_eth_dev_owner_new(&owner.id) != 0 || rte_eth_dev_owner_set(port->id, &owner) != 0)
+		return FAIL(EBUSY, "port %u belongs to another device: give one that is unused",
+			    port->id);
+	port->owner = owner.id;
+	return 0;
+}
+
 static int attach(struct port *port, const struct port_config *config, unsigned int instance)
 {
 	struct rte_eth_dev_info info;
@@ -222,6 +234,9 @@ static int attach(struct port *port, const struct port_config *config, unsigned 
 		return error;
 	if (rte_eth_dev_info_get(port->id, &info) != 0)
 		return FAIL(EIO, "port %u does not describe itself", port->id);
+	error = take_ownership(port);
+	if (error != 0)
+		return error;
 	port->numa_node = rte_eth_dev_socket_id(port->id);
 	error = find_mtu_limits(port, &info);
 	if (error == 0)
@@ -351,6 +366,8 @@ static void release(struct port *port)
 
 	if (port->started)
 		(void)rte_eth_dev_stop(port->id);
+	if (port->owner != RTE_ETH_DEV_NO_OWNER)
+		(void)rte_eth_dev_owner_unset(port->id, port->owner);
 	if (port->probed_by_us && rte_eth_dev_info_get(port->id, &info) == 0) {
 		(void)rte_eth_dev_close(port->id);
 		(void)rte_dev_remove(info.device);

@@ -35,6 +35,7 @@ struct port {
 	uint16_t default_mtu;
 	int numa_node;
 	struct rte_mempool *pool;
+	uint64_t owner; /* as the ethdev layer knows us, or 0 */
 	bool probed_by_us;
 	bool started;
 	bool has_other_mac; /* than the port's own, so that it is always promiscuous */

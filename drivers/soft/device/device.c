@@ -219,6 +219,7 @@ void soft_hca_pause(struct soft_hca *hca)
 	pthread_mutex_lock(&hca->control);
 	for (unsigned int i = 0; i < hca->share_count; i++) {
 		gate_close(&hca->shares[i]->gate);
+		ethernet_routes_forget(&hca->shares[i]->routes);
 		hca->shares[i]->now = rte_rdtsc();
 	}
 }

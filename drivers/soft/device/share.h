@@ -8,6 +8,7 @@
 #include "device/gate.h"
 #include "device/table.h"
 #include "device/timer.h"
+#include "ethernet/routes.h"
 #include "link/link.h"
 #include "roce/early.h"
 
@@ -45,6 +46,7 @@ struct soft_share {
 	struct soft_counters counters;
 	struct timer_wheel timers;
 	struct early_pool early;
+	struct ethernet_routes routes;
 	struct bells bells;
 };
 

@@ -47,6 +47,7 @@ struct flow_group {
 	uint32_t first; /* the indices of its entries */
 	uint32_t last;
 	uint32_t bucket_mask;
+	bool is_coarse; /* see flow_is_coarse() */
 	struct flow_key mask;
 	struct flow_bucket buckets[];
 };
@@ -70,6 +71,8 @@ bool flow_read_mask(struct flow_key *mask, const uint8_t *parameters);
 /* The same for a value. False if it has bits outside the mask. */
 bool flow_read_value(struct flow_key *value, const uint8_t *parameters,
 		     const struct flow_key *mask);
+/* Whether it looks only at the destination MAC, the tag, the type, and the kind of IP packet. */
+bool flow_is_coarse(const struct flow_key *mask);
 uint32_t flow_bucket_of(const struct flow_group *group, const struct flow_key *value);
 /* The entry of this group that a key matches, or NULL. */
 const struct flow_entry *flow_match(const struct flow_group *group, const struct flow_key *key);

@@ -88,6 +88,22 @@ bool flow_read_mask(struct flow_key *key, const uint8_t *parameters)
 	return true;
 }
 
+bool flow_is_coarse(const struct flow_key *mask)
+{
+	struct flow_key rest = *mask;
+	struct flow_key *key = &rest;
+
+	memset(AT(dmac_47_16), 0, RTE_ETHER_ADDR_LEN);
+	roce_store_be16(AT(first_prio), 0);
+	SET(cvlan_tag, 0);
+	SET(svlan_tag, 0);
+	SET(ethertype, 0);
+	SET(ip_version, 0);
+	SET(ip_protocol, 0);
+	SET(frag, 0);
+	return memcmp(&rest, &(struct flow_key){ 0 }, sizeof(rest)) == 0;
+}
+
 uint32_t flow_bucket_of(const struct flow_group *group, const struct flow_key *value)
 {
 	return group->bucket_mask == 0

@@ -185,6 +185,7 @@ static int create_group(struct soft_command *command)
 				      .first = first,
 				      .last = last,
 				      .bucket_mask = buckets - 1,
+				      .is_coarse = flow_is_coarse(&mask),
 				      .mask = mask };
 	if (next != NULL)
 		TAILQ_INSERT_BEFORE(next, group, in_table);

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "ethernet/sum.h"
 #include "hw_ethernet.h"
-#include "roce/packet.h"
 
 #define MAX_TAGS 2
 #define IPV6_OPTIONS_UNIT 8u
@@ -75,7 +75,7 @@ static bool is_tag(uint16_t type)
 	return type == RTE_ETHER_TYPE_VLAN || type == RTE_ETHER_TYPE_QINQ;
 }
 
-void frame_parse(struct frame *frame, uint8_t *bytes, uint32_t length)
+void frame_parse_any(struct frame *frame, uint8_t *bytes, uint32_t length)
 {
 	*frame = (struct frame){ .bytes = bytes,
 				 .length = length,
@@ -102,26 +102,26 @@ void frame_parse(struct frame *frame, uint8_t *bytes, uint32_t length)
 		frame->end = 0;
 }
 
-static uint16_t add(uint16_t one, uint16_t other)
+static __rte_always_inline uint64_t sum_between(const struct frame *frame, uint32_t from,
+						uint32_t to)
 {
-	uint32_t sum = (uint32_t)one + other;
-
-	return sum + (sum >> 16);
+	return sum_bytes(frame->bytes + from, to - from);
 }
 
-static uint16_t sum_between(const struct frame *frame, uint32_t from, uint32_t to)
+static __rte_always_inline uint64_t network_header_sum(const struct frame *frame)
 {
-	return rte_raw_cksum(frame->bytes + from, to - from);
+	if (likely(frame->transport - frame->network == sizeof(struct rte_ipv4_hdr)))
+		return sum_short(frame_network(frame), sizeof(struct rte_ipv4_hdr));
+	return sum_between(frame, frame->network, frame->transport);
 }
 
-static uint16_t pseudo_header_sum(const struct frame *frame)
+static __rte_always_inline uint64_t pseudo_header_sum(const struct frame *frame)
 {
 	size_t bytes_each;
 	const uint8_t *addresses = frame_ip_addresses(frame, &bytes_each);
 
-	return add(rte_raw_cksum(addresses, 2 * bytes_each),
-		   add(rte_cpu_to_be_16(frame->protocol),
-		       rte_cpu_to_be_16(frame->end - frame->transport)));
+	return (frame->ip_version == 4 ? sum_short(addresses, 8) : sum_short(addresses, 32)) +
+	       rte_cpu_to_be_32(frame->protocol + frame->end - frame->transport);
 }
 
 static uint8_t *transport_checksum(const struct frame *frame)
@@ -138,7 +138,7 @@ void frame_set_ip_checksum(const struct frame *frame)
 	if (frame->ip_version != 4)
 		return;
 	ip->hdr_checksum = 0;
-	ip->hdr_checksum = rte_ipv4_cksum(ip);
+	ip->hdr_checksum = ~sum_fold(network_header_sum(frame));
 }
 
 void frame_set_transport_checksum(const struct frame *frame)
@@ -146,8 +146,8 @@ void frame_set_transport_checksum(const struct frame *frame)
 	if (frame->payload == 0 || frame->end == 0)
 		return;
 	memset(transport_checksum(frame), 0, sizeof(uint16_t));
-	uint16_t checksum =
-		~add(pseudo_header_sum(frame), sum_between(frame, frame->transport, frame->end));
+	uint16_t checksum = ~sum_fold(pseudo_header_sum(frame) +
+				      sum_between(frame, frame->transport, frame->end));
 
 	/* To UDP, 0 means that there is none. */
 	if (checksum == 0 && frame->protocol == IPPROTO_UDP)
@@ -155,30 +155,35 @@ void frame_set_transport_checksum(const struct frame *frame)
 	memcpy(transport_checksum(frame), &checksum, sizeof(checksum));
 }
 
-static bool transport_is_good(const struct frame *frame, uint16_t sum)
+static __rte_always_inline bool transport_is_good(const struct frame *frame, uint64_t sum)
 {
 	if (frame->protocol == IPPROTO_UDP && roce_load_be16(transport_checksum(frame)) == 0)
 		return frame->ip_version == 4;
-	return add(pseudo_header_sum(frame), sum) == UINT16_MAX;
+	return sum_fold(pseudo_header_sum(frame) + sum) == UINT16_MAX;
+}
+
+static __rte_noinline uint16_t sum_to_end(const struct frame *frame, uint32_t from)
+{
+	return sum_fold(sum_between(frame, from, frame->length));
 }
 
 uint8_t frame_verify(const struct frame *frame, uint32_t from, uint16_t *sum)
 {
 	if (frame->end == 0) {
-		*sum = sum_between(frame, from, frame->length);
+		*sum = sum_to_end(frame, from);
 		return HW_CQE_L2_OK;
 	}
-	uint16_t transport_sum = sum_between(frame, frame->transport, frame->end);
+	uint64_t network_sum = network_header_sum(frame);
+	uint64_t transport_sum = sum_between(frame, frame->transport, frame->end);
 	uint8_t flags = HW_CQE_L2_OK;
 
-	/* Headers are of even length, so their sum adds to the rest's. Padding may start odd. */
-	*sum = frame->end == frame->length
-		       ? add(sum_between(frame, from, frame->transport), transport_sum)
-		       : sum_between(frame, from, frame->length);
-	if (frame->ip_version == 6 ||
-	    sum_between(frame, frame->network, frame->transport) == UINT16_MAX)
+	if (frame->ip_version == 6 || sum_fold(network_sum) == UINT16_MAX)
 		flags |= HW_CQE_L3_OK;
 	if (frame->payload != 0 && transport_is_good(frame, transport_sum))
 		flags |= HW_CQE_L4_OK;
+	/* Headers are of even length, so their sum adds to the rest's. Padding may start odd. */
+	*sum = likely(from == frame->network && frame->end == frame->length)
+		       ? sum_fold(network_sum + transport_sum)
+		       : sum_to_end(frame, from);
 	return flags;
 }

@@ -12,6 +12,7 @@
 #include <rte_udp.h>
 
 #include "counters.h"
+#include "roce/packet.h"
 
 #define FRAME_ADDRESS_BYTES (2 * RTE_ETHER_ADDR_LEN)
 
@@ -31,8 +32,43 @@ struct frame {
 	uint32_t end;     /* of the IP packet; 0 if its header gives an impossible length */
 };
 
-/* The frame must hold an Ethernet header. */
-void frame_parse(struct frame *frame, uint8_t *bytes, uint32_t length);
+void frame_parse_any(struct frame *frame, uint8_t *bytes, uint32_t length);
+
+/* The frame must hold an Ethernet header. Untagged TCP and UDP over plain IPv4 need no call. */
+static __rte_always_inline void frame_parse(struct frame *frame, uint8_t *bytes, uint32_t length)
+{
+	const uint32_t transport = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr);
+	const struct rte_ipv4_hdr *ip = (const void *)(bytes + RTE_ETHER_HDR_LEN);
+	const uint8_t *tcp_offset = bytes + transport + offsetof(struct rte_tcp_hdr, data_off);
+
+	if (length < transport + sizeof(struct rte_tcp_hdr) ||
+	    roce_load_be16(bytes + FRAME_ADDRESS_BYTES) != RTE_ETHER_TYPE_IPV4 ||
+	    ip->version_ihl != RTE_IPV4_VHL_DEF ||
+	    (ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK))) {
+		frame_parse_any(frame, bytes, length);
+		return;
+	}
+	uint8_t protocol = ip->next_proto_id;
+	uint32_t header =
+		protocol == IPPROTO_UDP ? sizeof(struct rte_udp_hdr) : (*tcp_offset >> 4) * 4U;
+	uint32_t end = RTE_ETHER_HDR_LEN + rte_be_to_cpu_16(ip->total_length);
+
+	if (end > length || end < transport + header ||
+	    (protocol != IPPROTO_UDP &&
+	     (protocol != IPPROTO_TCP || header < sizeof(struct rte_tcp_hdr)))) {
+		frame_parse_any(frame, bytes, length);
+		return;
+	}
+	*frame = (struct frame){ .bytes = bytes,
+				 .length = length,
+				 .type = RTE_ETHER_TYPE_IPV4,
+				 .ip_version = 4,
+				 .protocol = protocol,
+				 .network = RTE_ETHER_HDR_LEN,
+				 .transport = transport,
+				 .payload = transport + header,
+				 .end = end };
+}
 
 static inline void *frame_network(const struct frame *frame)
 {
@@ -64,15 +100,15 @@ void frame_set_transport_checksum(const struct frame *frame);
 /* A CQE's checksum_flags. *sum is the ones' complement sum of the bytes from `from` on. */
 uint8_t frame_verify(const struct frame *frame, uint32_t from, uint16_t *sum);
 
-static inline void frame_count(struct soft_ethernet_traffic *traffic, const uint8_t *bytes,
-			       uint32_t length)
+/* Where a frame is counted. */
+static inline struct soft_traffic *frame_traffic(struct soft_ethernet_traffic *traffic,
+						 const uint8_t *bytes)
 {
 	const struct rte_ether_addr *to = (const struct rte_ether_addr *)bytes;
 
-	soft_traffic_add(rte_is_unicast_ether_addr(to)     ? &traffic->unicast
-			 : rte_is_broadcast_ether_addr(to) ? &traffic->broadcast
-							   : &traffic->multicast,
-			 length);
+	return rte_is_unicast_ether_addr(to)     ? &traffic->unicast
+	       : rte_is_broadcast_ether_addr(to) ? &traffic->broadcast
+						 : &traffic->multicast;
 }
 
 #endif

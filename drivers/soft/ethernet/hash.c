@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The hash that spreads frames over the RQs of a table. */
-#include <rte_thash.h>
-
 #include "ethernet/queues.h"
 
 #define AH_SPI_OFFSET 4u
+#define BOTH_ADDRESSES (HW_HASH_SOURCE_IP | HW_HASH_DESTINATION_IP)
+#define BOTH_PORTS (HW_HASH_SOURCE_PORT | HW_HASH_DESTINATION_PORT)
 
-/* The fields in the order of the packet. The longest are two IPv6 addresses, and ports or an SPI.
- */
+/* The fields in the order of the packet. */
 struct tuple {
-	uint8_t bytes[36];
+	uint8_t bytes[ETHERNET_MOST_HASHED_BYTES];
 	uint32_t length;
 };
 
@@ -70,14 +69,29 @@ static uint8_t select_fields(const struct ethernet_hasher *hasher, const struct 
 	return type | select_transport(hasher, frame, tuple);
 }
 
-static uint32_t toeplitz(const struct ethernet_hasher *hasher, const struct tuple *tuple)
+void ethernet_hasher_set_key(struct ethernet_hasher *hasher, const uint8_t key[HW_HASH_KEY_BYTES])
 {
-	uint32_t words[sizeof(tuple->bytes) / 4];
-	uint32_t count = (tuple->length + 3) / 4;
+	memset(hasher->nibbles, 0, sizeof(hasher->nibbles));
+	for (uint32_t bit = 0; bit < 8 * ETHERNET_MOST_HASHED_BYTES; bit++) {
+		uint64_t window = (uint64_t)hw_load_be32(key + bit / 8) << 8 | key[bit / 8 + 4];
+		uint32_t *sums = hasher->nibbles[bit / 8][bit / 4 % 2];
 
-	for (uint32_t i = 0; i < count; i++)
-		words[i] = hw_load_be32(tuple->bytes + i * 4);
-	return rte_softrss(words, count, (const uint8_t *)hasher->key);
+		for (uint32_t nibble = 0; nibble < 16; nibble++)
+			sums[nibble] ^= nibble & 8U >> bit % 4 ? window >> (8 - bit % 8) : 0;
+	}
+}
+
+/* Of the bytes that stand at this position among the fields. */
+static __rte_always_inline uint32_t toeplitz(const struct ethernet_hasher *hasher,
+					     uint32_t position, const uint8_t *bytes,
+					     uint32_t length)
+{
+	uint32_t hash = 0;
+
+	for (uint32_t i = 0; i < length; i++)
+		hash ^= hasher->nibbles[position + i][0][bytes[i] >> 4] ^
+			hasher->nibbles[position + i][1][bytes[i] & 0xf];
+	return hash;
 }
 
 static uint32_t inverted_xor8(const struct tuple *tuple)
@@ -85,15 +99,40 @@ static uint32_t inverted_xor8(const struct tuple *tuple)
 	return hw_signature(tuple->bytes, tuple->length);
 }
 
-void ethernet_hash(const struct ethernet_hasher *hasher, const struct frame *frame,
-		   struct ethernet_verdict *verdict)
+static __rte_noinline void hash_any(const struct ethernet_hasher *hasher, const struct frame *frame,
+				    struct ethernet_verdict *verdict)
 {
 	struct tuple tuple = { 0 };
 
-	if (hasher->function == HW_HASH_NONE || frame->ip_version != hasher->ip_version)
-		return;
 	verdict->hash_type = select_fields(hasher, frame, &tuple);
 	if (tuple.length > 0)
-		verdict->hash = hasher->function == HW_HASH_TOEPLITZ ? toeplitz(hasher, &tuple)
-								     : inverted_xor8(&tuple);
+		verdict->hash = hasher->function == HW_HASH_TOEPLITZ
+					? toeplitz(hasher, 0, tuple.bytes, tuple.length)
+					: inverted_xor8(&tuple);
+}
+
+/* The usual hashes, of both addresses and perhaps both ports, read the frame in place. */
+void ethernet_hash(const struct ethernet_hasher *hasher, const struct frame *frame,
+		   struct ethernet_verdict *verdict)
+{
+	size_t bytes_each;
+	const uint8_t *addresses = frame_ip_addresses(frame, &bytes_each);
+
+	if (hasher->function == HW_HASH_NONE || frame->ip_version != hasher->ip_version)
+		return;
+	if (hasher->function != HW_HASH_TOEPLITZ || hasher->symmetric ||
+	    (hasher->fields != BOTH_ADDRESSES && hasher->fields != (BOTH_ADDRESSES | BOTH_PORTS))) {
+		hash_any(hasher, frame, verdict);
+		return;
+	}
+	uint32_t hash = frame->ip_version == 4 ? toeplitz(hasher, 0, addresses, 8)
+					       : toeplitz(hasher, 0, addresses, 32);
+	uint8_t type = frame->ip_version == 4 ? HW_CQE_HASHED_IPV4 : HW_CQE_HASHED_IPV6;
+
+	if (hasher->fields != BOTH_ADDRESSES && frame_has(frame, hasher->protocol)) {
+		hash ^= toeplitz(hasher, 2 * bytes_each, frame_transport(frame), 4);
+		type |= frame->protocol == IPPROTO_TCP ? HW_CQE_HASHED_TCP : HW_CQE_HASHED_UDP;
+	}
+	verdict->hash = hash;
+	verdict->hash_type = type;
 }

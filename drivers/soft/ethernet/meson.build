@@ -11,6 +11,7 @@ sluice_sources += files(
     'send.c',
     'sq_commands.c',
     'steering.c',
+    'sum.c',
     'tir_commands.c',
     'work_queue.c',
 )

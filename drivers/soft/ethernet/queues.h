@@ -34,8 +34,12 @@ struct ethernet_rqt {
 	struct ethernet_rq *queues[];
 };
 
+/* Two IPv6 addresses, and ports or an SPI. */
+#define ETHERNET_MOST_HASHED_BYTES 36
+
 struct ethernet_hasher {
-	uint32_t key[HW_HASH_KEY_BYTES / 4];
+	/* What each half of each byte of the fields adds to a Toeplitz hash. */
+	uint32_t nibbles[ETHERNET_MOST_HASHED_BYTES][2][16];
 	uint8_t function;
 	uint8_t fields; /* enum hw_hash_field */
 	uint8_t ip_version;
@@ -71,6 +75,7 @@ bool ethernet_sq_take_turn(struct soft_sender *sender);
 void ethernet_rq_deliver(struct ethernet_rq *rq, const struct frame *frame,
 			 const struct ethernet_verdict *verdict);
 void ethernet_rq_flush(struct ethernet_rq *rq);
+void ethernet_hasher_set_key(struct ethernet_hasher *hasher, const uint8_t key[HW_HASH_KEY_BYTES]);
 void ethernet_hash(const struct ethernet_hasher *hasher, const struct frame *frame,
 		   struct ethernet_verdict *verdict);
 

@@ -40,8 +40,18 @@ static enum hw_cqe_syndrome scatter(const struct work_queue *work, const struct 
 					.position = (uint32_t)work->completed << work->log_stride,
 					.segments = (1U << work->log_stride) / HW_SEGMENT_BYTES };
 
-	if (cut == 0)
+	if (likely(cut == 0)) {
+		struct soft_buffers rest = buffers;
+		struct soft_buffer first;
+
+		if (likely(soft_take_buffer(hca, &rest, true, true, &first) == HW_SYNDROME_NONE &&
+			   first.mkey != NULL && first.length >= frame->length))
+			return soft_mkey_write(first.mkey, first.address, frame->bytes,
+					       frame->length)
+				       ? HW_SYNDROME_NONE
+				       : HW_SYNDROME_LOCAL_PROTECTION;
 		return soft_buffers_scatter(hca, &buffers, 0, frame->bytes, frame->length);
+	}
 	enum hw_cqe_syndrome syndrome =
 		soft_buffers_scatter(hca, &buffers, 0, frame->bytes, FRAME_ADDRESS_BYTES);
 

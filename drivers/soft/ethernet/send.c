@@ -5,6 +5,13 @@
 #define MAX_HEADER_BYTES (HW_SEGMENT_COUNT_MASK * HW_SEGMENT_BYTES)
 #define MIN_FRAME_BYTES (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
 #define WQES_PER_TURN LINK_BURST
+#define PLAIN_SEGMENTS 3u
+
+/* A data segment follows it. */
+struct plain_wqe {
+	struct hw_control_segment control;
+	struct hw_ethernet_segment ethernet;
+};
 
 /* A WQE, decoded and checked. It is good until this round of work ends. */
 struct request {
@@ -129,11 +136,11 @@ static enum hw_cqe_syndrome assemble(struct soft_share *share, const struct requ
 	return syndrome;
 }
 
-static void set_checksums(const struct request *request, const struct frame *frame)
+static void set_checksums(uint8_t checksums, const struct frame *frame)
 {
-	if (request->ethernet.checksums & HW_ETHERNET_IP_CHECKSUM)
+	if (checksums & HW_ETHERNET_IP_CHECKSUM)
 		frame_set_ip_checksum(frame);
-	if (request->ethernet.checksums & HW_ETHERNET_L4_CHECKSUM)
+	if (checksums & HW_ETHERNET_L4_CHECKSUM)
 		frame_set_transport_checksum(frame);
 }
 
@@ -144,7 +151,7 @@ static void mark_as_own(const struct ethernet_sq *sq, struct rte_mbuf *mbuf)
 }
 
 /* A multicast frame goes out too, so it is a copy that comes back. */
-static void loop_copy_back(const struct ethernet_sq *sq, const struct rte_mbuf *mbuf)
+static __rte_noinline void loop_copy_back(const struct ethernet_sq *sq, const struct rte_mbuf *mbuf)
 {
 	struct soft_share *share = sq->queue.share;
 	struct rte_mbuf *copy = rte_pktmbuf_copy(mbuf, share->hca->port.pool, 0, UINT32_MAX);
@@ -157,19 +164,57 @@ static void loop_copy_back(const struct ethernet_sq *sq, const struct rte_mbuf *
 	link_pass(&share->link, &share->link, copy);
 }
 
-static void commit(const struct ethernet_sq *sq, uint32_t length)
+static __rte_noinline void parse_and_set_checksums(uint8_t checksums, uint8_t *bytes,
+						   uint32_t length)
 {
-	struct soft_share *share = sq->queue.share;
-	struct rte_mbuf *mbuf = share->link.fresh[share->link.built];
-	uint8_t *bytes = link_next_frame(&share->link);
+	struct frame frame;
 
-	if (length < MIN_FRAME_BYTES) {
+	frame_parse(&frame, bytes, length);
+	set_checksums(checksums, &frame);
+}
+
+/* Whether any TIR would take a frame that this transport domain sent. */
+static bool is_heard(struct soft_share *share, const struct soft_object *domain)
+{
+	const struct soft_table *tirs = &share->hca->tables[SOFT_TIRS];
+	struct ethernet_routes *routes = &share->routes;
+
+	if (domain->number == routes->deaf_domain || domain->number == routes->hearing_domain)
+		return domain->number == routes->hearing_domain;
+	for (uint32_t number = tirs->first; number < tirs->end; number++) {
+		const struct ethernet_tir *tir = soft_table_find(tirs, number);
+
+		if (tir != NULL &&
+		    (tir->domain != domain || !(tir->blocks_own & HW_TIR_BLOCK_OWN_UNICAST))) {
+			routes->hearing_domain = domain->number;
+			return true;
+		}
+	}
+	routes->deaf_domain = domain->number;
+	return false;
+}
+
+/* A forwarder sends on what came for its own MAC, so that loops back only if it is wanted. */
+static __rte_noinline void route_own_frame(const struct ethernet_sq *sq, struct rte_mbuf *mbuf)
+{
+	if (is_heard(sq->queue.share, sq->tis->domain))
+		mark_as_own(sq, mbuf);
+	else
+		mbuf->port = LINK_OUTBOUND;
+}
+
+static __rte_always_inline void commit(const struct ethernet_sq *sq, struct soft_share *share,
+				       uint8_t *bytes, uint32_t length)
+{
+	struct rte_mbuf *mbuf = share->link.fresh[share->link.built];
+
+	if (unlikely(length < MIN_FRAME_BYTES)) {
 		memset(bytes + length, 0, MIN_FRAME_BYTES - length);
 		length = MIN_FRAME_BYTES;
 	}
 	if (memcmp(bytes, &share->hca->port.mac, RTE_ETHER_ADDR_LEN) == 0)
-		mark_as_own(sq, mbuf);
-	frame_count(&share->counters.ethernet_sent, bytes, length);
+		route_own_frame(sq, mbuf);
+	soft_traffic_add(frame_traffic(&share->counters.ethernet_sent, bytes), length);
 	link_commit(&share->link, length);
 	if (unlikely(bytes[0] & RTE_ETHER_GROUP_ADDR) && share->hca->function.vport.loops_multicast)
 		loop_copy_back(sq, mbuf);
@@ -179,7 +224,6 @@ static enum hw_cqe_syndrome send_whole(const struct ethernet_sq *sq, const struc
 {
 	struct soft_share *share = sq->queue.share;
 	uint32_t length = frame_length(request, request->body_length);
-	struct frame frame;
 
 	if (!fits_port(share, length))
 		return HW_SYNDROME_NONE;
@@ -187,11 +231,10 @@ static enum hw_cqe_syndrome send_whole(const struct ethernet_sq *sq, const struc
 
 	if (syndrome != HW_SYNDROME_NONE)
 		return syndrome;
-	if (request->ethernet.checksums != 0) {
-		frame_parse(&frame, link_next_frame(&share->link), length);
-		set_checksums(request, &frame);
-	}
-	commit(sq, length);
+	if (request->ethernet.checksums != 0)
+		parse_and_set_checksums(request->ethernet.checksums, link_next_frame(&share->link),
+					length);
+	commit(sq, share, link_next_frame(&share->link), length);
 	return HW_SYNDROME_NONE;
 }
 
@@ -246,26 +289,59 @@ static enum hw_cqe_syndrome send_segments(struct ethernet_sq *sq, const struct r
 		if (frame.payload == 0 || frame.payload != request->header_length)
 			return HW_SYNDROME_LOCAL_QP_OPERATION;
 		adjust_headers(&frame, sq->segments_sent, offset, is_last);
-		set_checksums(request, &frame);
-		commit(sq, frame.length);
+		set_checksums(request->ethernet.checksums, &frame);
+		commit(sq, share, frame.bytes, frame.length);
 		sq->segments_sent = is_last ? 0 : sq->segments_sent + 1;
 	} while (sq->segments_sent != 0 && link_room(&share->link) > 0);
 	return HW_SYNDROME_NONE;
 }
 
-static void complete(struct work_queue *work, const struct request *request)
+static __rte_always_inline void complete(struct work_queue *work, uint8_t opcode, uint8_t flags,
+					 uint8_t blocks)
 {
-	if (request->flags & HW_WQE_SIGNALED) {
-		struct hw_cqe *entry = work_queue_claim_cqe(work, request->opcode);
+	if (flags & HW_WQE_SIGNALED) {
+		struct hw_cqe *entry = work_queue_claim_cqe(work, opcode);
 
 		if (entry != NULL)
 			soft_cq_publish(work->cq, entry, HW_CQE_REQUEST, false);
 	}
-	work->completed += request->blocks;
+	work->completed += blocks;
+}
+
+/* The usual WQE, with one buffer and no inline header. False leaves any other untouched. */
+static __rte_always_inline bool send_plain(struct ethernet_sq *sq, struct soft_share *share)
+{
+	struct work_queue *work = &sq->work;
+	uint32_t position = work->completed * HW_BLOCK_BYTES;
+	const struct plain_wqe *wqe = soft_ring_at(&work->ring, position, sizeof(*wqe), false);
+	struct soft_buffers body = { &work->ring, work->pd, position + sizeof(*wqe), 1 };
+	struct soft_buffer buffer;
+
+	if (wqe == NULL || sq->tis == NULL || sq->segments_sent != 0 ||
+	    SOFT_READ_ONCE(wqe->control.index_opcode) !=
+		    rte_cpu_to_be_32((uint32_t)work->completed << 8 | HW_WQE_SEND) ||
+	    SOFT_READ_ONCE(wqe->control.qpn_segments) !=
+		    rte_cpu_to_be_32(sq->queue.object.number << 8 | PLAIN_SEGMENTS) ||
+	    SOFT_READ_ONCE(wqe->ethernet.header_length) != 0 ||
+	    soft_take_buffer(share->hca, &body, false, false, &buffer) != HW_SYNDROME_NONE ||
+	    buffer.mkey == NULL || buffer.length < RTE_ETHER_HDR_LEN ||
+	    buffer.length + RTE_ETHER_CRC_LEN > share->hca->function.mtu)
+		return false;
+	uint8_t *bytes = link_next_frame(&share->link);
+	uint8_t checksums = SOFT_READ_ONCE(wqe->ethernet.checksums);
+	uint8_t flags = SOFT_READ_ONCE(wqe->control.flags);
+
+	if (unlikely(!soft_mkey_read(buffer.mkey, buffer.address, bytes, buffer.length)))
+		return false;
+	if (checksums != 0)
+		parse_and_set_checksums(checksums, bytes, buffer.length);
+	commit(sq, share, bytes, buffer.length);
+	complete(work, HW_WQE_SEND, flags, 1);
+	return true;
 }
 
 /* The link has room for a frame. */
-static void work_on_oldest(struct ethernet_sq *sq)
+static __rte_noinline void work_on_oldest(struct ethernet_sq *sq)
 {
 	struct request request;
 	enum hw_cqe_syndrome syndrome = read_request(sq, &request);
@@ -279,7 +355,7 @@ static void work_on_oldest(struct ethernet_sq *sq)
 	}
 	sq->segments_sent = 0;
 	if (likely(syndrome == HW_SYNDROME_NONE)) {
-		complete(&sq->work, &request);
+		complete(&sq->work, request.opcode, request.flags, request.blocks);
 		return;
 	}
 	sq->work.state = HW_WQ_ERROR;
@@ -298,17 +374,20 @@ static void flush_oldest(struct ethernet_sq *sq)
 bool ethernet_sq_take_turn(struct soft_sender *sender)
 {
 	struct ethernet_sq *sq = container_of(sender, struct ethernet_sq, queue.sender);
+	struct soft_share *share = sq->queue.share;
 	struct work_queue *work = &sq->work;
 
-	for (unsigned int i = 0; i < WQES_PER_TURN && link_room(&sq->queue.share->link) > 0; i++) {
-		if (work->state == HW_WQ_RESET || !work_queue_has_work(work))
-			return false;
-		if (likely(work->state == HW_WQ_READY))
-			work_on_oldest(sq);
-		else if (work->flushes)
+	for (unsigned int i = 0; work->state != HW_WQ_RESET && work_queue_has_work(work); i++) {
+		if (i == WQES_PER_TURN || link_room(&share->link) == 0)
+			return true;
+		if (likely(work->state == HW_WQ_READY)) {
+			if (!send_plain(sq, share))
+				work_on_oldest(sq);
+		} else if (work->flushes) {
 			flush_oldest(sq);
-		else
-			return false;
+		} else {
+			break;
+		}
 	}
-	return true;
+	return false;
 }

@@ -10,6 +10,10 @@ struct journey {
 	struct frame frame;
 	uint32_t mark; /* see ETHERNET_MARKED */
 	uint32_t flow_tag;
+	unsigned int tir_count;
+	const struct ethernet_tir *last_tir;
+	uint32_t last_tag; /* as it was there */
+	bool is_coarse;    /* as every group that it has met is */
 	unsigned int other_count;
 	struct soft_share *others[SOFT_MAX_SHARES];
 };
@@ -25,7 +29,7 @@ static void remember_share(struct journey *journey, struct soft_share *share)
 	journey->others[journey->other_count++] = share;
 }
 
-static bool is_blocked(const struct journey *journey, const struct ethernet_tir *tir)
+static inline bool is_blocked(const struct journey *journey, const struct ethernet_tir *tir)
 {
 	if (likely(journey->mark == 0) || tir->domain->number != (journey->mark & ~ETHERNET_PASSED))
 		return false;
@@ -34,7 +38,7 @@ static bool is_blocked(const struct journey *journey, const struct ethernet_tir 
 							       : HW_TIR_BLOCK_OWN_UNICAST);
 }
 
-static void enter_tir(struct journey *journey, const struct ethernet_tir *tir)
+static __rte_always_inline void enter_tir(struct journey *journey, const struct ethernet_tir *tir)
 {
 	struct ethernet_verdict verdict = { .flow_tag = journey->flow_tag };
 	struct ethernet_rq *rq = tir->rq;
@@ -42,7 +46,8 @@ static void enter_tir(struct journey *journey, const struct ethernet_tir *tir)
 	if (is_blocked(journey, tir))
 		return;
 	if (rq == NULL) {
-		ethernet_hash(&tir->hasher, &journey->frame, &verdict);
+		if (tir->hasher.function != HW_HASH_NONE)
+			ethernet_hash(&tir->hasher, &journey->frame, &verdict);
 		rq = tir->table->queues[verdict.hash & (tir->table->count - 1)];
 	}
 	if (likely(rq->work.cq->share == journey->share))
@@ -51,13 +56,15 @@ static void enter_tir(struct journey *journey, const struct ethernet_tir *tir)
 		remember_share(journey, rq->work.cq->share);
 }
 
-static const struct flow_action *look_up(const struct flow_table *table, const struct flow_key *key)
+static const struct flow_action *look_up(struct journey *journey, const struct flow_table *table,
+					 const struct flow_key *key)
 {
 	const struct flow_group *group;
 
 	TAILQ_FOREACH (group, &table->groups, in_table) {
 		const struct flow_entry *entry = flow_match(group, key);
 
+		journey->is_coarse &= group->is_coarse;
 		if (entry != NULL)
 			return &entry->action;
 	}
@@ -71,7 +78,7 @@ static enum outcome steer(struct journey *journey, const struct flow_table *tabl
 
 	flow_key_of_frame(&key, &journey->frame);
 	while (table != NULL) {
-		const struct flow_action *action = look_up(table, &key);
+		const struct flow_action *action = look_up(journey, table, &key);
 
 		if (action == NULL) {
 			table = table->on_miss;
@@ -79,8 +86,12 @@ static enum outcome steer(struct journey *journey, const struct flow_table *tabl
 		}
 		if (action->tag != 0)
 			journey->flow_tag = action->tag;
-		for (uint32_t i = 0; i < action->tir_count; i++)
+		for (uint32_t i = 0; i < action->tir_count; i++) {
+			journey->last_tir = action->tirs[i];
+			journey->last_tag = journey->flow_tag;
+			journey->tir_count++;
 			enter_tir(journey, action->tirs[i]);
+		}
 		if (action->tir_count > 0)
 			outcome = DELIVERED;
 		else if (action->next == NULL && outcome == MISSED)
@@ -95,14 +106,12 @@ static bool admit(struct soft_share *share, const uint8_t *bytes, uint32_t lengt
 {
 	struct soft_counters *counters = &share->counters;
 
-	if (unlikely(length < RTE_ETHER_HDR_LEN)) {
-		counters->drop_malformed++;
-	} else if (unlikely(length + RTE_ETHER_CRC_LEN > share->hca->function.mtu)) {
+	if (unlikely(length + RTE_ETHER_CRC_LEN > share->hca->function.mtu)) {
 		counters->drop_too_long_to_receive++;
 	} else if (!soft_vport_admits(share->hca, (const struct rte_ether_addr *)bytes)) {
 		counters->drop_not_for_us++;
 	} else {
-		frame_count(&counters->ethernet_received, bytes, length);
+		soft_traffic_add(frame_traffic(&counters->ethernet_received, bytes), length);
 		return true;
 	}
 	return false;
@@ -119,27 +128,80 @@ static void pass_on(const struct journey *journey, struct rte_mbuf *mbuf)
 	}
 }
 
-bool soft_ethernet_receive(struct soft_share *share, struct rte_mbuf *mbuf)
+static __rte_always_inline void coarse_key_of(const struct frame *frame, uint64_t key[2])
 {
-	uint8_t *bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
-	struct journey journey;
+	uint32_t first;
+	uint16_t rest;
 
-	journey.share = share;
-	journey.mark = mbuf->port == ETHERNET_MARKED ? mbuf->hash.usr : 0;
-	journey.flow_tag = 0;
-	journey.other_count = 0;
-	bool is_new = !(journey.mark & ETHERNET_PASSED);
+	memcpy(&first, frame->bytes, sizeof(first));
+	memcpy(&rest, frame->bytes + sizeof(first), sizeof(rest));
+	key[0] = first | (uint64_t)rest << 32 | (uint64_t)frame->tag << 48;
+	key[1] = frame->type | (uint64_t)frame->tag_type << 16 | (uint64_t)frame->protocol << 32 |
+		 (uint64_t)frame->ip_version << 40 | (uint64_t)frame->is_fragment << 48;
+}
 
-	if (is_new && !admit(share, bytes, mbuf->data_len))
-		return true;
-	frame_parse(&journey.frame, bytes, mbuf->data_len);
-	enum outcome outcome = steer(&journey, share->hca->function.root_table);
+static __rte_always_inline uint32_t route_index(const uint64_t key[2])
+{
+	return (key[0] + key[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ETHERNET_LOG_ROUTES);
+}
+
+static __rte_noinline void walk_tables(struct journey *journey, bool is_new)
+{
+	struct soft_share *share = journey->share;
+	const struct frame *frame = &journey->frame;
+	struct ethernet_route route;
+
+	if (is_new && !admit(share, frame->bytes, frame->length))
+		return;
+	journey->flow_tag = 0;
+	journey->tir_count = 0;
+	journey->is_coarse = true;
+	enum outcome outcome = steer(journey, share->hca->function.root_table);
 
 	if (!is_new)
-		return true;
+		return;
 	share->counters.drop_not_roce += outcome == MISSED;
 	share->counters.drop_by_flow_entry += outcome == DROPPED;
-	if (likely(journey.other_count == 0))
+	if (!journey->is_coarse || journey->tir_count != 1)
+		return;
+	coarse_key_of(frame, route.key);
+	route.tir = journey->last_tir;
+	route.traffic = frame_traffic(&share->counters.ethernet_received, frame->bytes);
+	route.flow_tag = journey->last_tag;
+	share->routes.entries[route_index(route.key)] = route;
+	share->routes.valid |= UINT64_C(1) << route_index(route.key);
+}
+
+bool soft_ethernet_receive(struct soft_share *share, struct rte_mbuf *mbuf)
+{
+	uint32_t length = mbuf->data_len;
+	struct journey journey;
+	uint64_t key[2];
+
+	if (unlikely(length < RTE_ETHER_HDR_LEN)) {
+		share->counters.drop_malformed++;
+		return true;
+	}
+	journey.share = share;
+	journey.mark = mbuf->port == ETHERNET_MARKED ? mbuf->hash.usr : 0;
+	journey.other_count = 0;
+	frame_parse(&journey.frame, rte_pktmbuf_mtod(mbuf, uint8_t *), length);
+	coarse_key_of(&journey.frame, key);
+	bool is_new = !(journey.mark & ETHERNET_PASSED);
+	uint32_t index = route_index(key);
+	const struct ethernet_route *route = &share->routes.entries[index];
+
+	if (likely((share->routes.valid >> index & 1) && route->key[0] == key[0] &&
+		   route->key[1] == key[1] &&
+		   length + RTE_ETHER_CRC_LEN <= share->hca->function.mtu)) {
+		if (likely(is_new))
+			soft_traffic_add(route->traffic, length);
+		journey.flow_tag = route->flow_tag;
+		enter_tir(&journey, route->tir);
+	} else {
+		walk_tables(&journey, is_new);
+	}
+	if (likely(journey.other_count == 0) || !is_new)
 		return true;
 	pass_on(&journey, mbuf);
 	return false;

@@ -126,8 +126,7 @@ static int configure_tir(struct soft_command *command, struct ethernet_tir *tir,
 					    : IPPROTO_TCP,
 			.symmetric = HW_GET(tirc, context, rx_hash_symmetric),
 		};
-		memcpy(tir->hasher.key, HW_AT(tirc, context, rx_hash_toeplitz_key),
-		       sizeof(tir->hasher.key));
+		ethernet_hasher_set_key(&tir->hasher, HW_AT(tirc, context, rx_hash_toeplitz_key));
 	}
 	if (parts & HW_MODIFY_TIR_LOOPBACK)
 		tir->blocks_own = HW_GET(tirc, context, self_lb_block);

@@ -101,7 +101,7 @@ void work_queue_describe(const struct work_queue *queue, uint8_t *context)
 	HW_SET(wq, context, sw_counter, queue->posted);
 }
 
-static void fail_with_event(struct work_queue *queue)
+void work_queue_fail(struct work_queue *queue)
 {
 	if (queue->state == HW_WQ_ERROR)
 		return;
@@ -126,22 +126,8 @@ bool work_queue_read_record(struct work_queue *queue)
 			return true;
 		}
 	}
-	fail_with_event(queue);
+	work_queue_fail(queue);
 	return false;
-}
-
-struct hw_cqe *work_queue_claim_cqe(struct work_queue *queue, uint8_t wqe_opcode)
-{
-	struct hw_cqe *entry = soft_cq_claim(queue->cq);
-
-	if (unlikely(entry == NULL)) {
-		fail_with_event(queue);
-		return NULL;
-	}
-	entry->user_index = queue->user_index;
-	entry->opcode_qpn = rte_cpu_to_be_32((uint32_t)wqe_opcode << 24 | queue->owner->number);
-	entry->wqe_counter = rte_cpu_to_be_16(queue->completed);
-	return entry;
 }
 
 void work_queue_complete_in_error(struct work_queue *queue, uint8_t wqe_opcode, uint16_t strides,

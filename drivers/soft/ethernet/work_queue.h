@@ -47,8 +47,25 @@ static inline bool work_queue_has_work(struct work_queue *queue)
 	       (work_queue_read_record(queue) && queue->completed != queue->posted);
 }
 
+/* With an event, for when there can be no CQE. */
+void work_queue_fail(struct work_queue *queue);
+
 /* A CQE for the oldest WQE. NULL, and the queue fails, if the CQ has. */
-struct hw_cqe *work_queue_claim_cqe(struct work_queue *queue, uint8_t wqe_opcode);
+static __rte_always_inline struct hw_cqe *work_queue_claim_cqe(struct work_queue *queue,
+							       uint8_t wqe_opcode)
+{
+	struct hw_cqe *entry = soft_cq_claim(queue->cq);
+
+	if (unlikely(entry == NULL)) {
+		work_queue_fail(queue);
+		return NULL;
+	}
+	entry->user_index = queue->user_index;
+	entry->opcode_qpn = rte_cpu_to_be_32((uint32_t)wqe_opcode << 24 | queue->owner->number);
+	entry->wqe_counter = rte_cpu_to_be_16(queue->completed);
+	return entry;
+}
+
 /* Reports an error for the oldest WQE, and passes over its strides. */
 void work_queue_complete_in_error(struct work_queue *queue, uint8_t wqe_opcode, uint16_t strides,
 				  enum hw_cqe_syndrome syndrome);

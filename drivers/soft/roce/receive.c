@@ -205,13 +205,13 @@ static inline unsigned int receive_next(struct soft_share *share, struct rte_mbu
 
 	if (unlikely(verdict == ROCE_OTHER_PROTOCOL))
 		return soft_ethernet_receive(share, mbuf);
+	/* Somebody else's RoCE is just a frame, which a promiscuous queue may want. */
+	if (unlikely(!is_our_mac(share->hca, frame)) &&
+	    !((frame[0] & RTE_ETHER_GROUP_ADDR) &&
+	      (verdict == ROCE_MALFORMED || packet.qpn == ROCE_MULTICAST_QPN)))
+		return soft_ethernet_receive(share, mbuf);
 	if (unlikely(verdict == ROCE_MALFORMED)) {
 		counters->drop_malformed++;
-		return 1;
-	}
-	if (unlikely(!is_our_mac(share->hca, frame)) &&
-	    !(packet.qpn == ROCE_MULTICAST_QPN && (frame[0] & RTE_ETHER_GROUP_ADDR))) {
-		counters->drop_not_for_us++;
 		return 1;
 	}
 	struct soft_queue *queue = find_queue(share->hca, &packet);

@@ -3,7 +3,8 @@
 """Fails if the single-threaded post and poll paths can lock or enter the kernel.
 
 It disassembles every function whose name has the prefix, and all that they call or jump to
-directly. A call through a pointer goes to the bus, and so to the device, and is not followed.
+directly. A call through a pointer goes to the bus, and so to the device, or to a mempool's
+driver, and is not followed.
 """
 
 import argparse
@@ -23,7 +24,8 @@ FORBIDDEN = {
 BRANCH = re.compile(r"^((bnd|notrack|addr32)\s+)?(call|j|bl?\b|b\.|[ct]bn?z)")
 TARGET = re.compile(r"\b([0-9a-f]+) <([^>+]+)(\+0x[0-9a-f]+)?>")
 # Any other function outside the library might lock, for all that can be seen from here.
-HARMLESS = re.compile(r"(__)?mem(cpy|move|set)(_chk)?$|__stack_chk_fail$|__(a|ub|t)san_")
+HARMLESS = re.compile(r"(__)?mem(cpy|move|set)(_chk)?$|__stack_chk_fail$|__(a|ub|t)san_"
+                      r"|__tls_get_addr$|__rte_panic$")  # a mempool's cache, and its assertions
 
 
 @dataclass
@@ -46,7 +48,7 @@ def disassemble(objdump: str, binary: Path) -> dict[int, Function]:
     return functions
 
 
-def findings(functions: dict[int, Function], roots: list[int]) -> Iterator[str]:
+def findings(functions: dict[int, Function], roots: list[int], allowed: list[str]) -> Iterator[str]:
     paths = {address: functions[address].name for address in roots}
     waiting = list(roots)
     while waiting:
@@ -61,6 +63,8 @@ def findings(functions: dict[int, Function], roots: list[int]) -> Iterator[str]:
                 continue
             start = int(target[1], 16) - int(target[3] or "0", 16)
             name, outside, _ = target[2].partition("@")
+            if name.partition(".")[0] in allowed:
+                continue
             if outside and not HARMLESS.match(name):
                 yield f"{path} calls {name}, which may lock or enter the kernel"
             elif not outside and start in functions and start not in paths:
@@ -73,6 +77,7 @@ def main() -> int:
     parser.add_argument("binary", type=Path)
     parser.add_argument("prefix")
     parser.add_argument("required", nargs="+", help="what must be found after the prefix")
+    parser.add_argument("--allow", action="append", default=[], help="a function that may lock")
     parser.add_argument("--objdump", default="objdump")
     parser.add_argument("--stamp", type=Path, help="a file to touch on success")
     args = parser.parse_args()
@@ -84,7 +89,7 @@ def main() -> int:
     found = {functions[address].name.partition(".")[0] for address in roots}
     problems = [f"{args.prefix}{name} is not in {args.binary}, so it cannot be checked"
                 for name in args.required if args.prefix + name not in found]
-    problems += findings(functions, roots)
+    problems += findings(functions, roots, args.allow)
     for problem in problems:
         print(problem, file=sys.stderr)
     if args.stamp and not problems:

@@ -21,6 +21,8 @@ else
         command: [python, '@INPUT@', 'hca_lockless_',
             'post_send', 'post_general', 'post_recv', 'post_srq',
             'poll', 'poll_inline', 'start', 'start_inline', 'next', 'end',
+            'ethernet_send', 'ethernet_receive', 'ethernet_receive_general',
+            '--allow', 'hca_free_shared_mbuf',
             '--objdump', find_program('objdump'), '--stamp', '@OUTPUT@'],
         build_by_default: true,
     )

@@ -26,6 +26,7 @@ enum hw_event {
 };
 
 enum { HW_PORT_CHANGE_DOWN = 1, HW_PORT_CHANGE_ACTIVE = 4 };
+enum { HW_EVENT_OF_RQ = 1, HW_EVENT_OF_SQ = 2 };
 enum { HW_CQ_ERROR_OVERRUN = 1, HW_CQ_ERROR_ACCESS = 2 };
 
 struct hw_eqe {
@@ -41,7 +42,7 @@ struct hw_eqe {
 		} queue;
 		struct {
 			uint8_t reserved0[20];
-			uint8_t kind; /* 1 for an Ethernet RQ, 2 for an SQ */
+			uint8_t kind; /* 0 for a QP */
 			uint8_t reserved21[3];
 			rte_be32_t number;
 		} work_queue;

@@ -222,6 +222,8 @@ int hca_capabilities_read(struct hca *hca)
 		error = query_page(hca, HW_CAP_ROCE, true, hca->caps.roce);
 	if (error == 0 && HCA_CAP(hca, atomic))
 		error = query_page(hca, HW_CAP_ATOMIC, true, hca->caps.atomic);
+	if (error == 0 && HCA_CAP(hca, eth_net_offloads))
+		error = query_page(hca, HW_CAP_ETHERNET, true, hca->caps.ethernet);
 	if (error != 0)
 		return error;
 	if ((HCA_ROCE_CAP(hca, roce_version) & 1 << HW_ROCE_VERSION_2) == 0)

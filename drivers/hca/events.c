@@ -86,7 +86,12 @@ static void handle(struct hca *hca, const struct hw_eqe *eqe)
 		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_ESTABLISHED);
 		break;
 	case HW_EVENT_QP_FATAL:
-		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_FATAL);
+		if (eqe->work_queue.kind == HW_EVENT_OF_RQ ||
+		    eqe->work_queue.kind == HW_EVENT_OF_SQ)
+			hca_ethernet_fail_queue(hca, eqe->work_queue.kind == HW_EVENT_OF_SQ,
+						be32toh(eqe->work_queue.number) & HCA_NUMBER_MASK);
+		else
+			raise_on_qp(hca, eqe, SLUICE_EVENT_QP_FATAL);
 		break;
 	case HW_EVENT_QP_INVALID_REQUEST:
 		raise_on_qp(hca, eqe, SLUICE_EVENT_QP_INVALID_REQUEST);

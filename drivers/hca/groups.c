@@ -89,21 +89,27 @@ void hca_list_multicast(struct sluice_device *device)
 		return;
 	add_mac(&list, broadcast);
 	for (uint32_t i = 0; i < hca->multicast.frame_mac_count; i++)
-		add_mac(&list, hca->multicast.frame_macs[i]);
+		add_mac(&list, hca->multicast.frame_macs + (size_t)i * RTE_ETHER_ADDR_LEN);
 	LIST_FOREACH (membership, &device->memberships, link)
 		add_mac(&list, membership->mac);
 	HW_SET(modify_nic_vport_field_select, select, addresses_list, 1);
 	HW_SET(nic_vport_context, context, allowed_list_type, HW_LIST_MULTICAST);
 	HW_SET(nic_vport_context, context, allowed_list_size, list.count);
+	bool everything = hca->multicast.wants_everything;
+	bool all = list.overflows || hca->multicast.wants_all || everything;
+
 	HW_SET(modify_nic_vport_field_select, select, promisc,
-	       list.overflows != hca->multicast.takes_all);
-	HW_SET(nic_vport_context, context, promisc_mc, list.overflows);
+	       all != hca->multicast.takes_all || everything != hca->multicast.takes_everything);
+	HW_SET(nic_vport_context, context, promisc_mc, all);
+	HW_SET(nic_vport_context, context, promisc_all, everything);
 	if (hca_command_try(hca, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in,
-			    VPORT_BYTES + list.count * ENTRY_BYTES, out, sizeof(out)) == 0)
-		hca->multicast.takes_all = list.overflows;
-	else
+			    VPORT_BYTES + list.count * ENTRY_BYTES, out, sizeof(out)) != 0) {
 		LOG_INFO_LINE("%s did not take a list of %zu multicast groups", device->attr.name,
 			      list.count);
+		return;
+	}
+	hca->multicast.takes_all = all;
+	hca->multicast.takes_everything = everything;
 }
 
 int hca_qp_spread(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns, uint32_t size)

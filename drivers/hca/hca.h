@@ -25,6 +25,8 @@
 /* Capabilities as they are in force. */
 #define HCA_CAP(hca, field) ((uint32_t)HW_GET(cmd_hca_cap, (hca)->caps.general, field))
 #define HCA_ROCE_CAP(hca, field) ((uint32_t)HW_GET(roce_cap, (hca)->caps.roce, field))
+#define HCA_ETHERNET_CAP(hca, field) \
+	((uint32_t)HW_GET(per_protocol_networking_offload_caps, (hca)->caps.ethernet, field))
 #define HCA_ATOMIC_CAP(hca, field) ((uint32_t)HW_GET(atomic_caps, (hca)->caps.atomic, field))
 
 struct hca_command_queue {
@@ -61,9 +63,12 @@ struct hca_health {
 };
 
 struct hca_multicast {
-	uint8_t frame_macs[SLUICE_FRAMES_MAX_GROUPS][6]; /* what the Ethernet queues want */
+	const uint8_t *frame_macs; /* this and the next three are what the Ethernet queues want */
 	uint32_t frame_mac_count;
-	bool takes_all; /* because the vport's list is too short */
+	bool wants_all;
+	bool wants_everything; /* unicast too */
+	bool takes_all;        /* as wanted, or because the vport's list is too short */
+	bool takes_everything;
 };
 
 struct hca_share {
@@ -93,10 +98,18 @@ struct hca {
 	struct hca_vector vectors[HCA_MOST_VECTORS];
 	struct hca_health health;
 	struct hca_multicast multicast;
+	struct hca_ethernet *ethernet; /* or NULL */
+	uint32_t other_macs;           /* that the vport lists beside the port's own */
+	struct {
+		uint32_t least; /* as it was opened */
+		uint32_t now;
+		uint32_t most;
+	} port_mtu;
 	struct {
 		uint8_t general[HW_SIZE(cmd_hca_cap)];
 		uint8_t roce[HW_SIZE(roce_cap)];
 		uint8_t atomic[HW_SIZE(atomic_caps)];
+		uint8_t ethernet[HW_SIZE(per_protocol_networking_offload_caps)];
 	} caps;
 	void *firmware_pages; /* a tsearch() tree of struct dma_buffer */
 	uint32_t firmware_page_count;
@@ -236,7 +249,12 @@ int hca_clock_read(struct sluice_device *device, uint64_t *ticks);
 /* port.c */
 int hca_port_set_endianness(struct hca *hca);
 int hca_port_set_mtu(struct hca *hca);
+int hca_port_carry(struct hca *hca, uint32_t port_mtu);
+/* In Mb/s, or 0 if the firmware does not say. */
+int hca_port_speed(struct hca *hca);
 int hca_port_add_mac(struct hca *hca);
+/* Replaces the MACs that are let in beside the port's own, and returns how many fitted. */
+int hca_port_list_unicast(struct hca *hca, const uint8_t *macs, uint32_t count);
 void hca_port_remove_mac(struct hca *hca);
 int hca_port_enable_roce(struct hca *hca);
 void hca_port_disable_roce(struct hca *hca);
@@ -244,6 +262,10 @@ int hca_port_raise_link(struct hca *hca);
 int hca_link_up(struct sluice_device *device);
 int hca_address_set(struct sluice_device *device, unsigned int index,
 		    const struct port_address *address);
+
+/* ethernet.c. Their bursts give errors from then on. */
+void hca_ethernet_fail_queue(struct hca *hca, bool sends, uint32_t number);
+void hca_ethernet_fail(struct hca *hca);
 
 /* counters.c */
 int hca_counters_start(struct hca *hca);

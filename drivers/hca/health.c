@@ -58,6 +58,7 @@ void hca_fail(struct hca *hca)
 	hca_table_visit(&hca->cqs, fail_cq);
 	hca_table_visit(&hca->qps, fail_qp);
 	hca_table_visit(&hca->srqs, fail_srq);
+	hca_ethernet_fail(hca);
 	class_raise_event(&hca->public, &hca->public.events, SLUICE_EVENT_DEVICE_FAILED);
 }
 

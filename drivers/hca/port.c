@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port: its MTU, MAC, link and RoCE addresses. */
+#include <rte_bitops.h>
 #include <rte_ether.h>
 
 #include "hca.h"
@@ -7,7 +8,7 @@
 /* Every register that is used here has this size. */
 #define REGISTER_BYTES HW_SIZE(pmtu_reg)
 #define HOST_IS_BIG_ENDIAN 0x80
-#define L2_TABLE_INDEX 0
+#define MOST_LOG_LISTED 9u
 
 enum { VPORT_STATE_UP = 1 };
 
@@ -88,6 +89,7 @@ static int write_mtu(struct hca *hca, uint32_t port_mtu)
 
 	if (error != 0)
 		return error;
+	hca->port_mtu.now = port_mtu;
 	VPORT_SELECT(in, mtu);
 	VPORT_SET(in, mtu, port_mtu);
 	return try_modify_vport(hca, in, sizeof(in));
@@ -108,6 +110,7 @@ int hca_port_set_mtu(struct hca *hca)
 
 	if (now == 0)
 		now = RTE_MIN(most, RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD);
+	hca->port_mtu.most = hca_is_virtual_function(hca) ? RTE_MIN(most, now) : most;
 	/* Only mtu= raises the port's MTU, and a virtual function cannot: it shares the port. */
 	if (hca->wanted_mtu == 0 || hca_is_virtual_function(hca))
 		most = RTE_MIN(most, now);
@@ -116,7 +119,42 @@ int hca_port_set_mtu(struct hca *hca)
 	if (port_mtu_for(mtu) > most)
 		return refuse_mtu(hca, mtu, most);
 	hca->public.attr.mtu = mtu;
-	return write_mtu(hca, RTE_MIN(RTE_MAX(port_mtu_for(mtu), now), most));
+	hca->port_mtu.least = RTE_MIN(RTE_MAX(port_mtu_for(mtu), now), most);
+	return write_mtu(hca, hca->port_mtu.least);
+}
+
+int hca_port_carry(struct hca *hca, uint32_t port_mtu)
+{
+	port_mtu = RTE_MAX(port_mtu, hca->port_mtu.least);
+	return port_mtu != hca->port_mtu.now ? write_mtu(hca, port_mtu) : 0;
+}
+
+int hca_port_speed(struct hca *hca)
+{
+	/* Tenths of a Gb/s, by the bit of the link mode. Newer cards use the second list. */
+	static const uint16_t
+		speeds[2][32] = {
+			{ 10,   10,   100, 100, 100, 200, 400, 400, 560, 0,    0,
+			  0,    100,  100, 100, 400, 400, 0,   500, 0,   1000, 1000,
+			  1000, 1000, 1,   10,  100, 250, 250, 250, 500, 500 },
+			{ 1,    10,   0,    50,   100, 400,  250,  500, 500, 1000,
+			  1000, 1000, 2000, 2000, 0,   4000, 4000, 0,   0,   8000 },
+		};
+	uint8_t in[HW_SIZE(access_register_in) + HW_SIZE(ptys_reg)] = { 0 };
+	uint8_t out[HW_SIZE(access_register_out) + HW_SIZE(ptys_reg)];
+	uint8_t *asked = HW_AT(access_register_in, in, register_data);
+	uint8_t *answer = HW_AT(access_register_out, out, register_data);
+
+	HW_SET(cmd_in, in, op_mod, HW_ACCESS_REG_READ);
+	HW_SET(access_register_in, in, register_id, HW_PORT_REG_PTYS);
+	HW_SET(ptys_reg, asked, local_port, HCA_PORT);
+	HW_SET(ptys_reg, asked, proto_mask, HW_PTYS_ETHERNET);
+	if (hca_command_try(hca, HW_CMD_ACCESS_REG, in, sizeof(in), out, sizeof(out)) != 0)
+		return 0;
+	uint32_t newer = HW_GET(ptys_reg, answer, ext_eth_proto_oper);
+	uint32_t modes = newer != 0 ? newer : HW_GET(ptys_reg, answer, eth_proto_oper);
+
+	return modes != 0 ? 100 * speeds[newer != 0][rte_bsf32(modes)] : 0;
 }
 
 static uint8_t *mac_within(uint8_t *layout)
@@ -148,36 +186,75 @@ static bool has_l2_table(const struct hca *hca)
 	return HCA_CAP(hca, eswitch_manager) && HCA_CAP(hca, log_max_l2_table) > 0;
 }
 
+static int set_l2_entry(struct hca *hca, uint32_t index, const uint8_t *mac)
+{
+	uint8_t in[HW_SIZE(set_l2_table_entry_in)] = { 0 };
+
+	if (!has_l2_table(hca))
+		return 0;
+	HW_SET(set_l2_table_entry_in, in, table_index, index);
+	memcpy(mac_within(HW_AT(set_l2_table_entry_in, in, mac_address)), mac, RTE_ETHER_ADDR_LEN);
+	return hca_order(hca, HW_CMD_SET_L2_TABLE_ENTRY, in, sizeof(in), NULL);
+}
+
+static void delete_l2_entry(struct hca *hca, uint32_t index)
+{
+	uint8_t in[HW_SIZE(delete_l2_table_entry_in)] = { 0 };
+
+	HW_SET(delete_l2_table_entry_in, in, table_index, index);
+	if (has_l2_table(hca))
+		hca_order(hca, HW_CMD_DELETE_L2_TABLE_ENTRY, in, sizeof(in), NULL);
+}
+
+/* The e-switch forwards to a function what is on this list, which starts with its own MAC. */
+static int write_unicast_list(struct hca *hca, const uint8_t *others, uint32_t count)
+{
+	const size_t entry = HW_SIZE(mac_address_layout);
+	uint8_t in[VPORT_BYTES + (HW_SIZE(mac_address_layout) << MOST_LOG_LISTED)] = { 0 };
+	uint8_t *list = HW_AT(nic_vport_context, VPORT_CONTEXT(in), current_uc_mac_address);
+
+	VPORT_SELECT(in, addresses_list);
+	VPORT_SET(in, allowed_list_size, 1 + count);
+	memcpy(mac_within(list), hca->public.attr.mac, RTE_ETHER_ADDR_LEN);
+	for (size_t i = 0; i < count; i++)
+		memcpy(mac_within(list + (1 + i) * entry), others + i * RTE_ETHER_ADDR_LEN,
+		       RTE_ETHER_ADDR_LEN);
+	return try_modify_vport(hca, in, VPORT_BYTES + (1 + count) * entry);
+}
+
 int hca_port_add_mac(struct hca *hca)
 {
-	uint8_t *mac = hca->public.attr.mac;
-	uint8_t list[VPORT_BYTES + HW_SIZE(mac_address_layout)] = { 0 };
-	uint8_t entry[HW_SIZE(set_l2_table_entry_in)] = { 0 };
-	int error = read_mac(hca, mac);
+	int error = read_mac(hca, hca->public.attr.mac);
 
-	if (error != 0)
-		return error;
-	/* The e-switch forwards to a function what is on this list. */
-	VPORT_SELECT(list, addresses_list);
-	VPORT_SET(list, allowed_list_size, 1);
-	memcpy(mac_within(HW_AT(nic_vport_context, VPORT_CONTEXT(list), current_uc_mac_address)),
-	       mac, RTE_ETHER_ADDR_LEN);
-	error = try_modify_vport(hca, list, sizeof(list));
-	if (error != 0 || !has_l2_table(hca))
-		return error;
-	HW_SET(set_l2_table_entry_in, entry, table_index, L2_TABLE_INDEX);
-	memcpy(mac_within(HW_AT(set_l2_table_entry_in, entry, mac_address)), mac,
-	       RTE_ETHER_ADDR_LEN);
-	return hca_order(hca, HW_CMD_SET_L2_TABLE_ENTRY, entry, sizeof(entry), NULL);
+	if (error == 0)
+		error = write_unicast_list(hca, NULL, 0);
+	return error != 0 ? error : set_l2_entry(hca, 0, hca->public.attr.mac);
+}
+
+int hca_port_list_unicast(struct hca *hca, const uint8_t *macs, uint32_t count)
+{
+	uint32_t log_room = RTE_MIN(HCA_CAP(hca, log_max_current_uc_list), MOST_LOG_LISTED);
+
+	if (has_l2_table(hca))
+		log_room = RTE_MIN(log_room, HCA_CAP(hca, log_max_l2_table));
+	count = RTE_MIN(count, (1u << log_room) - 1);
+	if (hca->failed || (count == 0 && hca->other_macs == 0))
+		return count;
+	for (; hca->other_macs > 0; hca->other_macs--)
+		delete_l2_entry(hca, hca->other_macs);
+	int error = write_unicast_list(hca, macs, count);
+
+	while (error == 0 && hca->other_macs < count) {
+		error = set_l2_entry(hca, hca->other_macs + 1,
+				     macs + (size_t)hca->other_macs * RTE_ETHER_ADDR_LEN);
+		hca->other_macs += error == 0;
+	}
+	return error != 0 ? error : (int)count;
 }
 
 void hca_port_remove_mac(struct hca *hca)
 {
-	uint8_t in[HW_SIZE(delete_l2_table_entry_in)] = { 0 };
-
-	HW_SET(delete_l2_table_entry_in, in, table_index, L2_TABLE_INDEX);
-	if (has_l2_table(hca))
-		hca_order(hca, HW_CMD_DELETE_L2_TABLE_ENTRY, in, sizeof(in), NULL);
+	delete_l2_entry(hca, 0);
 }
 
 static int switch_roce(struct hca *hca, bool on)

@@ -1,86 +1,113 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The port's Ethernet queues. */
+/* Frames as plain bytes: a pair of Ethernet queues with mbufs of their own. */
+#include <stdio.h>
 #include <stdlib.h>
 
+#include <rte_errno.h>
 #include <rte_ether.h>
+#include <rte_mbuf.h>
 
 #include "class.h"
+#include "ethernet_class.h"
 
 #define DEFAULT_DEPTH 64u
 #define LEAST_DEPTH 8u
 #define MOST_DEPTH 8192u
-#define PAGE_BYTES 4096u
+#define BURST 32u
 /* More than a RoCE packet's headers, from Ethernet to the ICRC. */
 #define HEADER_ROOM 128u
 
-static void free_parts(const struct frames_parts *parts)
+struct sluice_frames {
+	struct sluice_device *device;
+	struct rte_mempool *pool;
+	struct sluice_ethq *sender;
+	struct ethernet_tap tap;
+	uint32_t longest;
+	uint32_t depth;
+	uint32_t lent_count;
+	struct rte_mbuf *lent[]; /* whose bytes the caller has */
+};
+
+static void free_frames(struct sluice_frames *frames)
 {
-	sluice_mr_deregister(parts->mr);
-	free(parts->buffers);
-	sluice_cq_destroy(parts->recv_cq);
-	sluice_cq_destroy(parts->send_cq);
-	sluice_pd_destroy(parts->pd);
+	sluice_ethq_destroy(frames->tap.queue);
+	sluice_ethq_destroy(frames->sender);
+	rte_mempool_free(frames->pool);
+	free(frames);
 }
 
-static int make_parts(struct sluice_device *device, const struct sluice_frames_attr *attr,
-		      struct frames_parts *parts)
+static int start_queue(struct sluice_device *device, const struct sluice_ethq_attr *attr,
+		       struct sluice_ethq **queue)
 {
-	parts->depth = rte_align32pow2(attr->depth != 0 ? attr->depth : DEFAULT_DEPTH);
-	parts->depth = RTE_MAX(parts->depth, LEAST_DEPTH);
-	parts->buffer_bytes = RTE_CACHE_LINE_ROUNDUP(
-		RTE_MAX(device->attr.mtu + HEADER_ROOM, (uint32_t)RTE_ETHER_MAX_VLAN_FRAME_LEN));
-	struct sluice_cq_attr cq = { .depth = parts->depth, .share = attr->share };
-	size_t bytes = RTE_ALIGN_CEIL((size_t)2 * parts->depth * parts->buffer_bytes, PAGE_BYTES);
-	int error = sluice_pd_create(device, &parts->pd);
+	int error = sluice_ethq_create(device, attr, queue);
 
-	if (error == 0)
-		error = sluice_cq_create(device, &cq, &parts->send_cq);
-	if (error == 0)
-		error = sluice_cq_create(device, &cq, &parts->recv_cq);
-	if (error != 0)
-		return error;
-	parts->buffers = aligned_alloc(PAGE_BYTES, bytes);
-	if (parts->buffers == NULL)
-		return FAIL(ENOMEM, "no memory for %u frames: give a smaller depth", parts->depth);
-	return sluice_mr_register(parts->pd, parts->buffers, bytes, SLUICE_ACCESS_LOCAL_WRITE,
-				  &parts->mr);
+	return error != 0 ? error : sluice_ethq_start(*queue);
 }
 
-static int open_queues(struct sluice_device *device, const struct frames_parts *parts,
-		       struct sluice_frames **frames)
+static int make_queues(struct sluice_frames *frames, uint32_t share)
 {
-	if (device->frames != NULL)
+	struct sluice_ethq_attr attr = { .depth = frames->depth, .share = share };
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	(void)snprintf(name, sizeof(name), "sluice%p", (void *)frames);
+	/* For each queue, for the caller, and for a burst that is refused. */
+	frames->pool = rte_pktmbuf_pool_create(name, 3 * frames->depth + BURST, 0, 0,
+					       RTE_PKTMBUF_HEADROOM + frames->longest,
+					       frames->device->attr.numa_node);
+	if (frames->pool == NULL)
+		return FAIL(ENOMEM, "no DPDK memory for %u frames (%s): give a smaller depth",
+			    frames->depth, rte_strerror(rte_errno));
+	int error = start_queue(frames->device, &attr, &frames->sender);
+
+	attr.pool = frames->pool;
+	attr.mtu = frames->longest - RTE_ETHER_HDR_LEN - RTE_VLAN_HLEN;
+	return error != 0 ? error : start_queue(frames->device, &attr, &frames->tap.queue);
+}
+
+static int attach(struct sluice_device *device, const struct ethernet_tap *tap)
+{
+	if (device->tap != NULL)
 		return FAIL(EBUSY,
 			    "the Ethernet queues of %s are in use: share the connection manager or "
 			    "neighbour table that has them, or destroy it first",
 			    device->attr.name);
-	int error = device->ops->frames_open(parts, frames);
-
-	if (error == 0)
-		device->frames = *frames;
-	return error;
+	return class_steer(device, device->steering, tap);
 }
 
 int sluice_frames_open_sized(struct sluice_device *device, const struct sluice_frames_attr *attr,
-			     size_t size, struct sluice_frames **frames)
+			     size_t size, struct sluice_frames **result)
 {
 	struct sluice_frames_attr given;
-	struct frames_parts parts = { 0 };
 
-	if (device == NULL || frames == NULL)
+	if (device == NULL || result == NULL)
 		return FAIL_NULL("device and frames");
 	int error = class_copy_in("sluice_frames_attr", &given, sizeof(given), attr, size);
 
 	if (error == 0)
 		error = class_check_limit("the depth", given.depth, MOST_DEPTH);
-	if (error == 0)
-		error = make_parts(device, &given, &parts);
+	if (error != 0)
+		return error;
+	uint32_t depth = given.depth != 0 ? RTE_MAX(given.depth, LEAST_DEPTH) : DEFAULT_DEPTH;
+
+	depth = rte_align32pow2(depth);
+	struct sluice_frames *frames =
+		calloc(1, sizeof(*frames) + depth * sizeof(struct rte_mbuf *));
+
+	if (frames == NULL)
+		return FAIL(ENOMEM, "no memory for %u frames: give a smaller depth", depth);
+	frames->device = device;
+	frames->depth = depth;
+	frames->longest = RTE_CACHE_LINE_ROUNDUP(
+		RTE_MAX(device->attr.mtu + HEADER_ROOM, (uint32_t)RTE_ETHER_MAX_VLAN_FRAME_LEN));
+	error = make_queues(frames, given.share);
 	if (error == 0) {
 		class_lock(device);
-		error = class_unlock(device, open_queues(device, &parts, frames));
+		error = class_unlock(device, attach(device, &frames->tap));
 	}
 	if (error != 0)
-		free_parts(&parts);
+		free_frames(frames);
+	else
+		*result = frames;
 	return error;
 }
 
@@ -88,52 +115,97 @@ int sluice_frames_close(struct sluice_frames *frames)
 {
 	if (frames == NULL)
 		return 0;
-	struct frames_parts parts = frames->parts;
-	struct sluice_device *device = parts.pd->device;
+	struct sluice_device *device = frames->device;
 
 	class_lock(device);
-	device->ops->frames_close(frames);
-	device->frames = NULL;
-	class_unlock(device, 0);
-	free_parts(&parts);
-	return 0;
+	int error = class_unlock(device, class_steer(device, device->steering, NULL));
+
+	if (error == 0)
+		free_frames(frames);
+	return error;
 }
 
 int sluice_frames_set_groups(struct sluice_frames *frames, const uint8_t *macs, unsigned int count)
 {
-	struct rte_ether_addr groups[SLUICE_FRAMES_MAX_GROUPS];
-	unsigned int distinct = 0;
-
 	if (frames == NULL || (macs == NULL && count != 0))
 		return FAIL_NULL("frames and macs");
 	if (class_check_limit("the number of groups", count, SLUICE_FRAMES_MAX_GROUPS) != 0)
 		return -EINVAL;
-	for (unsigned int i = 0; i < count; i++) {
-		struct rte_ether_addr *group = &groups[distinct];
-		unsigned int first = 0;
+	struct ethernet_tap wanted = { .queue = frames->tap.queue, .group_count = count };
+	struct sluice_device *device = frames->device;
 
-		memcpy(group, macs + (size_t)i * sizeof(*group), sizeof(*group));
-		if (!rte_is_multicast_ether_addr(group))
-			return FAIL(EINVAL, "group %u is a unicast MAC: give multicast ones", i);
-		while (!rte_is_same_ether_addr(&groups[first], group))
-			first++;
-		distinct += first == distinct && !rte_is_broadcast_ether_addr(group);
+	for (size_t i = 0; i < count; i++) {
+		memcpy(wanted.groups[i], macs + i * RTE_ETHER_ADDR_LEN, RTE_ETHER_ADDR_LEN);
+		if (!(wanted.groups[i][0] & RTE_ETHER_GROUP_ADDR))
+			return FAIL(EINVAL, "group %zu is a unicast MAC: give multicast ones", i);
 	}
-	struct sluice_device *device = frames->parts.pd->device;
-
 	class_lock(device);
-	return class_unlock(device,
-			    device->ops->frames_set_groups(frames, groups[0].addr_bytes, distinct));
+	int error = class_steer(device, device->steering, &wanted);
+
+	if (error == 0)
+		frames->tap = wanted;
+	device->tap = &frames->tap;
+	return class_unlock(device, error);
+}
+
+/* A queue that has failed is mended, and tried once more. */
+static int run_burst(struct sluice_ethq *queue, struct rte_mbuf **mbufs, uint16_t count)
+{
+	int done = queue->burst(queue, mbufs, count);
+
+	if (done == -EIO && sluice_ethq_start(queue) == 0)
+		done = queue->burst(queue, mbufs, count);
+	return done;
+}
+
+static int copy_frame(const struct sluice_frames *frames, const struct sluice_frame *frame,
+		      struct rte_mbuf **mbuf)
+{
+	if (frame->length < RTE_ETHER_HDR_LEN || frame->length > frames->longest)
+		return -EMSGSIZE;
+	*mbuf = rte_pktmbuf_alloc(frames->pool);
+	if (*mbuf == NULL)
+		return -ENOSPC;
+	memcpy(rte_pktmbuf_mtod(*mbuf, void *), frame->bytes, frame->length);
+	(*mbuf)->data_len = frame->length;
+	(*mbuf)->pkt_len = frame->length;
+	return 0;
 }
 
 int sluice_frames_send(struct sluice_frames *frames, const struct sluice_frame *burst,
 		       uint16_t count)
 {
-	return frames->parts.pd->device->ops->frames_send(frames, burst, count);
+	int error = 0;
+	int sent = 0;
+
+	while (sent < count && error == 0) {
+		struct rte_mbuf *mbufs[BURST];
+		int copied = 0;
+
+		while (copied < (int)BURST && sent + copied < count &&
+		       (error = copy_frame(frames, &burst[sent + copied], &mbufs[copied])) == 0)
+			copied++;
+		int taken = run_burst(frames->sender, mbufs, copied);
+
+		if (taken < copied)
+			error = taken < 0 ? taken : -ENOSPC;
+		taken = RTE_MAX(taken, 0);
+		rte_pktmbuf_free_bulk(mbufs + taken, copied - taken);
+		sent += taken;
+	}
+	return sent > 0 ? sent : error;
 }
 
 int sluice_frames_receive(struct sluice_frames *frames, struct sluice_frame *burst,
 			  uint16_t capacity)
 {
-	return frames->parts.pd->device->ops->frames_receive(frames, burst, capacity);
+	rte_pktmbuf_free_bulk(frames->lent, frames->lent_count);
+	int count = run_burst(frames->tap.queue, frames->lent, RTE_MIN(capacity, frames->depth));
+
+	frames->lent_count = RTE_MAX(count, 0);
+	for (int i = 0; i < count; i++)
+		burst[i] = (struct sluice_frame){ .bytes = rte_pktmbuf_mtod(frames->lent[i],
+									    const uint8_t *),
+						  .length = frames->lent[i]->data_len };
+	return frames->lent_count;
 }

@@ -73,7 +73,8 @@ struct sluice_device {
 	TAILQ_ENTRY(sluice_device) telemetry_link;
 	uint32_t telemetry_id;
 	struct event_source events;
-	struct sluice_frames *frames; /* or NULL */
+	const struct sluice_steering *steering; /* or NULL, like the next */
+	const struct ethernet_tap *tap;
 	struct port_address addresses[SLUICE_MAX_ADDRESSES];
 	LIST_HEAD(, membership) memberships;
 	uint32_t multicast_groups;
@@ -169,21 +170,6 @@ struct sluice_qp {
 	struct event_source events;
 };
 
-/* What the class makes for the Ethernet queues. */
-struct frames_parts {
-	struct sluice_pd *pd;
-	struct sluice_cq *send_cq;
-	struct sluice_cq *recv_cq;
-	struct sluice_mr *mr;
-	uint8_t *buffers; /* depth of them for each direction */
-	uint32_t buffer_bytes;
-	uint32_t depth; /* a power of two */
-};
-
-struct sluice_frames {
-	struct frames_parts parts; /* the driver copies them here */
-};
-
 struct queue_level {
 	uint32_t posted;
 	uint32_t room;
@@ -213,16 +199,7 @@ struct sluice_ops {
 	int (*address_set)(struct sluice_device *device, unsigned int index,
 			   const struct port_address *address);
 
-	int (*frames_open)(const struct frames_parts *parts, struct sluice_frames **frames);
-	void (*frames_close)(struct sluice_frames *frames);
-	/* No two are the same, and none is broadcast. */
-	int (*frames_set_groups)(struct sluice_frames *frames, const uint8_t *macs,
-				 unsigned int count);
-	/* These two are called without the lock, and check their own arguments. */
-	int (*frames_send)(struct sluice_frames *frames, const struct sluice_frame *burst,
-			   uint16_t count);
-	int (*frames_receive)(struct sluice_frames *frames, struct sluice_frame *burst,
-			      uint16_t capacity);
+	const struct ethernet_ops *ethernet; /* in ethernet_class.h */
 
 	int (*pd_create)(struct sluice_device *device, struct sluice_pd **pd);
 	int (*pd_destroy)(struct sluice_pd *pd);

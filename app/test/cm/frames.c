@@ -83,7 +83,7 @@ static void full_queues_recover(void **state)
 		assert_int_equal(sluice_frames_send(sender, burst, COUNT_OF(burst)), DEPTH);
 		nodes_idle(0);
 	}
-	assert_int_equal(sluice_frames_receive(receiver, burst, COUNT_OF(burst)), DEPTH - 1);
+	assert_int_equal(sluice_frames_receive(receiver, burst, COUNT_OF(burst)), DEPTH);
 	assert_int_equal(sluice_frames_receive(receiver, burst, COUNT_OF(burst)), 0);
 	assert_true(arrives(far_mac, 0x88b5, 100));
 }

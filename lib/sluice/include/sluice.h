@@ -28,6 +28,7 @@
 #include <sluice_dc.h>
 #include <sluice_device.h>
 #include <sluice_eal.h>
+#include <sluice_ethernet.h>
 #include <sluice_event.h>
 #include <sluice_flush.h>
 #include <sluice_frames.h>

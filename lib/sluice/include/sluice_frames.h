@@ -4,7 +4,9 @@
  * Ordinary Ethernet frames, beside RoCE on the same port.
  *
  * The queues receive what is sent to the port's MAC, to broadcast and to the groups that were
- * joined, on any VLAN and with the tag left in. They belong to one thread at a time.
+ * joined, on any VLAN and with the tag left in. They belong to one thread at a time. While
+ * sluice_steering_create() is in force, as it is under a running net_sluice port, they get only a
+ * copy of the ARP and ICMP among those frames.
  */
 #ifndef SLUICE_FRAMES_H
 #define SLUICE_FRAMES_H
@@ -57,7 +59,7 @@ int sluice_frames_set_groups(struct sluice_frames *frames, const uint8_t *macs, 
  * Copies frames to the send queue, pads the short ones, and returns how many it took.
  *
  * @return If that would be none: -ENOSPC for a full queue, -EMSGSIZE for a frame with no whole
- *         header or more than the port carries, and -EIO once the queue has failed.
+ *         header or more than the port carries, and -ENODEV once the device has failed.
  */
 int sluice_frames_send(struct sluice_frames *frames, const struct sluice_frame *burst,
 		       uint16_t count);

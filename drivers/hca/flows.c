@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "flows.h"
+
+#include <stdlib.h>
+
+#include <rte_bitops.h>
+#include <rte_ether.h>
+
+#include "hw_ethernet.h"
+
+struct flow_slot {
+	struct flow_rule rule;
+	bool used;
+};
+
+/* Where a group's slots begin: among all, or within its table. */
+static uint32_t first_slot(const struct flows *flows, uint32_t group, bool in_table)
+{
+	uint32_t first = 0;
+
+	for (uint32_t i = 0; i < group; i++) {
+		if (!in_table || flows->shapes[i].table == flows->shapes[group].table)
+			first += flows->shapes[i].capacity;
+	}
+	return first;
+}
+
+int hca_flows_init(struct flows *flows, struct hca *hca, const struct flow_group_shape *shapes,
+		   uint32_t group_count)
+{
+	*flows = (struct flows){ .hca = hca, .shapes = shapes, .group_count = group_count };
+	size_t slots = RTE_MAX(first_slot(flows, group_count, false), 1u);
+
+	flows->slots = calloc(slots, sizeof(*flows->slots));
+	flows->wanted = calloc(slots, sizeof(*flows->wanted));
+	if (flows->slots != NULL && flows->wanted != NULL)
+		return 0;
+	free(flows->slots);
+	free(flows->wanted);
+	return FAIL(ENOMEM, "no memory for flow tables");
+}
+
+void hca_flows_want(struct flows *flows, struct flow_rule rule)
+{
+	flows->wanted[flows->wanted_count++] = rule;
+}
+
+/* For a command that names a table. Its type, NIC receive, is 0. */
+static int order(const struct flows *flows, uint32_t table, uint16_t opcode, uint8_t *in,
+		 size_t in_bytes, uint32_t *number)
+{
+	HW_SET(destroy_flow_table_in, in, table_id, flows->tables[table]);
+	return hca_order(flows->hca, opcode, in, in_bytes, number);
+}
+
+/* The same for one that destroys, which on a failed device is as good as done. */
+static int release(const struct flows *flows, uint32_t table, uint16_t opcode, uint8_t *in,
+		   size_t in_bytes)
+{
+	int error = flows->hca->failed ? 0 : order(flows, table, opcode, in, in_bytes, NULL);
+
+	return flows->hca->failed ? 0 : error;
+}
+
+static void write_match(uint8_t *parameters, const struct flow_rule *rule, bool fragment)
+{
+	uint8_t *headers = HW_AT(fte_match_param, parameters, outer_headers);
+
+	memcpy(HW_AT(fte_match_set_lyr_2_4, headers, dmac_47_16), rule->destination,
+	       sizeof(rule->destination));
+	HW_SET(fte_match_set_lyr_2_4, headers, cvlan_tag, rule->tagged);
+	HW_SET(fte_match_set_lyr_2_4, headers, first_vid, rule->vlan);
+	HW_SET(fte_match_set_lyr_2_4, headers, ethertype, rule->type);
+	HW_SET(fte_match_set_lyr_2_4, headers, ip_protocol, rule->protocol);
+	HW_SET(fte_match_set_lyr_2_4, headers, frag, fragment);
+}
+
+static int create_group(struct flows *flows, uint32_t group)
+{
+	const struct flow_group_shape *shape = &flows->shapes[group];
+	uint8_t in[HW_SIZE(create_flow_group_in)] = { 0 };
+	uint32_t first = first_slot(flows, group, true);
+	struct flow_rule mask = { .tagged = (shape->fields & FLOW_TAGGED) != 0,
+				  .vlan = shape->fields & FLOW_VLAN ? UINT16_MAX : 0,
+				  .type = shape->fields & FLOW_TYPE ? UINT16_MAX : 0,
+				  .protocol = shape->fields & FLOW_PROTOCOL ? UINT8_MAX : 0 };
+
+	if (shape->fields & FLOW_DESTINATION)
+		memset(mask.destination, UINT8_MAX, sizeof(mask.destination));
+	if (shape->fields & FLOW_GROUP_BIT)
+		mask.destination[0] |= RTE_ETHER_GROUP_ADDR;
+	write_match(HW_AT(create_flow_group_in, in, match_criteria), &mask,
+		    shape->fields & FLOW_WHOLE);
+	HW_SET(create_flow_group_in, in, start_flow_index, first);
+	HW_SET(create_flow_group_in, in, end_flow_index, first + shape->capacity - 1);
+	HW_SET(create_flow_group_in, in, match_criteria_enable,
+	       shape->fields != 0 ? HW_FLOW_MATCH_OUTER : 0);
+	return order(flows, shape->table, HW_CMD_CREATE_FLOW_GROUP, in, sizeof(in),
+		     &flows->groups[group]);
+}
+
+static int create_table(struct flows *flows, uint32_t table)
+{
+	uint8_t in[HW_SIZE(create_flow_table_in)] = { 0 };
+	uint8_t *context = HW_AT(create_flow_table_in, in, flow_table_context);
+	uint32_t size = 0;
+
+	for (uint32_t i = 0; i < flows->group_count; i++)
+		size += flows->shapes[i].table == table ? flows->shapes[i].capacity : 0;
+	HW_SET(flow_table_context, context, level, table);
+	HW_SET(flow_table_context, context, log_size, rte_log2_u32(size));
+	return hca_order(flows->hca, HW_CMD_CREATE_FLOW_TABLE, in, sizeof(in),
+			 &flows->tables[table]);
+}
+
+static int make_tables(struct flows *flows, uint32_t count)
+{
+	uint8_t root[HW_SIZE(set_flow_table_root_in)] = { 0 };
+	bool had_root = flows->tables_made > 0;
+	int error = 0;
+
+	while (error == 0 && flows->tables_made < count) {
+		error = create_table(flows, flows->tables_made);
+		flows->tables_made += error == 0;
+	}
+	while (error == 0 && flows->groups_made < flows->group_count &&
+	       flows->shapes[flows->groups_made].table < count) {
+		error = create_group(flows, flows->groups_made);
+		flows->groups_made += error == 0;
+	}
+	if (error == 0 && !had_root && count > 0)
+		error = order(flows, 0, HW_CMD_SET_FLOW_TABLE_ROOT, root, sizeof(root), NULL);
+	return error;
+}
+
+static void add_destination(uint8_t *context, uint32_t type, uint32_t number)
+{
+	uint32_t count = HW_GET(flow_context, context, destination_list_size);
+	uint8_t *destination =
+		HW_AT(flow_context, context, destination) + count * HW_SIZE(dest_format_struct);
+
+	HW_SET(dest_format_struct, destination, destination_type, type);
+	HW_SET(dest_format_struct, destination, destination_id, number);
+	HW_SET(flow_context, context, destination_list_size, count + 1);
+}
+
+static int install(struct flows *flows, const struct flow_rule *rule)
+{
+	uint8_t in[HW_SIZE(set_fte_in) + 2 * HW_SIZE(dest_format_struct)] = { 0 };
+	uint8_t *context = HW_AT(set_fte_in, in, flow_context);
+	struct flow_slot *slots = &flows->slots[first_slot(flows, rule->group, false)];
+	uint32_t index = 0;
+
+	while (slots[index].used)
+		index++;
+	HW_SET(set_fte_in, in, flow_index, first_slot(flows, rule->group, true) + index);
+	HW_SET(flow_context, context, group_id, flows->groups[rule->group]);
+	HW_SET(flow_context, context, action, HW_FLOW_FORWARD);
+	write_match(HW_AT(flow_context, context, match_value), rule, false);
+	/* A card wants a table to be the last destination. */
+	if (rule->has_tir)
+		add_destination(context, HW_FLOW_TO_TIR, rule->tir);
+	if (rule->next_table != 0)
+		add_destination(context, HW_FLOW_TO_TABLE, flows->tables[rule->next_table]);
+	size_t bytes = HW_SIZE(set_fte_in) + HW_GET(flow_context, context, destination_list_size) *
+						     HW_SIZE(dest_format_struct);
+	int error = order(flows, flows->shapes[rule->group].table, HW_CMD_SET_FLOW_TABLE_ENTRY, in,
+			  bytes, NULL);
+
+	slots[index] = (struct flow_slot){ *rule, error == 0 };
+	return error;
+}
+
+static int uninstall(struct flows *flows, struct flow_slot *slot)
+{
+	uint8_t in[HW_SIZE(delete_fte_in)] = { 0 };
+	uint32_t group = slot->rule.group;
+
+	HW_SET(delete_fte_in, in, flow_index,
+	       slot - flows->slots - first_slot(flows, group, false) +
+		       first_slot(flows, group, true));
+	int error = release(flows, flows->shapes[group].table, HW_CMD_DELETE_FLOW_TABLE_ENTRY, in,
+			    sizeof(in));
+
+	slot->used = error != 0;
+	return error;
+}
+
+static int compare_rules(const void *one, const void *other)
+{
+	return memcmp(one, other, sizeof(struct flow_rule));
+}
+
+static uint32_t sort_wanted(struct flows *flows)
+{
+	struct flow_rule *rules = flows->wanted;
+	uint32_t count = 0;
+
+	qsort(rules, flows->wanted_count, sizeof(*rules), compare_rules);
+	for (uint32_t i = 0; i < flows->wanted_count; i++) {
+		if (count == 0 || compare_rules(&rules[count - 1], &rules[i]) != 0)
+			rules[count++] = rules[i];
+	}
+	flows->wanted_count = 0;
+	return count;
+}
+
+static bool same_match(const struct flow_rule *one, const struct flow_rule *other)
+{
+	return memcmp(one, other, offsetof(struct flow_rule, next_table)) == 0;
+}
+
+/* A new rule has to wait for an old one that has its match, or the last slot of its group. */
+static bool is_blocked(const struct flows *flows, const struct flow_rule *rule)
+{
+	const struct flow_slot *slots = &flows->slots[first_slot(flows, rule->group, false)];
+	bool has_room = false;
+
+	for (uint32_t i = 0; i < flows->shapes[rule->group].capacity; i++) {
+		if (slots[i].used && same_match(&slots[i].rule, rule))
+			return true;
+		has_room |= !slots[i].used;
+	}
+	return !has_room;
+}
+
+/* From the last table to the first, so that a frame which finds a new rule finds those after it. */
+static int install_missing(struct flows *flows, bool *present, uint32_t count)
+{
+	for (uint32_t i = count; i-- > 0;) {
+		if (present[i] || is_blocked(flows, &flows->wanted[i]))
+			continue;
+		int error = install(flows, &flows->wanted[i]);
+
+		if (error != 0)
+			return error;
+		present[i] = true;
+	}
+	return 0;
+}
+
+static const struct flow_rule *find_wanted(const struct flows *flows, const struct flow_slot *slot,
+					   uint32_t count)
+{
+	return bsearch(&slot->rule, flows->wanted, count, sizeof(slot->rule), compare_rules);
+}
+
+/* New rules go in before old ones come out, so that no frame falls between them. */
+static int replace_rules(struct flows *flows, bool *present, uint32_t count)
+{
+	struct flow_slot *end = &flows->slots[first_slot(flows, flows->group_count, false)];
+
+	for (struct flow_slot *slot = flows->slots; slot < end; slot++) {
+		const struct flow_rule *rule = slot->used ? find_wanted(flows, slot, count) : NULL;
+
+		if (rule != NULL)
+			present[rule - flows->wanted] = true;
+	}
+	int error = install_missing(flows, present, count);
+
+	for (struct flow_slot *slot = flows->slots; error == 0 && slot < end; slot++) {
+		if (slot->used && find_wanted(flows, slot, count) == NULL)
+			error = uninstall(flows, slot);
+	}
+	return error != 0 ? error : install_missing(flows, present, count);
+}
+
+int hca_flows_apply(struct flows *flows)
+{
+	uint32_t count = sort_wanted(flows);
+	uint32_t tables = count > 0 ? flows->shapes[flows->wanted[count - 1].group].table + 1 : 0;
+	bool *present = calloc(count + 1, sizeof(*present));
+
+	if (present == NULL)
+		return FAIL(ENOMEM, "no memory for %u flow rules", count);
+	int error = make_tables(flows, tables);
+
+	if (error == 0)
+		error = replace_rules(flows, present, count);
+	free(present);
+	return error;
+}
+
+/* Destroying the root leaves the port with none, which is how Linux removes its last table. */
+void hca_flows_fini(struct flows *flows)
+{
+	flows->wanted_count = 0;
+	hca_flows_apply(flows);
+	while (flows->groups_made-- > 0) {
+		uint8_t in[HW_SIZE(destroy_flow_group_in)] = { 0 };
+
+		HW_SET(destroy_flow_group_in, in, group_id, flows->groups[flows->groups_made]);
+		release(flows, flows->shapes[flows->groups_made].table, HW_CMD_DESTROY_FLOW_GROUP,
+			in, sizeof(in));
+	}
+	while (flows->tables_made-- > 0) {
+		uint8_t in[HW_SIZE(destroy_flow_table_in)] = { 0 };
+
+		release(flows, flows->tables_made, HW_CMD_DESTROY_FLOW_TABLE, in, sizeof(in));
+	}
+	free(flows->slots);
+	free(flows->wanted);
+}

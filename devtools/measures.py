@@ -130,10 +130,17 @@ def in_guest(arguments: str, field: str, **case: str) -> Measure:
     return measure
 
 
-def testpmd_command(cpu: int, link: str, frame_bytes: int, mode: str) -> list[str]:
+def port_options(link: str, through_sluice: bool) -> list[str]:
+    if not through_sluice:
+        return [f"--vdev=net_memif0,{link}"]
+    driver = Path(os.environ["SLUICE_BUILD"], "drivers", "librte_net_sluice.so")
+    return ["-d", str(driver), f"--vdev=net_sluice0,device=soft,port=[net_memif0,{link}]"]
+
+
+def testpmd_command(cpu: int, port: list[str], frame_bytes: int, mode: str) -> list[str]:
     """The prompt's lcore sleeps, so it shares the forwarding lcore's CPU."""
     return ["dpdk-testpmd", f"--lcores=0@{cpu},1@{cpu}", "--no-huge", "-m", "256", "--no-shconf",
-            "--no-pci", "--no-telemetry", f"--vdev=net_memif0,{link}", "--", "--interactive",
+            "--no-pci", "--no-telemetry", *port, "--", "--interactive",
             "--no-mlockall", "--disable-link-check", "--total-num-mbufs=8192",
             f"--mbuf-size={buffer_bytes(frame_bytes) + 128}", f"--txpkts={frame_bytes}",
             f"--forward-mode={mode}"]
@@ -160,19 +167,23 @@ def received_rate(receiver: Program, frame_bytes: int, seconds: float) -> float:
     return rate
 
 
-def testpmd_rate(frame_bytes: int, ring_log2: int, seconds: float) -> float:
+def testpmd_rate(frame_bytes: int, ring_log2: int, seconds: float, through_sluice: bool = False,
+                 forwarding: bool = False) -> float:
+    """From txonly to rxonly, or round two ends in io mode. Either both use net_sluice, or none."""
     with tempfile.TemporaryDirectory() as folder:
         link = (f"socket={folder}/link,socket-abstract=no,rsize={ring_log2},"
                 f"bsize={buffer_bytes(frame_bytes)},role=")
-        with started(testpmd_command(cpus()[1], link + "server", frame_bytes,
-                                     "rxonly")) as receiver:
+        server, client = (port_options(link + role, through_sluice)
+                          for role in ("server", "client"))
+        with started(testpmd_command(cpus()[1], server, frame_bytes,
+                                     "io" if forwarding else "rxonly")) as receiver:
             receiver.wait_for("testpmd>")
-            with started(testpmd_command(cpus()[0], link + "client", frame_bytes,
-                                         "txonly")) as sender:
+            with started(testpmd_command(cpus()[0], client, frame_bytes,
+                                         "io" if forwarding else "txonly")) as sender:
                 sender.wait_for("testpmd>")
                 time.sleep(0.1)  # for the link, which comes up by itself
                 for end in receiver, sender:
-                    end.tell("start")
+                    end.tell("start tx_first 4" if forwarding else "start")
                     end.wait_for("packet forwarding - ports=1")
                 rate = received_rate(receiver, frame_bytes, seconds)
                 # A memif end that still polls crashes when its peer goes.

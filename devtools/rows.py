@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 from typing import Optional
 
-from measures import Measure, bench, in_guest, pick, sluice, testpmd, ucx
+from measures import Measure, bench, in_guest, pick, sluice, testpmd, testpmd_rate, ucx
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,15 @@ def idle_qp_bytes(seconds: float) -> float:
 def small_frames_row(key: str, title: str, arguments: str, frame_bytes: int, target: float) -> Row:
     return Row(key, title, "M/s", rate(arguments), f"testpmd, {frame_bytes}-byte frames",
                {f"rsize={ring}": testpmd(frame_bytes, ring, 1e-6) for ring in (8, 10, 12)}, target)
+
+
+def ethdev_row(key: str, frame_bytes: int, forwarding: bool) -> Row:
+    def through(sluice: bool) -> Measure:
+        return lambda seconds: testpmd_rate(frame_bytes, 10, seconds, sluice, forwarding) / 1e6
+
+    work = "io mode at both ends" if forwarding else "txonly to rxonly"
+    return Row(key, f"testpmd on net_sluice, {frame_bytes}-byte frames, {work}", "M/s",
+               through(True), "the same", {"on the bare port": through(False)}, 0.6)
 
 
 def large_frames_row(key: str, title: str, arguments: str) -> Row:
@@ -150,6 +159,9 @@ ROWS = [
         {"same file and batches": sluice(PERSISTENT_FLUSHES, "local_gbit_per_s")}, 0.8),
     chain_row("idle", "p50", 1),
     chain_row("computing", "p99", 0.1),
+    ethdev_row("ethdev", 64, forwarding=False),
+    ethdev_row("ethdev_io", 64, forwarding=True),
+    ethdev_row("ethdev_long", 1500, forwarding=True),
 ]
 
 # The README's figures: a row, what it is called there, and what its ratio is of.

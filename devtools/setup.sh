@@ -1,25 +1,26 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: devtools/setup.sh [GROUP...]
-# Installs the Debian packages that are missing.
-# Groups: demo (the default), test, install, lint, lab, bench.
+# Installs the Debian packages that are missing. Groups: demo, ethdev, test, install, lint, lab, bench.
+# The default is demo and ethdev, which also fetches the headers of devtools/sdk.sh.
 set -euo pipefail
 # shellcheck source=devtools/common.sh
 . "$(dirname "$0")/common.sh"
 
-# Every group includes demo. A name with * stands for the newest package that matches.
+# Every group includes demo, and test and bench include ethdev.
+# A name with * stands for the newest package that matches.
 # Debian 12's static libpcap, and so its static DPDK, needs libsystemd-dev without saying so.
 packages='
 demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libisal-dev libjson-c-dev
 demo   libpcap-dev python3 python3-pyelftools binutils libibverbs-dev librdmacm-dev
+ethdev dpdk dpdk-dev xz-utils
 test   libcmocka-dev libibverbs-dev linux-headers-*-common
 test   python3-pytest python3-scapy tshark iproute2
-test   dpdk-dev
 test   ibverbs-utils rdmacm-utils perftest fio qperf libfabric-bin
 install doxygen help2man g++ git libsystemd-dev python3-pytest
 lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
 lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest
-bench  dpdk dpdk-dev ucx-utils iproute2
+bench  ucx-utils iproute2
 '
 
 is_installed() {
@@ -30,11 +31,18 @@ newest_match() {
 	apt-cache search --names-only "^${1//\*/[0-9].*}\$" | cut -d' ' -f1 | sort -V | tail -n 1 | grep .
 }
 
+[[ $# -gt 0 && " $* " != *" test "* && " $* " != *" bench "* ]] || set -- "$@" ethdev
+
+fetch_sdk() {
+	[[ " $* " != *" ethdev "* ]] || "$root/devtools/sdk.sh" ||
+		echo "Going on without net_sluice, whose tests will be skipped" >&2
+}
+
 wanted=()
 for group in demo "$@"; do
 	case $group in -h | --help) usage && exit ;; esac
 	names=$(awk -v group="$group" '$1 == group { $1 = ""; printf "%s", $0 }' <<<"$packages")
-	[ -n "$names" ] || die "there is no group \"$group\": choose from demo, test, install, lint, lab, bench"
+	[ -n "$names" ] || die "there is no group \"$group\": choose from demo, ethdev, test, install, lint, lab, bench"
 	read -ra names <<<"$names"
 	wanted+=("${names[@]}")
 done
@@ -48,7 +56,7 @@ missing=()
 for name in "${wanted[@]}"; do
 	is_installed "$name" || [[ " ${missing[*]} " == *" $name "* ]] || missing+=("$name")
 done
-[ ${#missing[@]} -gt 0 ] || exit 0
+[ ${#missing[@]} -gt 0 ] || { fetch_sdk "$@" && exit; }
 
 as_root=(env DEBIAN_FRONTEND=noninteractive)
 if [ "$(id -u)" != 0 ]; then
@@ -72,3 +80,4 @@ for name in "${missing[@]}"; do
 	fi
 done
 "${apt[@]}" install -y --no-install-recommends "${chosen[@]}" >/dev/null
+fetch_sdk "$@"

@@ -25,6 +25,7 @@ test('bench_checks', executable('test_bench_checks',
 ))
 subdir('device')
 subdir('link')
+subdir('ethdev')
 subdir('flush')
 subdir('cm')
 subdir('qpg')

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A network namespace with no way out, and the links inside it."""
 
+import ctypes
 import itertools
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Optional
+from typing import Iterator, Optional
 
 from .process import Command, LabError, Process, run
 
@@ -28,6 +30,19 @@ class Network:
     def wrap(self, command: Command) -> Command:
         """The same command, run in the namespace."""
         return ["nsenter", f"--net=/proc/{os.getpid()}/fd/{self._namespace}", *command]
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """This thread is in the namespace meanwhile, and the sockets that it makes stay there."""
+        libc = ctypes.CDLL(None)
+        with open("/proc/thread-self/ns/net") as home:
+            if libc.setns(self._namespace, 0) != 0:
+                raise LabError("cannot enter the network namespace")
+            try:
+                yield
+            finally:
+                if libc.setns(home.fileno(), 0) != 0:
+                    raise LabError("cannot leave the network namespace")
 
     def run(self, command: Command) -> str:
         return run(self.wrap(command))

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: BSD-3-Clause
+if not has_net_sluice
+    test('ethdev', find_program('sh'),
+        args: ['-c', 'echo "skipped: net_sluice needs the headers of devtools/sdk.sh"; exit 77'])
+    subdir_done()
+endif
+
+test('ethdev', executable('sluice-test-ethdev',
+    files(
+        'filters.c',
+        'life.c',
+        'main.c',
+        'offloads.c',
+        'rig.c',
+        'sharing.c',
+        'trouble.c',
+    ),
+    link_whole: net_objects,
+    include_directories: [net_includes, '../../../drivers/hca'],
+    dependencies: [fixture_dep, sluice_internal_dep, net_deps],
+), timeout: 300)

@@ -3,6 +3,15 @@
  * The thread that stands in for a card. It delivers events, and runs a device that has no CPU of
  * its own whenever the program's polling does not.
  *
+ * While the program is away, or waits for events, the thread sleeps until the device has work.
+ * While the program polls, such a sleep would be ended by every frame, so the thread naps by the
+ * clock instead. Its naps grow as long as the program polls during each, and after one in which it
+ * did not, the thread runs the device. That serves a program that polls and then spins on memory.
+ */
+/*
+ * The thread that stands in for a card. It delivers events, and runs a device that has no CPU of
+ * its own whenever the program's polling does not.
+ *
  * It naps, by the clock, for as long as the program polls during each nap. Otherwise it works a
  * shift, in which it sleeps until the device has work. A program that polls and then spins on its
  * own memory looks like one that polls, so each nap that it spoils doubles the next shift.
@@ -21,10 +30,11 @@
 
 #define US UINT64_C(1000)
 #define MS (1000 * US)
-#define SHORTEST_NAP (100 * US)
+#define SHORTEST_NAP (15 * US)
 #define LONGEST_NAP (2 * MS)
-#define SHORTEST_SHIFT (1 * MS)
-#define LONGEST_SHIFT (64 * MS)
+#define MOST_UNPOLLED_NAPS 16
+/* For this long after a program has armed a CQ, its polls are taken to be brief. */
+#define EVENT_MEMORY (50 * MS)
 /* For the connection manager's timers and the device's health. */
 #define TICK (20 * MS)
 /* On a device that runs by itself, nothing wakes the thread for the manager's messages. */
@@ -37,8 +47,6 @@
 struct worker {
 	struct engine *engine;
 	uint64_t next_tick;
-	uint64_t last_poll;
-	uint64_t last_arming;
 };
 
 static uint64_t now_ns(void)
@@ -89,64 +97,70 @@ static void wait_and_deliver(struct worker *worker, int fd, uint64_t timeout)
 	}
 }
 
-static void work_once(struct worker *worker, uint64_t now)
+static void run_device(struct engine *engine, uint64_t time)
 {
-	struct engine *engine = worker->engine;
-	bool awaits_events = now - worker->last_arming < LONGEST_SHIFT;
-	uint64_t until = !awaits_events && now - worker->last_poll > ABSENCE ? now + SPIN : now;
-	uint64_t timeout;
+	uint64_t until = time != 0 ? now_ns() + time : 0;
 
 	do
 		sluice_device_progress(engine->device, 0);
-	while (until != now && now_ns() < until);
+	while (time != 0 && now_ns() < until);
 	cma_work(engine);
-	int fd = sluice_device_sleep_begin(engine->device, 0, &timeout);
-
-	if (fd >= 0)
-		wait_and_deliver(worker, fd, timeout);
-	else if (awaits_events || until != now || now >= worker->next_tick)
-		wait_and_deliver(worker, -1, 0);
 }
 
-/* Returns when the program has been seen to poll, and not to wait for events, for that long. */
-static void work_shift(struct worker *worker, uint64_t length)
+/* Returns when the program polls, unless it has lately waited for events. */
+static void serve(struct worker *worker)
 {
-	struct progress *progress = &worker->engine->progress;
-	uint64_t end = now_ns() + length;
+	struct engine *engine = worker->engine;
+	uint64_t began = now_ns(), last_arming = 0, timeout;
+	bool is_busy = false;
 
 	while (!is_stopping(worker)) {
 		uint64_t now = now_ns();
 
-		if (take_flag(&progress->armed)) {
-			worker->last_arming = now;
-			end = now + LONGEST_SHIFT;
-		}
-		if (take_flag(&progress->polled)) {
-			worker->last_poll = now;
-			if (now >= end)
-				return;
-		}
-		work_once(worker, now);
+		if (take_flag(&engine->progress.armed))
+			last_arming = now;
+		bool awaits_events = now - last_arming < EVENT_MEMORY;
+
+		if (take_flag(&engine->progress.polled) && !awaits_events)
+			return;
+		bool spins = is_busy && !awaits_events && now - began > ABSENCE;
+
+		run_device(engine, spins ? SPIN : 0);
+		int fd = sluice_device_sleep_begin(engine->device, 0, &timeout);
+
+		is_busy = fd < 0;
+		if (!is_busy || spins || awaits_events || now >= worker->next_tick)
+			wait_and_deliver(worker, fd, is_busy ? 0 : timeout);
 	}
 }
 
-/* Returns whether the program polled for long enough to count as one that does nothing else. */
-static bool nap_while_polled(struct worker *worker)
+/* Returns when the program has stopped polling, or is about to wait for an event. */
+static void nap(struct worker *worker)
 {
 	struct progress *progress = &worker->engine->progress;
 	uint64_t length = SHORTEST_NAP;
 
 	/* Pairs with progress_expect_sleep(): one of the two sees the other's flag. */
 	__atomic_store_n(&progress->napping, true, __ATOMIC_SEQ_CST);
-	while (!__atomic_load_n(&progress->armed, __ATOMIC_SEQ_CST) && !is_stopping(worker)) {
+	for (int unpolled = 0; unpolled < MOST_UNPOLLED_NAPS && !is_stopping(worker) &&
+			       !__atomic_load_n(&progress->armed, __ATOMIC_SEQ_CST);) {
 		wait_and_deliver(worker, -1, length);
-		if (!take_flag(&progress->polled))
-			break;
-		cma_work(worker->engine);
-		length = RTE_MIN(2 * length, LONGEST_NAP);
+		if (take_flag(&progress->polled)) {
+			unpolled = 0;
+			length = RTE_MIN(length + length / 4, LONGEST_NAP);
+			if (length > SHORTEST_NAP * 16)
+				cma_work(worker->engine);
+			continue;
+		}
+		uint64_t began = now_ns();
+
+		run_device(worker->engine, 0);
+		unpolled++;
+		/* Linux makes a thread that has had more than half of a CPU wait for the next tick.
+		 */
+		length = RTE_MIN(SHORTEST_NAP + 2 * (now_ns() - began), LONGEST_NAP);
 	}
 	__atomic_store_n(&progress->napping, false, __ATOMIC_RELAXED);
-	return length == LONGEST_NAP;
 }
 
 /* Since Linux 6.12 a thread with a short time slice takes the CPU at once when it wakes. */
@@ -160,7 +174,7 @@ static void ask_for_short_slices(void)
 		__u64 runtime, deadline, period;
 	} attr;
 
-	prctl(PR_SET_TIMERSLACK, 10 * US);
+	prctl(PR_SET_TIMERSLACK, 1 * US);
 	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) != 0 ||
 	    attr.policy != SCHED_OTHER)
 		return;
@@ -175,10 +189,9 @@ static void *run(void *engine)
 
 	pthread_setname_np(pthread_self(), "sluice-progress");
 	ask_for_short_slices();
-	for (uint64_t shift = SHORTEST_SHIFT; is_inline && !is_stopping(&worker);) {
-		work_shift(&worker, shift);
-		shift = nap_while_polled(&worker) ? SHORTEST_SHIFT
-						  : RTE_MIN(2 * shift, LONGEST_SHIFT);
+	while (is_inline && !is_stopping(&worker)) {
+		serve(&worker);
+		nap(&worker);
 	}
 	while (!is_stopping(&worker)) {
 		wait_and_deliver(&worker, -1, CARD_TICK);

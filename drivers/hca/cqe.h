@@ -24,6 +24,16 @@ static __rte_always_inline void step(const struct hca_cq *cq, struct cq_cursor *
 	}
 }
 
+static inline uint32_t count_waiting(const struct hca_cq *cq)
+{
+	uint32_t waiting = 0;
+
+	for (struct cq_cursor at = cq->next; waiting < hca_cq_entries(cq) && is_written(at);
+	     step(cq, &at))
+		waiting++;
+	return waiting;
+}
+
 /* Lets the device write over the entries that have been consumed. */
 static __rte_always_inline void give_back(struct hca_cq *cq)
 {

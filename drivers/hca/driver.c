@@ -87,6 +87,7 @@ static const struct sluice_ops hca_ops = {
 	.qp_spread = hca_qp_spread,
 	.cq_create = hca_cq_create,
 	.cq_destroy = hca_cq_destroy,
+	.cq_resize = hca_cq_resize,
 	.cq_read_imm = hca_cq_read_imm,
 	.cq_read_flags = hca_cq_read_flags,
 	.cq_read_source_qpn = hca_cq_read_source_qpn,

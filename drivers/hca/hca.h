@@ -300,6 +300,7 @@ int hca_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struc
 /* cq.c */
 int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr, struct sluice_cq **cq);
 int hca_cq_destroy(struct sluice_cq *cq);
+int hca_cq_resize(struct sluice_cq *cq, uint32_t depth);
 void hca_cq_hold(struct sluice_cq *cq, bool held);
 
 /* srq.c */

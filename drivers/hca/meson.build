@@ -7,6 +7,7 @@ sluice_sources += files(
     'counters.c',
     'counts.c',
     'cq.c',
+    'cq_resize.c',
     'dc.c',
     'dma.c',
     'driver.c',

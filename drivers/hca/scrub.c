@@ -26,12 +26,9 @@ static bool drop(const struct hca_cq *cq, const struct hw_cqe *entry, const stru
 /* Packs the other entries toward the newest, in order, and returns how many that frees. */
 static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp, const struct hca_srq *srq)
 {
-	size_t waiting = 0;
+	size_t waiting = count_waiting(cq);
 	size_t dropped = 0;
 
-	for (struct cq_cursor at = cq->next; waiting < hca_cq_entries(cq) && is_written(at);
-	     step(cq, &at))
-		waiting++;
 	while (waiting-- > 0) {
 		const struct hw_cqe *entry = entry_ahead(cq, waiting);
 

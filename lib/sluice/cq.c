@@ -81,6 +81,26 @@ int sluice_cq_destroy(struct sluice_cq *cq)
 	return class_unlock(device, error);
 }
 
+int sluice_cq_resize(struct sluice_cq *cq, uint32_t depth)
+{
+	if (cq == NULL)
+		return FAIL_NULL("cq");
+	struct sluice_device *device = cq->device;
+
+	if (depth == 0 || depth > device->attr.max_cq_depth)
+		return FAIL(EINVAL, "the CQ cannot have depth %u: give 1 to %u", depth,
+			    device->attr.max_cq_depth);
+	if ((cq->attr.flags & SLUICE_CQ_IGNORE_OVERRUN) != 0)
+		return FAIL(EOPNOTSUPP,
+			    "a CQ that ignores overrun cannot be resized: make another");
+	device->ops->cq_hold(cq, true);
+	class_lock(device);
+	int error = class_unlock(device, device->ops->cq_resize(cq, depth));
+
+	device->ops->cq_hold(cq, false);
+	return error;
+}
+
 uint32_t sluice_cq_depth(const struct sluice_cq *cq)
 {
 	return cq->attr.depth;

@@ -230,6 +230,8 @@ struct sluice_ops {
 	int (*cq_create)(struct sluice_device *device, struct sluice_cq_attr *attr,
 			 struct sluice_cq **cq);
 	int (*cq_destroy)(struct sluice_cq *cq);
+	/* The CQ is held. Sets the depth in its attributes to the real one. */
+	int (*cq_resize)(struct sluice_cq *cq, uint32_t depth);
 	/* Fields of the current completion, which is a success. Called without the lock. */
 	uint32_t (*cq_read_imm)(const struct sluice_cq *cq);
 	uint32_t (*cq_read_flags)(const struct sluice_cq *cq);

@@ -91,7 +91,10 @@ int ibv_resize_cq(struct ibv_cq *cq, int depth)
 	CONTROL(cq->context, face_error(EIO));
 	if (depth <= 0 || (unsigned int)depth > FACE_MOST_CQ_DEPTH)
 		return face_error(EINVAL);
-	return face_error(EOPNOTSUPP);
+	int error = sluice_cq_resize(FACE(cq, cq)->cq, depth);
+
+	cq->cqe = (int)sluice_cq_depth(FACE(cq, cq)->cq);
+	return face_error(error == -EBUSY ? EINVAL : error);
 }
 
 static int arm(struct ibv_cq *ibv, int solicited_only)

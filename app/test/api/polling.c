@@ -255,6 +255,33 @@ static void threads_can_share_a_qp_and_a_cq(void **state)
 	assert_int_equal(*(uint64_t *)run.f->b.memory, ADDS);
 }
 
+static void a_resize_keeps_what_waits_wherever_the_ring_stands(void **state)
+{
+	static const uint32_t depths[] = { 7, 100, 5, 15, 6, 1000, 31 };
+	struct fixture *f = *state;
+	struct sluice_sge sge = end_sge(&f->a, 0, 8);
+	uint64_t posted = 0, polled = 0;
+	uint32_t produced;
+
+	for (uint32_t round = 0; round < 40; round++) {
+		uint32_t depth = depths[round % COUNT_OF(depths)];
+
+		while (posted - polled < 5)
+			post_one(f->a.qp, fixture_request(f, SLUICE_OP_WRITE, posted++, &sge));
+		/* Each resize counts as a completion too. */
+		for (uint64_t began = now_ms();
+		     sluice_cq_query_count(f->a.cq, &produced) == 0 && produced < posted + round;)
+			fixture_wait(f, began);
+		assert_refused(sluice_cq_resize(f->a.cq, 4), EBUSY, "5 completions");
+		assert_ok(sluice_cq_resize(f->a.cq, depth));
+		assert_in_range(sluice_cq_depth(f->a.cq), depth, 2 * depth);
+		for (uint32_t i = 0; i <= round % 5; i++)
+			expect_completion(f, f->a.cq, polled++, SLUICE_SUCCESS);
+	}
+	expect_no_completion(f, f->a.cq);
+	assert_refused(sluice_cq_resize(f->a.cq, 0), EINVAL, "depth 0");
+}
+
 int test_polling(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -263,6 +290,7 @@ int test_polling(void)
 		FIXTURE_TEST(fields_not_asked_for_and_those_of_an_error_read_as_zero),
 		FIXTURE_TEST(a_timestamp_lies_between_two_readings_of_the_clock),
 		FIXTURE_TEST(ticks_convert_without_overflow),
+		FIXTURE_TEST(a_resize_keeps_what_waits_wherever_the_ring_stands),
 		FIXTURE_TEST(destroying_a_qp_drops_only_its_completions),
 		FIXTURE_TEST(a_qp_can_be_destroyed_in_the_middle_of_a_poll),
 		FIXTURE_TEST(threads_can_share_a_qp_and_a_cq),

@@ -103,6 +103,15 @@ static inline int sluice_cq_create(struct sluice_device *device, const struct sl
 
 int sluice_cq_destroy(struct sluice_cq *cq);
 
+/**
+ * Changes the depth while it runs, and keeps the completions that wait. It uses the CQ as polling
+ * does, and adds one to the count of sluice_counts.h.
+ *
+ * @return -EBUSY if more than that are waiting, or between start and end; -EOPNOTSUPP if the device
+ *         cannot, or the CQ has SLUICE_CQ_IGNORE_OVERRUN.
+ */
+int sluice_cq_resize(struct sluice_cq *cq, uint32_t depth);
+
 /** How many completions it really holds. */
 uint32_t sluice_cq_depth(const struct sluice_cq *cq);
 struct sluice_device *sluice_cq_device(const struct sluice_cq *cq);

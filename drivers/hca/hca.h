@@ -76,12 +76,13 @@ struct hca_share {
 	struct bus_uar uar;
 };
 
-/* The firmware wants an SRQ and a domain in every XRC QP's context. These lead nowhere. */
+/* Linux names an SRQ and a domain for every XRC QP and DC initiator. These lead nowhere. */
 struct hca_xrc_stand_in {
 	struct sluice_xrcd xrcd;
 	struct sluice_pd *pd;
 	struct sluice_cq *cq;
 	struct sluice_srq *srq;
+	struct sluice_srq *plain_srq; /* for DC */
 	uint32_t users;
 };
 

@@ -303,7 +303,8 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 				      &qp->rings);
 	if (error == 0)
 		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_qp_record), &qp->record);
-	if (error == 0 && class_is_xrc(attr)) {
+	if (error == 0 &&
+	    (class_is_xrc(attr) || attr->transport == SLUICE_TRANSPORT_DC_INITIATOR)) {
 		error = hca_xrc_join(hca);
 		qp->has_joined_xrc = error == 0;
 	}

@@ -42,7 +42,9 @@ void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
 			    const struct sluice_qp_attr *attr)
 {
 	const struct hca_xrc_stand_in *xrc = &hca_of(pd->device)->xrc;
-	const struct sluice_srq *srq = class_is_xrc(attr) ? xrc->srq : attr->srq;
+	const struct sluice_srq *srq = class_is_xrc(attr)  ? xrc->srq
+				       : class_is_dc(attr) ? xrc->plain_srq
+							   : attr->srq;
 
 	HW_SET(qpc, context, st, service_of(attr));
 	HW_SET(qpc, context, pm_state, HW_QP_MIGRATED);
@@ -53,9 +55,7 @@ void hca_qp_describe_owners(uint8_t *context, const struct sluice_pd *pd,
 		HW_SET(qpc, context, rq_type, HW_RQ_SHARED);
 		HW_SET(qpc, context, srqn_rmpn_xrqn, srq->number);
 	}
-	if (class_is_dc(attr))
-		HW_SET(qpc, context, rq_type, HW_RQ_NONE);
-	if (class_is_xrc(attr))
+	if (class_is_xrc(attr) || class_is_dc(attr))
 		HW_SET(qpc, context, xrcd, (attr->xrcd != NULL ? attr->xrcd : &xrc->xrcd)->number);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* XRC domains, and the objects that stand in for what an XRC QP lacks, as they do in Linux. */
+/* XRC domains, and the objects that stand in for what XRC and DC QPs lack, as in Linux. */
 #include "hca.h"
 
 int hca_xrcd_create(struct sluice_device *device, uint32_t *number)
@@ -16,6 +16,8 @@ static void destroy_stand_ins(struct hca *hca)
 {
 	struct hca_xrc_stand_in *xrc = &hca->xrc;
 
+	if (xrc->plain_srq != NULL)
+		hca_srq_destroy(xrc->plain_srq);
 	if (xrc->srq != NULL)
 		hca_srq_destroy(xrc->srq);
 	if (xrc->cq != NULL)
@@ -43,6 +45,10 @@ static int create_stand_ins(struct hca *hca)
 
 	if (error == 0)
 		error = hca_srq_create(xrc->pd, &attr, &xrc->srq);
+	attr.xrcd = NULL;
+	attr.cq = NULL;
+	if (error == 0)
+		error = hca_srq_create(xrc->pd, &attr, &xrc->plain_srq);
 	if (error != 0)
 		destroy_stand_ins(hca);
 	return error;

@@ -343,6 +343,8 @@ int main(int argc, char **argv)
 	CHECK(sluice_cq_destroy(cq));
 	CHECK(sluice_pd_destroy(pd));
 	CHECK(sluice_device_close(device));
+	/* Not the shared port: if that is a memif, stopping it races with its peer's exit. */
+	CHECK(rte_eth_dev_stop(0));
 	sluice_eal_cleanup();
 	return 0;
 }

@@ -9,7 +9,7 @@
 struct rte_mbuf;
 
 /* The MAC of a member of a local link is this, and then the x, y and z of its address 127.x.y.z. */
-#define LOCAL_MAC_PREFIX "\x02\x53\x4c"
+#define LOCAL_MAC_PREFIX ((const uint8_t[]){ 0x02, 0x53, 0x4c })
 #define LOCAL_MAC_PREFIX_BYTES 3
 
 /* Each call takes the context of a share's UAR. sluice_sleep.h and sluice_port.h describe them. */

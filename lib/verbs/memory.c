@@ -56,6 +56,12 @@ static int take_keys(struct face_mr *mr)
 	int error = sluice_mr_register_at(FACE(pd, mr->ibv.pd)->pd, mr->ibv.addr, mr->ibv.length,
 					  zero_based ? 0 : mr->iova, rights, &mr->mr);
 
+	/* A verbs program has no way to lend a thread. */
+	if (error == 0 && (rights & SLUICE_ACCESS_FLUSH_PERSISTENCE) != 0) {
+		error = sluice_mr_start_sync_thread(mr->mr);
+		if (error != 0)
+			sluice_mr_deregister(mr->mr);
+	}
 	if (error != 0)
 		return error;
 	mr->ibv.lkey = sluice_mr_lkey(mr->mr);

@@ -79,6 +79,25 @@ static void a_vanished_device_is_found_by_the_event_poll(void **state __rte_unus
 	expect_failed_and_close(&f);
 }
 
+static void a_vanished_device_wakes_its_sleepers(void **state __rte_unused)
+{
+	struct sluice_cq_attr attr = { 0 };
+	struct sluice_cq *cq, *fired;
+	struct fixture f;
+
+	open_and_break(&f, NO_FAULT);
+	assert_ok(sluice_notifier_create(f.device, 0, &attr.notifier));
+	assert_ok(sluice_cq_create(f.device, &attr, &cq));
+	assert_ok(sluice_cq_arm(cq, 0));
+	fault = VANISHED;
+	assert_int_equal(sluice_notifier_wait(attr.notifier, &fired, 1, 60000), 1);
+	assert_ptr_equal(fired, cq);
+	assert_int_equal(sluice_cq_arm(cq, 0), -ENODEV);
+	assert_ok(sluice_cq_destroy(cq));
+	assert_ok(sluice_notifier_destroy(attr.notifier));
+	expect_failed_and_close(&f);
+}
+
 static void a_vanished_device_cuts_a_command_short(void **state __rte_unused)
 {
 	struct fixture f;
@@ -166,6 +185,7 @@ int test_failures(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_vanished_device_is_found_by_the_event_poll),
 		cmocka_unit_test(a_vanished_device_cuts_a_command_short),
+		cmocka_unit_test(a_vanished_device_wakes_its_sleepers),
 		cmocka_unit_test(a_command_times_out),
 		cmocka_unit_test(a_device_can_fail_while_it_is_being_taken_apart),
 		cmocka_unit_test(dead_firmware_is_found_by_its_heartbeat),

@@ -3,7 +3,8 @@
 verbs_headers = []
 has_verbs = true
 foreach name : ['libibverbs', 'librdmacm']
-    found = dependency(name, version: name == 'libibverbs' ? '>= 1.14.44' : [], required: get_option('tests'))
+    found = dependency(name, version: name == 'libibverbs' ? '>= 1.14.44' : [],
+        required: get_option('tests').enabled())
     has_verbs = has_verbs and found.found()
     verbs_headers += found.partial_dependency(compile_args: true, includes: true)
 endforeach

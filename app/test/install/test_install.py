@@ -97,6 +97,13 @@ def test_the_benchmark_runs(prefix):
     assert (result["messages"], result["errors"], result["verified"]) == (100, 0, True)
 
 
+def test_what_is_loaded_into_other_programs_finds_the_library(prefix):
+    library = str(prefix / "lib/libsluice.so")
+    assert library in run(prefix / "bin/sluice-run", "cat", "/proc/self/maps")
+    for driver in prefix.rglob("librte_net_sluice.so"):
+        assert re.search(r"libsluice.so.0 => " + re.escape(str(prefix)), run("ldd", driver))
+
+
 def test_an_example_builds_with_the_shared_library(prefix, tmp_path):
     run("cc", "-o", tmp_path / "a", PINGPONG, *pkg_config(prefix, "--cflags", "--libs"))
     check_pingpong(tmp_path / "a", is_shared=True,
@@ -115,7 +122,8 @@ def test_the_static_library_takes_no_name_of_the_programs(from_tarball):
     assert [name for name in names if not name.startswith("sluice_")] == []
 
 
-@pytest.mark.parametrize("compiler, language", [("cc", "-xc -std=c11"), ("c++", "-xc++ -std=c++11")])
+@pytest.mark.parametrize("compiler, language", [("cc", "-xc -std=c11"),
+                                                ("c++", "-xc++ -std=c++11")])
 def test_each_header_compiles_alone(from_tarball, compiler, language):
     headers = sorted((from_tarball / "include").glob("*.h"))
     assert {"sluice.h", "sluice_cq.h"} < {header.name for header in headers}

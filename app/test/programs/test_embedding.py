@@ -69,7 +69,7 @@ def test_telemetry_shows_devices_counters_and_qps(telemetry):
 def sluice_lines(level, device):
     levels = [f"--log-level={level}"] if level else []
     done = run(INFO, *QUIET_EAL, *levels, "--", "--device", device)
-    return [line for line in (done.stdout + done.stderr).splitlines() if line.startswith("sluice: ")]
+    return re.findall("^sluice: .*", done.stdout + done.stderr, re.M)
 
 
 def test_logs_obey_the_eals_log_level():

@@ -1,31 +1,24 @@
 """The software HCA on the host against Linux's Soft-RoCE in a guest, each in both roles."""
 
-import re
 from dataclasses import dataclass
 
 import pytest
 
+from interop_run import SLUICE_MAC, VERBS_PEER, Link, exchange
 from lab.machine import Machine, TapNic, nic_mac
-from lab.process import run, wait_until
+from lab.process import run
 from lab.programs import af_packet, host_program
 from lab.root import LAB
-
-VERBS_PEER = "app/test/lab/interop/verbs-interop"
-SLUICE_MAC = "02:00:00:00:02:01"
-OPERATIONS = ["send", "send_imm", "send_rnr", "write", "write_imm", "read", "compare_swap",
-              "fetch_add"]
-WITHOUT_LOSS = ["atomic_write", "flush_range", "flush_region", "flush_between_atomic_writes"]
 
 
 @dataclass(frozen=True)
 class Family:
     sluice: str
     linux: str
-    gid_prefix: str
 
 
-IPV4 = Family("192.0.2.1", "192.0.2.2", "::ffff:")
-IPV6 = Family("2001:db8::1", "2001:db8::2", "")
+IPV4 = Family("192.0.2.1", "192.0.2.2")
+IPV6 = Family("2001:db8::1", "2001:db8::2")
 
 
 @pytest.fixture(scope="module")
@@ -43,61 +36,44 @@ def guest(network, boot):
     return linux
 
 
-def exchange(network, guest, family, mtu, ack_timeout, loss=0):
-    """Runs every operation both ways, and returns the software HCA's counters."""
-    folder = guest.share / f"meeting{len(list(guest.share.iterdir()))}"
-    folder.mkdir()
-    device = (f"soft,port=[{af_packet('tap0')}],mac={SLUICE_MAC},ip={family.sluice},mtu={mtu},"
-              f"flush_icrc=rxe,loss={loss}")
-    linux = guest.start(f"/src/build-lab/{VERBS_PEER} {folder.name} 1 rxe0 "
-                        f"{family.gid_prefix}{family.linux} {SLUICE_MAC} {mtu} {ack_timeout} "
-                        f"{loss}")
-    sluice = network.start([host_program("test/lab/interop/sluice-interop"), folder, 0, device,
-                            family.gid_prefix + family.sluice, nic_mac(0), mtu, ack_timeout,
-                            loss])
-    with linux, sluice:
-        wait_until(lambda: linux.poll() or sluice.poll() or linux.poll() == sluice.poll() == 0, 600)
-        assert (linux.poll(), sluice.poll()) == (0, 0), \
-            f"Linux:\n{linux.output}\nSluice:\n{sluice.output}"
-    for end in linux, sluice:
-        for role in "requester", "responder":
-            assert re.findall(rf"^passed (\w+) as {role}$", end.output, re.M) == \
-                OPERATIONS + ([] if loss else WITHOUT_LOSS)
-    assert guest.kernel_trouble() == []
-    counters = {name: int(value)
-                for name, value in re.findall(r"^counter (\w+) (\d+)$", sluice.output, re.M)}
-    assert counters["drop_icrc"] == counters["drop_malformed"] == 0
-    if not loss:
-        assert counters["rx_flush_requests"] == 30
-        # Linux's last flushes are persistent ones, where the host has a disk for them.
-        assert counters["syncs"] == 10 or "cannot persist" in sluice.output
-    return counters
+def link_of(family):
+    return Link("tap0", family.sluice, family.linux, "rxe0", nic_mac(0))
 
 
 # DPDK's af_packet driver admits no frames for a larger MTU.
 @pytest.mark.parametrize("family, mtu", [(IPV4, 1024), (IPV6, 256)], ids=["ipv4", "ipv6"])
 def test_every_operation_in_both_roles(network, guest, family, mtu):
-    counters = exchange(network, guest, family, mtu, ack_timeout=20)
+    counters, output = exchange(network, guest, link_of(family), "rc", mtu)
     # Each side has sent the other an RNR NAK.
     assert counters["out_of_buffer"] > 0 and counters["rnr_nak_retry_err"] > 0
+    assert counters["rx_flush_requests"] == 30
+    # Linux's last flushes are persistent ones, where the host has a disk for them.
+    assert counters["syncs"] == 10 or "cannot persist" in output
 
 
 @pytest.mark.parametrize("family", [IPV4, IPV6], ids=["ipv4", "ipv6"])
 def test_every_operation_with_two_percent_loss(network, guest, family):
-    counters = exchange(network, guest, family, 1024, ack_timeout=17, loss=0.02)
+    counters, _ = exchange(network, guest, link_of(family), "rc", ack_timeout=17, loss=0.02)
     # Requests were lost each way, and the receiver's NAK was understood.
     for name in "fault_lost", "out_of_sequence", "packet_seq_err", "retransmitted_packets":
         assert counters[name] > 0, counters
+
+
+@pytest.mark.parametrize("family", [IPV4, IPV6], ids=["ipv4", "ipv6"])
+@pytest.mark.parametrize("transport", ["uc", "ud"])
+def test_unreliable_transports_in_both_roles(network, guest, transport, family):
+    counters, _ = exchange(network, guest, link_of(family), transport)
+    assert counters["drop_unreliable"] == counters["drop_no_receive"] == 0
 
 
 # The connection manager. Linux has no static neighbour for any of these addresses.
 
 RPING_ROUNDS, RPING_BYTES = 5, 9000
 RPING = f"rping -C {RPING_ROUNDS} -S {RPING_BYTES} -V"
-CM_IPV4 = Family("192.0.2.3", IPV4.linux, "")
-CM_IPV6 = Family("2001:db8::3", IPV6.linux, "")
-CM_VLAN = Family("198.51.100.3", "198.51.100.2", "")
-CM_ROUTED = Family(CM_IPV4.sluice, "203.0.113.2", "")  # Linux is its own gateway
+CM_IPV4 = Family("192.0.2.3", IPV4.linux)
+CM_IPV6 = Family("2001:db8::3", IPV6.linux)
+CM_VLAN = Family("198.51.100.3", "198.51.100.2")
+CM_ROUTED = Family(CM_IPV4.sluice, "203.0.113.2")  # Linux is its own gateway
 CM_ADDRESSES = (f"ip={CM_IPV4.sluice}/24,ip={CM_IPV6.sluice}/64,ip={CM_VLAN.sluice}/24@7,"
                 f"gateway={IPV4.linux}")
 

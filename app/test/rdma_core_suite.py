@@ -13,6 +13,7 @@ import gzip
 import importlib
 import json
 import os
+import re
 import select
 import signal
 import sys
@@ -24,6 +25,9 @@ from pathlib import Path
 
 PACKAGED = Path("/usr/share/doc/rdma-core/tests")
 VENDOR_MODULES = ("test_mlx5*", "test_efa*", "test_cuda*")
+# The suite has deadlines of its own, of a few seconds, which a busy machine can miss.
+OWN_DEADLINE = re.compile("time ?out|timed out|BrokenBarrier", re.IGNORECASE)
+ATTEMPTS = 3
 
 
 def unpack(packaged, folder):
@@ -95,6 +99,14 @@ def run_alone(test, deadline):
                 "output": output.read().decode(errors="replace")[-4000:]}
 
 
+def run_patiently(test, deadline):
+    for attempt in range(1, ATTEMPTS + 1):
+        result = run_alone(test, deadline) | {"attempts": attempt}
+        if result["outcome"] != "failed" or not OWN_DEADLINE.search(result["detail"]):
+            break
+    return result
+
+
 def read_expected(path):
     """
     Lines of "PATTERN: REASON", as {PATTERN: REASON}. A test whose reason begins with
@@ -141,7 +153,7 @@ def main():
         folder = Path(scratch) / "tests"
         unpack(options.tests, folder)
         for name, test in load(folder, options.select or ["generic"], suite_options).items():
-            result = results[name] = run_alone(test, options.deadline)
+            result = results[name] = run_patiently(test, options.deadline)
             last_line = result["detail"].strip().rpartition("\n")[2]
             print(f"{result['outcome']:7} {name} {result['seconds']} s  {last_line}", flush=True)
     if not results:

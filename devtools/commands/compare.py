@@ -7,7 +7,9 @@ from .layouts import Layouts
 from .trace import Command, TraceError
 
 # Of the commands with one name, only those that agree in these fields are for the same thing.
-TELLING_FIELDS = ("op_mod", "register_id", "qpc.st", "roce_addr.source_l3_address")
+TELLING_FIELDS = ("op_mod", "register_id", "qpc.st", "roce_addr.source_l3_address",
+                  "nic_vport_context.allowed_list_type")
+QUEUES = ("CREATE_CQ", "CREATE_RMP", "CREATE_XRC_SRQ", "CREATE_DCT")
 VPORT_SELECTOR = "modify_nic_vport_field_select."
 # Not fields, but what else may differ.
 SENT, ORDER = "(sent)", "(order)"
@@ -62,12 +64,16 @@ def order_differences(ours: list[str], theirs: list[str]) -> list[Difference]:
             for position, kind in enumerate(ours) if theirs[position] != kind]
 
 
-def counterparts(kind: str, sent: list[Fields]) -> list[Fields]:
+def counterparts(kind: str, position: int, count: int, sent: list[Fields]) -> list[Fields]:
     """
-    The CQ and QP to compare are the last that Linux made. Other commands it also sends at its own
-    pace, as when it fills its cache of keys, so the nearest of them all has to do.
+    Those of Linux's commands that one of our `count` may stand for. Linux's last QPs are ours, in
+    order. Its last CQ or SRQ is our first, and our others are stand-ins, as its first are. Other
+    commands it also sends at its own pace, as when it fills its cache of keys.
     """
-    return sent[-1:] if kind.endswith("_QP") or kind == "CREATE_CQ" else sent[::-1]
+    name = kind.split("/")[0]
+    if name.endswith("_QP") and count <= len(sent):
+        return [sent[position - count]]
+    return sent[-1:] if name in QUEUES and position == 0 else sent[::-1]
 
 
 def compare(layouts: Layouts, sluice: list[Command], linux: list[Command]) -> Result:
@@ -77,9 +83,9 @@ def compare(layouts: Layouts, sluice: list[Command], linux: list[Command]) -> Re
         if kind not in ours or kind not in theirs:
             found.append(Difference(kind, SENT, int(kind in ours), int(kind in theirs)))
             continue
-        for fields in ours[kind]:
+        for position, fields in enumerate(ours[kind]):
             candidates = [differences_of(kind, fields, other)
-                          for other in counterparts(kind, theirs[kind])]
+                          for other in counterparts(kind, position, len(ours[kind]), theirs[kind])]
             nearest = min(candidates, key=len)
             found += nearest
     return Result([kind for kind in ours if kind in theirs], list(dict.fromkeys(found)))

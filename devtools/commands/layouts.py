@@ -18,7 +18,9 @@ SHARED_LAYOUTS = {"ACCESS_REG": "access_register_in",
 NESTED = {"qpc": "qpc", "primary_address_path": "ads", "cq_context": "cqc",
           "eq_context_entry": "eqc", "memory_key_mkey_entry": "mkc",
           "roce_address": "roce_addr_layout", "nic_vport_context": "nic_vport_context",
-          "field_select": "modify_nic_vport_field_select"}
+          "field_select": "modify_nic_vport_field_select", "dct_context_entry": "dctc",
+          "xrc_srq_context_entry": "xrc_srqc", "wq": "wq"}
+CONTEXTS = {"CREATE_RMP": "rmpc", "MODIFY_RMP": "rmpc"}  # what "ctx" is
 CAPABILITY_PAGES = {0: "cmd_hca_cap", 3: "atomic_caps", 4: "roce_cap"}
 REGISTERS = {0x5003: "pmtu_reg", 0x5004: "ptys_reg", 0x5006: "paos_reg", 0x5008: "ppcnt_reg"}
 # Lists of pages. Of each entry only the bits below the address say anything about a driver.
@@ -49,7 +51,7 @@ class Layouts:
             return CAPABILITY_PAGES.get(self.get(command.input, "cmd_in", "op_mod") >> 1, "")
         if name == "register_data":
             return REGISTERS.get(self.get(command.input, "access_register_in", "register_id"), "")
-        return NESTED.get(name, "")
+        return CONTEXTS.get(command.name, "") if name == "ctx" else NESTED.get(name, "")
 
     def _leaves(self, command: Command, layout: str, base: int) -> Iterator[Field]:
         for name, offset, width in self._fields.get(layout, []):
@@ -71,7 +73,7 @@ class Layouts:
         # The command's own fields come first, as they may lie where the header has "object".
         for name, offset, width in [*self._leaves(command, layout, 0),
                                     *self._leaves(command, "cmd_in", 0)]:
-            if name in PAGE_LISTS:
+            if name.rpartition(".")[2] in PAGE_LISTS:
                 values[f"{name}.flags"] = page_flags(message[offset // 8:])
                 width = total - offset
             elif width > 0:

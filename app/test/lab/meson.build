@@ -7,7 +7,9 @@ if not lab_verbs.found() or not lab_mlx5.found()
 endif
 
 executable('objects-by-sluice', 'objects_by_sluice.c', dependencies: sluice_dep)
-executable('objects-by-verbs', 'objects_by_verbs.c', dependencies: lab_verbs)
+executable('objects-by-verbs', 'objects_by_verbs.c', 'verbs_setup.c',
+    dependencies: [lab_verbs, lab_mlx5],
+)
 executable('rdma-core-vfio', 'rdma_core_vfio.c',
     include_directories: '../../../drivers/common',
     dependencies: [lab_verbs, lab_mlx5, dpdk.partial_dependency(compile_args: true, includes: true)],

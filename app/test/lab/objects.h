@@ -26,12 +26,21 @@ enum {
 	ACK_TIMEOUT = 14,
 	RETRIES = 5,
 	RNR_RETRIES = 3,
+	QKEY = 0xabc,
+	SRQ_DEPTH = 127,
+	SRQ_LIMIT = 9,
+	DC_KEY = 0xdef,
 };
 
 /* ::ffff:192.0.2.3. Linux finds its MAC address by ARP. */
 #define REMOTE_GID \
 	{ \
 		[10] = 0xff, 0xff, 192, 0, 2, 3 \
+	}
+/* ::ffff:239.1.2.3 */
+#define GROUP_GID \
+	{ \
+		[10] = 0xff, 0xff, 239, 1, 2, 3 \
 	}
 #define REMOTE_MAC \
 	{ \

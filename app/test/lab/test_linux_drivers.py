@@ -5,6 +5,7 @@ each in its own network namespace, so that all traffic crosses the host's switch
 unload the drivers, so the order matters.
 """
 
+import json
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from interop_run import SLUICE_MAC, Link, exchange
 from lab.machine import Machine, TapNic, vfio_user_address
 from lab.programs import af_packet
 from lab.root import CHECKOUT
@@ -29,6 +31,10 @@ class End:
     wire: str  # the switch's port, which receives what it sends
     prefix: str = ""  # runs a command in its namespace
 
+    @property
+    def mac(self):
+        return f"02:00:00:00:02:0{self.number}"
+
     def address(self, version=4):
         return f"192.0.2.{self.number}" if version == 4 else f"2001:db8::{self.number}"
 
@@ -36,6 +42,7 @@ class End:
 CARD = End(1, "eth1", "mlx5_0", "wire1", "ip netns exec eth1")
 OTHER_CARD = End(2, "eth2", "mlx5_1", "wire2", "ip netns exec eth2")
 RXE = End(3, "eth0", "rxe0", "tap0")
+PMD = End(4, "pmd", "", "wire4")  # on the host
 GID = {4: 1, 6: 2}
 
 
@@ -48,12 +55,14 @@ def traces(tmp_path_factory):
 @pytest.fixture(scope="module")
 def guest(guest_build, network, start_nic, boot, traces):
     cards = []
-    for card, keys in ((CARD, "umr=full"), (OTHER_CARD, "umr=limited")):
+    # rdma-core's mlx5 tests run only on a card with Mellanox's vendor number.
+    for card, keys in ((CARD, "profile=connectx"), (OTHER_CARD, "umr=limited")):
         network.veth(f"card{card.number}", card.wire)
         cards.append(start_nic(
             "--port", af_packet(f"card{card.number}"), "--device",
-            f"soft,mac=02:00:00:00:02:0{card.number},device_trace={traces[card]},{keys}"))
-    network.bridge("switch", CARD.wire, OTHER_CARD.wire, network.tap(RXE.wire))
+            f"soft,mac={card.mac},device_trace={traces[card]},{keys}"))
+    network.veth(PMD.link, PMD.wire)
+    network.bridge("switch", CARD.wire, OTHER_CARD.wire, PMD.wire, network.tap(RXE.wire))
     running = boot(Machine(cpus=2, memory_mib=1536, iommu=True, hugepages=160,
                            kernel_arguments="iommu=pt", nics=[TapNic(RXE.wire)],
                            vfio_user=[card.socket for card in cards]))
@@ -105,9 +114,13 @@ def on_the_wire(network, end, frames):
 def driver_complaints(guest):
     return guest.kernel_trouble() + [
         line for line in guest.run("dmesg --level=warn,err,crit").splitlines()
-        # ethtool -S asks for groups of port counters that the device refuses.
-        if re.search("mlx5|infiniband", line)
-        and not re.search(r"ACCESS_REG\(0x805\) op_mod\(0x1\)|callbacks suppressed", line)]
+        # rdma-core's suite tries to make a CQ smaller than what it holds.
+        if re.search("mlx5|infiniband", line) and "MODIFY_CQ(0x403) op_mod(0x1)" not in line]
+
+
+def refused_commands(trace):
+    """Each program asks for a DevX context, and does without."""
+    return set(re.findall(r"^(\w+) .* status=(?!0x00)", trace.read_text(), re.M)) - {"CREATE_UCTX"}
 
 
 def card_counters(guest):
@@ -118,7 +131,7 @@ def card_counters(guest):
 def test_the_drivers_bind_and_no_command_is_refused(guest, traces):
     for card in (CARD, OTHER_CARD):
         assert "PORT_ACTIVE" in guest.run(f"ibv_devinfo -d {card.device}")
-        assert not re.findall(r"^(\w+) .* status=(?!0x00)", traces[card].read_text(), re.MULTILINE)
+        assert not refused_commands(traces[card])
     assert not driver_complaints(guest)
 
 
@@ -240,6 +253,46 @@ def test_perftest(guest, network, program, serving, asking):
     assert re.search(rf"^ 8192 +{MESSAGES} ", output, re.MULTILINE)
 
 
+def test_the_groups_of_port_counters_agree_with_the_switch(guest, network):
+    before = network.frames_received(CARD.wire)
+    counters = card_counters(guest)
+    for name in "tx_packets_phy", "tx_prio0_packets":
+        assert 0 < before <= counters[name] <= network.frames_received(CARD.wire)
+
+
+@pytest.mark.parametrize("transport, loss", [("xrc", 0), ("xrc", 0.02), ("dc", 0), ("dc", 0.02)])
+def test_our_pmd_and_linux_in_both_roles(guest, network, transport, loss):
+    run(guest, CARD, f"ip neighbour replace {PMD.address()} lladdr {SLUICE_MAC} dev {CARD.link}")
+    link = Link(PMD.link, PMD.address(), CARD.address(), CARD.device, CARD.mac, CARD.prefix)
+    counters, _ = exchange(network, guest, link, transport, ack_timeout=17, loss=loss)
+    assert counters["out_of_buffer"] > 0 and counters["rnr_nak_retry_err"] > 0
+    assert (counters["fault_lost"] > 0) == (loss > 0)
+
+
+# Soft-RoCE passes 102 generic tests. A test skips when Linux does not offer its feature, so those
+# that we advertise are named too.
+SUITE_GENERIC_PASSES = 125
+SUITE_MLX5_MODULES = ["test_mlx5_dc", "test_mlx5_timestamp", "test_mlx5_cq", "test_mlx5_raw_wqe",
+                      "test_mlx5_flow", "test_mlx5_huge_page", "test_mlx5_query_port"]
+SUITE_MUST_PASS = ["(?<!odp_)xrc", "_mw", "^test_cqex", "resize_cq", "^test_flow", "^test_rss",
+                   "^test_rdmacm", "^test_mlx5_timestamp", "test_dc_(atomic|send|rdma_write)$",
+                   "scatter_to_cqe"]
+
+
+def test_the_suite_of_rdma_core(guest, traces):
+    selected = " ".join(f"--select {name}" for name in ["generic", *SUITE_MLX5_MODULES])
+    start(guest, CARD, f"/src/app/test/rdma_core_suite.py {selected} --json suite.json "
+                       "--expected /src/app/test/lab/rdma_core_failures.txt "
+                       f"--deadline 600 --dev {CARD.device} --gid {GID[4]}").check(1500)
+    results = json.loads((guest.share / "suite.json").read_text())
+    passed = {name for name, result in results.items() if result["outcome"] == "passed"}
+    assert sum(not name.startswith("test_mlx5") for name in passed) >= SUITE_GENERIC_PASSES
+    for pattern in SUITE_MUST_PASS:
+        wanted = {name for name in results if re.search(pattern, name)}
+        assert wanted and not wanted - passed, pattern
+    assert refused_commands(traces[CARD]) <= {"MODIFY_CQ"}
+
+
 def test_the_drivers_unload_with_no_warning(guest, traces):
     run(guest, OTHER_CARD, f"objects-by-verbs {OTHER_CARD.device}")
     guest.run("rmmod mlx5_ib; rmmod mlx5_core")
@@ -251,7 +304,8 @@ def test_the_drivers_unload_with_no_warning(guest, traces):
 
 
 def test_our_commands_differ_from_linux_only_as_listed(guest, traces):
-    card = vfio_user_address(1)
+    # Not on the card that Linux drove, because with umr=limited the PMD offers no windows.
+    card = vfio_user_address(0)
     guest.run(f"bind-driver vfio-pci {card}\n"
               f"objects-by-sluice {card},ip={OTHER_CARD.address()}/24,mtu=1024,trace=sluice.trace")
     result = subprocess.run([CHECKOUT / "devtools/compare_commands.py",

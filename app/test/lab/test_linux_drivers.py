@@ -214,11 +214,13 @@ def test_frames_for_another_mac_arrive_only_when_promiscuous(guest):
     run(guest, CARD, f"ip link set {CARD.link} promisc off")
 
 
-# Soft-RoCE has no XRC.
+# Soft-RoCE has no XRC. rdma-core takes the short messages from their CQEs, of both sizes.
 @pytest.mark.parametrize("program, far, version", [
     ("ibv_rc_pingpong -c", RXE, 4), ("ibv_rc_pingpong -c -e", RXE, 6),
     ("ibv_rc_pingpong -c -e", OTHER_CARD, 4), ("ibv_ud_pingpong -c -e -s 1000", RXE, 4),
     ("ibv_uc_pingpong -c -e", RXE, 4), ("ibv_srq_pingpong -c -e -q 4", RXE, 4),
+    ("ibv_rc_pingpong -c -s 24", OTHER_CARD, 4),
+    ("env MLX5_CQE_SIZE=128 ibv_srq_pingpong -c -q 2 -s 60", OTHER_CARD, 4),
     ("ibv_xsrq_pingpong -e", OTHER_CARD, 4)], ids=lambda value: getattr(value, "device", value))
 def test_pingpong(guest, network, program, far, version):
     command = f"{program} -g {GID[version]} -n {MESSAGES}"

@@ -12,6 +12,7 @@
 #define QUIET_MS 10
 /* More than the software HCA has vectors. */
 #define MANY_NOTIFIERS 20
+#define MOST_CQS_ON_A_VECTOR 8191
 #define BOUNCES 500
 
 static struct fixture fixture;
@@ -271,6 +272,26 @@ static void a_cq_that_overruns_fires(void **state)
 	end_destroy(&end);
 }
 
+static void a_vector_takes_no_more_cqs_than_its_queue_has_room_for(void **state)
+{
+	static struct sluice_cq *cqs[MOST_CQS_ON_A_VECTOR];
+	struct sluice_cq_attr attr = { .depth = 1 };
+	struct sluice_cq *extra;
+
+	fixture_needs_local_device();
+	fixture_open(&fixture, "");
+	assert_ok(sluice_notifier_create(fixture.device, 0, &notifier));
+	attr.notifier = notifier;
+	for (size_t i = 0; i < COUNT_OF(cqs); i++)
+		assert_ok(sluice_cq_create(fixture.device, &attr, &cqs[i]));
+	assert_refused(sluice_cq_create(fixture.device, &attr, &extra), ENOSPC, "another notifier");
+	assert_ok(sluice_cq_destroy(cqs[0]));
+	assert_ok(sluice_cq_create(fixture.device, &attr, &cqs[0]));
+	for (size_t i = 0; i < COUNT_OF(cqs); i++)
+		assert_ok(sluice_cq_destroy(cqs[i]));
+	close_all(state);
+}
+
 static void on_alarm(int number)
 {
 	(void)number;
@@ -329,6 +350,45 @@ struct player {
 	int received;
 };
 
+/*
+ * As a program with its own event loop does. Unlike sluice_notifier_wait(), it does not get up
+ * each second, which would turn a lost wake-up into a mere delay.
+ */
+static int wait_in_own_loop(const struct player *player)
+{
+	unsigned int share = sluice_cq_share(player->end.cq);
+	struct pollfd fds[2] = { { .fd = sluice_notifier_fd(player->notifier), .events = POLLIN },
+				 { .events = POLLIN } };
+	struct sluice_cq *cq;
+	int count;
+
+	while ((count = sluice_notifier_poll(player->notifier, &cq, 1)) == 0) {
+		uint64_t ns = 0;
+
+		sluice_device_progress(fixture.device, share);
+		fds[1].fd = sluice_device_sleep_begin(fixture.device, share, &ns);
+		if (fds[1].fd < 0)
+			continue;
+		int ready = poll(fds, 2,
+				 ns == SLUICE_SLEEP_FOREVER ? PATIENCE_MS : (int)(ns / 1000000));
+
+		sluice_device_sleep_end(fixture.device, share);
+		if (ready == 0 && ns == SLUICE_SLEEP_FOREVER)
+			break;
+	}
+	return count;
+}
+
+static int wait_for_ball(const struct player *player)
+{
+	struct sluice_cq *cq;
+
+	if (player->serves && fixture.attr.shares > 1 &&
+	    (fixture.attr.capabilities & SLUICE_CAP_INLINE_PROGRESS) != 0)
+		return wait_in_own_loop(player);
+	return sluice_notifier_wait(player->notifier, &cq, 1, PATIENCE_MS);
+}
+
 /* False if a wake-up was lost. The pause moves the arming about, relative to the completion. */
 static bool receive_asleep(struct player *player)
 {
@@ -340,9 +400,7 @@ static bool receive_asleep(struct player *player)
 	       (count == 1 && completion.opcode == SLUICE_OP_SEND)) {
 		for (volatile int pause = player->received * 37 % 2000; pause > 0; pause--)
 			;
-		if (count == 0 &&
-		    (sluice_cq_arm(cq, 0) != 0 ||
-		     sluice_notifier_wait(player->notifier, &cq, 1, PATIENCE_MS) != 1))
+		if (count == 0 && (sluice_cq_arm(cq, 0) != 0 || wait_for_ball(player) != 1))
 			return false;
 	}
 	return count == 1 && completion.status == SLUICE_SUCCESS &&
@@ -439,6 +497,7 @@ int test_sleep(void)
 		SLEEP_TEST(notifiers_may_outnumber_vectors),
 		SLEEP_TEST(events_make_their_descriptor_readable),
 		SLEEP_TEST(a_cq_that_overruns_fires),
+		cmocka_unit_test(a_vector_takes_no_more_cqs_than_its_queue_has_room_for),
 		SLEEP_TEST(a_signal_ends_a_wait),
 		SLEEP_TEST(misuse_is_refused),
 		SLEEP_TEST(no_wake_up_is_lost),

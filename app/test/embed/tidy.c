@@ -263,6 +263,19 @@ static void a_port_leaks_nothing(void **state __rte_unused)
 			    "nothing");
 }
 
+static void a_local_link_leaks_nothing(void **state __rte_unused)
+{
+	char folder[] = "/tmp/sluice-test-XXXXXX";
+	char arguments[64];
+
+	fixture_needs_local_device();
+	assert_non_null(mkdtemp(folder));
+	(void)snprintf(arguments, sizeof(arguments), "local=%s", folder);
+	expect_no_intrusion(arguments);
+	assert_string_equal(leak_of(open_and_close, arguments), "nothing");
+	assert_ok(rmdir(folder));
+}
+
 static void *hoard[MOST_ROUNDS];
 static int hoarded;
 
@@ -290,6 +303,7 @@ int test_tidy(void)
 		cmocka_unit_test(an_open_that_fails_late_leaks_nothing),
 		cmocka_unit_test(services_and_files_leak_nothing),
 		cmocka_unit_test(a_port_leaks_nothing),
+		cmocka_unit_test(a_local_link_leaks_nothing),
 		cmocka_unit_test(a_leak_would_be_seen),
 	};
 

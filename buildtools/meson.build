@@ -14,6 +14,8 @@ custom_target('check_symbols',
 
 if get_option('b_coverage')
     message('Coverage counters are atomic, so post and poll are not checked for locks')
+elif get_option('optimization') == '0'
+    message('At -O0 the dead branches of DPDK\'s mempools remain, so nothing is checked for locks')
 else
     custom_target('check_lockless',
         input: ['check_lockless.py', libsluice],

@@ -242,33 +242,49 @@ static __rte_noinline bool post_general(struct hca_ethq *queue, struct rte_mbuf 
 
 /* Posts mbufs of one segment that want checksums at most, and returns how many there were. */
 static __rte_always_inline uint32_t post_plain(struct hca_ethq *queue, struct rte_mbuf **mbufs,
-					       uint32_t count, struct batch *result)
+					       uint32_t count, struct batch *batch)
 {
 	const uint64_t special =
 		queue->sender.refused_flags | RTE_MBUF_F_TX_VLAN | RTE_MBUF_F_TX_TCP_SEG;
-	struct batch batch = *result;
-	uint32_t done = 0;
+	const rte_be32_t shape = control_of(queue, 0, 0, PLAIN_SEGMENTS).qpn_segments;
+	const rte_be32_t lkey = queue->lkey;
+	const uint32_t first = batch->posted & queue->mask;
+	struct rte_mbuf **kept = &queue->mbufs[first];
+	struct send_wqe *wqe = block_at(queue, batch->next_block);
+	uint32_t index_opcode = (uint32_t)batch->next_block << 8 | HW_WQE_SEND;
+	uint32_t done = 0, bytes = 0;
 
-	count = RTE_MIN(count, free_blocks(queue, batch.next_block));
-	for (; done < count; done++) {
+	/* Up to the end of either ring, so that nothing in the loop wraps. */
+	count = RTE_MIN(count, free_blocks(queue, batch->next_block));
+	count = RTE_MIN(count, queue->mask + 1 - first);
+	count = RTE_MIN(count, (~batch->next_block & queue->sender.block_mask) + 1u);
+	for (; done < count;
+	     done++, index_opcode += 1 << 8, wqe = RTE_PTR_ADD(wqe, HW_BLOCK_BYTES)) {
 		struct rte_mbuf *mbuf = mbufs[done];
-		uint64_t flags = mbuf->ol_flags;
+		const uint64_t flags = mbuf->ol_flags;
+		const uint32_t length = mbuf->data_len;
+		const uintptr_t address = rte_pktmbuf_mtod(mbuf, uintptr_t);
+		uint8_t checksums = 0;
 
-		if (unlikely((flags & special) != 0 || mbuf->nb_segs != 1 ||
-			     mbuf->data_len < RTE_ETHER_HDR_LEN ||
-			     (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM))
+		if (unlikely(mbuf->nb_segs != 1 || length < RTE_ETHER_HDR_LEN))
 			break;
-		batch.bytes += mbuf->data_len;
-		batch.last = block_at(queue, batch.next_block);
-		*batch.last = (struct send_wqe){
-			control_of(queue, batch.next_block, HW_WQE_SEND, PLAIN_SEGMENTS),
-			{ .checksums = checksums_of(flags) },
-			describe(queue, mbuf, 0),
-		};
-		batch.next_block++;
-		queue->mbufs[batch.posted++ & queue->mask] = mbuf;
+		if (flags & RTE_MBUF_F_TX_OFFLOAD_MASK) {
+			if ((flags & special) != 0 ||
+			    (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_SCTP_CKSUM)
+				break;
+			checksums = checksums_of(flags);
+		}
+		*wqe = (struct send_wqe){ { htobe32(index_opcode), shape, 0, { 0 }, 0, 0 },
+					  { .checksums = checksums },
+					  { htobe32(length), lkey, htobe64(address) } };
+		kept[done] = mbuf;
+		bytes += length;
 	}
-	*result = batch;
+	if (done > 0)
+		batch->last = RTE_PTR_SUB(wqe, HW_BLOCK_BYTES);
+	batch->bytes += bytes;
+	batch->posted += done;
+	batch->next_block += done;
 	return done;
 }
 
@@ -313,11 +329,13 @@ static int hca_lockless_ethernet_send(struct sluice_ethq *public, struct rte_mbu
 	uint32_t taken = 0;
 
 	while (taken < wanted) {
-		if (likely(queue->sender.least_inline == 0))
-			taken += post_plain(queue, mbufs + taken, wanted - taken, &batch);
-		if (likely(taken == wanted) || !post_general(queue, mbufs[taken], &batch))
+		uint32_t done = likely(queue->sender.least_inline == 0)
+					? post_plain(queue, mbufs + taken, wanted - taken, &batch)
+					: 0;
+
+		if (unlikely(done == 0) && !post_general(queue, mbufs[taken], &batch))
 			break;
-		taken++;
+		taken += RTE_MAX(done, 1u);
 	}
 	if (likely(batch.last != NULL))
 		ring_doorbell(queue, &batch);

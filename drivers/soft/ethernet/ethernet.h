@@ -20,6 +20,10 @@
 /* Takes a frame that is not RoCE. False if the mbuf has gone to another share. */
 bool soft_ethernet_receive(struct soft_share *share, struct rte_mbuf *frame);
 
+/* Takes as many frames from the start as are of the commonest kind, and returns how many. */
+unsigned int soft_ethernet_receive_plain(struct soft_share *share, struct rte_mbuf *const *frames,
+					 unsigned int count);
+
 /* The Ethernet fields of the general capabilities, and the two pages that are all Ethernet's. */
 void soft_describe_ethernet(uint8_t *caps);
 void soft_describe_offloads(uint8_t *caps);

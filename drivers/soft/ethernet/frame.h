@@ -34,8 +34,9 @@ struct frame {
 
 void frame_parse_any(struct frame *frame, uint8_t *bytes, uint32_t length);
 
-/* The frame must hold an Ethernet header. Untagged TCP and UDP over plain IPv4 need no call. */
-static __rte_always_inline void frame_parse(struct frame *frame, uint8_t *bytes, uint32_t length)
+/* False unless it is untagged TCP or UDP, over IPv4 with no options. */
+static __rte_always_inline bool frame_parse_plain(struct frame *frame, uint8_t *bytes,
+						  uint32_t length)
 {
 	const uint32_t transport = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr);
 	const struct rte_ipv4_hdr *ip = (const void *)(bytes + RTE_ETHER_HDR_LEN);
@@ -44,10 +45,8 @@ static __rte_always_inline void frame_parse(struct frame *frame, uint8_t *bytes,
 	if (length < transport + sizeof(struct rte_tcp_hdr) ||
 	    roce_load_be16(bytes + FRAME_ADDRESS_BYTES) != RTE_ETHER_TYPE_IPV4 ||
 	    ip->version_ihl != RTE_IPV4_VHL_DEF ||
-	    (ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK))) {
-		frame_parse_any(frame, bytes, length);
-		return;
-	}
+	    (ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)))
+		return false;
 	uint8_t protocol = ip->next_proto_id;
 	uint32_t header =
 		protocol == IPPROTO_UDP ? sizeof(struct rte_udp_hdr) : (*tcp_offset >> 4) * 4U;
@@ -55,10 +54,8 @@ static __rte_always_inline void frame_parse(struct frame *frame, uint8_t *bytes,
 
 	if (end > length || end < transport + header ||
 	    (protocol != IPPROTO_UDP &&
-	     (protocol != IPPROTO_TCP || header < sizeof(struct rte_tcp_hdr)))) {
-		frame_parse_any(frame, bytes, length);
-		return;
-	}
+	     (protocol != IPPROTO_TCP || header < sizeof(struct rte_tcp_hdr))))
+		return false;
 	*frame = (struct frame){ .bytes = bytes,
 				 .length = length,
 				 .type = RTE_ETHER_TYPE_IPV4,
@@ -68,6 +65,14 @@ static __rte_always_inline void frame_parse(struct frame *frame, uint8_t *bytes,
 				 .transport = transport,
 				 .payload = transport + header,
 				 .end = end };
+	return true;
+}
+
+/* The frame must hold an Ethernet header. */
+static __rte_always_inline void frame_parse(struct frame *frame, uint8_t *bytes, uint32_t length)
+{
+	if (!frame_parse_plain(frame, bytes, length))
+		frame_parse_any(frame, bytes, length);
 }
 
 static inline void *frame_network(const struct frame *frame)
@@ -99,6 +104,19 @@ void frame_set_ip_checksum(const struct frame *frame);
 void frame_set_transport_checksum(const struct frame *frame);
 /* A CQE's checksum_flags. *sum is the ones' complement sum of the bytes from `from` on. */
 uint8_t frame_verify(const struct frame *frame, uint32_t from, uint16_t *sum);
+
+/* All that the groups of a route may look at. */
+static __rte_always_inline void frame_route_key(const struct frame *frame, uint64_t key[2])
+{
+	uint32_t first;
+	uint16_t rest;
+
+	memcpy(&first, frame->bytes, sizeof(first));
+	memcpy(&rest, frame->bytes + sizeof(first), sizeof(rest));
+	key[0] = first | (uint64_t)rest << 32 | (uint64_t)frame->tag << 48;
+	key[1] = frame->type | (uint64_t)frame->tag_type << 16 | (uint64_t)frame->protocol << 32 |
+		 (uint64_t)frame->ip_version << 40 | (uint64_t)frame->is_fragment << 48;
+}
 
 /* Where a frame is counted. */
 static inline struct soft_traffic *frame_traffic(struct soft_ethernet_traffic *traffic,

@@ -7,6 +7,7 @@ sluice_sources += files(
     'frame.c',
     'hash.c',
     'receive.c',
+    'receive_plain.c',
     'rq_commands.c',
     'send.c',
     'sq_commands.c',

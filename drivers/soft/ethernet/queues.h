@@ -70,6 +70,39 @@ struct ethernet_verdict {
 #define ETHERNET_MARKED (RTE_MBUF_PORT_INVALID - 1)
 #define ETHERNET_PASSED 0x80000000u
 
+static __rte_always_inline uint8_t ethernet_header_types(const struct frame *frame)
+{
+	const struct rte_tcp_hdr *tcp = frame_transport(frame);
+
+	if (frame->ip_version == 0)
+		return 0;
+	uint8_t types = (frame->ip_version == 4 ? HW_CQE_IPV4 : HW_CQE_IPV6) |
+			(frame->is_fragment ? HW_CQE_FRAGMENT : 0);
+
+	if (frame->payload == 0)
+		return types;
+	if (frame->protocol == IPPROTO_UDP)
+		return types | HW_CQE_UDP;
+	if (!(tcp->tcp_flags & RTE_TCP_ACK_FLAG))
+		return types | HW_CQE_TCP;
+	return types |
+	       (frame->end > frame->payload ? HW_CQE_TCP_ACK_AND_DATA : HW_CQE_TCP_BARE_ACK);
+}
+
+/* All that a CQE says of a frame, but its checksums. `cut` is the length of a stripped tag. */
+static __rte_always_inline void ethernet_describe_frame(struct hw_cqe *entry,
+							const struct frame *frame, uint32_t cut,
+							const struct ethernet_verdict *verdict)
+{
+	entry->rss_hash = rte_cpu_to_be_32(verdict->hash);
+	entry->rss_hash_type = verdict->hash_type;
+	entry->header_types = ethernet_header_types(frame) | (cut != 0 ? HW_CQE_VLAN_STRIPPED : 0);
+	entry->vlan = cut != 0 ? rte_cpu_to_be_16(frame->tag) : 0;
+	entry->length = rte_cpu_to_be_32(frame->length - cut);
+	/* In an RQ's CQE the flow tag stands where the queue's number would. */
+	entry->opcode_qpn = rte_cpu_to_be_32(verdict->flow_tag);
+}
+
 bool ethernet_sq_take_turn(struct soft_sender *sender);
 /* Only the share of the RQ's CQ may call it. */
 void ethernet_rq_deliver(struct ethernet_rq *rq, const struct frame *frame,

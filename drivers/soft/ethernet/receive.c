@@ -11,25 +11,6 @@ void ethernet_rq_flush(struct ethernet_rq *rq)
 		work_queue_complete_in_error(work, 0, 1, HW_SYNDROME_FLUSHED);
 }
 
-static uint8_t header_types(const struct frame *frame)
-{
-	const struct rte_tcp_hdr *tcp = frame_transport(frame);
-
-	if (frame->ip_version == 0)
-		return 0;
-	uint8_t types = (frame->ip_version == 4 ? HW_CQE_IPV4 : HW_CQE_IPV6) |
-			(frame->is_fragment ? HW_CQE_FRAGMENT : 0);
-
-	if (frame->payload == 0)
-		return types;
-	if (frame->protocol == IPPROTO_UDP)
-		return types | HW_CQE_UDP;
-	if (!(tcp->tcp_flags & RTE_TCP_ACK_FLAG))
-		return types | HW_CQE_TCP;
-	return types |
-	       (frame->end > frame->payload ? HW_CQE_TCP_ACK_AND_DATA : HW_CQE_TCP_BARE_ACK);
-}
-
 /* `cut` bytes after the addresses are left out. */
 static enum hw_cqe_syndrome scatter(const struct work_queue *work, const struct frame *frame,
 				    uint32_t cut)
@@ -71,15 +52,9 @@ static void complete(struct work_queue *work, const struct frame *frame, uint32_
 	work->completed++;
 	if (unlikely(entry == NULL))
 		return;
-	entry->rss_hash = rte_cpu_to_be_32(verdict->hash);
-	entry->rss_hash_type = verdict->hash_type;
+	ethernet_describe_frame(entry, frame, cut, verdict);
 	entry->checksum_flags = frame_verify(frame, RTE_ETHER_HDR_LEN + cut, &sum);
 	entry->checksum = sum;
-	entry->header_types = header_types(frame) | (cut != 0 ? HW_CQE_VLAN_STRIPPED : 0);
-	entry->vlan = cut != 0 ? rte_cpu_to_be_16(frame->tag) : 0;
-	entry->length = rte_cpu_to_be_32(frame->length - cut);
-	/* In an RQ's CQE the flow tag stands where the queue's number would. */
-	entry->opcode_qpn = rte_cpu_to_be_32(verdict->flow_tag);
 	soft_cq_publish(work->cq, entry, HW_CQE_RECEIVE, false);
 }
 

@@ -3,6 +3,7 @@
 #ifndef SLUICE_SOFT_ROUTES_H
 #define SLUICE_SOFT_ROUTES_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define ETHERNET_LOG_ROUTES 6
@@ -22,6 +23,22 @@ struct ethernet_routes {
 	uint32_t hearing_domain; /* and the last that has one */
 	struct ethernet_route entries[1U << ETHERNET_LOG_ROUTES];
 };
+
+static inline uint32_t ethernet_route_index(const uint64_t key[2])
+{
+	return (key[0] + key[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ETHERNET_LOG_ROUTES);
+}
+
+static inline const struct ethernet_route *ethernet_route_find(const struct ethernet_routes *routes,
+							       const uint64_t key[2])
+{
+	uint32_t index = ethernet_route_index(key);
+	const struct ethernet_route *route = &routes->entries[index];
+
+	return (routes->valid >> index & 1) && route->key[0] == key[0] && route->key[1] == key[1]
+		       ? route
+		       : NULL;
+}
 
 static inline void ethernet_routes_forget(struct ethernet_routes *routes)
 {

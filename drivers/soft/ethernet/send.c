@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turning an SQ's WQEs into frames. */
+#include "ethernet/direct.h"
 #include "ethernet/queues.h"
 
 #define MAX_HEADER_BYTES (HW_SEGMENT_COUNT_MASK * HW_SEGMENT_BYTES)
@@ -7,10 +8,11 @@
 #define WQES_PER_TURN LINK_BURST
 #define PLAIN_SEGMENTS 3u
 
-/* A data segment follows it. */
 struct plain_wqe {
 	struct hw_control_segment control;
 	struct hw_ethernet_segment ethernet;
+	struct hw_data_segment data;
+	uint8_t unused[HW_SEGMENT_BYTES];
 };
 
 /* A WQE, decoded and checked. It is good until this round of work ends. */
@@ -308,36 +310,55 @@ static __rte_always_inline void complete(struct work_queue *work, uint8_t opcode
 	work->completed += blocks;
 }
 
-/* The usual WQE, with one buffer and no inline header. False leaves any other untouched. */
-static __rte_always_inline bool send_plain(struct ethernet_sq *sq, struct soft_share *share)
+/*
+ * Sends a run of the usual WQEs, which have one buffer and no inline header, and returns how many.
+ * It stops short of any that would need more than a copy and checksums.
+ */
+static unsigned int send_plain(struct ethernet_sq *sq, struct soft_share *share, unsigned int most)
 {
 	struct work_queue *work = &sq->work;
-	uint32_t position = work->completed * HW_BLOCK_BYTES;
-	const struct plain_wqe *wqe = soft_ring_at(&work->ring, position, sizeof(*wqe), false);
-	struct soft_buffers body = { &work->ring, work->pd, position + sizeof(*wqe), 1 };
-	struct soft_buffer buffer;
+	struct link *link = &share->link;
+	const struct plain_wqe *ring = (const void *)direct_ring(work);
+	const rte_be32_t shape = rte_cpu_to_be_32(sq->queue.object.number << 8 | PLAIN_SEGMENTS);
+	const uint32_t longest = share->hca->function.mtu - RTE_ETHER_CRC_LEN;
+	const uint32_t mask = work->size - 1;
+	struct direct_key key = { 0 };
+	unsigned int sent = 0;
 
-	if (wqe == NULL || sq->tis == NULL || sq->segments_sent != 0 ||
-	    SOFT_READ_ONCE(wqe->control.index_opcode) !=
-		    rte_cpu_to_be_32((uint32_t)work->completed << 8 | HW_WQE_SEND) ||
-	    SOFT_READ_ONCE(wqe->control.qpn_segments) !=
-		    rte_cpu_to_be_32(sq->queue.object.number << 8 | PLAIN_SEGMENTS) ||
-	    SOFT_READ_ONCE(wqe->ethernet.header_length) != 0 ||
-	    soft_take_buffer(share->hca, &body, false, false, &buffer) != HW_SYNDROME_NONE ||
-	    buffer.mkey == NULL || buffer.length < RTE_ETHER_HDR_LEN ||
-	    buffer.length + RTE_ETHER_CRC_LEN > share->hca->function.mtu)
-		return false;
-	uint8_t *bytes = link_next_frame(&share->link);
-	uint8_t checksums = SOFT_READ_ONCE(wqe->ethernet.checksums);
-	uint8_t flags = SOFT_READ_ONCE(wqe->control.flags);
+	if (ring == NULL || sq->tis == NULL || sq->segments_sent != 0)
+		return 0;
+	most = RTE_MIN(most, link_room(link));
+	most = RTE_MIN(most, (unsigned int)(uint16_t)(work->posted - work->completed));
+	while (sent < most) {
+		const uint32_t index = work->completed;
+		const struct plain_wqe *wqe = &ring[index & mask];
+		const uint32_t length = rte_be_to_cpu_32(SOFT_READ_ONCE(wqe->data.length));
 
-	if (unlikely(!soft_mkey_read(buffer.mkey, buffer.address, bytes, buffer.length)))
-		return false;
-	if (checksums != 0)
-		parse_and_set_checksums(checksums, bytes, buffer.length);
-	commit(sq, share, bytes, buffer.length);
-	complete(work, HW_WQE_SEND, flags, 1);
-	return true;
+		if (SOFT_READ_ONCE(wqe->control.index_opcode) !=
+			    rte_cpu_to_be_32(index << 8 | HW_WQE_SEND) ||
+		    SOFT_READ_ONCE(wqe->control.qpn_segments) != shape ||
+		    SOFT_READ_ONCE(wqe->ethernet.header_length) != 0 ||
+		    length < RTE_ETHER_HDR_LEN || length > longest)
+			break;
+		const uint8_t *buffer =
+			direct_buffer(work, &key, &wqe->data, length, SOFT_LOCAL_READ);
+		uint8_t checksums = SOFT_READ_ONCE(wqe->ethernet.checksums);
+		uint8_t flags = SOFT_READ_ONCE(wqe->control.flags);
+		uint8_t *bytes = link_next_frame(link);
+
+		if (unlikely(buffer == NULL))
+			break;
+		direct_copy(bytes, buffer, length);
+		if (checksums != 0)
+			parse_and_set_checksums(checksums, bytes, length);
+		commit(sq, share, bytes, length);
+		complete(work, HW_WQE_SEND, flags, 1);
+		sent++;
+		/* A completion can find its CQ dead, and fail the queue. */
+		if (flags & HW_WQE_SIGNALED)
+			break;
+	}
+	return sent;
 }
 
 /* The link has room for a frame. */
@@ -377,17 +398,21 @@ bool ethernet_sq_take_turn(struct soft_sender *sender)
 	struct soft_share *share = sq->queue.share;
 	struct work_queue *work = &sq->work;
 
-	for (unsigned int i = 0; work->state != HW_WQ_RESET && work_queue_has_work(work); i++) {
+	for (unsigned int i = 0; work->state != HW_WQ_RESET && work_queue_has_work(work);) {
+		unsigned int plain = 0;
+
 		if (i == WQES_PER_TURN || link_room(&share->link) == 0)
 			return true;
 		if (likely(work->state == HW_WQ_READY)) {
-			if (!send_plain(sq, share))
+			plain = send_plain(sq, share, WQES_PER_TURN - i);
+			if (plain == 0)
 				work_on_oldest(sq);
 		} else if (work->flushes) {
 			flush_oldest(sq);
 		} else {
 			break;
 		}
+		i += RTE_MAX(plain, 1U);
 	}
 	return false;
 }

@@ -128,23 +128,6 @@ static void pass_on(const struct journey *journey, struct rte_mbuf *mbuf)
 	}
 }
 
-static __rte_always_inline void coarse_key_of(const struct frame *frame, uint64_t key[2])
-{
-	uint32_t first;
-	uint16_t rest;
-
-	memcpy(&first, frame->bytes, sizeof(first));
-	memcpy(&rest, frame->bytes + sizeof(first), sizeof(rest));
-	key[0] = first | (uint64_t)rest << 32 | (uint64_t)frame->tag << 48;
-	key[1] = frame->type | (uint64_t)frame->tag_type << 16 | (uint64_t)frame->protocol << 32 |
-		 (uint64_t)frame->ip_version << 40 | (uint64_t)frame->is_fragment << 48;
-}
-
-static __rte_always_inline uint32_t route_index(const uint64_t key[2])
-{
-	return (key[0] + key[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ETHERNET_LOG_ROUTES);
-}
-
 static __rte_noinline void walk_tables(struct journey *journey, bool is_new)
 {
 	struct soft_share *share = journey->share;
@@ -164,12 +147,12 @@ static __rte_noinline void walk_tables(struct journey *journey, bool is_new)
 	share->counters.drop_by_flow_entry += outcome == DROPPED;
 	if (!journey->is_coarse || journey->tir_count != 1)
 		return;
-	coarse_key_of(frame, route.key);
+	frame_route_key(frame, route.key);
 	route.tir = journey->last_tir;
 	route.traffic = frame_traffic(&share->counters.ethernet_received, frame->bytes);
 	route.flow_tag = journey->last_tag;
-	share->routes.entries[route_index(route.key)] = route;
-	share->routes.valid |= UINT64_C(1) << route_index(route.key);
+	share->routes.entries[ethernet_route_index(route.key)] = route;
+	share->routes.valid |= UINT64_C(1) << ethernet_route_index(route.key);
 }
 
 bool soft_ethernet_receive(struct soft_share *share, struct rte_mbuf *mbuf)
@@ -186,14 +169,11 @@ bool soft_ethernet_receive(struct soft_share *share, struct rte_mbuf *mbuf)
 	journey.mark = mbuf->port == ETHERNET_MARKED ? mbuf->hash.usr : 0;
 	journey.other_count = 0;
 	frame_parse(&journey.frame, rte_pktmbuf_mtod(mbuf, uint8_t *), length);
-	coarse_key_of(&journey.frame, key);
+	frame_route_key(&journey.frame, key);
 	bool is_new = !(journey.mark & ETHERNET_PASSED);
-	uint32_t index = route_index(key);
-	const struct ethernet_route *route = &share->routes.entries[index];
+	const struct ethernet_route *route = ethernet_route_find(&share->routes, key);
 
-	if (likely((share->routes.valid >> index & 1) && route->key[0] == key[0] &&
-		   route->key[1] == key[1] &&
-		   length + RTE_ETHER_CRC_LEN <= share->hca->function.mtu)) {
+	if (likely(route != NULL && length + RTE_ETHER_CRC_LEN <= share->hca->function.mtu)) {
 		if (likely(is_new))
 			soft_traffic_add(route->traffic, length);
 		journey.flow_tag = route->flow_tag;

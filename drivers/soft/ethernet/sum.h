@@ -43,7 +43,20 @@ uint64_t sum_long(const uint8_t *at, uint32_t length);
 
 static __rte_always_inline uint64_t sum_bytes(const uint8_t *at, uint32_t length)
 {
-	return length <= SUM_SHORT_BYTES ? sum_short(at, length) : sum_long(at, length);
+	const uint8_t *last = at + length - sizeof(uint64_t);
+	uint64_t sum, next;
+
+	if (length < sizeof(sum) || length > SUM_SHORT_BYTES || RTE_BYTE_ORDER != RTE_LITTLE_ENDIAN)
+		return sum_long(at, length);
+	/* The last word, less what the whole words before it cover. */
+	memcpy(&sum, last, sizeof(sum));
+	sum >>= -length % sizeof(sum) * 8;
+	for (; at < last; at += sizeof(next)) {
+		memcpy(&next, at, sizeof(next));
+		sum += next;
+		sum += sum < next;
+	}
+	return (sum & UINT32_MAX) + (sum >> 32);
 }
 
 /* Adding a number to itself rotated by half leaves the sum of its halves, with carry, on top. */

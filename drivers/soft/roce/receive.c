@@ -203,8 +203,11 @@ static inline unsigned int receive_next(struct soft_share *share, struct rte_mbu
 	struct roce_packet packet;
 	enum roce_verdict verdict = roce_parse(&packet, frame, mbuf->data_len);
 
-	if (unlikely(verdict == ROCE_OTHER_PROTOCOL))
-		return soft_ethernet_receive(share, mbuf);
+	if (unlikely(verdict == ROCE_OTHER_PROTOCOL)) {
+		unsigned int plain = soft_ethernet_receive_plain(share, frames, count);
+
+		return plain > 0 ? plain : soft_ethernet_receive(share, mbuf);
+	}
 	/* Somebody else's RoCE is just a frame, which a promiscuous queue may want. */
 	if (unlikely(!is_our_mac(share->hca, frame)) &&
 	    !((frame[0] & RTE_ETHER_GROUP_ADDR) &&

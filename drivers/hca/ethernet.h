@@ -120,8 +120,8 @@ int hca_ethq_move(struct hca_ethq *queue, uint8_t state);
 
 /* ethernet_receive.c */
 void hca_ethq_init_receiver(struct hca_ethq *queue);
-/* False if the pool had too few mbufs. */
-bool hca_ethq_refill(struct hca_ethq *queue);
+/* Writes and posts the whole of an empty ring. False if the pool had too few mbufs. */
+bool hca_ethq_fill(struct hca_ethq *queue);
 
 /* ethernet_send.c */
 void hca_ethq_init_sender(struct hca_ethq *queue);

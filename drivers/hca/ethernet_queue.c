@@ -252,7 +252,7 @@ int hca_ethq_start(struct sluice_ethq *public)
 	/* Stripping can be changed only while it runs, and so before it has buffers. */
 	if (error == 0 && !sends(queue))
 		error = modify(queue, HW_WQ_READY, HW_WQ_READY);
-	if (error == 0 && !sends(queue) && !hca_ethq_refill(queue))
+	if (error == 0 && !sends(queue) && !hca_ethq_fill(queue))
 		error = FAIL(ENOMEM,
 			     "pool %s has too few mbufs: the queue needs %u, so give it a larger "
 			     "pool or a smaller depth",

@@ -55,7 +55,7 @@ static void describe_kind(struct ethernet_kind *kind, uint32_t types, bool check
 	}
 }
 
-bool hca_ethq_refill(struct hca_ethq *queue)
+static bool refill(struct hca_ethq *queue)
 {
 	struct sluice_ethq *public = &queue->public;
 	const struct ethernet_receiver *receiver = &queue->receiver;
@@ -80,6 +80,17 @@ bool hca_ethq_refill(struct hca_ethq *queue)
 		hw_publish32(&record->receive, htobe32(public->posted));
 	}
 	return true;
+}
+
+bool hca_ethq_fill(struct hca_ethq *queue)
+{
+	const struct ethernet_receiver *receiver = &queue->receiver;
+	struct hw_data_segment *segments = queue->ring.address;
+
+	for (uint32_t i = 0; i < (queue->mask + 1) << receiver->log_buffers; i++)
+		segments[i] =
+			(struct hw_data_segment){ htobe32(receiver->buffer_bytes), queue->lkey, 0 };
+	return refill(queue);
 }
 
 static __rte_always_inline void rearm(struct rte_mbuf *mbuf, uint64_t fields)
@@ -150,12 +161,16 @@ static __rte_always_inline int take_frames(struct hca_ethq *queue, struct rte_mb
 	struct cq_cursor at = cq->next;
 	const uint32_t longest = __atomic_load_n(&queue->receiver.longest, __ATOMIC_RELAXED);
 	const uint32_t log = general ? queue->receiver.log_buffers : 0;
-	uint16_t completed = public->completed;
+	const uint32_t mask = queue->mask;
+	struct rte_mbuf **const ring = queue->mbufs;
+	uint32_t completed = public->completed;
+	const uint32_t end =
+		completed + RTE_MIN(capacity, (uint16_t)(public->posted - public->completed));
 	uint32_t count = 0, bytes = 0;
 
-	while (count < capacity && completed != public->posted && is_written(at)) {
+	while (completed != end && is_written(at)) {
 		const struct hw_cqe *cqe = at.entry;
-		struct rte_mbuf **mbufs = &queue->mbufs[(completed++ & queue->mask) << log];
+		struct rte_mbuf **mbufs = &ring[(completed++ & mask) << log];
 		uint32_t length = be32toh(cqe->length);
 
 		step(cq, &at);
@@ -165,9 +180,11 @@ static __rte_always_inline int take_frames(struct hca_ethq *queue, struct rte_mb
 				break;
 			continue;
 		}
-		out[count++] = mbufs[0];
+		struct rte_mbuf *mbuf = mbufs[0];
+
+		out[count++] = mbuf;
 		bytes += length;
-		describe(queue, cqe, length, mbufs[0], general);
+		describe(queue, cqe, length, mbuf, general);
 		if (log != 0)
 			chain(queue, mbufs, length);
 	}
@@ -197,7 +214,7 @@ static __rte_always_inline int receive(struct sluice_ethq *public, struct rte_mb
 		count = take_frames(queue, mbufs, capacity, general);
 	if ((uint16_t)(public->posted - public->completed) + queue->receiver.refill <=
 	    (int)queue->mask + 1)
-		hca_ethq_refill(queue);
+		refill(queue);
 	return count;
 }
 
@@ -218,7 +235,6 @@ void hca_ethq_init_receiver(struct hca_ethq *queue)
 {
 	const struct sluice_ethq_attr *attr = &queue->public.attr;
 	struct ethernet_receiver *receiver = &queue->receiver;
-	struct hw_data_segment *segments = queue->ring.address;
 	struct rte_mbuf fresh = {
 		.data_off = RTE_PKTMBUF_HEADROOM, .refcnt = 1, .nb_segs = 1, .port = attr->port
 	};
@@ -228,9 +244,6 @@ void hca_ethq_init_receiver(struct hca_ethq *queue)
 	receiver->refill = RTE_MIN(attr->depth / 8, MOST_REFILL);
 	for (uint32_t types = 0; types < ETHERNET_HEADER_TYPES; types++)
 		describe_kind(&receiver->kinds[types], types, attr->flags & SLUICE_ETHQ_CHECKSUM);
-	for (uint32_t i = 0; i < attr->depth << receiver->log_buffers; i++)
-		segments[i] =
-			(struct hw_data_segment){ htobe32(receiver->buffer_bytes), queue->lkey, 0 };
 	queue->public.burst = receiver->log_buffers != 0 || queue->public.timestamp_flag != 0
 				      ? hca_lockless_ethernet_receive_general
 				      : hca_lockless_ethernet_receive;

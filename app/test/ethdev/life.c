@@ -91,6 +91,7 @@ static void queues_stop_and_start_alone(void **state __rte_unused)
 	assert_ok(rte_eth_dev_tx_queue_start(rig.port, 1));
 	send_mbuf(1, mbuf);
 	assert_holds(await_mbuf(NULL), &packet);
+	assert_ok(rte_eth_dev_tx_queue_stop(rig.port, 1));
 	for (uint64_t round = 0; round < 3; round++) {
 		assert_ok(rte_eth_dev_rx_queue_stop(rig.port, 0));
 		send_shape((struct shape){ .flow = 8 });

@@ -59,6 +59,36 @@ static void checksums_are_made_and_found_good(void **state __rte_unused)
 	}
 }
 
+/* Runs of like frames have a path of their own in the device, which others interrupt. */
+static void a_mixed_burst_is_judged_frame_by_frame(void **state __rte_unused)
+{
+	struct rte_mbuf *mbufs[48];
+
+	start_with(RTE_ETH_RX_OFFLOAD_CHECKSUM);
+	for (uint16_t round = 0; round < 8; round++) {
+		uint64_t started = now_ms();
+
+		for (uint16_t i = 0; i < COUNT_OF(mbufs); i++) {
+			struct packet packet = packet_of(nth_kind(i / (round + 1), 18 + i + round));
+
+			packet.bytes[packet.length - 1] ^= i % 3 == 0;
+			mbufs[i] = mbuf_of(&packet, i % 7 == 0 ? 50 : 0);
+		}
+		for (uint16_t done = 0; done < COUNT_OF(mbufs); rig_step(started))
+			done += rte_eth_tx_burst(rig.port, 0, mbufs + done, COUNT_OF(mbufs) - done);
+		for (uint16_t i = 0; i < COUNT_OF(mbufs); i++) {
+			struct packet packet = packet_of(nth_kind(i / (round + 1), 18 + i + round));
+			struct rte_mbuf *mbuf = await_mbuf(NULL);
+
+			packet.bytes[packet.length - 1] ^= i % 3 == 0;
+			assert_int_equal(mbuf->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK,
+					 i % 3 == 0 ? RTE_MBUF_F_RX_L4_CKSUM_BAD
+						    : RTE_MBUF_F_RX_L4_CKSUM_GOOD);
+			assert_holds(mbuf, &packet);
+		}
+	}
+}
+
 static uint64_t checks_of(struct shape shape, uint32_t spoilt_byte)
 {
 	struct packet packet = packet_of(shape);
@@ -247,6 +277,7 @@ int test_offloads(void)
 	static const struct CMUnitTest tests[] = {
 		RIG_TEST(checksums_are_made_and_found_good),
 		RIG_TEST(bad_checksums_are_told_from_unchecked_ones),
+		RIG_TEST(a_mixed_burst_is_judged_frame_by_frame),
 		RIG_TEST(tso_cuts_chains_into_segments),
 		RIG_TEST(tags_are_inserted_and_stripped),
 		RIG_TEST(long_frames_are_received_into_chains),

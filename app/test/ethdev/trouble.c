@@ -89,6 +89,13 @@ static void a_receive_queue_recovers_from_an_error(void **state __rte_unused)
 	((struct hw_qp_record *)receive_queue()->record.address)->receive = RTE_BE32(1000);
 	send_shape((struct shape){ 0 });
 	await_recoveries(2);
+	/* A key that does not exist, on a route that the device has come to know. */
+	struct hw_data_segment *segments = receive_queue()->ring.address;
+
+	for (int i = 0; i < RIG_DEPTH; i++)
+		segments[i].lkey ^= RTE_BE32(1);
+	send_shape((struct shape){ 0 });
+	await_recoveries(3);
 }
 
 static void overflow_and_an_empty_pool_are_counted(void **state __rte_unused)

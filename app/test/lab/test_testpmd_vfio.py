@@ -58,12 +58,6 @@ def guest(network, start_nic, boot):
     assert running.kernel_trouble() == []
 
 
-def test_the_c_tests_pass(guest):
-    output = guest.run(f"SLUICE_TEST_DEVICE={LOOPED_CARD} {AS_ON_HOST} {HOST}/sluice-test-ethdev "
-                       f"{EAL} -l 0 --", timeout=600)
-    assert len(re.findall(r"\[ +OK \]", output)) > 3 * output.count("skipped: ")
-
-
 @pytest.fixture(scope="module")
 def testpmd(guest, network):
     """Its input comes by the shared folder, a file at a time."""
@@ -74,7 +68,7 @@ def testpmd(guest, network):
         inputs[-1].write_text(text)
         inputs[-1].rename(guest.share / f"input{len(inputs)}")
 
-    feed = ("for ((n = 1; ; n++)); do until [ -e input$n ]; do sleep 0.05; done; cat input$n; "
+    feed = ("for ((n = 1; ; n++)); do until [ -e input$n ]; do read -rt 0.05 <> <(:) || true; done; cat input$n; "
             "! grep -q quit input$n || break; done")
     with guest.start(f"{feed} | _STDBUF_O=L {AS_ON_HOST} --preload {HOST}/libstdbuf.so "
                      f"{HOST}/dpdk-testpmd {EAL} "
@@ -88,3 +82,9 @@ def testpmd(guest, network):
             yield started
         write("quit\n")
         job.check()
+
+
+def test_the_c_tests_pass(guest):
+    output = guest.run(f"SLUICE_TEST_DEVICE={LOOPED_CARD} {AS_ON_HOST} {HOST}/sluice-test-ethdev "
+                       f"{EAL} -l 0 --", timeout=600)
+    assert len(re.findall(r"\[ +OK \]", output)) > 3 * output.count("skipped: ")

@@ -139,7 +139,7 @@ static void deliver(struct engine *engine, const struct sluice_event *event)
 		[SLUICE_EVENT_QP_LAST_WQE_REACHED] = IBV_EVENT_QP_LAST_WQE_REACHED,
 	};
 	struct face_context *each;
-	struct ibv_context *context;
+	struct ibv_context *context = NULL;
 
 	if (event->type >= RTE_DIM(types))
 		return;
@@ -153,7 +153,8 @@ static void deliver(struct engine *engine, const struct sluice_event *event)
 		ibv.element.qp = event->context;
 		struct event_owner *owner = owner_of(&ibv, &context);
 
-		queue_async_event(face_context(context), owner, &ibv);
+		if (owner != NULL)
+			queue_async_event(face_context(context), owner, &ibv);
 	}
 }
 

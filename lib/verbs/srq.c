@@ -4,8 +4,6 @@
 
 #define XRC_MASK (IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ)
 #define KNOWN_MASK (IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | XRC_MASK)
-/* A queue can be resized up to twice its first depth, or to this. */
-#define LEAST_ROOM 255u
 
 static int destroy_srq(void *handle)
 {
@@ -26,8 +24,7 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 	return destroy_srq(srq);
 }
 
-static int read_attr(const struct engine *engine, const struct ibv_srq_init_attr_ex *given,
-		     struct sluice_srq_attr *attr)
+static int read_attr(const struct ibv_srq_init_attr_ex *given, struct sluice_srq_attr *attr)
 {
 	uint32_t mask = given->comp_mask;
 	enum ibv_srq_type type =
@@ -40,7 +37,6 @@ static int read_attr(const struct engine *engine, const struct ibv_srq_init_attr
 	attr->flags = FACE(pd, given->pd)->single_threaded ? SLUICE_SRQ_SINGLE_THREADED : 0;
 	attr->sges = given->attr.max_sge;
 	attr->depth = given->attr.max_wr;
-	attr->max_depth = RTE_MIN(RTE_MAX(2 * attr->depth, LEAST_ROOM), engine->attr.max_srq_depth);
 	if (type == IBV_SRQT_BASIC)
 		return 0;
 	if ((mask & XRC_MASK) != XRC_MASK || given->xrcd == NULL || given->cq == NULL)
@@ -56,7 +52,7 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context,
 	CONTROL(context, face_null(EIO));
 	struct face_srq *srq = calloc(1, sizeof(*srq));
 	struct sluice_srq_attr attr = { .context = srq };
-	int error = srq != NULL ? read_attr(face_engine(context), given, &attr) : ENOMEM;
+	int error = srq != NULL ? read_attr(given, &attr) : ENOMEM;
 
 	if (error == 0)
 		error = sluice_srq_create(FACE(pd, given->pd)->pd, &attr, &srq->srq);
@@ -85,14 +81,10 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr
 int ibv_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 {
 	CONTROL(ibv->context, face_error(EIO));
-	struct sluice_srq *srq = FACE(srq, ibv)->srq;
-	int error = (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) != 0 ? EINVAL : 0;
-
-	if (error == 0 && (mask & IBV_SRQ_MAX_WR) != 0)
-		error = sluice_srq_resize(srq, attr->max_wr);
-	if (error == 0 && (mask & IBV_SRQ_LIMIT) != 0)
-		error = sluice_srq_arm(srq, attr->srq_limit);
-	return face_error(error == -EBUSY ? EINVAL : error);
+	/* Sluice resizes only within a depth that is named at the start, and verbs names none. */
+	if ((mask & ~IBV_SRQ_LIMIT) != 0)
+		return face_error(EOPNOTSUPP);
+	return mask != 0 ? face_error(sluice_srq_arm(FACE(srq, ibv)->srq, attr->srq_limit)) : 0;
 }
 
 int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *result)

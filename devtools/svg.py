@@ -5,7 +5,7 @@ import math
 from html import escape
 
 WIDTH, HEIGHT = 560, 340
-LEFT, RIGHT, TOP, BOTTOM = 58, 24, 40, 84
+LEFT, RIGHT, TOP, BOTTOM = 58, 34, 40, 84
 INK, GRID = "#333333", "#dddddd"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#777777"]  # Okabe and Ito's, and grey
 
@@ -34,8 +34,10 @@ def ticks_for(values: list[float], logarithmic: bool) -> list[float]:
 
 def line_chart(title: str, x_title: str, steps: list[str], lines: Lines, logarithmic: bool) -> str:
     ticks = ticks_for([value for line in lines.values() for value in line], logarithmic)
-    scale = math.log10 if logarithmic else float
     floor = HEIGHT - BOTTOM
+
+    def scale(value: float) -> float:
+        return math.log10(value) if logarithmic else value
 
     def x_of(index: int) -> float:
         return LEFT + (WIDTH - LEFT - RIGHT) * index / (len(steps) - 1)
@@ -53,7 +55,7 @@ def line_chart(title: str, x_title: str, steps: list[str], lines: Lines, logarit
     parts += [text(x_of(index), floor + 18, step) for index, step in enumerate(steps)]
     for number, (name, line) in enumerate(lines.items()):
         points = [(x_of(index), y_of(value)) for index, value in enumerate(line)]
-        x, y = LEFT + number % 3 * 160, floor + 56 + number // 3 * 17
+        x, y = LEFT + number % 3 * 150, floor + 56 + number // 3 * 17
         parts += [polyline(points, COLOURS[number], 2), text(x + 22, y, name, "start"),
                   polyline([(x, y - 4), (x + 16, y - 4)], COLOURS[number], 3)]
         parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="{COLOURS[number]}"/>'

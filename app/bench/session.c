@@ -163,8 +163,8 @@ static int build_requests(struct session *session, struct lane *lane, struct slu
 		return 0;
 	}
 	lane->sges = calloc(plan->burst, sizeof(*lane->sges));
-	if (lane->sges != NULL)
-		lane->requests = calloc(plan->burst + 1, sizeof(*lane->requests));
+	lane->requests =
+		lane->sges != NULL ? calloc(plan->burst + 1, sizeof(*lane->requests)) : NULL;
 	if (lane->requests == NULL)
 		return fail("out of memory");
 	lane->requests[plan->burst] = request;

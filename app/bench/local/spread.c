@@ -246,8 +246,6 @@ static void tear_down(struct spread *spread)
 	if (spread->to_self != NULL)
 		sluice_ah_destroy(spread->to_self);
 	sluice_qpg_destroy(spread->group);
-	free(spread->children);
-	free(spread->flows);
 }
 
 int spread_run(struct local *local)
@@ -265,5 +263,7 @@ int spread_run(struct local *local)
 	bool failed = set_up(&spread) != 0 || measure(&spread) != 0;
 
 	tear_down(&spread);
+	free(spread.children);
+	free(spread.flows);
 	return failed ? -1 : 0;
 }

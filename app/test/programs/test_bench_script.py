@@ -54,7 +54,7 @@ def test_a_reference_gives_a_rate(program, measure):
         pytest.skip(f"there is no {program}: devtools/setup.sh bench")
     if program == "ucx_perftest" and run("unshare", "-rn", "true").returncode != 0:
         pytest.skip("this user cannot make a network namespace")
-    assert measure(0.1) > 0
+    assert measure(0.2 if program == "dpdk-testpmd" else 0.001) > 0  # UCX takes a count
 
 
 def test_a_ratio_is_taken_within_each_run_against_the_best_variant():

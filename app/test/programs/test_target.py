@@ -132,6 +132,17 @@ def test_receives_stay_posted_and_leave_the_region_alone(peer):
     assert "Received 300 messages" in peer.interrupt().stderr
 
 
+def test_on_uc_it_takes_messages_and_answers_none():
+    unreliable = 0x20
+    with target("--transport", "uc") as peer:
+        peer.send(unreliable | op.SEND_ONLY, b"hello", psns=5)
+        peer.send(unreliable | op.WRITE_ONLY_IMM, peer.reth(0, 4) + b"imm!data")
+        peer.wire.send(bytes(Ether(src=PEER_MAC, dst=peer.target["mac"]) /
+                             IP(src="192.0.2.2", dst="192.0.2.1") / ICMP()))
+        assert ICMP in Ether(peer.wire.recv(9000))
+        assert "Received 2 messages, 0 errors" in peer.interrupt().stderr
+
+
 def test_a_write_past_the_end_is_refused_and_reported(peer):
     peer.send(op.WRITE_ONLY, peer.reth(LENGTH - 3, 4) + b"over")
     assert peer.expect(op.ACK)[0] == NAK_REMOTE_ACCESS

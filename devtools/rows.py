@@ -27,7 +27,6 @@ TCP, SHARED_MEMORY = "UCX over TCP", "UCX over shared memory"
 SMALL_WRITES = "write_bw --size 8"
 LARGE_WRITES = "write_bw --size 64k --mtu 4096 --depth 32"
 PERSISTENT_FLUSHES = "flush_bw --flush persistence --size 4k --burst 64 --depth 128"
-FAST_KEYS = "key_lat --size 64k"
 
 
 def rate(arguments: str) -> Measure:
@@ -86,6 +85,14 @@ def creation_row(key: str, kind: str, name: str, field: str) -> Row:
                "us" if timed else "B", sluice("create --count 100000", field, object=kind),
                "the same", {"each of 1,000": sluice("create --count 1000", field, object=kind)},
                1.5 if timed else 1.1, lower_is_better=True)
+
+
+def fast_keys_row(key: str, burst: int, method: str, memory: str) -> Row:
+    work = f"key_lat --size 64k --burst {burst}"
+    return Row(key, f"Fast registration and invalidation of 64 KiB, {burst} to a doorbell, in an "
+               "emulated machine", "us", in_guest(work, "key_us", method="fast"), "by command",
+               {memory: in_guest(work, "key_us", method=method)}, 0.2, lower_is_better=True,
+               once=True, needs_lab=True)
 
 
 def chain_row(application: str, quantile: str, target: float) -> Row:
@@ -150,10 +157,8 @@ ROWS = [
         lower_is_better=True, once=True),
     Row("spread", "1,000 flows over 8 RSS children: the furthest from even", "%",
         sluice("spread", "from_even", 100), "", {}, 30, lower_is_better=True, once=True),
-    Row("fast_keys", "Fast registration and invalidation of 64 KiB, in an emulated machine", "us",
-        in_guest(FAST_KEYS, "key_us", method="fast"), "the same",
-        {"by command through VFIO": in_guest(FAST_KEYS, "key_us", method="command")}, 0.2,
-        lower_is_better=True, once=True, needs_lab=True),
+    fast_keys_row("fast_keys", 1, "map", "memory that VFIO must map"),
+    fast_keys_row("fast_key_bursts", 16, "command", "memory that is mapped already"),
     Row("persist", "4 KiB WRITEs, a persistent FLUSH after each 64", "Gb/s",
         bandwidth(PERSISTENT_FLUSHES), "memcpy and msync",
         {"same file and batches": sluice(PERSISTENT_FLUSHES, "local_gbit_per_s")}, 0.8),

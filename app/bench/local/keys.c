@@ -14,12 +14,14 @@
 #define DEFAULT_SECONDS 0.5
 #define RIGHTS (SLUICE_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_REMOTE_WRITE)
 
-enum method { BY_COMMAND, BY_FAST_REGION, BY_WINDOW_1, BY_WINDOW_2, METHODS };
+/* The first registers ordinary memory, which VFIO has to pin and map. The rest take DPDK's. */
+enum method { BY_MAPPING, BY_COMMAND, BY_FAST_REGION, BY_WINDOW_1, BY_WINDOW_2, METHODS };
 
 static const struct {
 	const char *name;
 	uint64_t capability;
-} methods[METHODS] = { { "command", SLUICE_CAP_RC },
+} methods[METHODS] = { { "map", SLUICE_CAP_RC },
+		       { "command", SLUICE_CAP_RC },
 		       { "fast", SLUICE_CAP_FAST_REGISTRATION },
 		       { "window1", SLUICE_CAP_WINDOWS },
 		       { "window2", SLUICE_CAP_WINDOWS } };
@@ -36,6 +38,8 @@ struct keys {
 	uint32_t size;
 	uint32_t burst;
 	struct region buffer; /* what the keys open, then the source of WRITEs through them */
+	char *ordinary;
+	char *opened; /* that, or the buffer */
 	struct sluice_page_list pages;
 	struct sluice_qp *qp;
 	struct key keys[MAX_BURST];
@@ -49,7 +53,7 @@ static void queue_bind(struct keys *keys, struct key *key, uint32_t length)
 	key->rkey = sluice_rkey_next(key->rkey);
 	keys->requests[keys->pending++] = (struct sluice_send){
 		.opcode = SLUICE_OP_BIND,
-		.remote_address = keys->pages.address,
+		.remote_address = (uintptr_t)keys->opened,
 		.rkey = key->rkey,
 		.bind = { key->mw, keys->buffer.mr, length, SLUICE_ACCESS_REMOTE_WRITE },
 	};
@@ -61,9 +65,9 @@ static int grant(struct keys *keys, struct key *key)
 		queue_bind(keys, key, keys->size);
 		return 0;
 	}
-	if (keys->method == BY_COMMAND) {
-		if (sluice_mr_register(keys->local->device.pd, keys->buffer.bytes, keys->size,
-				       RIGHTS, &key->mr) != 0)
+	if (keys->method <= BY_COMMAND) {
+		if (sluice_mr_register(keys->local->device.pd, keys->opened, keys->size, RIGHTS,
+				       &key->mr) != 0)
 			return fail_to("register the buffer");
 	} else {
 		if (sluice_mr_set_pages(key->mr, &keys->pages) != 0)
@@ -78,7 +82,7 @@ static int grant(struct keys *keys, struct key *key)
 
 static int revoke_key(struct keys *keys, struct key *key)
 {
-	if (keys->method == BY_COMMAND) {
+	if (keys->method <= BY_COMMAND) {
 		if (sluice_mr_deregister(key->mr) != 0)
 			return fail_to("deregister the buffer");
 		key->mr = NULL;
@@ -116,7 +120,7 @@ static int write_through(struct keys *keys, uint32_t rkey)
 				     .flags = SLUICE_SEND_SIGNALED,
 				     .sges = &sge,
 				     .sge_count = 1,
-				     .remote_address = keys->pages.address,
+				     .remote_address = (uintptr_t)keys->opened,
 				     .rkey = rkey };
 	struct sluice_completion completion;
 
@@ -124,7 +128,7 @@ static int write_through(struct keys *keys, uint32_t rkey)
 	if (finish_requests(keys) != 0 || local_post(keys->qp, &write, 1) != 0 ||
 	    local_next(keys->local, &completion) != 0)
 		return -1;
-	bool changed = memcmp(keys->buffer.bytes, source, keys->size) == 0;
+	bool changed = memcmp(keys->opened, source, keys->size) == 0;
 
 	if (changed != (completion.status == SLUICE_SUCCESS))
 		return fail("mismatch: a WRITE's completion and its buffer disagree");
@@ -198,9 +202,8 @@ static int create_keys(struct keys *keys)
 	struct sluice_pd *pd = keys->local->device.pd;
 	struct sluice_qp_attr attr = { .access = SLUICE_ACCESS_REMOTE_WRITE,
 				       .send_depth = 2 * keys->burst,
-				       .flags = keys->method != BY_COMMAND
-							? SLUICE_QP_KEY_OPERATIONS
-							: 0 };
+				       .flags = keys->method > BY_COMMAND ? SLUICE_QP_KEY_OPERATIONS
+									  : 0 };
 
 	for (struct key *key = keys->keys; key < keys->keys + keys->burst; key++) {
 		if (keys->method == BY_FAST_REGION &&
@@ -239,7 +242,6 @@ static int run_methods(struct keys *keys, void **pages)
 {
 	uint64_t has = keys->local->device.attr.capabilities;
 
-	/* In DPDK's memory, which is mapped for DMA already: the best case for a command. */
 	if (region_create_in_dpdk(
 		    &keys->buffer, &keys->local->device, 2 * (size_t)keys->size,
 		    SLUICE_ACCESS_LOCAL_WRITE |
@@ -250,6 +252,7 @@ static int run_methods(struct keys *keys, void **pages)
 	for (size_t i = 0; i < keys->pages.page_count; i++)
 		pages[i] = keys->buffer.bytes + i * PAGE_BYTES;
 	for (keys->method = 0; keys->method < METHODS; keys->method++) {
+		keys->opened = keys->method == BY_MAPPING ? keys->ordinary : keys->buffer.bytes;
 		if ((has & methods[keys->method].capability) && run_method(keys) != 0)
 			return -1;
 	}
@@ -270,9 +273,15 @@ int keys_run(struct local *local)
 						.page_bytes = PAGE_BYTES,
 						.length = keys.size };
 	void **pages = (void **)calloc(keys.pages.page_count, sizeof(*pages));
-	int status = pages != NULL ? run_methods(&keys, pages) : fail("out of memory");
+
+	keys.ordinary = aligned_alloc(PAGE_BYTES, (size_t)keys.pages.page_count * PAGE_BYTES);
+	if (keys.ordinary != NULL)
+		memset(keys.ordinary, 0, keys.size);
+	int status = pages != NULL && keys.ordinary != NULL ? run_methods(&keys, pages)
+							    : fail("out of memory");
 
 	region_destroy(&keys.buffer);
+	free(keys.ordinary);
 	free((void *)pages);
 	return status;
 }

@@ -13,7 +13,7 @@ def results(arguments):
 def test_every_kind_of_key_is_written_through():
     found = results("key_lat --size 9001 --burst 3 --count 10 --verify")
     assert [(each["method"], each["keys"]) for each in found] == [
-        (method, 10) for method in ("command", "fast", "window1", "window2")]
+        (method, 10) for method in ("map", "command", "fast", "window1", "window2")]
 
 
 def test_a_dc_initiator_is_smaller_than_its_rc_qps():

@@ -34,12 +34,13 @@
 static const struct {
 	enum qp_kind kind;
 	uint64_t operations;
+	unsigned int more_access;
 } kinds[] = {
-	[RC] = { RC_QP, SENDS | WRITES | FETCHES | RC_ONLY },
-	[UC] = { UC_QP, SENDS | WRITES },
-	[UD] = { UD_QP, SENDS },
-	[XRC] = { XRC_INITIATOR, SENDS | WRITES | FETCHES },
-	[DC] = { DC_INITIATOR, SENDS | WRITES | FETCHES },
+	[RC] = { RC_QP, SENDS | WRITES | FETCHES | RC_ONLY, FLUSH_ACCESS },
+	[UC] = { UC_QP, SENDS | WRITES, 0 },
+	[UD] = { UD_QP, SENDS, 0 },
+	[XRC] = { XRC_INITIATOR, SENDS | WRITES | FETCHES, 0 },
+	[DC] = { DC_INITIATOR, SENDS | WRITES | FETCHES, 0 },
 };
 
 static enum transport transport;
@@ -74,7 +75,7 @@ static struct ibv_qp_attr attributes_toward(const struct settings *settings,
 	struct ibv_qp_attr attr = {
 		.port_num = PORT,
 		.qkey = QKEY,
-		.qp_access_flags = ACCESS | (transport == RC ? FLUSH_ACCESS : 0),
+		.qp_access_flags = ACCESS | kinds[transport].more_access,
 		.path_mtu = IBV_MTU_256 + __builtin_ctz(settings->mtu / 256),
 		.dest_qp_num = peer->target_qpn,
 		.rq_psn = peer->psn,

@@ -31,11 +31,11 @@ version=$(pkg-config --modversion libdpdk)
 if where "$version" >/dev/null || [ -e "$(pkg-config --variable=includedir libdpdk)/ethdev_driver.h" ]; then
 	exit
 fi
-package=$(dpkg-query -W -f '${source:Package}=${source:Version}' libdpdk-dev 2>/dev/null) &&
-	[[ $package == *[=:]$version[-+~]* || $package == *[=:]${version%.0}[-+~]* ]] ||
+package=$(dpkg-query -W -f '${source:Package}=${source:Version}' libdpdk-dev 2>/dev/null) || true
+[[ $package == *[=:]${version}[-+~]* || $package == *[=:]${version%.0}[-+~]* ]] ||
 	die "DPDK $version is not a Debian package: build it with -Denable_driver_sdk=true"
 
-mkdir -p "$cache" 2>/dev/null && [ -w "$cache" ] || cache=$build
+{ mkdir -p "$cache" 2>/dev/null && [ -w "$cache" ]; } || cache=$build
 mkdir -p "$cache"
 work=$(mktemp -d "$cache/dpdk-sdk.XXXXXX")
 trap 'rm -rf "$work"' EXIT

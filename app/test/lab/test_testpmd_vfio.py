@@ -68,8 +68,10 @@ def testpmd(guest, network):
         inputs[-1].write_text(text)
         inputs[-1].rename(guest.share / f"input{len(inputs)}")
 
-    feed = ("for ((n = 1; ; n++)); do until [ -e input$n ]; do read -rt 0.05 <> <(:) || true; done; cat input$n; "
-            "! grep -q quit input$n || break; done")
+    # It waits with read, since starting sleep costs an emulated guest dearly.
+    feed = ("mkfifo /tmp/idle; for ((n = 1; ; n++)); do "
+            "until [ -e input$n ]; do read -rt 0.05 <>/tmp/idle || true; done; "
+            'text=$(<input$n); echo "$text"; [ "$text" != quit ] || break; done')
     with guest.start(f"{feed} | _STDBUF_O=L {AS_ON_HOST} --preload {HOST}/libstdbuf.so "
                      f"{HOST}/dpdk-testpmd {EAL} "
                      f"--lcores=0@0,1@0 -d {HOST}/{DRIVER.name} --vdev net_sluice0,device={CARD} "

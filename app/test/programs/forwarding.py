@@ -182,7 +182,8 @@ def test_one_tag_is_stripped_and_another_inserted(testpmd):
                 for number in range(8)]
 
     answers, output = testpmd.forward(
-        "mac", tagged(5), setup=[*stopped("tx_vlan set 0 77"), "vlan set strip on 0", "set verbose 1"],
+        "mac", tagged(5),
+        setup=[*stopped("tx_vlan set 0 77"), "vlan set strip on 0", "set verbose 1"],
         undo=[*stopped("tx_vlan reset 0"), "vlan set strip off 0", "set verbose 0"])
     assert sorted(answers) == sorted(map(readdressed, tagged(77)))
     assert output.count("VLAN tci=0x5 ") == 8

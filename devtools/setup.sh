@@ -16,7 +16,7 @@ demo   libpcap-dev python3 python3-pyelftools binutils libibverbs-dev librdmacm-
 ethdev dpdk dpdk-dev xz-utils
 test   libcmocka-dev libibverbs-dev linux-headers-*-common
 test   python3-pytest python3-scapy tshark iproute2
-test   ibverbs-utils rdmacm-utils perftest fio qperf libfabric-bin
+test   ibverbs-utils rdmacm-utils perftest qperf libfabric-bin
 install doxygen help2man g++ git libsystemd-dev python3-pytest
 lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
 lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest

@@ -70,12 +70,13 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	context->engine = engine;
 	TAILQ_INIT(&context->objects);
 	verbs->sz = sizeof(*verbs);
-	verbs->context = (struct ibv_context){ .device = device,
-					       .cmd_fd = -1,
-					       .async_fd = context->events.fd,
-					       .num_comp_vectors = 1,
-					       .mutex = PTHREAD_MUTEX_INITIALIZER,
-					       .abi_compat = __VERBS_ABI_IS_EXTENDED };
+	verbs->context =
+		(struct ibv_context){ .device = device,
+				      .cmd_fd = context->events.fd, /* to dup() for an import */
+				      .async_fd = context->events.fd,
+				      .num_comp_vectors = 1,
+				      .mutex = PTHREAD_MUTEX_INITIALIZER,
+				      .abi_compat = __VERBS_ABI_IS_EXTENDED };
 	/* For an operation that stays NULL, verbs.h itself gives EOPNOTSUPP. */
 	face_query_ops(verbs);
 	face_memory_ops(verbs);

@@ -91,6 +91,8 @@ int ibv_resize_cq(struct ibv_cq *cq, int depth)
 	CONTROL(cq->context, face_error(EIO));
 	if (depth <= 0 || (unsigned int)depth > FACE_MOST_CQ_DEPTH)
 		return face_error(EINVAL);
+	/* What has been posted would have completed on a card, and must count. */
+	sluice_device_progress(FACE(cq, cq)->engine->device, 0);
 	int error = sluice_cq_resize(FACE(cq, cq)->cq, depth);
 
 	cq->cqe = (int)sluice_cq_depth(FACE(cq, cq)->cq);

@@ -135,3 +135,23 @@ def test_each_side_hears_the_other_reject(network, cm_guest):
     with start_rping(network, CM_IPV4.linux) as client:
         assert client.wait() == 1 and "nothing listens on that port" in client.output
     assert cm_guest.kernel_trouble() == []
+
+
+def start_unmodified(network, command):
+    """Debian's own program, on the host."""
+    return network.start([host_program("sluice-run"), "--port", af_packet("tap0"), "--ip",
+                          f"{CM_IPV4.sluice}/24", *command.split()])
+
+
+@pytest.mark.parametrize("server, client", [(f"{RPING} -s -a", f"{RPING} -c -a"),
+                                            ("udaddy -b", "udaddy -s")], ids=["rping", "udaddy"])
+def test_sluice_run_meets_linux_in_both_roles(network, cm_guest, server, client):
+    with cm_guest.start(f"exec {server} {IPV4.linux}") as linux:
+        linux.wait_for(lambda: "LISTEN" in cm_guest.run("rdma resource show cm_id"))
+        with start_unmodified(network, f"{client} {IPV4.linux}") as sluice:
+            sluice.check()
+        linux.check()
+    with start_unmodified(network, f"{server} {CM_IPV4.sluice}") as sluice:
+        cm_guest.run(f"ip neighbour flush {CM_IPV4.sluice}; ping -c 1 -w 60 {CM_IPV4.sluice}")
+        cm_guest.run(f"{client} {CM_IPV4.sluice}")
+        sluice.check()

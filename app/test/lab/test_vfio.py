@@ -103,6 +103,10 @@ def test_sleep_tidiness_and_many_lcores_through_vfio(guest, topic, case):
     assert re.search(rf"OK \] {case}$", output, re.M)
 
 
+def test_sluice_run_drives_a_card(guest):
+    assert "PASSED" in guest.run(f"sluice-run --device {OTHER_CARD} verbs-checks objects")
+
+
 def test_the_self_test_passes_and_traces_its_commands(guest):
     guest.run(f"sluice-info --device {CARD} --selftest --report report.txt")
     assert "RTR2RTS_QP" in (guest.share / "report.txt").read_text()

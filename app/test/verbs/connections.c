@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* rdma_cm among processes, where Debian's programs do not go. */
+#include <arpa/inet.h>
+
+#include "ends.h"
+
+#define PORT 7471
+#define NO_LISTENER 8
+#define BY_PROGRAM 28
+
+static struct sockaddr *address_of(const char *text, uint16_t port)
+{
+	static struct sockaddr_in address;
+
+	address = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = htons(port) };
+	assert_int_equal(inet_pton(AF_INET, text, &address.sin_addr), 1);
+	return (struct sockaddr *)&address;
+}
+
+static struct rdma_cm_id *new_id(void)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct rdma_cm_id *id;
+
+	assert_non_null(channel);
+	assert_ok(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
+	return id;
+}
+
+static void destroy(struct rdma_cm_id *id)
+{
+	struct rdma_event_channel *channel = id->channel;
+
+	if (id->qp != NULL)
+		rdma_destroy_qp(id);
+	assert_ok(rdma_destroy_id(id));
+	rdma_destroy_event_channel(channel);
+}
+
+/* Gives the ID that the event is about. */
+static struct rdma_cm_id *expect(struct rdma_cm_id *id, enum rdma_cm_event_type type, int status)
+{
+	struct rdma_cm_event *event;
+
+	assert_true(is_readable(id->channel->fd, DEADLINE_MS));
+	assert_ok(rdma_get_cm_event(id->channel, &event));
+	assert_string_equal(rdma_event_str(event->event), rdma_event_str(type));
+	assert_int_equal(event->status, status);
+	id = event->id;
+	assert_ok(rdma_ack_cm_event(event));
+	return id;
+}
+
+static void give_qp(struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1, 0 }, .qp_type = IBV_QPT_RC };
+
+	assert_ok(rdma_create_qp(id, NULL, &attr));
+}
+
+static struct rdma_cm_id *dial(const char *address)
+{
+	struct rdma_cm_id *id = new_id();
+
+	assert_ok(rdma_resolve_addr(id, NULL, address_of(address, PORT), 1000));
+	expect(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
+	assert_ok(rdma_resolve_route(id, 1000));
+	expect(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+	give_qp(id);
+	assert_ok(rdma_connect(id, NULL));
+	return id;
+}
+
+static struct rdma_cm_id *listen_on_all(void)
+{
+	struct rdma_cm_id *id = new_id();
+
+	assert_ok(rdma_bind_addr(id, address_of("0.0.0.0", PORT)));
+	assert_ok(rdma_listen(id, 1));
+	return id;
+}
+
+/* It tells the two addresses that it sees, and then ends without a word. */
+static void serve_one(int socket)
+{
+	struct rdma_cm_id *listener = listen_on_all();
+	char nothing;
+
+	tell(socket, "", 1);
+	struct rdma_cm_id *id = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
+
+	assert_ok(rdma_migrate_id(id, rdma_create_event_channel()));
+	give_qp(id);
+	assert_ok(rdma_accept(id, NULL));
+	expect(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+	tell(socket, rdma_get_local_addr(id), sizeof(struct sockaddr_in));
+	tell(socket, rdma_get_peer_addr(id), sizeof(struct sockaddr_in));
+	assert_int_equal(read(socket, &nothing, 1), 0);
+}
+
+static void a_server_that_ends_or_is_killed_disconnects_and_frees_its_port(void **state)
+{
+	void (*const endings[])(const struct child *) = { child_kill, child_finish };
+	struct sockaddr_in seen;
+
+	(void)state;
+	for (int i = 0; i < 2; i++) {
+		struct child server = child_start(serve_one);
+		struct rdma_cm_id *rival = new_id();
+
+		hear(server.socket, &seen, 1);
+		assert_int_equal(rdma_bind_addr(rival, address_of("127.0.0.1", PORT)), -1);
+		assert_int_equal(errno, EADDRINUSE);
+		struct rdma_cm_id *id = dial("127.0.0.9");
+
+		expect(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+		hear(server.socket, &seen, sizeof(seen));
+		assert_memory_equal(&seen, address_of("127.0.0.9", PORT), sizeof(seen));
+		hear(server.socket, &seen, sizeof(seen));
+		assert_memory_equal(&seen, rdma_get_local_addr(id), sizeof(seen));
+		endings[i](&server);
+		expect(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+		assert_ok(rdma_disconnect(id));
+		assert_ok(rdma_bind_addr(rival, address_of("127.0.0.1", PORT)));
+		destroy(rival);
+		destroy(id);
+	}
+}
+
+static void a_request_that_nobody_takes_is_rejected(void **state)
+{
+	struct rdma_cm_id *id = dial("127.0.0.1");
+
+	(void)state;
+	expect(id, RDMA_CM_EVENT_REJECTED, NO_LISTENER);
+	destroy(id);
+
+	struct rdma_cm_id *listener = listen_on_all();
+
+	id = dial("127.0.0.1");
+	assert_true(is_readable(listener->channel->fd, DEADLINE_MS));
+	destroy(listener);
+	expect(id, RDMA_CM_EVENT_REJECTED, BY_PROGRAM);
+	destroy(id);
+}
+
+static void an_address_of_another_host_is_refused(void **state)
+{
+	struct rdma_cm_id *id = new_id();
+
+	(void)state;
+	assert_int_equal(rdma_bind_addr(id, address_of("203.0.113.77", PORT)), -1);
+	assert_int_equal(errno, EADDRNOTAVAIL);
+	assert_ok(rdma_resolve_addr(id, NULL, address_of("203.0.113.77", PORT), 1000));
+	expect(id, RDMA_CM_EVENT_ADDR_ERROR, -ENETUNREACH);
+	destroy(id);
+}
+
+int test_connections(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_server_that_ends_or_is_killed_disconnects_and_frees_its_port),
+		cmocka_unit_test(a_request_that_nobody_takes_is_rejected),
+		cmocka_unit_test(an_address_of_another_host_is_refused),
+	};
+
+	return cmocka_run_group_tests_name("connections", tests, NULL, NULL);
+}

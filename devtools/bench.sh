@@ -11,6 +11,7 @@ if [[ " $* " != *" --help "* && " $* " != *" -h "* ]]; then
 		"$root/devtools/setup.sh" bench
 		configure "$build"
 		compile "$build" app/sluice-bench
+		compile "$build" app/test/sluice-congestion-bench || echo "The congestion rows will fail"
 		compile "$build" drivers/librte_net_sluice.so || echo "The ethdev rows will fail"
 	} >&2
 fi

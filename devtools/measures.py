@@ -15,6 +15,7 @@ from typing import Any, Callable, Hashable, Iterator
 DEADLINE_SECONDS = 60
 LAB_BUILD_SECONDS = 1800
 WARM_UP_SECONDS = 0.1
+CONVERGING_SECONDS = 1.5  # DCQCN starts each sender at 100 Gb/s
 GUEST_CARD = "0000:00:10.0"
 
 Measure = Callable[[float], float]  # from the seconds to spend, to a figure
@@ -115,6 +116,16 @@ def pick(results: list[Result], case: Result) -> Result:
 
 def sluice(arguments: str, field: str, scale: float = 1, **case: str) -> Measure:
     return lambda seconds: float(pick(bench(arguments, seconds), case)[field]) * scale
+
+
+def congested(field: str, marking: bool) -> Measure:
+    """Eight senders into one slow link."""
+    def measure(seconds: float) -> float:
+        program = Path(os.environ["SLUICE_BUILD"], "app", "test", "sluice-congestion-bench")
+        results = results_of([str(program), str(max(seconds, CONVERGING_SECONDS))],
+                             3 * seconds + DEADLINE_SECONDS)
+        return float(pick(results, {"marking": marking})[field])
+    return measure
 
 
 def in_guest(arguments: str, field: str, **case: str) -> Measure:

@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 from typing import Optional
 
-from measures import Measure, bench, in_guest, pick, sluice, testpmd, testpmd_rate, ucx
+from measures import Measure, bench, congested, in_guest, pick, sluice, testpmd, testpmd_rate, ucx
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,16 @@ def loss_row(percent: float, target: float) -> Row:
                {"with no loss": bandwidth(LARGE_WRITES)}, target)
 
 
+def congestion_rows(key: str, marking: bool) -> list[Row]:
+    case = f"8 senders into 10 Gb/s, {'with' if marking else 'without'} marking"
+    return [Row(f"{key}_share", f"{case}: goodput", "of the link",
+                congested("share_of_link", marking), "", {}, 0.85),
+            Row(f"{key}_fair", f"{case}: Jain's index", "", congested("jain", marking), "", {}, 0.9),
+            Row(f"{key}_small", f"{case}: an 8-byte WRITE, p99", "us",
+                congested("small_p99_us", marking), "the same sender's large WRITEs",
+                {"mean": congested("large_us", marking)}, 0.1, lower_is_better=True)]
+
+
 def qps_row(key: str, title: str, ours: Measure, target: float) -> Row:
     return Row(key, f"8-byte WRITE rate, {title}", "M/s", ours, "the same",
                {"one QP": rate(SMALL_WRITES)}, target)
@@ -123,6 +133,8 @@ ROWS = [
     large_frames_row("bandwidth", "64 KiB WRITE, MTU 4096", LARGE_WRITES),
     loss_row(0.1, 0.8),
     loss_row(1, 0.5),
+    *congestion_rows("unmarked", marking=False),
+    *congestion_rows("marked", marking=True),
     Row("flush", "64 KiB WRITEs, a visibility FLUSH after each 64", "Gb/s",
         bandwidth("flush_bw --size 64k --mtu 4096 --burst 64"),
         "write_bw", {"no FLUSH": bandwidth(LARGE_WRITES)}, 0.8),

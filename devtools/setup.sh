@@ -20,7 +20,7 @@ test   ibverbs-utils rdmacm-utils perftest qperf libfabric-bin
 install doxygen help2man g++ git libsystemd-dev python3-pytest
 lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
 lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest
-bench  ucx-utils iproute2
+bench  ucx-utils iproute2 libcmocka-dev
 '
 
 is_installed() {

@@ -176,9 +176,11 @@ static void report(bool marking, double seconds, unsigned long mbps)
 		errx(1, "the small messages were starved");
 	qsort(ping_seconds, pings, sizeof(ping_seconds[0]), compare_times);
 	printf("{\"marking\": %s, \"share_of_link\": %.3f, \"jain\": %.3f, \"small_p50_us\": %.0f, "
-	       "\"small_p99_us\": %.0f, \"marked\": %lld, \"overflowed\": %lld, \"cnps\": %lld}\n",
+	       "\"small_p99_us\": %.0f, \"large_us\": %.0f, \"marked\": %lld, "
+	       "\"overflowed\": %lld, \"cnps\": %lld}\n",
 	       marking ? "true" : "false", sum / (double)mbps, sum * sum / (SENDERS * squares),
 	       ping_seconds[pings / 2] * 1e6, ping_seconds[pings * 99 / 100] * 1e6,
+	       DEPTH * seconds * 1e6 / (double)flows[0].completed,
 	       counter(&receiver, "fault_marked"), counter(&receiver, "fault_overflowed"),
 	       counter(&receiver, "np_cnp_sent"));
 }

@@ -77,7 +77,8 @@ def congestion_rows(key: str, marking: bool) -> list[Row]:
     case = f"8 senders into 10 Gb/s, {'with' if marking else 'without'} marking"
     return [Row(f"{key}_share", f"{case}: goodput", "of the link",
                 congested("share_of_link", marking), "", {}, 0.85),
-            Row(f"{key}_fair", f"{case}: Jain's index", "", congested("jain", marking), "", {}, 0.9),
+            Row(f"{key}_fair", f"{case}: Jain's index", "", congested("jain", marking),
+                "", {}, 0.9),
             Row(f"{key}_small", f"{case}: an 8-byte WRITE, p99", "us",
                 congested("small_p99_us", marking), "the same sender's large WRITEs",
                 {"mean": congested("large_us", marking)}, 0.1, lower_is_better=True)]

@@ -12,6 +12,12 @@
 
 /* Bounds a round in which senders have work but build no frames. */
 #define TURNS_PER_ROUND (4 * LINK_BURST)
+/*
+ * Turning from sending to receiving, or back, costs a few cache misses on the link's rings. So a
+ * round takes several bursts each way while they are full of RoCE frames this short.
+ */
+#define BURSTS_PER_ROUND 4
+#define SHORT_FRAME_BYTES 256
 
 struct soft_share *soft_share_create(struct soft_hca *hca)
 {
@@ -125,27 +131,61 @@ static bool send_burst(struct soft_share *share)
 	return true;
 }
 
-static bool run_round(struct soft_share *share)
+static bool was_short_and_full(const struct soft_traffic *before, const struct soft_traffic *after)
 {
+	return after->packets - before->packets >= LINK_BURST &&
+	       after->bytes - before->bytes <= (uint64_t)LINK_BURST * SHORT_FRAME_BYTES;
+}
+
+static bool send_bursts(struct soft_share *share)
+{
+	const struct soft_traffic *sent = &share->counters.roce_sent;
+
+	for (unsigned int burst = 1;; burst++) {
+		struct soft_traffic before = *sent;
+
+		if (!send_burst(share))
+			return burst > 1;
+		if (burst == BURSTS_PER_ROUND || !was_short_and_full(&before, sent))
+			return true;
+	}
+}
+
+static bool receive_bursts(struct soft_share *share)
+{
+	const struct soft_traffic *received = &share->counters.roce_received;
 	struct rte_mbuf *frames[LINK_MAX_RECEIVED];
 
+	for (unsigned int burst = 1;; burst++) {
+		unsigned int count = link_receive(&share->link, frames, share->now);
+
+		if (count == 0)
+			return burst > 1;
+		struct soft_traffic before = *received;
+
+		roce_receive(share, frames, count);
+		if (burst == BURSTS_PER_ROUND || !was_short_and_full(&before, received))
+			return true;
+	}
+}
+
+static bool run_round(struct soft_share *share)
+{
 	share->now = rte_rdtsc();
 	if (bells_any(&share->bells))
 		bells_collect(&share->bells, answer_bell, share);
-	bool sent = send_burst(share);
-	unsigned int received = link_receive(&share->link, frames, share->now);
+	bool sent = send_bursts(share);
+	bool received = receive_bursts(share);
 
-	if (received > 0) {
-		roce_receive(share, frames, received);
-		/* Answer now: the caller may take a completion and never run us again. */
+	/* Answer now: the caller may take a completion and never run us again. */
+	if (received)
 		send_burst(share);
-	}
 	/* After receiving, so that an ACK that waited while we were away comes before its timeout.
 	 */
 	bool expired = timer_wheel_is_due(&share->timers, share->now) &&
 		       timer_wheel_turn(&share->timers, share->now);
 
-	return sent || received > 0 || expired || !TAILQ_EMPTY(&share->line);
+	return sent || received || expired || !TAILQ_EMPTY(&share->line);
 }
 
 bool soft_share_run(struct soft_share *share)

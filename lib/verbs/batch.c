@@ -52,6 +52,7 @@ static int complete(struct ibv_qp_ex *ibv)
 	const struct batch *batch = qp->batch;
 	int error = likely(!qp->engine->inherited) ? batch->error : -ENODEV;
 
+	DATA_SCOPE;
 	if (error == 0 && batch->count > 1)
 		error = check_all(qp->qp, batch);
 	for (uint32_t done = 0; error == 0 && done < batch->count;) {

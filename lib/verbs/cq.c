@@ -107,6 +107,7 @@ static int arm(struct ibv_cq *ibv, int solicited_only)
 		return face_error(EIO);
 	if (ibv->channel == NULL)
 		return 0;
+	DATA_SCOPE;
 	progress_expect_sleep(&cq->engine->progress);
 	return face_error(sluice_cq_arm(cq->cq, solicited_only ? SLUICE_ARM_SOLICITED : 0));
 }

@@ -16,37 +16,9 @@
 
 static struct engine *current;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-/* A child must not inherit DPDK's heap or lists half changed. Readers may nest. */
-static pthread_rwlock_t forking = PTHREAD_RWLOCK_INITIALIZER;
-
-int control_begin(void)
-{
-	int cancel_state;
-
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_rwlock_rdlock(&forking);
-	return cancel_state;
-}
-
-void control_end(const int *cancel_state)
-{
-	pthread_rwlock_unlock(&forking);
-	pthread_setcancelstate(*cancel_state, NULL);
-}
-
-static void before_fork(void)
-{
-	pthread_rwlock_wrlock(&forking);
-}
-
-static void after_fork_in_parent(void)
-{
-	pthread_rwlock_unlock(&forking);
-}
 
 static void after_fork_in_child(void)
 {
-	forking = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
 	face_lock_forget();
 	if (current != NULL)
 		current->inherited = true;
@@ -55,7 +27,7 @@ static void after_fork_in_child(void)
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
 /* With the process's ID for each "%p", so that processes need not share a capture. */
@@ -177,17 +149,25 @@ uint64_t engine_guid(const struct engine *engine)
 }
 
 /* Other threads may still be using whatever the program has left open, so that stays. */
+static void close_if_unused(void)
+{
+	if (!LIST_EMPTY(&current->contexts))
+		return;
+	close_engine(current);
+	current = NULL;
+}
+
+/* If a signal's handler exits from inside a call, the process ends as though it were killed. */
 __attribute__((destructor)) static void finish(void)
 {
 	struct engine *engine = current;
 
-	if (engine == NULL || !progress_stop(engine))
+	if (engine == NULL || scope_may_be_open())
+		return;
+	DATA_SCOPE;
+	if (!progress_stop(engine))
 		return;
 	cma_hang_up(engine);
 	sluice_device_progress(engine->device, 0);
-	if (LIST_EMPTY(&engine->contexts) && pthread_rwlock_trywrlock(&forking) == 0) {
-		current = NULL;
-		close_engine(engine);
-		pthread_rwlock_unlock(&forking);
-	}
+	scope_run_alone(close_if_unused);
 }

@@ -16,6 +16,7 @@
 #include <sluice.h>
 
 #include "directory.h"
+#include "scope.h"
 
 /* What the data path and the progress thread tell each other. */
 struct progress {
@@ -56,12 +57,6 @@ struct engine *engine_get(void);
 /* With the cm_lock. Returns 0 or an errno. */
 int engine_start_cm(struct engine *engine);
 uint64_t engine_guid(const struct engine *engine);
-
-/* To the end of the block, this thread is not cancelled and no other forks. */
-#define CONTROL_SCOPE \
-	__attribute__((cleanup(control_end), unused)) int cancel_state = control_begin()
-int control_begin(void);
-void control_end(const int *cancel_state);
 
 /* eal.c. These return 0 or a negative errno. */
 /* The thread takes no signal, so that all go to the program's own. */

@@ -8,6 +8,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "scope.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
@@ -101,8 +103,10 @@ void event_acknowledge(struct event_owner *owner, unsigned int count)
 
 void event_await_acknowledgements(const struct event_owner *owner)
 {
+	scope_allow_fork();
 	face_lock();
 	while (owner->unacknowledged != 0)
 		pthread_cond_wait(&acknowledged, &lock);
 	face_unlock();
+	scope_forbid_fork();
 }

@@ -44,6 +44,7 @@ void event_queue_move(struct event_queue *queue, const struct event_owner *owner
 		      struct event_queue *to);
 
 void event_acknowledge(struct event_owner *owner, unsigned int count);
+/* Within a control scope. */
 void event_await_acknowledgements(const struct event_owner *owner);
 
 #endif

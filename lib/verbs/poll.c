@@ -116,6 +116,7 @@ static int poll_cq(struct ibv_cq *ibv, int capacity, struct ibv_wc *wc)
 
 	if (unlikely(cq->engine->inherited || capacity < 0))
 		return capacity < 0 ? -EINVAL : -EIO;
+	DATA_SCOPE;
 	progress_note_poll(&cq->engine->progress);
 	do {
 		count = sluice_cq_poll(cq->cq, done, RTE_MIN(capacity - total, BURST));
@@ -150,6 +151,7 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 		return EIO;
 	if (unlikely(attr != NULL && attr->comp_mask != 0))
 		return EINVAL;
+	DATA_SCOPE;
 	progress_note_poll(&engine->progress);
 	int result = sluice_cq_start(cq_of(cq));
 

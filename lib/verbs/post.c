@@ -100,6 +100,7 @@ static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send
 	const struct face_qp *qp = FACE(qp, ibv);
 	struct sluice_send burst[BURST];
 
+	DATA_SCOPE;
 	while (wr != NULL) {
 		struct ibv_send_wr *first = wr;
 		int count = 0;
@@ -129,6 +130,7 @@ static __rte_always_inline int post_receives(const struct engine *engine, struct
 {
 	struct sluice_recv burst[BURST];
 
+	DATA_SCOPE;
 	while (wr != NULL) {
 		struct ibv_recv_wr *first = wr;
 		int count = 0, posted = -ENODEV;

@@ -8,14 +8,6 @@
  * clock instead. Its naps grow as long as the program polls during each, and after one in which it
  * did not, the thread runs the device. That serves a program that polls and then spins on memory.
  */
-/*
- * The thread that stands in for a card. It delivers events, and runs a device that has no CPU of
- * its own whenever the program's polling does not.
- *
- * It naps, by the clock, for as long as the program polls during each nap. Otherwise it works a
- * shift, in which it sleeps until the device has work. A program that polls and then spins on its
- * own memory looks like one that polls, so each nap that it spoils doubles the next shift.
- */
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -36,7 +28,7 @@
 /* For this long after a program has armed a CQ, its polls are taken to be brief. */
 #define EVENT_MEMORY (50 * MS)
 /* For the connection manager's timers and the device's health. */
-#define TICK (20 * MS)
+#define TICK (50 * MS)
 /* On a device that runs by itself, nothing wakes the thread for the manager's messages. */
 #define CARD_TICK (4 * MS)
 /* It spins this long for more work, once the program has left the CPU to it for long enough. */

@@ -197,7 +197,7 @@ def test_a_link_that_loses_all_gives_the_program_its_error(user):
     assert done.returncode == 1 and "retry counter exceeded" in done.stderr
 
 
-@pytest.mark.parametrize("topic", ["objects", "processes", "connections", "unsupported"])
+@pytest.mark.parametrize("topic", ["objects", "processes", "threads", "connections", "unsupported"])
 def test_our_own_program(user, topic):
     done = user.run(f"{user.checks} {topic}")
     assert done.returncode == 0 and "PASSED" in done.stderr, done.stdout + done.stderr

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* rdma_cm among processes, where Debian's programs do not go. */
 #include <arpa/inet.h>
+#include <signal.h>
+#include <sys/time.h>
 
 #include "ends.h"
 
 #define PORT 7471
 #define NO_LISTENER 8
 #define BY_PROGRAM 28
+#define EXITS 3
+#define MANY 2000
+#define IDLE_MS 1000
 
 static struct sockaddr *address_of(const char *text, uint16_t port)
 {
@@ -58,14 +63,19 @@ static void give_qp(struct rdma_cm_id *id)
 	assert_ok(rdma_create_qp(id, NULL, &attr));
 }
 
-static struct rdma_cm_id *dial(const char *address)
+static void resolve(struct rdma_cm_id *id, const char *address)
 {
-	struct rdma_cm_id *id = new_id();
-
 	assert_ok(rdma_resolve_addr(id, NULL, address_of(address, PORT), 1000));
 	expect(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 	assert_ok(rdma_resolve_route(id, 1000));
 	expect(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+}
+
+static struct rdma_cm_id *dial(const char *address)
+{
+	struct rdma_cm_id *id = new_id();
+
+	resolve(id, address);
 	give_qp(id);
 	assert_ok(rdma_connect(id, NULL));
 	return id;
@@ -80,11 +90,9 @@ static struct rdma_cm_id *listen_on_all(void)
 	return id;
 }
 
-/* It tells the two addresses that it sees, and then ends without a word. */
-static void serve_one(int socket)
+static struct rdma_cm_id *accept_one(int socket)
 {
 	struct rdma_cm_id *listener = listen_on_all();
-	char nothing;
 
 	tell(socket, "", 1);
 	struct rdma_cm_id *id = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
@@ -93,6 +101,15 @@ static void serve_one(int socket)
 	give_qp(id);
 	assert_ok(rdma_accept(id, NULL));
 	expect(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+	return id;
+}
+
+/* It tells the two addresses that it sees, and then ends without a word. */
+static void serve_one(int socket)
+{
+	struct rdma_cm_id *id = accept_one(socket);
+	char nothing;
+
 	tell(socket, rdma_get_local_addr(id), sizeof(struct sockaddr_in));
 	tell(socket, rdma_get_peer_addr(id), sizeof(struct sockaddr_in));
 	assert_int_equal(read(socket, &nothing, 1), 0);
@@ -125,6 +142,89 @@ static void a_server_that_ends_or_is_killed_disconnects_and_frees_its_port(void 
 		destroy(rival);
 		destroy(id);
 	}
+}
+
+static void exit_at_once(int signal)
+{
+	(void)signal;
+	exit(0); /* NOLINT(bugprone-signal-handler,cert-sig30-c): programs do */
+}
+
+static void exit_from_inside_a_call(int socket)
+{
+	struct rdma_cm_id *id = accept_one(socket);
+	struct ibv_port_attr port;
+
+	assert_true(signal(SIGALRM, exit_at_once) != SIG_ERR);
+	assert_ok(setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 5000 }, NULL));
+	for (;;)
+		assert_ok(ibv_query_port(id->verbs, 1, &port));
+}
+
+static void a_signals_handler_may_exit(void **state)
+{
+	char listens;
+
+	(void)state;
+	for (int i = 0; i < EXITS; i++) {
+		struct child server = child_start(exit_from_inside_a_call);
+
+		hear(server.socket, &listens, 1);
+		struct rdma_cm_id *id = dial("127.0.0.1");
+
+		expect(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+		expect(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+		child_finish(&server);
+		destroy(id);
+	}
+}
+
+/* Nothing is sent, so no QP need have this number. */
+static struct rdma_conn_param *without_qp(uint32_t number)
+{
+	static struct rdma_conn_param params;
+
+	params.qp_num = 1000 + number;
+	return &params;
+}
+
+static void accept_many(int socket)
+{
+	struct rdma_cm_id *listener = listen_on_all();
+	char nothing;
+
+	tell(socket, "", 1);
+	for (uint32_t i = 0; i < MANY; i++) {
+		assert_ok(rdma_accept(expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0),
+				      without_qp(i)));
+		expect(listener, RDMA_CM_EVENT_ESTABLISHED, 0);
+	}
+	assert_int_equal(read(socket, &nothing, 1), 0);
+}
+
+static void many_connections_are_idle_too_and_all_end_with_their_peer(void **state)
+{
+	struct child server = child_start(accept_many);
+	struct rdma_cm_id *id, *first = new_id();
+	char listens;
+
+	(void)state;
+	hear(server.socket, &listens, 1);
+	for (uint32_t i = 0; i < MANY; i++) {
+		assert_ok(rdma_create_id(first->channel, &id, NULL, RDMA_PS_TCP));
+		resolve(id, "127.0.0.1");
+		assert_ok(rdma_connect(id, without_qp(i)));
+		expect(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
+		assert_ok(rdma_establish(id));
+	}
+	uint64_t before = cpu_us();
+
+	assert_false(is_readable(first->channel->fd, IDLE_MS));
+	assert_idle(cpu_us() - before, IDLE_MS);
+	child_kill(&server);
+	for (int i = 0; i < MANY; i++)
+		assert_ok(rdma_destroy_id(expect(first, RDMA_CM_EVENT_DISCONNECTED, 0)));
+	destroy(first);
 }
 
 static void a_request_that_nobody_takes_is_rejected(void **state)
@@ -160,6 +260,8 @@ int test_connections(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_server_that_ends_or_is_killed_disconnects_and_frees_its_port),
+		cmocka_unit_test(a_signals_handler_may_exit),
+		cmocka_unit_test(many_connections_are_idle_too_and_all_end_with_their_peer),
 		cmocka_unit_test(a_request_that_nobody_takes_is_rejected),
 		cmocka_unit_test(an_address_of_another_host_is_refused),
 	};

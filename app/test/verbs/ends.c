@@ -19,6 +19,20 @@ uint64_t now_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+uint64_t cpu_us(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	return used.tv_sec * 1000000 + used.tv_nsec / 1000;
+}
+
+void assert_idle(uint64_t used_us, uint64_t passed_ms)
+{
+	print_message("%.2f%% of a core\n", (double)used_us / ((double)passed_ms * 10));
+	assert_in_range(used_us, 0, passed_ms * 1000 / 50);
+}
+
 bool is_readable(int fd, int timeout_ms)
 {
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) == 1;
@@ -161,6 +175,15 @@ void end_check_traffic(struct end *end, uint8_t seed)
 	assert_ok(end_operate(end, IBV_WR_RDMA_READ, END_BYTES));
 	for (size_t i = 0; i < END_BYTES; i++)
 		assert_int_equal(end->memory[i], (uint8_t)(seed + i % 251));
+}
+
+void sleep_until_told(int socket)
+{
+	struct end end;
+	char nothing;
+
+	end_meet(&end, socket, 0);
+	assert_int_equal(read(socket, &nothing, 1), 0);
 }
 
 struct child child_start(void (*run)(int socket))

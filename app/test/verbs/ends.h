@@ -70,16 +70,23 @@ void end_check_traffic(struct end *end, uint8_t seed);
 
 /* A failed assertion ends the child. */
 struct child child_start(void (*run)(int socket));
+/* For a child: it is a peer until its parent finishes it. */
+void sleep_until_told(int socket);
 void child_finish(const struct child *child);
 void child_kill(const struct child *child);
 void tell(int socket, const void *data, size_t bytes);
 void hear(int socket, void *data, size_t bytes);
 
 uint64_t now_ms(void);
+/* Of the whole process. A loaded machine does not lengthen it. */
+uint64_t cpu_us(void);
+/* Under 2% of a core. */
+void assert_idle(uint64_t used_us, uint64_t passed_ms);
 bool is_readable(int fd, int timeout_ms);
 
 int test_objects(void);
 int test_processes(void);
+int test_threads(void);
 int test_connections(void);
 int test_unsupported(void);
 /* It must be the first to use the device, and it prints nothing unless it fails. */

@@ -10,7 +10,7 @@ int main(int argc, char **argv)
 	} topics[] = {
 		{ "objects", test_objects },         { "processes", test_processes },
 		{ "connections", test_connections }, { "unsupported", test_unsupported },
-		{ "own_state", check_own_state },
+		{ "threads", test_threads },         { "own_state", check_own_state },
 	};
 
 	if (argc > 2)

@@ -3,7 +3,7 @@
 if has_verbs
     executable('verbs-checks',
         files('connections.c', 'ends.c', 'main.c', 'objects.c', 'own_state.c', 'processes.c',
-            'unsupported.c'),
+            'threads.c', 'unsupported.c'),
         include_directories: verbs_includes,
         dependencies: [cmocka, threads, dependency('dl'), dependency('libibverbs'),
             dependency('librdmacm'), dependency('libmlx5'), dependency('libefa')],

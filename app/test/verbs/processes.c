@@ -7,15 +7,6 @@
 #define FORKS 5
 #define IDLE_MS 1500
 
-static void sleep_until_told(int socket)
-{
-	struct end end;
-	char nothing;
-
-	end_meet(&end, socket, 0);
-	assert_int_equal(read(socket, &nothing, 1), 0);
-}
-
 static void await_byte(const struct end *end, uint8_t value)
 {
 	uint64_t deadline = now_ms() + DEADLINE_MS;
@@ -62,15 +53,6 @@ static void operations_advance_while_a_program_sleeps_or_spins(void **state)
 	end_close(&end);
 }
 
-static uint64_t cpu_us(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return used.tv_sec * 1000000 + used.tv_nsec / 1000;
-}
-
-/* This is CPU time, which a loaded machine does not lengthen. */
 static void an_idle_program_uses_under_two_percent_of_a_core(void **state)
 {
 	struct child peer = child_start(sleep_until_told);
@@ -91,10 +73,7 @@ static void an_idle_program_uses_under_two_percent_of_a_core(void **state)
 		assert_int_equal(ibv_poll_cq(end.cq, 1, &wc), 0);
 		usleep(50000);
 	}
-	uint64_t used = cpu_us() - before;
-
-	print_message("%.2f%% of a core\n", (double)used / (IDLE_MS * 10));
-	assert_in_range(used, 0, IDLE_MS * 1000 / 50);
+	assert_idle(cpu_us() - before, IDLE_MS);
 	assert_ok(rdma_destroy_id(listener));
 	child_finish(&peer);
 	end_close(&end);

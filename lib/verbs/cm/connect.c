@@ -227,7 +227,7 @@ int rdma_disconnect(struct rdma_cm_id *rdma)
 	return id->has_seen_end ? face_minus_one(error) : cma_finish(id, error);
 }
 
-/* The process may be ending from a signal's handler, with the lock held for good. */
+/* Another thread may have been stopped for good, with the lock. */
 void cma_hang_up(struct engine *engine)
 {
 	struct cma_id *each;

@@ -5,6 +5,7 @@
 #include "cma.h"
 
 #define ROLL_CALLS_PER_SECOND 5
+#define ANSWERS 256
 /* The statuses of a lookup that is refused. */
 #define LOOKUP_UNSUPPORTED 1
 #define LOOKUP_REJECTED 2
@@ -135,19 +136,36 @@ static void take_event(struct engine *engine, const struct sluice_cm_event *even
 	}
 }
 
-/* The kernel disconnects for a process that is killed. Here its peers notice that its LID is free.
- */
+/* A roll call asks about each LID once, or many connections would keep an idle program busy. */
+struct answer {
+	uint16_t lid;
+	struct sluice_gid holder; /* zeros for none */
+};
+
+static bool is_peer_alive(const struct cma_id *id, struct answer answers[ANSWERS])
+{
+	struct answer *answer = &answers[id->peer_lid % ANSWERS];
+	struct directory_entry entry;
+
+	if (answer->lid != id->peer_lid) {
+		*answer = (struct answer){ .lid = id->peer_lid };
+		if (directory_find(&id->engine->directory, DIRECTORY_LIDS, id->peer_lid, &entry))
+			answer->holder = entry.member;
+	}
+	return memcmp(&answer->holder, &id->peer, sizeof(id->peer)) == 0;
+}
+
+/* The kernel disconnects for a process that is killed. Here its peers see that its LID is free. */
 static void call_the_roll(struct engine *engine)
 {
-	struct directory_entry entry;
+	struct answer answers[ANSWERS] = { 0 };
 	struct cma_id *each;
 
 	LIST_FOREACH (each, &engine->ids, link) {
-		if (each->state != CMA_CONNECTED || each->peer_lid == 0 || cma_is_datagram(each) ||
-		    (directory_find(&engine->directory, DIRECTORY_LIDS, each->peer_lid, &entry) &&
-		     memcmp(&entry.member, &each->peer, sizeof(entry.member)) == 0))
-			continue;
-		take_news(each, &(struct sluice_cm_event){ .type = SLUICE_CM_DISCONNECTED });
+		if (each->state == CMA_CONNECTED && each->peer_lid != 0 && !cma_is_datagram(each) &&
+		    !is_peer_alive(each, answers))
+			take_news(each,
+				  &(struct sluice_cm_event){ .type = SLUICE_CM_DISCONNECTED });
 	}
 }
 

@@ -5,7 +5,7 @@ if not cmocka.found()
 endif
 
 fixture_dep = declare_dependency(
-    link_with: static_library('fixture', 'fixture.c',
+    link_with: static_library('fixture', 'fixture.c', 'stock.c',
         include_directories: public_includes,
         dependencies: [cmocka, dpdk],
     ),
@@ -25,6 +25,7 @@ test('bench_checks', executable('test_bench_checks',
 ))
 subdir('device')
 subdir('link')
+subdir('soak')
 subdir('ethdev')
 subdir('flush')
 subdir('cm')

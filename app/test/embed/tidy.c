@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What Sluice leaves in the process, while it runs and afterwards. */
-#include <dirent.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <rte_ethdev.h>
 #include <rte_malloc.h>
-#include <rte_memzone.h>
-#include <rte_service.h>
 
+#include "stock.h"
 #include "topics.h"
 
 /* Allocators keep caches, which fill in the first few rounds. A leak never settles. */
@@ -18,92 +14,28 @@
 #define STEADY_ROUNDS 3
 #define FILE_BYTES 4096
 
-enum resource { HEAP, DPDK_HEAP, MEMZONES, PORTS, SERVICES, FDS, MAPPED_BYTES, THREADS, RESOURCES };
-
-static const char *const resource_names[RESOURCES] = {
-	"heap", "DPDK heap", "memzones", "ports", "services", "fds", "mapped bytes", "threads",
-};
-
-static size_t entries_in(const char *path)
-{
-	DIR *folder = opendir(path);
-	size_t count = 0;
-
-	assert_non_null(folder);
-	while (readdir(folder) != NULL)
-		count++;
-	closedir(folder);
-	return count;
-}
-
 static size_t threads(void)
 {
-	return entries_in("/proc/self/task");
-}
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-size_t __sanitizer_get_current_allocated_bytes(void);
-#define heap_bytes __sanitizer_get_current_allocated_bytes
-/* A sanitizer maps more and more for itself. */
-#define mapped_bytes() 0
-#else
-static size_t heap_bytes(void)
-{
-	return mallinfo2().uordblks;
-}
-
-static size_t mapped_bytes(void)
-{
-	FILE *status = fopen("/proc/self/statm", "re");
-	char line[128];
-
-	assert_non_null(status);
-	assert_non_null(fgets(line, sizeof(line), status));
-	(void)fclose(status);
-	return strtoull(line, NULL, 10) * getpagesize();
-}
-#endif
-
-static void count_memzone(const struct rte_memzone *zone __rte_unused, void *count)
-{
-	++*(size_t *)count;
-}
-
-static void take_stock(size_t stock[RESOURCES])
-{
-	memset(stock, 0, RESOURCES * sizeof(*stock));
-	for (unsigned int i = 0; i < rte_socket_count(); i++) {
-		struct rte_malloc_socket_stats heap;
-
-		assert_ok(rte_malloc_get_socket_stats(rte_socket_id_by_idx(i), &heap));
-		stock[DPDK_HEAP] += heap.heap_allocsz_bytes;
-	}
-	rte_memzone_walk(count_memzone, &stock[MEMZONES]);
-	stock[PORTS] = rte_eth_dev_count_total();
-	stock[SERVICES] = rte_service_get_count();
-	stock[FDS] = entries_in("/proc/self/fd");
-	stock[THREADS] = threads();
-	stock[MAPPED_BYTES] = mapped_bytes();
-	stock[HEAP] = heap_bytes();
+	return stock_of(STOCK_THREADS);
 }
 
 /* Returns what grows with every round, or "nothing". */
 static const char *leak_of(void (*round)(const char *arguments), const char *arguments)
 {
-	size_t before[RESOURCES] = { 0 };
-	size_t after[RESOURCES];
+	size_t before[STOCK_EXACT] = { 0 };
 	const char *changed = NULL;
 
 	for (int rounds = 0, steady = 0; rounds < MOST_ROUNDS; rounds++) {
 		round(arguments);
-		take_stock(after);
 		steady++;
-		for (int i = RESOURCES - 1; i >= 0; i--) {
-			if (after[i] != before[i]) {
+		for (int i = STOCK_EXACT - 1; i >= 0; i--) {
+			size_t after = stock_of(i);
+
+			if (after != before[i]) {
 				changed = resource_names[i];
 				steady = 0;
 			}
-			before[i] = after[i];
+			before[i] = after;
 		}
 		if (steady == STEADY_ROUNDS)
 			return "nothing";

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sluice_includes += include_directories('.')
-sluice_sources += files('datagram_hash.c', 'devargs.c', 'log.c', 'trace.c')
+sluice_sources += files('datagram_hash.c', 'devargs.c', 'log.c', 'slots.c', 'trace.c')

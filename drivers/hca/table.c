@@ -2,25 +2,29 @@
 #include "table.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "log.h"
+#include "slots.h"
 
 int hca_table_add(struct object_table *table, uint32_t number, void *object)
 {
 	void ***leaf = &table->leaves[number >> TABLE_SHIFT];
 
 	if (*leaf == NULL)
-		*leaf = calloc(TABLE_WIDTH, sizeof(**leaf));
+		*leaf = slots_create(TABLE_WIDTH);
 	if (*leaf == NULL)
 		return FAIL(ENOMEM, "no memory for the table of queues");
 	(*leaf)[number % TABLE_WIDTH] = object;
+	slots_filled(&table->newest, &(*leaf)[number % TABLE_WIDTH]);
 	return 0;
 }
 
 void hca_table_remove(struct object_table *table, uint32_t number)
 {
-	table->leaves[number >> TABLE_SHIFT][number % TABLE_WIDTH] = NULL;
+	void **slot = &table->leaves[number >> TABLE_SHIFT][number % TABLE_WIDTH];
+
+	*slot = NULL;
+	slots_emptied(&table->newest, slot);
 }
 
 void *hca_table_from(const struct object_table *table, uint32_t number)
@@ -49,5 +53,5 @@ void hca_table_visit(const struct object_table *table, void (*visit)(void *objec
 void hca_table_free(struct object_table *table)
 {
 	for (uint32_t i = 0; i < TABLE_WIDTH; i++)
-		free(table->leaves[i]);
+		slots_destroy(table->leaves[i], TABLE_WIDTH);
 }

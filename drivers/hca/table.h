@@ -12,6 +12,7 @@
 
 struct object_table {
 	void **leaves[TABLE_WIDTH];
+	void *newest; /* see slots.h */
 };
 
 static inline void *hca_table_find(const struct object_table *table, uint32_t number)

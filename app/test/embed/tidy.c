@@ -208,6 +208,30 @@ static void a_local_link_leaks_nothing(void **state __rte_unused)
 	assert_ok(rmdir(folder));
 }
 
+static size_t resident_after_cqs(const struct fixture *f, unsigned int count)
+{
+	struct sluice_cq *cq;
+
+	while (count-- > 0) {
+		assert_ok(sluice_cq_create(f->device, &(struct sluice_cq_attr){ .depth = 1 }, &cq));
+		assert_ok(sluice_cq_destroy(cq));
+	}
+	return stock_of(STOCK_PRIVATE_RESIDENT);
+}
+
+/* Each of the two tables that a CQ is in would take 128 KiB. */
+static void numbers_that_go_round_take_no_memory(void **state __rte_unused)
+{
+	struct fixture f;
+
+	fixture_needs_local_device();
+	fixture_open(&f, "");
+	size_t before = resident_after_cqs(&f, 100);
+
+	assert_in_range(resident_after_cqs(&f, 16384), 0, before + (64 << 10));
+	fixture_close(&f);
+}
+
 static void *hoard[MOST_ROUNDS];
 static int hoarded;
 
@@ -236,6 +260,7 @@ int test_tidy(void)
 		cmocka_unit_test(services_and_files_leak_nothing),
 		cmocka_unit_test(a_port_leaks_nothing),
 		cmocka_unit_test(a_local_link_leaks_nothing),
+		cmocka_unit_test(numbers_that_go_round_take_no_memory),
 		cmocka_unit_test(a_leak_would_be_seen),
 	};
 

@@ -71,13 +71,14 @@ static void begin(struct client *c, unsigned int lane)
 	c->ask = ask;
 	c->offer = &shared->offer;
 	c->ending = below(2) ? DRAIN : TO_ERROR + below(2);
-	c->quota = 1 + below(4096 >> below(8));
+	c->quota = 1 + below(4096 >> below(10));
 	c->site.ticket = ++board->last_ticket;
 	ask->ticket = 0;
 	atomic_thread_fence(memory_order_seq_cst);
 	ask->client_life = self.seat->life;
 	ask->server_life = server_life;
-	ask->kind = sessions++ % KINDS;
+	/* Only an acknowledgement shows that a lane is open. */
+	ask->kind = sessions++ % (self.seat->lanes_used & 1u << lane ? KINDS : KIND_UC);
 	ask->address_index = below(2);
 	ask->mtu = 256 << below(5);
 	site_create(&c->site, ask, lane % SHARES, false);
@@ -185,10 +186,9 @@ static void aim(const struct client *c, struct sluice_send *send, uint32_t offse
 {
 	send->rkey = c->offer->rkey;
 	send->remote_srq = c->offer->srq;
-	send->remote_address =
-		c->offer->address + (is_atomic(send->opcode)
-					     ? offsetof(struct target, word)
-					     : c->posted % CELLS * CELL_BYTES + offset);
+	send->remote_address = c->offer->address +
+			       (is_atomic(send->opcode) ? offsetof(struct target, word)
+							: c->posted % CELLS * CELL_BYTES + offset);
 	if (c->site.kind == KIND_DC)
 		send->dc_peer = c->peers[c->posted / CELLS % DC_TARGETS];
 	if (c->site.kind == KIND_UD)

@@ -58,7 +58,8 @@ int main(int argc, char **argv)
 	if (optind != argc)
 		errx(2, USAGE);
 	(void)setvbuf(stdout, NULL, _IOLBF, 0);
-	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
 	if (board == MAP_FAILED)
 		err(EXIT_FAILURE, "no memory to share");
 	board->seed = seed;

@@ -126,13 +126,17 @@ static void publish_counters(void)
 static void do_chores(void)
 {
 	static uint64_t due_ms;
+	struct sluice_device_attr attr;
 	struct sluice_event event;
 
 	if (self.now_ms < due_ms)
 		return;
 	due_ms = self.now_ms + CHORES_EVERY_MS;
+	/* By itself the device looks at its link only once a second. */
+	called(sluice_device_query(self.device, &attr));
 	while (sluice_event_poll(self.device, &event) == 1) {
-		if (event.type == SLUICE_EVENT_DEVICE_FAILED || event.type == SLUICE_EVENT_CQ_OVERRUN)
+		if (event.type == SLUICE_EVENT_DEVICE_FAILED ||
+		    event.type == SLUICE_EVENT_CQ_OVERRUN)
 			give_up(NULL, "%s", sluice_event_text(event.type));
 		note(LINK_EVENTS, event.type == SLUICE_EVENT_LINK_DOWN);
 	}
@@ -151,10 +155,9 @@ static void nap(void)
 	unsigned int asleep = 0;
 
 	for (uint64_t limit; asleep < SHARES; asleep++) {
-		fds[asleep] = (struct pollfd){
-			.fd = sluice_device_sleep_begin(self.device, asleep, &limit),
-			.events = POLLIN
-		};
+		fds[asleep] = (struct pollfd){ .fd = sluice_device_sleep_begin(self.device, asleep,
+									       &limit),
+					       .events = POLLIN };
 		if (fds[asleep].fd < 0)
 			break;
 		nap_ns = RTE_MIN(nap_ns, limit);

@@ -46,7 +46,8 @@ static void post_receive(struct server *s, unsigned int buffer)
 
 static void begin(struct server *s, unsigned int lane)
 {
-	struct lane *shared = &board->seats[lane / SHARES].lanes[self.index * SHARES + lane % SHARES];
+	struct lane *shared =
+		&board->seats[lane / SHARES].lanes[self.index * SHARES + lane % SHARES];
 	struct offer *offer = &shared->offer;
 	uint32_t ticket = shared->ask.ticket;
 
@@ -64,7 +65,7 @@ static void begin(struct server *s, unsigned int lane)
 	s->target = region_create(&s->site, sizeof(*s->target), REMOTE_RIGHTS, &s->target_mr);
 	for (unsigned int i = 0; i < DC_TARGETS && s->site.qps[i] != NULL; i++)
 		called(sluice_qp_endpoint(s->site.qps[i], &offer->endpoints[i]));
-	for (unsigned int i = 0; i < RECEIVES; i++)
+	for (unsigned int i = below(2) ? 0 : below(RECEIVES); i < RECEIVES; i++)
 		post_receive(s, i);
 	site_connect(&s->site, &s->ask.endpoint, s->ask.mtu);
 	offer->address = (uintptr_t)s->target;

@@ -80,8 +80,8 @@ static void begin_trouble(unsigned int index)
 	struct seat *seat = &board->seats[index];
 
 	child->trouble = (index + child->troubles++) % (index < SURVIVORS ? KILL : PEACE);
-	child->until_ms =
-		clock_ms() + random_below(&choices, LONGEST_TROUBLE_MS >> random_below(&choices, 3));
+	child->until_ms = clock_ms() +
+			  random_below(&choices, LONGEST_TROUBLE_MS >> random_below(&choices, 3));
 	if (child->trouble == OUTAGE) {
 		seat->is_unplugged = true;
 		seat->events[OUTAGES]++;

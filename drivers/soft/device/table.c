@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cache_lines.h"
+#include "slots.h"
 
 void *soft_allocate(size_t size)
 {
@@ -13,13 +14,13 @@ void *soft_allocate(size_t size)
 bool soft_table_init(struct soft_table *table, uint32_t first, uint32_t end)
 {
 	*table = (struct soft_table){ .first = first, .end = end, .next = first };
-	table->slots = calloc(end, sizeof(struct soft_object *));
+	table->slots = slots_create(end);
 	return table->slots != NULL;
 }
 
 void soft_table_free(struct soft_table *table)
 {
-	free(table->slots);
+	slots_destroy(table->slots, table->end);
 }
 
 bool soft_table_add(struct soft_table *table, struct soft_object *object)
@@ -31,6 +32,7 @@ bool soft_table_add(struct soft_table *table, struct soft_object *object)
 		table->next = table->next + 1 == table->end ? table->first : table->next + 1;
 	} while (table->slots[object->number] != NULL);
 	table->slots[object->number] = object;
+	slots_filled(&table->newest, &table->slots[object->number]);
 	table->count++;
 	return true;
 }
@@ -40,6 +42,7 @@ void soft_table_destroy(struct soft_hca *hca, struct soft_table *table, struct s
 	if (object->type->release != NULL)
 		object->type->release(hca, object);
 	table->slots[object->number] = NULL;
+	slots_emptied(&table->newest, &table->slots[object->number]);
 	table->count--;
 	free(object);
 }

@@ -29,6 +29,7 @@ struct soft_table {
 	uint32_t end;
 	uint32_t next;
 	uint32_t count;
+	void *newest; /* see slots.h */
 };
 
 /* Zeroed memory on cache lines of its own, for an object that a share writes to. */

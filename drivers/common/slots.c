@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "slots.h"
+
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+void *slots_create(size_t count)
+{
+	void *slots = mmap(NULL, count * sizeof(void *), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (slots == MAP_FAILED)
+		return NULL;
+	(void)madvise(slots, count * sizeof(void *), MADV_NOHUGEPAGE);
+	return slots;
+}
+
+void slots_destroy(void *slots, size_t count)
+{
+	if (slots != NULL)
+		munmap(slots, count * sizeof(void *));
+}
+
+static void release_if_empty(void *slot, const void *kept)
+{
+	uintptr_t bytes = getpagesize();
+	void **page = (void **)((uintptr_t)slot & ~(bytes - 1));
+
+	if ((uintptr_t)kept - (uintptr_t)page < bytes)
+		return;
+	/* Objects mostly go in order, or in reverse, so one of the ends settles it. */
+	for (size_t low = 0, high = bytes / sizeof(*page) - 1; low < high; low++, high--) {
+		if (page[low] != NULL || page[high] != NULL)
+			return;
+	}
+	(void)madvise(page, bytes, MADV_DONTNEED);
+}
+
+void slots_filled(void **newest, void *slot)
+{
+	if (*newest != NULL)
+		release_if_empty(*newest, slot);
+	*newest = slot;
+}
+
+void slots_emptied(void *const *newest, void *slot)
+{
+	release_if_empty(slot, *newest);
+}

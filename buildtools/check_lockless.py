@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
+from checking import conclude
+
 FORBIDDEN = {
     "an atomic instruction": re.compile(
         r"\block\b|^xchg\w*\s.*[(:]"  # x86: xchg with memory locks by itself
@@ -90,11 +92,7 @@ def main() -> int:
     problems = [f"{args.prefix}{name} is not in {args.binary}, so it cannot be checked"
                 for name in args.required if args.prefix + name not in found]
     problems += findings(functions, roots, args.allow)
-    for problem in problems:
-        print(problem, file=sys.stderr)
-    if args.stamp and not problems:
-        args.stamp.touch()
-    return 1 if problems else 0
+    return conclude(problems, args.stamp)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,7 @@ from typing import Iterator
 
 from elftools.elf.elffile import ELFFile
 
-
-def without_comments(path: Path) -> str:
-    return re.sub(r"/\*.*?\*/|^\s*#[^\n]*", "", path.read_text(), flags=re.S | re.M)
+from checking import conclude, declared, without_comments
 
 
 def exported(library: Path) -> set[str]:
@@ -27,13 +25,6 @@ def exported(library: Path) -> set[str]:
 def listed(version_map: Path) -> set[str]:
     blocks = re.findall(r"global:(.*?)(?:local:|\})", without_comments(version_map), flags=re.S)
     return {name for block in blocks for name in re.findall(r"[^\s;]+", block)}
-
-
-def declared(headers: Path) -> set[str]:
-    """A prototype starts at the margin and ends in a semicolon; an inline function has a body."""
-    prototype = re.compile(r"^(?!static|typedef)\w[^;{}()]*?(\w+)\([^;{]*\);", re.M)
-    return {name for header in headers.glob("*.h")
-            for name in prototype.findall(without_comments(header))}
 
 
 def differences(sets: dict[str, set[str]]) -> Iterator[str]:
@@ -55,11 +46,7 @@ def main() -> int:
     problems = list(differences({"the library's exports": exported(args.library),
                                  "the version map": listed(args.version_map),
                                  "the headers": declared(args.headers)}))
-    for problem in problems:
-        print(problem, file=sys.stderr)
-    if args.stamp and not problems:
-        args.stamp.touch()
-    return 1 if problems else 0
+    return conclude(problems, args.stamp)
 
 
 if __name__ == "__main__":

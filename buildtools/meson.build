@@ -8,9 +8,12 @@ endif
 custom_target('check_symbols',
     input: ['check_symbols.py', libsluice, version_map],
     output: 'symbols.checked',
-    command: [python, '@INPUT@', meson.project_source_root() / 'lib/sluice/include', '--stamp', '@OUTPUT@'],
+    command: [python, '-B', '@INPUT@', meson.project_source_root() / 'lib/sluice/include', '--stamp', '@OUTPUT@'],
     build_by_default: true,
 )
+
+test('abi', python, args: ['-B', files('check_abi.py', '../lib/sluice/include/sluice.h', '../lib/abi.txt'),
+    '--', cc.cmd_array()])
 
 if get_option('b_coverage')
     message('Coverage counters are atomic, so post and poll are not checked for locks')
@@ -20,7 +23,7 @@ else
     custom_target('check_lockless',
         input: ['check_lockless.py', libsluice],
         output: 'lockless.checked',
-        command: [python, '@INPUT@', 'hca_lockless_',
+        command: [python, '-B', '@INPUT@', 'hca_lockless_',
             'post_send', 'post_general', 'post_recv', 'post_srq',
             'poll', 'poll_inline', 'start', 'start_inline', 'next', 'end',
             'ethernet_send', 'ethernet_receive', 'ethernet_receive_general',

@@ -129,7 +129,7 @@ static struct card connect_end(struct end *end, bool receiver, char **argv)
 	CHECK(sluice_eal_init(1, argv, 0));
 	meet(end);
 	CHECK(sluice_device_open(spec, &end->device));
-	CHECK(sluice_device_wait_link(end->device, TIMEOUT_SECONDS * 1000));
+	CHECK(sluice_device_await_link(end->device, TIMEOUT_SECONDS * 1000));
 	CHECK(sluice_pd_create(end->device, &end->pd));
 	CHECK(sluice_cq_create(end->device, NULL, &end->cq));
 	attr.send_cq = end->cq;

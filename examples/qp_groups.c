@@ -197,7 +197,7 @@ int main(int argc, char **argv)
 	CHECK(sluice_device_open(argc > 1 ? argv[1] : "soft,shares=9", &device));
 	CHECK(sluice_device_query(device, &limits));
 	CHECK(sluice_pd_create(device, &pd));
-	CHECK(sluice_address_query(device, 0, &self.gid));
+	CHECK(sluice_address_gid(device, 0, &self.gid));
 	memcpy(self.mac, limits.mac, sizeof(self.mac));
 	CHECK(sluice_ah_create(pd, &self, &to_self));
 

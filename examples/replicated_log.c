@@ -284,7 +284,7 @@ static struct greeting connect_to_replica(struct end *end, const char *address)
 	struct sluice_cm_event accepted;
 	struct greeting greeting;
 
-	CHECK(sluice_device_wait_link(end->device, TIMEOUT_MS));
+	CHECK(sluice_device_await_link(end->device, TIMEOUT_MS));
 	int address_index = sluice_cm_route(end->cm, address);
 
 	CHECK(address_index);

@@ -205,7 +205,7 @@ int main(int argc, char **argv)
 	(void)setvbuf(stdout, NULL, _IOLBF, 0);
 	CHECK(sluice_eal_init(1, argv, 0));
 	CHECK(sluice_device_open(argv[1], &device));
-	CHECK(sluice_device_wait_link(device, PATIENCE_SECONDS * 1000));
+	CHECK(sluice_device_await_link(device, PATIENCE_SECONDS * 1000));
 	CHECK(sluice_pd_create(device, &pd));
 	CHECK(sluice_mr_register(pd, &memory, sizeof(memory),
 				 SLUICE_ACCESS_REMOTE_READ | SLUICE_ACCESS_REMOTE_WRITE, &mr));

@@ -292,7 +292,7 @@ int rdma_listen(struct channel *channel, struct device *device, const struct opt
 			     &listener) != 0)
 		return fail("cannot listen on %s: give this end's --ip, or tcp:%s", options->listen,
 			    options->listen);
-	if (host[0] == '\0' && sluice_address_query(device->handle, 0, &first) == 0)
+	if (host[0] == '\0' && sluice_address_gid(device->handle, 0, &first) == 0)
 		sluice_gid_format(&first, host);
 	(void)fprintf(stderr, "Waiting for a client on %s, port %u\n", host, port);
 	int status = accept_client(channel, device, options);

@@ -116,7 +116,7 @@ static void add_port(json_object *port, struct sluice_device *device,
 	ADD_FIELD(port, attr, max_addresses);
 	addresses = add(port, "addresses", json_object_new_array());
 	for (unsigned int index = 0; index < attr->max_addresses; index++) {
-		if (sluice_address_query(device, index, &gid) == 0)
+		if (sluice_address_gid(device, index, &gid) == 0)
 			json_object_array_add(
 				addresses, json_object_new_string(sluice_gid_format(&gid, text)));
 	}

@@ -81,7 +81,7 @@ bool check_multicast(struct rig *rig, const struct feature *feature)
 	struct sluice_ah_attr group = { .hop_limit = 1 };
 	char own[SLUICE_GID_TEXT_BYTES];
 
-	if (!called(rig, sluice_address_query(rig->device, 0, &group.gid)))
+	if (!called(rig, sluice_address_gid(rig->device, 0, &group.gid)))
 		return false;
 	bool is_ipv6 = strchr(sluice_gid_format(&group.gid, own), ':') != NULL;
 

@@ -15,6 +15,12 @@ static inline uint64_t deadline_in(uint64_t milliseconds)
 	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000 + milliseconds;
 }
 
+/* For a public call's timeout, which is negative for no limit. */
+static inline uint64_t deadline_of(int timeout_ms)
+{
+	return timeout_ms < 0 ? UINT64_MAX : deadline_in(timeout_ms);
+}
+
 static inline bool deadline_passed(uint64_t deadline)
 {
 	return deadline_in(0) > deadline;

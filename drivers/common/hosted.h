@@ -21,7 +21,7 @@ struct hosted {
 	void (*wake)(void *share);
 	uint64_t (*rounds)(const void *share);
 	/* For the region with this key, which persists. sluice_memory.h describes them. */
-	int (*serve_sync)(void *share, uint32_t key, unsigned int timeout_ms);
+	int (*serve_sync)(void *share, uint32_t key, int timeout_ms);
 	int (*start_sync_thread)(void *share, uint32_t key);
 	/* NULL without a shared port. */
 	uint16_t (*take)(void *share, struct rte_mbuf **frames, uint16_t count,

@@ -183,10 +183,12 @@ int driver_list(struct sluice_device_entry *entries, unsigned int capacity)
 	int count = bus_vfio_scan(cards, capacity);
 
 	if (capacity > 0)
-		entries[0] = (struct sluice_device_entry){ SOFTWARE_NAME, HCA_SOFTWARE_MODEL, "" };
+		entries[0] = (struct sluice_device_entry){ .name = SOFTWARE_NAME,
+							   .model = HCA_SOFTWARE_MODEL };
 	for (int i = 0; i < count && (unsigned int)i + 1 < capacity; i++) {
 		struct sluice_device_entry *entry = &entries[i + 1];
 
+		memset(entry, 0, sizeof(*entry));
 		strlcpy(entry->name, cards[i].address, sizeof(entry->name));
 		strlcpy(entry->model, cards[i].model, sizeof(entry->model));
 		strlcpy(entry->obstacle, cards[i].obstacle, sizeof(entry->obstacle));

@@ -4,6 +4,8 @@
 
 static __rte_always_inline int check_receive(uint32_t most_sges, const struct sluice_recv *request)
 {
+	if (request->flags != 0)
+		return -EOPNOTSUPP;
 	if (request->sge_count > most_sges)
 		return -E2BIG;
 	for (uint32_t i = 0; i < request->sge_count; i++) {
@@ -26,7 +28,8 @@ static __rte_always_inline int put_receive(struct hw_data_segment *list, size_t 
 {
 	struct hw_data_segment *end;
 
-	if (likely(request->sge_count == 1 && (int32_t)request->sges->length > 0)) {
+	if (likely(request->sge_count == 1 && request->flags == 0 &&
+		   (int32_t)request->sges->length > 0)) {
 		put_buffer(list, request->sges, request->sges->length);
 		end = list + 1;
 	} else {

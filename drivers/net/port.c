@@ -89,7 +89,7 @@ static int update_link(struct rte_eth_dev *dev, int wait)
 	struct sluice_ethernet_attr now = { 0 };
 
 	if (wait && dev->data->dev_started)
-		sluice_device_wait_link(device, LINK_WAIT_MS);
+		sluice_device_await_link(device, LINK_WAIT_MS);
 	if (dev->data->dev_started)
 		sluice_ethernet_query(device, &now);
 	struct rte_eth_link link = { .link_speed = now.link_mbps,

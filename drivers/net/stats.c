@@ -20,7 +20,7 @@ struct sluice_ethq_stats net_queue_stats(const struct net_queue *queue)
 	if (queue == NULL)
 		return stats;
 	if (queue->queue != NULL)
-		sluice_ethq_stats(queue->queue, &stats);
+		sluice_ethq_query_stats(queue->queue, &stats);
 	add(&stats, &queue->offset, 1);
 	return stats;
 }

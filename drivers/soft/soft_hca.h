@@ -45,7 +45,7 @@ void soft_hca_write32(struct soft_hca *hca, uint32_t offset, uint32_t value);
 void soft_hca_write64(struct soft_hca *hca, uint32_t offset, uint64_t value);
 
 /* As in struct hosted. Any share will do. */
-int soft_share_serve_sync(void *share, uint32_t key, unsigned int timeout_ms);
+int soft_share_serve_sync(void *share, uint32_t key, int timeout_ms);
 int soft_share_start_sync_thread(void *share, uint32_t key);
 
 /* A share is the part of the device that serves the queues of some UARs. */

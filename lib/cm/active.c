@@ -121,7 +121,7 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 
 	error = check_destination(cm, address, port, &peer);
 	if (error == 0)
-		error = sluice_address_query(cm->gsi.device, peer.address_index, &local);
+		error = sluice_address_gid(cm->gsi.device, peer.address_index, &local);
 	if (error != 0)
 		return error;
 	struct sluice_connection *connection = cm_connection_new(cm, &peer);

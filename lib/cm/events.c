@@ -79,10 +79,10 @@ int sluice_cm_poll(struct sluice_cm *cm, struct sluice_cm_event *events, uint16_
 
 /* Waits for an event of this connection, or else for a request to this listener. */
 static int await_event(struct sluice_cm *cm, const struct sluice_connection *connection,
-		       const struct sluice_listener *listener, unsigned int timeout_ms,
+		       const struct sluice_listener *listener, int timeout_ms,
 		       struct sluice_cm_event *event)
 {
-	uint64_t deadline = deadline_in(timeout_ms);
+	uint64_t deadline = deadline_of(timeout_ms);
 	struct sluice_connection *each;
 
 	for (;;) {
@@ -100,7 +100,7 @@ static int await_event(struct sluice_cm *cm, const struct sluice_connection *con
 		if (timeout_ms == 0)
 			return -ETIMEDOUT;
 		if (deadline_passed(deadline))
-			return FAIL(ETIMEDOUT, "%s in %u ms: wait longer, or check the peer",
+			return FAIL(ETIMEDOUT, "%s in %d ms: wait longer, or check the peer",
 				    connection != NULL ? "the connection had no event"
 						       : "no request came",
 				    timeout_ms);
@@ -110,7 +110,7 @@ static int await_event(struct sluice_cm *cm, const struct sluice_connection *con
 }
 
 int sluice_cm_await_request(struct sluice_listener *listener, struct sluice_cm_event *event,
-			    unsigned int timeout_ms)
+			    int timeout_ms)
 {
 	if (listener == NULL || event == NULL)
 		return FAIL_NULL("listener and event");
@@ -159,7 +159,7 @@ static const char *cause_of(const struct sluice_cm_event *event)
 }
 
 int sluice_cm_await(struct sluice_connection *connection, struct sluice_cm_event *event,
-		    unsigned int timeout_ms)
+		    int timeout_ms)
 {
 	char peer[SLUICE_GID_TEXT_BYTES];
 	struct sluice_cm_event unwanted;

@@ -33,7 +33,7 @@ static uint32_t first_address(struct sluice_device *device)
 	struct sluice_gid gid;
 
 	for (uint32_t index = 0; index < SLUICE_MAX_ADDRESSES; index++) {
-		if (sluice_address_query(device, index, &gid) == 0)
+		if (sluice_address_gid(device, index, &gid) == 0)
 			return index;
 	}
 	return 0;
@@ -139,7 +139,7 @@ bool gsi_find_address(const struct gsi *gsi, const struct sluice_gid *wanted, ui
 	struct sluice_gid gid;
 
 	for (*index = 0; *index < SLUICE_MAX_ADDRESSES; ++*index) {
-		if (sluice_address_query(gsi->device, *index, &gid) == 0 &&
+		if (sluice_address_gid(gsi->device, *index, &gid) == 0 &&
 		    memcmp(&gid, wanted, sizeof(gid)) == 0)
 			return true;
 	}

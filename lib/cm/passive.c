@@ -41,7 +41,7 @@ static enum sluice_cm_reason find_fault(struct sluice_cm *cm, const struct cm_pe
 		return 0;
 	if (req->qpn <= SLUICE_GSI_QPN)
 		return SLUICE_CM_REASON_UNSUPPORTED;
-	if (sluice_address_query(cm->gsi.device, peer->address_index, &local) != 0 ||
+	if (sluice_address_gid(cm->gsi.device, peer->address_index, &local) != 0 ||
 	    !cm_same_gid(&req->remote_gid, &local) || !cm_same_gid(&req->local_gid, &peer->gid))
 		return SLUICE_CM_REASON_ADDRESS;
 	if (req->mtu == 0 || cm_mtu_of_code(req->mtu) > listener->attr.mtu)

@@ -150,9 +150,9 @@ int sluice_neigh_resolve(struct sluice_neigh *neigh, unsigned int address_index,
 }
 
 int sluice_neigh_await(struct sluice_neigh *neigh, unsigned int address_index,
-		       const struct sluice_gid *peer, uint8_t mac[6], unsigned int timeout_ms)
+		       const struct sluice_gid *peer, uint8_t mac[6], int timeout_ms)
 {
-	uint64_t deadline = deadline_in(timeout_ms);
+	uint64_t deadline = deadline_of(timeout_ms);
 	char text[SLUICE_GID_TEXT_BYTES];
 	int error;
 

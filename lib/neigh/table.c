@@ -31,7 +31,7 @@ int neigh_refresh_addresses(struct sluice_neigh *neigh)
 	for (uint32_t i = 0; i < neigh->max_addresses; i++) {
 		struct own_address *known = &neigh->addresses[i];
 		struct sluice_address_attr attr = { 0 };
-		bool valid = sluice_address_describe(neigh->device, i, &attr) == 0;
+		bool valid = sluice_address_query(neigh->device, i, &attr) == 0;
 
 		if (valid == known->valid && memcmp(&attr, &known->attr, sizeof(attr)) == 0)
 			continue;
@@ -64,7 +64,7 @@ const struct sluice_address_attr *neigh_address_at(struct sluice_neigh *neigh, u
 {
 	struct sluice_gid gid;
 
-	if (index >= neigh->max_addresses || sluice_address_query(neigh->device, index, &gid) != 0)
+	if (index >= neigh->max_addresses || sluice_address_gid(neigh->device, index, &gid) != 0)
 		return NULL;
 	const struct own_address *address = &neigh->addresses[index];
 
@@ -112,8 +112,8 @@ int sluice_neigh_create_sized(struct sluice_device *device, const struct sluice_
 	neigh->max_addresses = port.max_addresses;
 	neigh->now = deadline_in(0);
 	memcpy(&neigh->mac, port.mac, sizeof(neigh->mac));
-	error = sluice_frames_open(device, &(struct sluice_frames_attr){ .share = given.share },
-				   &neigh->frames);
+	error = sluice_frames_create(device, &(struct sluice_frames_attr){ .share = given.share },
+				     &neigh->frames);
 	if (error == 0)
 		error = neigh_refresh_addresses(neigh);
 	if (error != 0)
@@ -127,7 +127,7 @@ int sluice_neigh_destroy(struct sluice_neigh *neigh)
 {
 	if (neigh == NULL)
 		return 0;
-	int error = sluice_frames_close(neigh->frames);
+	int error = sluice_frames_destroy(neigh->frames);
 
 	if (error == 0)
 		free(neigh);
@@ -149,5 +149,5 @@ int sluice_neigh_poll(struct sluice_neigh *neigh)
 		neigh_cache_tick(neigh);
 		neigh_paths_tick(neigh);
 	}
-	return count;
+	return RTE_MAX(count, 0);
 }

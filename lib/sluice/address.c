@@ -313,8 +313,8 @@ static const struct sluice_gid *gateway_of(const struct address_defaults *defaul
 	return first;
 }
 
-int sluice_address_describe_sized(struct sluice_device *device, unsigned int index,
-				  struct sluice_address_attr *attr, size_t size)
+int sluice_address_query_sized(struct sluice_device *device, unsigned int index,
+			       struct sluice_address_attr *attr, size_t size)
 {
 	if (device == NULL || attr == NULL)
 		return FAIL_NULL("device and attr");
@@ -334,7 +334,7 @@ int sluice_address_describe_sized(struct sluice_device *device, unsigned int ind
 	return class_unlock(device, 0);
 }
 
-int sluice_address_query(struct sluice_device *device, unsigned int index, struct sluice_gid *gid)
+int sluice_address_gid(struct sluice_device *device, unsigned int index, struct sluice_gid *gid)
 {
 	if (device == NULL || gid == NULL)
 		return FAIL_NULL("device and gid");

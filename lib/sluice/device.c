@@ -119,9 +119,9 @@ int sluice_device_query_sized(struct sluice_device *device, struct sluice_device
 	return 0;
 }
 
-int sluice_device_wait_link(struct sluice_device *device, unsigned int timeout_ms)
+int sluice_device_await_link(struct sluice_device *device, int timeout_ms)
 {
-	uint64_t deadline = deadline_in(timeout_ms);
+	uint64_t deadline = deadline_of(timeout_ms);
 	int up;
 
 	if (device == NULL)
@@ -129,7 +129,7 @@ int sluice_device_wait_link(struct sluice_device *device, unsigned int timeout_m
 	while ((up = link_up(device)) == 0) {
 		if (deadline_passed(deadline))
 			return FAIL(ETIMEDOUT,
-				    "the link of %s is still down after %u ms: check the cable, or "
+				    "the link of %s is still down after %d ms: check the cable, or "
 				    "start the other end",
 				    device->attr.name, timeout_ms);
 		for (unsigned int share = 0; share < device->attr.shares; share++)

@@ -229,13 +229,16 @@ int sluice_ethq_check(const struct sluice_ethq *queue, const struct rte_mbuf *mb
 					: -EINVAL;
 }
 
-void sluice_ethq_stats_sized(const struct sluice_ethq *queue, struct sluice_ethq_stats *stats,
-			     size_t size)
+int sluice_ethq_query_stats_sized(const struct sluice_ethq *queue, struct sluice_ethq_stats *stats,
+				  size_t size)
 {
+	if (queue == NULL || stats == NULL)
+		return FAIL_NULL("queue and stats");
 #define READ(field) .field = __atomic_load_n(&queue->stats.field, __ATOMIC_RELAXED)
 	struct sluice_ethq_stats now = { READ(packets), READ(bytes), READ(errors), READ(no_mbufs),
 					 READ(failures) };
 #undef READ
 
 	class_copy_out(stats, size, &now, sizeof(now));
+	return 0;
 }

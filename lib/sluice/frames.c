@@ -74,8 +74,8 @@ static int attach(struct sluice_device *device, const struct ethernet_tap *tap)
 	return class_steer(device, device->steering, tap);
 }
 
-int sluice_frames_open_sized(struct sluice_device *device, const struct sluice_frames_attr *attr,
-			     size_t size, struct sluice_frames **result)
+int sluice_frames_create_sized(struct sluice_device *device, const struct sluice_frames_attr *attr,
+			       size_t size, struct sluice_frames **result)
 {
 	struct sluice_frames_attr given;
 
@@ -111,7 +111,7 @@ int sluice_frames_open_sized(struct sluice_device *device, const struct sluice_f
 	return error;
 }
 
-int sluice_frames_close(struct sluice_frames *frames)
+int sluice_frames_destroy(struct sluice_frames *frames)
 {
 	if (frames == NULL)
 		return 0;
@@ -161,6 +161,8 @@ static int run_burst(struct sluice_ethq *queue, struct rte_mbuf **mbufs, uint16_
 static int copy_frame(const struct sluice_frames *frames, const struct sluice_frame *frame,
 		      struct rte_mbuf **mbuf)
 {
+	if (frame->flags != 0)
+		return -EOPNOTSUPP;
 	if (frame->length < RTE_ETHER_HDR_LEN || frame->length > frames->longest)
 		return -EMSGSIZE;
 	*mbuf = rte_pktmbuf_alloc(frames->pool);
@@ -207,5 +209,5 @@ int sluice_frames_receive(struct sluice_frames *frames, struct sluice_frame *bur
 		burst[i] = (struct sluice_frame){ .bytes = rte_pktmbuf_mtod(frames->lent[i],
 									    const uint8_t *),
 						  .length = frames->lent[i]->data_len };
-	return frames->lent_count;
+	return count;
 }

@@ -61,10 +61,8 @@ static int check_pages(const struct sluice_page_list *list)
 	return 0;
 }
 
-int sluice_mr_set_pages(struct sluice_mr *mr, const struct sluice_page_list *list)
+static int set_pages(struct sluice_mr *mr, const struct sluice_page_list *list)
 {
-	if (mr == NULL || list == NULL || list->pages == NULL)
-		return FAIL_NULL("mr, list and its pages");
 	if (mr->max_pages == 0)
 		return FAIL(EINVAL,
 			    "the region has fixed pages: make one with sluice_mr_create_fast()");
@@ -91,6 +89,19 @@ int sluice_mr_set_pages(struct sluice_mr *mr, const struct sluice_page_list *lis
 	mr->length = list->length;
 	mr->pd->device->ops->mr_set_pages(mr, list);
 	return 0;
+}
+
+int sluice_mr_set_pages_sized(struct sluice_mr *mr, const struct sluice_page_list *given,
+			      size_t size)
+{
+	struct sluice_page_list list;
+	int error = class_copy_in("sluice_page_list", &list, sizeof(list), given, size);
+
+	if (error != 0)
+		return error;
+	if (mr == NULL || list.pages == NULL)
+		return FAIL_NULL("mr, list and its pages");
+	return set_pages(mr, &list);
 }
 
 int sluice_mw_create(struct sluice_pd *pd, enum sluice_window_type type, struct sluice_mw **result)

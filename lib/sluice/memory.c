@@ -128,7 +128,7 @@ int sluice_mr_start_sync_thread(struct sluice_mr *mr)
 	return device->hosted.start_sync_thread(device->ops->hosted_share(device, 0), mr->lkey);
 }
 
-int sluice_mr_serve_sync(struct sluice_mr *mr, unsigned int timeout_ms)
+int sluice_mr_serve_sync(struct sluice_mr *mr, int timeout_ms)
 {
 	int error = check_persistent(mr);
 

@@ -119,7 +119,7 @@ static int detach(struct sluice_qp *qp, const struct sluice_gid *group)
 	struct membership *membership = find(qp, group, &members);
 
 	if (membership == NULL)
-		return FAIL(EINVAL, "QP %#x is not in %s: detach only what was attached",
+		return FAIL(ENOENT, "QP %#x is not in %s: detach only what was attached",
 			    qp->number, sluice_gid_format(group, text));
 	int error = device->ops->multicast_set(qp, group, false);
 

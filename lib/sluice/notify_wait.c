@@ -66,7 +66,7 @@ int sluice_notifier_wait(struct sluice_notifier *notifier, struct sluice_cq **cq
 			 unsigned int capacity, int timeout_ms)
 {
 	uint64_t now = deadline_in(0);
-	uint64_t deadline = timeout_ms < 0 ? UINT64_MAX : now + timeout_ms;
+	uint64_t deadline = deadline_of(timeout_ms);
 	int result = class_check_notifier_poll(notifier, cqs, capacity);
 
 	while (result == 0) {

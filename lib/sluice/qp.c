@@ -32,9 +32,9 @@ static int check_cqs(const struct sluice_device *device, const struct sluice_qp_
 	if (attr->send_cq == NULL)
 		return FAIL(EINVAL, "a QP needs a CQ: set send_cq");
 	if (attr->send_cq->device != device || attr->recv_cq->device != device)
-		return FAIL(EINVAL, "the CQ belongs to another device: make it on the PD's");
+		return FAIL(EXDEV, "the CQ belongs to another device: make it on the PD's");
 	if (attr->send_cq->attr.share != attr->recv_cq->attr.share)
-		return FAIL(EINVAL, "the QP's CQs are on shares %u and %u: put both on one",
+		return FAIL(EXDEV, "the QP's CQs are on shares %u and %u: put both on one",
 			    attr->send_cq->attr.share, attr->recv_cq->attr.share);
 	return 0;
 }
@@ -44,7 +44,7 @@ static int check_srq(const struct sluice_device *device, const struct sluice_qp_
 	if (attr->srq == NULL)
 		return 0;
 	if (attr->srq->pd->device != device)
-		return FAIL(EINVAL, "the SRQ belongs to another device: make it on the PD's");
+		return FAIL(EXDEV, "the SRQ belongs to another device: make it on the PD's");
 	if (attr->transport == SLUICE_TRANSPORT_UC || (attr->flags & SLUICE_QP_MANAGED_RECV) != 0)
 		return FAIL(EINVAL,
 			    "neither UC nor a managed receive queue can use an SRQ: leave it out");

@@ -10,7 +10,7 @@ int class_check_claim(const char *what, const struct share_claim *claim, const s
 {
 	if (claim->users == 0 || claim->share == cq->attr.share)
 		return 0;
-	return FAIL(EINVAL, "the %s serves share %u, and the CQ is on %u: make one for each share",
+	return FAIL(EXDEV, "the %s serves share %u, and the CQ is on %u: make one for each share",
 		    what, claim->share, cq->attr.share);
 }
 

@@ -58,9 +58,11 @@ static int check_attr(struct sluice_device *device, const struct sluice_steering
 	for (uint32_t i = 0; i < attr->table_size; i++) {
 		const struct sluice_ethq *queue = attr->table[i];
 
-		if (queue == NULL || queue->device != device || queue->attr.pool == NULL)
-			return FAIL(EINVAL, "table entry %u: give a queue of %s that receives", i,
-				    device->attr.name);
+		if (queue == NULL || queue->attr.pool == NULL)
+			return FAIL(EINVAL, "table entry %u: give a queue that receives", i);
+		if (queue->device != device)
+			return FAIL(EXDEV, "table entry %u is another device's: give a queue of %s",
+				    i, device->attr.name);
 	}
 	return 0;
 }

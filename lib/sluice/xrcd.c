@@ -51,7 +51,7 @@ int class_check_xrcd(const struct sluice_device *device, const struct sluice_xrc
 		     const struct sluice_cq *cq)
 {
 	if (xrcd->device != device || cq->device != device)
-		return FAIL(EINVAL, "the XRC domain or the CQ belongs to another device: make them "
-				    "on the PD's");
+		return FAIL(EXDEV, "the XRC domain or the CQ belongs to another device: make them "
+				   "on the PD's");
 	return class_check_claim("XRC domain", &xrcd->members, cq);
 }

@@ -26,7 +26,7 @@ static int find_address(const struct engine *engine, const struct sluice_gid *wa
 	struct sluice_gid gid;
 
 	for (uint32_t index = 0; index < engine->attr.max_addresses; index++) {
-		if (sluice_address_query(engine->device, index, &gid) == 0 &&
+		if (sluice_address_gid(engine->device, index, &gid) == 0 &&
 		    (exactly ? memcmp(&gid, wanted, sizeof(gid)) == 0
 			     : face_is_ipv4(&gid) == face_is_ipv4(wanted)))
 			return (int)index;
@@ -88,7 +88,7 @@ int face_find_path(struct engine *engine, const struct ibv_ah_attr *attr,
 	if (attr->port_num != FACE_PORT ||
 	    (!attr->is_global && !find_lid(engine, attr->dlid, path)))
 		return EINVAL;
-	if (sluice_address_query(engine->device, path->address_index, &source) != 0)
+	if (sluice_address_gid(engine->device, path->address_index, &source) != 0)
 		return ENODATA;
 	if (face_is_group(&path->gid))
 		return 0;
@@ -108,7 +108,7 @@ int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr 
 	int error = face_find_path(engine, attr, &path);
 
 	if (error == 0)
-		error = sluice_address_describe(engine->device, path.address_index, &source);
+		error = sluice_address_query(engine->device, path.address_index, &source);
 	if (error != 0)
 		return -face_error(error);
 	memcpy(mac, path.mac, sizeof(path.mac));
@@ -206,6 +206,7 @@ int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid _
 int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid __rte_unused)
 {
 	CONTROL(qp->context, 0);
-	return face_error(
-		sluice_multicast_detach(FACE(qp, qp)->qp, (const struct sluice_gid *)gid));
+	int error = sluice_multicast_detach(FACE(qp, qp)->qp, (const struct sluice_gid *)gid);
+
+	return face_error(error == -ENOENT ? -EINVAL : error);
 }

@@ -71,7 +71,7 @@ static int meet_neighbours(struct engine *engine)
 	struct directory_entry entry = { 0 };
 	uint8_t mac[6];
 
-	if (sluice_address_query(engine->device, ENGINE_LOCAL_ADDRESS, &entry.member) != 0 ||
+	if (sluice_address_gid(engine->device, ENGINE_LOCAL_ADDRESS, &entry.member) != 0 ||
 	    sluice_local_mac(engine->device, &entry.member, mac) != 0)
 		return -engine_start_cm(engine);
 	int error = directory_open(&engine->directory, sluice_local_folder(engine->device));

@@ -143,7 +143,7 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 
 	if (port != FACE_PORT || index >= engine->attr.max_addresses || flags != 0)
 		return face_error(EINVAL);
-	if (sluice_address_query(engine->device, index, (struct sluice_gid *)&entry.gid) != 0)
+	if (sluice_address_gid(engine->device, index, (struct sluice_gid *)&entry.gid) != 0)
 		return face_error(ENODATA);
 	copy_out(result, bytes, &entry, sizeof(entry));
 	return 0;

@@ -195,7 +195,7 @@ static int create_senders(struct spread *spread)
 	struct sluice_ah_attr self = { 0 };
 
 	memcpy(self.mac, device->attr.mac, sizeof(self.mac));
-	if (sluice_address_query(device->handle, 0, &self.gid) != 0 ||
+	if (sluice_address_gid(device->handle, 0, &self.gid) != 0 ||
 	    sluice_ah_create(device->pd, &self, &spread->to_self) != 0)
 		return fail_to("address this device");
 	for (uint32_t i = 0; i < spread->attr.tx_children; i++) {

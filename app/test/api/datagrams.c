@@ -24,7 +24,7 @@ static struct sluice_ah_attr toward(const struct fixture *f, unsigned int from, 
 {
 	struct sluice_ah_attr attr = { .address_index = from };
 
-	assert_ok(sluice_address_query(f->device, to, &attr.gid));
+	assert_ok(sluice_address_gid(f->device, to, &attr.gid));
 	memcpy(attr.mac, f->attr.mac, sizeof(attr.mac));
 	return attr;
 }
@@ -226,7 +226,7 @@ static void an_address_keeps_its_prefix_vlan_and_gateway(void **state)
 			 "gateway=192.0.2.254,gateway=192.0.2.126");
 	assert_int_equal(sluice_address_add(f.device, "2001:db8::1/64"), 3);
 	for (size_t i = 0; i < COUNT_OF(expected); i++) {
-		assert_ok(sluice_address_describe(f.device, i, &attr));
+		assert_ok(sluice_address_query(f.device, i, &attr));
 		assert_int_equal(attr.prefix, expected[i].prefix);
 		assert_int_equal(attr.vlan, expected[i].vlan);
 		assert_int_equal(attr.has_gateway, expected[i].gateway != NULL);
@@ -234,7 +234,7 @@ static void an_address_keeps_its_prefix_vlan_and_gateway(void **state)
 			assert_string_equal(sluice_gid_format(&attr.gateway, text),
 					    expected[i].gateway);
 	}
-	assert_int_equal(sluice_address_describe(f.device, 4, &attr), -ENOENT);
+	assert_int_equal(sluice_address_query(f.device, 4, &attr), -ENOENT);
 	assert_refused(sluice_address_add(f.device, "192.0.2.9@4095"), EINVAL, "VLAN");
 	assert_refused(sluice_address_add(f.device, "192.0.2.9@5/24"), EINVAL, "VLAN");
 	fixture_pair(&f, NULL, NULL, NULL);

@@ -49,9 +49,9 @@ static void arguments_take_effect(void **state __rte_unused)
 
 	fixture_open(&f, "mtu=512,ip=2001:db8::5/64,ip=192.0.2.5");
 	assert_int_equal(f.attr.mtu, 512);
-	assert_ok(sluice_address_query(f.device, 0, &gid));
+	assert_ok(sluice_address_gid(f.device, 0, &gid));
 	assert_string_equal(sluice_gid_format(&gid, text), "2001:db8::5");
-	assert_ok(sluice_address_query(f.device, 1, &gid));
+	assert_ok(sluice_address_gid(f.device, 1, &gid));
 	assert_string_equal(sluice_gid_format(&gid, text), "192.0.2.5");
 	fixture_pair(&f, NULL, NULL, NULL);
 	write_and_check(&f);
@@ -82,7 +82,7 @@ static void a_port_with_small_buffers_refuses_a_large_mtu(void **state __rte_unu
 	(void)snprintf(arguments, sizeof(arguments), port, getpid(), 2, "");
 	fixture_open(&f, arguments);
 	assert_int_equal(f.attr.mtu, 1024);
-	assert_refused(sluice_device_wait_link(f.device, 1), ETIMEDOUT, "still down");
+	assert_refused(sluice_device_await_link(f.device, 1), ETIMEDOUT, "still down");
 	fixture_close(&f);
 }
 
@@ -132,7 +132,7 @@ static void qps_on_different_shares_reach_each_other(void **state __rte_unused)
 	}
 	struct sluice_qp_attr split = { .send_cq = f.a.cq, .recv_cq = f.b.cq };
 
-	assert_refused(sluice_qp_create(f.pd, &split, &qp), EINVAL, "shares 2 and 0");
+	assert_refused(sluice_qp_create(f.pd, &split, &qp), EXDEV, "shares 2 and 0");
 	fixture_close(&f);
 }
 

@@ -76,6 +76,18 @@ static void structures_may_be_older_or_newer(void **state)
 	assert_int_equal(device.shares, 999);
 }
 
+static void a_receive_with_an_unknown_flag_is_refused(void **state)
+{
+	struct fixture *f = *state;
+	struct sluice_sge sge = end_sge(&f->a, 0, 8);
+	struct sluice_recv burst[] = { { .sges = &sge, .sge_count = 1 },
+				       { .sges = &sge, .sge_count = 1, .flags = 1 } };
+
+	assert_int_equal(sluice_check_recv(f->a.qp, &burst[1]), -EOPNOTSUPP);
+	assert_int_equal(sluice_post_recv(f->a.qp, &burst[1], 1), -EOPNOTSUPP);
+	assert_int_equal(sluice_post_recv(f->a.qp, burst, 2), 1);
+}
+
 static void bad_memory_is_refused(void **state)
 {
 	struct fixture *f = *state;
@@ -130,13 +142,13 @@ static void addresses_come_and_go_and_carry_traffic(void **state)
 	char text[SLUICE_GID_TEXT_BYTES];
 	struct sluice_gid gid;
 
-	assert_ok(sluice_address_query(f->device, 0, &gid));
+	assert_ok(sluice_address_gid(f->device, 0, &gid));
 	assert_contains(sluice_gid_format(&gid, text), "fe80::");
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
 		assert_refused(sluice_address_add(f->device, bad[i]), EINVAL, bad[i]);
 	assert_int_equal(sluice_address_add(f->device, "192.0.2.7/24"), 1);
 	assert_refused(sluice_address_add(f->device, "::ffff:192.0.2.7"), EEXIST, "index 1");
-	assert_ok(sluice_address_query(f->device, 1, &gid));
+	assert_ok(sluice_address_gid(f->device, 1, &gid));
 	assert_string_equal(sluice_gid_format(&gid, text), "192.0.2.7");
 	fixture_pair(f, NULL, &(struct sluice_qp_attr){ .address_index = 1 }, NULL);
 	post_one(f->a.qp,
@@ -144,7 +156,7 @@ static void addresses_come_and_go_and_carry_traffic(void **state)
 	expect_completion(f, f->a.cq, 0, SLUICE_SUCCESS);
 	fixture_teardown(state);
 	assert_ok(sluice_address_remove(f->device, 1));
-	assert_int_equal(sluice_address_query(f->device, 1, &gid), -ENOENT);
+	assert_int_equal(sluice_address_gid(f->device, 1, &gid), -ENOENT);
 }
 
 static void counters_count_requests(void **state)
@@ -199,6 +211,7 @@ int test_objects(void)
 		FIXTURE_TEST(an_object_in_use_is_busy),
 		FIXTURE_TEST(bad_attributes_are_refused_by_name),
 		FIXTURE_TEST(structures_may_be_older_or_newer),
+		FIXTURE_TEST(a_receive_with_an_unknown_flag_is_refused),
 		FIXTURE_TEST(bad_memory_is_refused),
 		FIXTURE_TEST(a_region_can_be_named_by_another_address),
 		FIXTURE_TEST(stack_heap_and_unaligned_memory_can_be_registered),

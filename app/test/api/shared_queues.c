@@ -205,7 +205,7 @@ static void it_serves_one_share(void **state)
 	assert_ok(sluice_cq_create(f.device, &(struct sluice_cq_attr){ .share = 1 }, &cq));
 	assert_refused(
 		sluice_qp_create(f.pd, &(struct sluice_qp_attr){ .send_cq = cq, .srq = srq }, &qp),
-		EINVAL, "share 0");
+		EXDEV, "share 0");
 	assert_ok(sluice_cq_destroy(cq));
 	destroy(&f, srq);
 	fixture_close(&f);

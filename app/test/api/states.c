@@ -131,7 +131,7 @@ static void the_address_can_be_chosen_when_connecting(void **state)
 	reset_both(f);
 	assert_ok(sluice_qp_endpoint(f->a.qp, &of_a));
 	assert_ok(sluice_qp_endpoint(f->b.qp, &of_b));
-	assert_ok(sluice_address_query(f->device, index, &of_a.gid));
+	assert_ok(sluice_address_gid(f->device, index, &of_a.gid));
 	of_b.gid = of_a.gid;
 	assert_refused(sluice_qp_connect(f->a.qp, &of_b, &params), EINVAL, "address");
 	params.address_index = index;

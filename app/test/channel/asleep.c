@@ -91,7 +91,7 @@ static void the_middle_node_across_a_link(void **state)
 		open_home(&homes[i], arguments);
 	}
 	for (int i = 0; i < 2; i++)
-		assert_ok(sluice_device_wait_link(homes[i].device, PATIENCE_MS));
+		assert_ok(sluice_device_await_link(homes[i].device, PATIENCE_MS));
 	go_round((struct fixture *[NODES]){ &homes[0], &homes[1], &homes[0] });
 	fixture_close(&homes[1]);
 	fixture_close(&homes[0]);

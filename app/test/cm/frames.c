@@ -15,15 +15,15 @@ static int start(void **state)
 
 	(void)state;
 	nodes_open("profile=connectx", "profile=connectx");
-	assert_ok(sluice_frames_open(near.fixture.device, &attr, &sender));
-	assert_ok(sluice_frames_open(far.fixture.device, &attr, &receiver));
+	assert_ok(sluice_frames_create(near.fixture.device, &attr, &sender));
+	assert_ok(sluice_frames_create(far.fixture.device, &attr, &receiver));
 	return 0;
 }
 
 static int stop(void **state)
 {
-	assert_ok(sluice_frames_close(sender));
-	assert_ok(sluice_frames_close(receiver));
+	assert_ok(sluice_frames_destroy(sender));
+	assert_ok(sluice_frames_destroy(receiver));
 	return nodes_close(state);
 }
 
@@ -97,7 +97,9 @@ static void bad_requests_are_refused(void **state)
 	assert_int_equal(sluice_frames_send(sender, &frame, 1), -EMSGSIZE);
 	frame.length = sizeof(bytes);
 	assert_int_equal(sluice_frames_send(sender, &frame, 1), -EMSGSIZE);
-	assert_refused(sluice_frames_open(near.fixture.device, NULL, &second), EBUSY, "in use");
+	frame = (struct sluice_frame){ .bytes = bytes, .length = 60, .flags = 1 };
+	assert_int_equal(sluice_frames_send(sender, &frame, 1), -EOPNOTSUPP);
+	assert_refused(sluice_frames_create(near.fixture.device, NULL, &second), EBUSY, "in use");
 	assert_true(arrives(far_mac, 0x88b5, 60));
 }
 

@@ -38,7 +38,7 @@ static void start_table(struct sluice_neigh_attr attr)
 {
 	struct sluice_frame frame;
 
-	assert_ok(sluice_frames_open(near.fixture.device, NULL, &wire));
+	assert_ok(sluice_frames_create(near.fixture.device, NULL, &wire));
 	assert_ok(sluice_frames_set_groups(wire, (const uint8_t[]){ 0x33, 0x33, 0, 0, 0, 1 }, 1));
 	assert_ok(sluice_neigh_create(far.fixture.device, &attr, &far.neigh));
 	/* It announces each of its addresses. */
@@ -47,7 +47,7 @@ static void start_table(struct sluice_neigh_attr attr)
 
 static int stop(void **state)
 {
-	assert_ok(sluice_frames_close(wire));
+	assert_ok(sluice_frames_destroy(wire));
 	wire = NULL;
 	return nodes_clear(state);
 }

@@ -23,8 +23,8 @@ void nodes_open(const char *near_arguments, const char *far_arguments)
 {
 	open_node(&near, "server", 1, near_arguments);
 	open_node(&far, "client", 2, far_arguments);
-	assert_ok(sluice_device_wait_link(near.fixture.device, 60000));
-	assert_ok(sluice_device_wait_link(far.fixture.device, 60000));
+	assert_ok(sluice_device_await_link(near.fixture.device, 60000));
+	assert_ok(sluice_device_await_link(far.fixture.device, 60000));
 }
 
 static void clear_node(struct node *node)

@@ -37,7 +37,7 @@ static int open_devices(void **state)
 		       getpid());
 	fixture_open(&devices[1], arguments);
 	for (int side = 0; side < 2; side++)
-		assert_ok(sluice_device_wait_link(devices[side].device, 60000));
+		assert_ok(sluice_device_await_link(devices[side].device, 60000));
 	return 0;
 }
 

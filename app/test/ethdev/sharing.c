@@ -63,7 +63,7 @@ static void check_resolves(struct sluice_neigh *ours, struct sluice_device *peer
 	uint8_t mac[6];
 	int result = -EINPROGRESS;
 
-	assert_ok(sluice_address_query(rig.device, index, &gid));
+	assert_ok(sluice_address_gid(rig.device, index, &gid));
 	assert_ok(sluice_neigh_create(peer, NULL, &theirs));
 	assert_ok(rte_eth_stats_reset(rig.port));
 	for (uint64_t started = now_ms(); result == -EINPROGRESS;) {
@@ -103,7 +103,7 @@ static void neighbours_are_answered_while_the_port_runs(void **state __rte_unuse
 		"soft,memif=/tmp/sluice-ethdev-%d,role=client,ip=192.0.2.2/24,ip=2001:db8::2/64",
 		getpid());
 	assert_ok(sluice_device_open(text, &peer));
-	assert_ok(sluice_device_wait_link(rig.device, 60000));
+	assert_ok(sluice_device_await_link(rig.device, 60000));
 	assert_ok(sluice_neigh_create(rig.device, NULL, &neigh));
 	rig_start(1, NULL);
 	assert_ok(rte_eth_allmulticast_enable(rig.port));
@@ -126,13 +126,13 @@ static void frames_get_only_a_copy_of_icmp(void **state __rte_unused)
 
 	fixture_needs_local_device();
 	rig_start(1, NULL);
-	assert_ok(sluice_frames_open(rig.device, NULL, &frames));
+	assert_ok(sluice_frames_create(rig.device, NULL, &frames));
 	assert_true(arrives((struct shape){ 0 }));
 	assert_true(arrives((struct shape){ .protocol = IPPROTO_ICMP, .payload = 58 }));
 	assert_false(arrives((struct shape){ .protocol = IPPROTO_ICMP, .to = &stranger }));
 	assert_int_equal(sluice_frames_receive(frames, burst, COUNT_OF(burst)), 1);
 	assert_int_equal(burst[0].length, 100);
-	assert_ok(sluice_frames_close(frames));
+	assert_ok(sluice_frames_destroy(frames));
 }
 
 int test_sharing(void)

@@ -38,7 +38,7 @@ static void open_pair(const char *writer, const char *owner)
 	assert_non_null(mkdtemp(pair.folder));
 	open_end(&pair.owner, owner, true);
 	open_end(&pair.writer, writer, false);
-	assert_ok(sluice_device_wait_link(pair.owner.device, 60000));
+	assert_ok(sluice_device_await_link(pair.owner.device, 60000));
 	assert_ok(sluice_flush_register(pair.owner.pd, file->memory, FILE_BYTES, VISIBILITY,
 					&file->mr, &file->region));
 	end_create(&pair.writer, &pair.writer.a, NULL, NULL);

@@ -43,7 +43,7 @@ static void an_address_gives_its_mac_with_no_frame_sent(void **state)
 	(void)state;
 	assert_ok(sluice_neigh_create(one->device, NULL, &neigh));
 	for (unsigned int index = 0; index < 2; index++) {
-		assert_ok(sluice_address_query(other->device, index, &gid));
+		assert_ok(sluice_address_gid(other->device, index, &gid));
 		assert_string_equal(sluice_gid_format(&gid, text),
 				    index == 0 ? "fe80::53:4cff:fe01:203" : "127.1.2.3");
 		assert_int_equal(sluice_neigh_route(neigh, &gid), index);
@@ -75,7 +75,7 @@ static void a_given_address_is_found_by_broadcast_even_in_a_late_member(void **s
 
 		(void)snprintf(address, sizeof(address), "ip=192.0.2.%u/24", i + 1);
 		assert_ok(sluice_neigh_create(member_join(i, address)->device, NULL, &tables[i]));
-		assert_ok(sluice_address_query(members[i].device, 0, &gid));
+		assert_ok(sluice_address_gid(members[i].device, 0, &gid));
 		while (sluice_neigh_resolve(tables[0], 0, &gid, mac) != 0) {
 			for (unsigned int j = 0; j <= i; j++)
 				sluice_neigh_poll(tables[j]);

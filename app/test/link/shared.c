@@ -180,7 +180,7 @@ static void resolve_both_addresses(void)
 	members_wait(started);
 	empty_rings();
 	for (unsigned int index = 0; index < 2; index++) {
-		assert_ok(sluice_address_query(members[1].device, index, &gid));
+		assert_ok(sluice_address_gid(members[1].device, index, &gid));
 		while (sluice_neigh_resolve(tables[0], index, &gid, mac) != 0) {
 			sluice_neigh_poll(tables[0]);
 			sluice_neigh_poll(tables[1]);

@@ -75,3 +75,37 @@ def test_symbol_check(tmp_path, defined, listed, declared, local, words):
     result = check("check_symbols.py", library, tmp_path / "map", tmp_path)
     assert (result.returncode == 0) == (words is None)
     assert (words or "") in result.stderr
+
+
+API = """#include <stddef.h>
+#include <stdint.h>
+#define SLUICE_MOST 7
+enum sluice_kind { SLUICE_ONE, SLUICE_TWO };
+struct sluice_fixed { uint32_t a; union { uint32_t b; char c[4]; }; uint64_t reserved; };
+struct sluice_attr { uint64_t wide; uint32_t d; uint32_t e; };
+int sluice_make_sized(const struct sluice_attr *attr, size_t size, struct sluice_fixed *fixed);
+"""
+
+
+@pytest.mark.parametrize("old, new, words", [
+    ("uint64_t reserved", "uint64_t meant", None),
+    ("uint32_t e;", "uint32_t e; uint64_t more;", None),
+    ("SLUICE_TWO", "SLUICE_TWO, SLUICE_THREE", None),
+    ("uint32_t e;", "uint32_t e; uint32_t more;", "has padding at 20"),
+    ("reserved;", "reserved; uint64_t more;", "must not change: struct sluice_fixed: size 16"),
+    ("uint32_t d; uint32_t e;", "uint32_t e; uint32_t d;", "sluice_attr:   8 uint32_t d"),
+    ("c[4]", "c[3]", "char[4] c"),
+    ("SLUICE_ONE", "SLUICE_NONE, SLUICE_ONE", "must not change: SLUICE_TWO = 1"),
+    ("MOST 7", "MOST 8", "must not change: SLUICE_MOST = 7"),
+    ("*fixed", "**fixed", "must not change: sluice_make_sized"),
+])
+def test_abi_check(tmp_path, old, new, words):
+    header, record = tmp_path / "api.h", tmp_path / "abi.txt"
+    header.write_text(API)
+    record.touch()
+    assert check("check_abi.py", header, record, "--add").returncode == 0
+    header.write_text(API.replace(old, new))
+    assert check("check_abi.py", header, record).returncode == 1
+    result = check("check_abi.py", header, record, "--add")
+    assert (result.returncode == 0) == (words is None)
+    assert (words or "") in result.stderr

@@ -180,7 +180,7 @@ static void groups_are_limited_and_share_the_vport_with_frames(void **state)
 	ud_create(f, &f->a, 0, 0);
 	assert_int_equal(f->attr.max_multicast_groups, 256);
 	assert_ok(sluice_multicast_attach(f->a.qp, &gid));
-	assert_ok(sluice_frames_open(f->device, NULL, &frames));
+	assert_ok(sluice_frames_create(f->device, NULL, &frames));
 	assert_ok(sluice_frames_set_groups(frames, (const uint8_t[]){ 1, 0, 0x5e, 0, 0, 9 }, 1));
 	assert_true(vport_takes(f, 0) && vport_takes(f, 9) && !vport_takes(f, 1));
 	while (++gid.bytes[15] != 0)
@@ -193,7 +193,7 @@ static void groups_are_limited_and_share_the_vport_with_frames(void **state)
 		assert_ok(sluice_multicast_detach(f->a.qp, &gid));
 	while (++gid.bytes[15] != 0);
 	assert_true(!vport_takes(f, 0) && vport_takes(f, 9));
-	assert_ok(sluice_frames_close(frames));
+	assert_ok(sluice_frames_destroy(frames));
 	end_destroy(&f->a);
 }
 
@@ -217,7 +217,7 @@ static void only_so_many_ud_qps_can_be_members(void **state)
 	assert_refused(sluice_multicast_attach(qps[0], &host), EINVAL, "not a group");
 	assert_refused(sluice_multicast_attach(qps[0], NULL), EINVAL, "NULL");
 	for (size_t i = 0; i <= 64; i++) {
-		assert_int_equal(sluice_multicast_detach(qps[i], &gid), i < 64 ? 0 : -EINVAL);
+		assert_int_equal(sluice_multicast_detach(qps[i], &gid), i < 64 ? 0 : -ENOENT);
 		assert_ok(sluice_qp_destroy(qps[i]));
 	}
 	end_destroy(&f->a);

@@ -25,7 +25,7 @@ void site_open(struct site *site, const char *near_arguments, const char *far_ar
 
 	open_one(&site->near, ++links, 1, near_arguments);
 	open_one(&site->far, links, 2, far_arguments);
-	assert_ok(sluice_device_wait_link(site->near.device, 60000));
+	assert_ok(sluice_device_await_link(site->near.device, 60000));
 	/* A memif client lends the server buffers only once it has polled. */
 	site_settle(site);
 }
@@ -85,7 +85,7 @@ struct sluice_ah *ah_to_device(const struct fixture *from, const struct fixture 
 	struct sluice_ah_attr attr = { .address_index = family };
 	struct sluice_ah *ah;
 
-	assert_ok(sluice_address_query(to->device, family, &attr.gid));
+	assert_ok(sluice_address_gid(to->device, family, &attr.gid));
 	memcpy(attr.mac, to->attr.mac, sizeof(attr.mac));
 	assert_ok(sluice_ah_create(from->pd, &attr, &ah));
 	return ah;

@@ -19,7 +19,7 @@ static int hold_syncer(const struct soft_share *share, uint32_t key, struct sync
 			       : FAIL(ENODEV, "the region went when its device failed: close it");
 }
 
-int soft_share_serve_sync(void *share, uint32_t key, unsigned int timeout_ms)
+int soft_share_serve_sync(void *share, uint32_t key, int timeout_ms)
 {
 	struct syncer *syncer;
 	int error = hold_syncer(share, key, &syncer);

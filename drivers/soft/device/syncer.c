@@ -115,9 +115,9 @@ static bool await_request(struct syncer *syncer, const struct timespec *deadline
 	return !syncer->stopping;
 }
 
-bool syncer_serve(struct syncer *syncer, unsigned int timeout_ms)
+bool syncer_serve(struct syncer *syncer, int timeout_ms)
 {
-	uint64_t until = deadline_in(timeout_ms);
+	uint64_t until = deadline_of(timeout_ms);
 	struct timespec deadline = { .tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000 };
 
 	pthread_mutex_lock(&syncer->lock);

@@ -22,7 +22,7 @@ void syncer_destroy(struct syncer *syncer);
 /* Keeps it past syncer_destroy(), for one call of either of the two below, which lets it go. */
 void syncer_hold(struct syncer *syncer);
 /* Runs one sync, if one is wanted in time. */
-bool syncer_serve(struct syncer *syncer, unsigned int timeout_ms);
+bool syncer_serve(struct syncer *syncer, int timeout_ms);
 int syncer_start_thread(struct syncer *syncer);
 
 /* Returns a ticket, and says whether the request joined a sync that was already wanted. */

@@ -41,14 +41,18 @@ struct sluice_group_attr {
 	/** At least this many steps fit, of all the tasks in flight together. Default 256. */
 	uint32_t depth;
 	uint32_t share; /**< Of the whole group: see sluice_cq_attr. */
-	uint32_t flags; /**< None yet. */
+	uint32_t flags; /**< None is defined. */
 	uint32_t reserved;
 };
 
 int sluice_group_create_sized(struct sluice_pd *pd, const struct sluice_group_attr *attr,
 			      size_t size, struct sluice_group **group);
 
-/** Needs SLUICE_CAP_CROSS_CHANNEL. @param attr  NULL for the defaults. */
+/**
+ * Needs SLUICE_CAP_CROSS_CHANNEL.
+ *
+ * @param attr  NULL for the defaults.
+ */
 static inline int sluice_group_create(struct sluice_pd *pd, const struct sluice_group_attr *attr,
 				      struct sluice_group **group)
 {

@@ -195,13 +195,13 @@ int sluice_cm_disconnect(struct sluice_connection *connection);
 int sluice_cm_release(struct sluice_connection *connection);
 
 enum sluice_cm_event_type {
-	SLUICE_CM_REQUEST,  /**< A new connection, to accept or reject, and in the end release. */
-	SLUICE_CM_RESPONSE, /**< The peer accepted, and the QP is the program's to connect. */
-	SLUICE_CM_ESTABLISHED,
+	SLUICE_CM_REQUEST = 0,  /**< A new connection: accept or reject it, and later release it. */
+	SLUICE_CM_RESPONSE = 1, /**< The peer accepted, and the QP is the program's to connect. */
+	SLUICE_CM_ESTABLISHED = 2,
 	/* Each of these is a connection's last. A QP that had been connected is in ERROR. */
-	SLUICE_CM_REJECTED,
-	SLUICE_CM_FAILED,
-	SLUICE_CM_DISCONNECTED,
+	SLUICE_CM_REJECTED = 3,
+	SLUICE_CM_FAILED = 4,
+	SLUICE_CM_DISCONNECTED = 5,
 };
 
 /** The standard's numbers. A peer may give others. */
@@ -259,14 +259,14 @@ int sluice_cm_poll(struct sluice_cm *cm, struct sluice_cm_event *events, uint16_
  */
 
 int sluice_cm_await_request(struct sluice_listener *listener, struct sluice_cm_event *event,
-			    unsigned int timeout_ms);
+			    int timeout_ms);
 
 /**
  * @param event  May be NULL.
  * @return The event's status, which is logged if it is an error; -ENOTCONN if no event can come.
  */
 int sluice_cm_await(struct sluice_connection *connection, struct sluice_cm_event *event,
-		    unsigned int timeout_ms);
+		    int timeout_ms);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <sluice_work.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -16,21 +18,21 @@ struct sluice_notifier;
 struct sluice_qp;
 
 enum sluice_status {
-	SLUICE_SUCCESS,
-	SLUICE_LOCAL_LENGTH_ERROR,
-	SLUICE_LOCAL_OPERATION_ERROR,
-	SLUICE_LOCAL_PROTECTION_ERROR,
-	SLUICE_FLUSHED,
-	SLUICE_BAD_RESPONSE,
-	SLUICE_LOCAL_ACCESS_ERROR,
-	SLUICE_REMOTE_INVALID_REQUEST,
-	SLUICE_REMOTE_ACCESS_ERROR,
-	SLUICE_REMOTE_OPERATION_ERROR,
-	SLUICE_RETRY_EXCEEDED,
-	SLUICE_RNR_RETRY_EXCEEDED,
-	SLUICE_REMOTE_ABORTED,
-	SLUICE_GENERAL_ERROR,
-	SLUICE_KEY_OPERATION_ERROR,
+	SLUICE_SUCCESS = 0,
+	SLUICE_LOCAL_LENGTH_ERROR = 1,
+	SLUICE_LOCAL_OPERATION_ERROR = 2,
+	SLUICE_LOCAL_PROTECTION_ERROR = 3,
+	SLUICE_FLUSHED = 4,
+	SLUICE_BAD_RESPONSE = 5,
+	SLUICE_LOCAL_ACCESS_ERROR = 6,
+	SLUICE_REMOTE_INVALID_REQUEST = 7,
+	SLUICE_REMOTE_ACCESS_ERROR = 8,
+	SLUICE_REMOTE_OPERATION_ERROR = 9,
+	SLUICE_RETRY_EXCEEDED = 10,
+	SLUICE_RNR_RETRY_EXCEEDED = 11,
+	SLUICE_REMOTE_ABORTED = 12,
+	SLUICE_GENERAL_ERROR = 13,
+	SLUICE_KEY_OPERATION_ERROR = 14,
 };
 
 /** The status in words, with its usual cause. */
@@ -44,7 +46,10 @@ enum sluice_completion_flag {
 	SLUICE_COMPLETION_INVALIDATED = 1 << 3, /**< invalidated_key is valid. */
 };
 
-/** With an error status, length, imm, flags and source_qpn are 0. */
+/**
+ * It is always 32 bytes: what else there is to know comes by extended polling. With an error
+ * status, length, imm, flags and source_qpn are 0.
+ */
 struct sluice_completion {
 	uint64_t id;          /**< From the request. */
 	struct sluice_qp *qp; /**< Of an XRC receive: the target QP, or NULL once that is gone. */
@@ -183,10 +188,9 @@ static inline enum sluice_status sluice_cq_read_status(const struct sluice_cq *c
 	return (enum sluice_status)((const struct sluice_cq_head *)cq)->status;
 }
 
-/** An enum sluice_opcode. */
-static inline uint8_t sluice_cq_read_opcode(const struct sluice_cq *cq)
+static inline enum sluice_opcode sluice_cq_read_opcode(const struct sluice_cq *cq)
 {
-	return ((const struct sluice_cq_head *)cq)->opcode;
+	return (enum sluice_opcode)((const struct sluice_cq_head *)cq)->opcode;
 }
 
 /* A field that was not asked for at creation reads as 0. */

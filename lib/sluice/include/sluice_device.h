@@ -28,6 +28,7 @@ struct sluice_device_entry {
 	char name[32]; /**< What sluice_device_open() calls it. */
 	char model[32];
 	char obstacle[448]; /**< What would stop it opening and the remedy, or "". */
+	uint64_t reserved[8];
 };
 
 /** Fills in up to capacity entries and returns how many devices there are. Needs no EAL. */
@@ -62,12 +63,12 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_DC_ATOMIC (UINT64_C(1) << 18)
 /** See inline_receive_bytes in sluice_qp_attr. */
 #define SLUICE_CAP_INLINE_RECEIVE (UINT64_C(1) << 19)
-#define SLUICE_CAP_MULTICAST (UINT64_C(1) << 24)
-#define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 25)
+#define SLUICE_CAP_MULTICAST (UINT64_C(1) << 20)
+#define SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK (UINT64_C(1) << 21)
 /** It spreads a QP group's datagrams by itself. Without this the library does. */
-#define SLUICE_CAP_RSS (UINT64_C(1) << 26)
+#define SLUICE_CAP_RSS (UINT64_C(1) << 22)
 /** It says that a UD QP can send under another's number, as transmit children do. */
-#define SLUICE_CAP_TSS (UINT64_C(1) << 27)
+#define SLUICE_CAP_TSS (UINT64_C(1) << 23)
 
 /** Groups of fields in sluice_device_attr. */
 #define SLUICE_DEVICE_ATTR_IDENTITY (UINT64_C(1) << 0)
@@ -98,8 +99,7 @@ struct sluice_device_attr {
 	uint32_t max_cqs;
 	uint32_t max_qps;
 	uint32_t max_cq_depth;
-	uint32_t
-		max_send_depth; /**< Of requests with one buffer; larger requests take more room. */
+	uint32_t max_send_depth; /**< Of requests with one buffer. Larger ones take more room. */
 	uint32_t max_recv_depth;
 	uint32_t max_send_sges;
 	uint32_t max_recv_sges;
@@ -118,12 +118,6 @@ struct sluice_device_attr {
 	uint64_t timestamp_mask; /**< The bits of a timestamp that count. */
 	uint64_t core_clock_khz;
 
-	/* GROUPS */
-	uint32_t max_multicast_groups;
-	uint32_t max_multicast_members; /**< QPs in one group. */
-	uint32_t max_rss_table_size;    /**< And so the most receive children of a QP group. */
-	uint32_t reserved_groups;
-
 	/* SRQ */
 	uint32_t max_srqs;
 	uint32_t max_srq_depth;
@@ -140,7 +134,11 @@ struct sluice_device_attr {
 
 	/* INLINE_RECEIVE */
 	uint32_t max_inline_receive_bytes;
-	uint32_t reserved_inline_receive;
+
+	/* GROUPS */
+	uint32_t max_multicast_groups;
+	uint32_t max_multicast_members; /**< QPs in one group. */
+	uint32_t max_rss_table_size;    /**< And so the most receive children of a QP group. */
 };
 
 int sluice_device_query_sized(struct sluice_device *device, struct sluice_device_attr *attr,
@@ -152,7 +150,7 @@ static inline int sluice_device_query(struct sluice_device *device, struct sluic
 }
 
 /** Waits for the link to come up, or gives -ETIMEDOUT. */
-int sluice_device_wait_link(struct sluice_device *device, unsigned int timeout_ms);
+int sluice_device_await_link(struct sluice_device *device, int timeout_ms);
 
 /**
  * Lets one share of a device with SLUICE_CAP_INLINE_PROGRESS work, as polling one of its CQs does.
@@ -180,8 +178,8 @@ char *sluice_gid_format(const struct sluice_gid *gid, char text[SLUICE_GID_TEXT_
 int sluice_address_add(struct sluice_device *device, const char *address);
 /** Gives -EBUSY while a QP or an address handle sends from it. */
 int sluice_address_remove(struct sluice_device *device, unsigned int index);
-/** Gives -ENOENT, and logs nothing, for an index that is not in use. */
-int sluice_address_query(struct sluice_device *device, unsigned int index, struct sluice_gid *gid);
+/** Reads an address. Gives -ENOENT, and logs nothing, for an index that is not in use. */
+int sluice_address_gid(struct sluice_device *device, unsigned int index, struct sluice_gid *gid);
 
 struct sluice_address_attr {
 	struct sluice_gid gid;
@@ -193,14 +191,14 @@ struct sluice_address_attr {
 	uint32_t reserved;
 };
 
-int sluice_address_describe_sized(struct sluice_device *device, unsigned int index,
-				  struct sluice_address_attr *attr, size_t size);
+int sluice_address_query_sized(struct sluice_device *device, unsigned int index,
+			       struct sluice_address_attr *attr, size_t size);
 
-/** As sluice_address_query(), with all that is known of the address. */
-static inline int sluice_address_describe(struct sluice_device *device, unsigned int index,
-					  struct sluice_address_attr *attr)
+/** As sluice_address_gid(), with all that is known of the address. */
+static inline int sluice_address_query(struct sluice_device *device, unsigned int index,
+				       struct sluice_address_attr *attr)
 {
-	return sluice_address_describe_sized(device, index, attr, sizeof(*attr));
+	return sluice_address_query_sized(device, index, attr, sizeof(*attr));
 }
 
 /** Reads the clock that stamps completions. */

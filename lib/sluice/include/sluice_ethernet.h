@@ -23,13 +23,15 @@ struct sluice_device;
 struct sluice_ethq;
 struct sluice_steering;
 
-/** It makes and checks the checksums of IPv4, TCP and UDP. */
-#define SLUICE_ETHERNET_CHECKSUM (1u << 0)
-#define SLUICE_ETHERNET_TSO (1u << 1)
-#define SLUICE_ETHERNET_STRIP_VLAN (1u << 2)
+enum sluice_ethernet_feature {
+	/** It makes and checks the checksums of IPv4, TCP and UDP. */
+	SLUICE_ETHERNET_CHECKSUM = 1 << 0,
+	SLUICE_ETHERNET_TSO = 1 << 1,
+	SLUICE_ETHERNET_STRIP_VLAN = 1 << 2,
+};
 
 struct sluice_ethernet_attr {
-	uint32_t features; /**< SLUICE_ETHERNET_ bits. */
+	uint32_t features; /**< enum sluice_ethernet_feature. */
 	uint32_t mtu;      /**< What the port carries now, after the header and one tag. */
 	uint32_t max_mtu;
 	uint32_t max_depth;
@@ -55,30 +57,36 @@ static inline int sluice_ethernet_query(struct sluice_device *device,
 /** Makes the port carry this MTU. It never carries less than when it was opened, for RoCE. */
 int sluice_ethernet_set_mtu(struct sluice_device *device, uint32_t mtu);
 
-/** A frame that is too long for one mbuf is received into a chain. */
-#define SLUICE_ETHQ_SCATTER (1u << 0)
-#define SLUICE_ETHQ_STRIP_VLAN (1u << 1)
-/** Received mbufs say whether their checksums are good. */
-#define SLUICE_ETHQ_CHECKSUM (1u << 2)
-/** Received mbufs have DPDK's timestamp field, in the ticks of sluice_clock_read(). */
-#define SLUICE_ETHQ_TIMESTAMP (1u << 3)
-/** A promise: the mbufs to send are direct, of one pool, and have no other user. */
-#define SLUICE_ETHQ_FAST_FREE (1u << 4)
+enum sluice_ethq_flag {
+	/** A frame that is too long for one mbuf is received into a chain. */
+	SLUICE_ETHQ_SCATTER = 1 << 0,
+	SLUICE_ETHQ_STRIP_VLAN = 1 << 1,
+	/** Received mbufs say whether their checksums are good. */
+	SLUICE_ETHQ_CHECKSUM = 1 << 2,
+	/** Received mbufs have DPDK's timestamp field, in the ticks of sluice_clock_read(). */
+	SLUICE_ETHQ_TIMESTAMP = 1 << 3,
+	/** A promise: the mbufs to send are direct, of one pool, and have no other user. */
+	SLUICE_ETHQ_FAST_FREE = 1 << 4,
+};
 
 struct sluice_ethq_attr {
 	struct rte_mempool *pool; /**< To receive into; or NULL, and the queue sends. */
 	uint32_t depth;           /**< Frames, rounded up to a power of two. Default 256. */
 	uint32_t share;           /**< As in sluice_cq_attr. */
-	uint32_t flags;
-	uint32_t mtu;  /**< Longer frames are not received. Default 1500. */
-	uint32_t port; /**< For the port field of received mbufs. */
+	uint32_t flags;           /**< enum sluice_ethq_flag. */
+	uint32_t mtu;             /**< Longer frames are not received. Default 1500. */
+	uint32_t port;            /**< For the port field of received mbufs. */
 	uint32_t reserved;
 };
 
 int sluice_ethq_create_sized(struct sluice_device *device, const struct sluice_ethq_attr *attr,
 			     size_t size, struct sluice_ethq **queue);
 
-/** Makes a queue, which is stopped. */
+/**
+ * Makes a queue, which is stopped.
+ *
+ * @param attr  NULL for the defaults.
+ */
 static inline int sluice_ethq_create(struct sluice_device *device,
 				     const struct sluice_ethq_attr *attr,
 				     struct sluice_ethq **queue)
@@ -126,28 +134,32 @@ struct sluice_ethq_stats {
 	uint64_t failures; /**< Times that the device stopped the queue. */
 };
 
-void sluice_ethq_stats_sized(const struct sluice_ethq *queue, struct sluice_ethq_stats *stats,
-			     size_t size);
+int sluice_ethq_query_stats_sized(const struct sluice_ethq *queue, struct sluice_ethq_stats *stats,
+				  size_t size);
 
 /** Any thread may call it. */
-static inline void sluice_ethq_stats(const struct sluice_ethq *queue,
-				     struct sluice_ethq_stats *stats)
+static inline int sluice_ethq_query_stats(const struct sluice_ethq *queue,
+					  struct sluice_ethq_stats *stats)
 {
-	sluice_ethq_stats_sized(queue, stats, sizeof(*stats));
+	return sluice_ethq_query_stats_sized(queue, stats, sizeof(*stats));
 }
 
-#define SLUICE_STEERING_PROMISCUOUS (1u << 0)
-#define SLUICE_STEERING_ALL_MULTICAST (1u << 1)
-/** Frames that the device sends to its own MAC are received. */
-#define SLUICE_STEERING_LOOPBACK (1u << 2)
+enum sluice_steering_flag {
+	SLUICE_STEERING_PROMISCUOUS = 1 << 0,
+	SLUICE_STEERING_ALL_MULTICAST = 1 << 1,
+	/** Frames that the device sends to its own MAC are received. */
+	SLUICE_STEERING_LOOPBACK = 1 << 2,
+};
 
 /** The first of each three hashes the addresses of whatever the other two do not take. */
-#define SLUICE_STEERING_HASH_IPV4 (1u << 0)
-#define SLUICE_STEERING_HASH_IPV4_TCP (1u << 1)
-#define SLUICE_STEERING_HASH_IPV4_UDP (1u << 2)
-#define SLUICE_STEERING_HASH_IPV6 (1u << 3)
-#define SLUICE_STEERING_HASH_IPV6_TCP (1u << 4)
-#define SLUICE_STEERING_HASH_IPV6_UDP (1u << 5)
+enum sluice_steering_hash {
+	SLUICE_STEERING_HASH_IPV4 = 1 << 0,
+	SLUICE_STEERING_HASH_IPV4_TCP = 1 << 1,
+	SLUICE_STEERING_HASH_IPV4_UDP = 1 << 2,
+	SLUICE_STEERING_HASH_IPV6 = 1 << 3,
+	SLUICE_STEERING_HASH_IPV6_TCP = 1 << 4,
+	SLUICE_STEERING_HASH_IPV6_UDP = 1 << 5,
+};
 
 #define SLUICE_STEERING_KEY_BYTES 40
 #define SLUICE_STEERING_MAX_MACS 384
@@ -159,8 +171,8 @@ struct sluice_steering_attr {
 	const uint64_t *vlans; /**< 4096 bits: the VLANs to receive. NULL is all of them. */
 	uint32_t table_size;   /**< A power of two. */
 	uint32_t mac_count;
-	uint32_t flags;
-	uint32_t hashes;
+	uint32_t flags;                         /**< enum sluice_steering_flag. */
+	uint32_t hashes;                        /**< enum sluice_steering_hash. */
 	uint8_t key[SLUICE_STEERING_KEY_BYTES]; /**< Of the Toeplitz hash. */
 };
 

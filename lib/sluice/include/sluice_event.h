@@ -15,17 +15,17 @@ struct sluice_qp;
 struct sluice_srq;
 
 enum sluice_event_type {
-	SLUICE_EVENT_DEVICE_FAILED, /**< Destroy its objects and close it. */
-	SLUICE_EVENT_LINK_UP,
-	SLUICE_EVENT_LINK_DOWN,
-	SLUICE_EVENT_CQ_OVERRUN,         /**< The CQ is dead, and each QP that uses it will fail. */
-	SLUICE_EVENT_QP_ESTABLISHED,     /**< A QP in RTR had its first packet. */
-	SLUICE_EVENT_QP_FATAL,           /**< This and the next two leave the QP in ERROR. */
-	SLUICE_EVENT_QP_INVALID_REQUEST, /**< The peer sent one. */
-	SLUICE_EVENT_QP_ACCESS_ERROR,    /**< The peer used a bad key, range or right. */
-	SLUICE_EVENT_SRQ_LIMIT,          /**< See sluice_srq_arm(). */
-	SLUICE_EVENT_QP_LAST_WQE_REACHED, /**< A QP in ERROR will take no more from its SRQ. */
-	SLUICE_EVENT_DC_KEY_VIOLATION,    /**< See sluice_dc_target_arm(). */
+	SLUICE_EVENT_DEVICE_FAILED = 0, /**< Destroy its objects and close it. */
+	SLUICE_EVENT_LINK_UP = 1,
+	SLUICE_EVENT_LINK_DOWN = 2,
+	SLUICE_EVENT_CQ_OVERRUN = 3,     /**< The CQ is dead, and each QP that uses it will fail. */
+	SLUICE_EVENT_QP_ESTABLISHED = 4, /**< A QP in RTR had its first packet. */
+	SLUICE_EVENT_QP_FATAL = 5,       /**< This and the next two leave the QP in ERROR. */
+	SLUICE_EVENT_QP_INVALID_REQUEST = 6,  /**< The peer sent one. */
+	SLUICE_EVENT_QP_ACCESS_ERROR = 7,     /**< The peer used a bad key, range or right. */
+	SLUICE_EVENT_SRQ_LIMIT = 8,           /**< See sluice_srq_arm(). */
+	SLUICE_EVENT_QP_LAST_WQE_REACHED = 9, /**< A QP in ERROR will take no more from its SRQ. */
+	SLUICE_EVENT_DC_KEY_VIOLATION = 10,   /**< See sluice_dc_target_arm(). */
 };
 
 struct sluice_event {

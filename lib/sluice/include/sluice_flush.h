@@ -27,7 +27,7 @@
 extern "C" {
 #endif
 
-/** A request that was not posted, and not missed, would make the next one lie. */
+/* A request that was not posted, and not missed, would make the next one lie. */
 #define SLUICE_MUST_CHECK __attribute__((warn_unused_result))
 
 struct sluice_flusher;
@@ -99,6 +99,8 @@ int sluice_flush_all(struct sluice_flusher *flusher, uint64_t id, uint16_t flags
 SLUICE_MUST_CHECK
 int sluice_atomic_write(struct sluice_flusher *flusher, uint64_t offset, uint64_t value,
 			uint64_t id, uint16_t flags);
+
+#undef SLUICE_MUST_CHECK
 
 #ifdef __cplusplus
 }

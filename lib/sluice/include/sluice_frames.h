@@ -32,25 +32,25 @@ struct sluice_frames_attr {
 struct sluice_frame {
 	const uint8_t *bytes;
 	uint32_t length;
-	uint32_t reserved;
+	uint32_t flags; /**< None is defined. */
 };
 
-int sluice_frames_open_sized(struct sluice_device *device, const struct sluice_frames_attr *attr,
-			     size_t size, struct sluice_frames **frames);
+int sluice_frames_create_sized(struct sluice_device *device, const struct sluice_frames_attr *attr,
+			       size_t size, struct sluice_frames **frames);
 
 /**
  * Makes the port's pair of Ethernet queues, or gives -EBUSY if it has them.
  *
  * @param attr  NULL for the defaults.
  */
-static inline int sluice_frames_open(struct sluice_device *device,
-				     const struct sluice_frames_attr *attr,
-				     struct sluice_frames **frames)
+static inline int sluice_frames_create(struct sluice_device *device,
+				       const struct sluice_frames_attr *attr,
+				       struct sluice_frames **frames)
 {
-	return sluice_frames_open_sized(device, attr, sizeof(*attr), frames);
+	return sluice_frames_create_sized(device, attr, sizeof(*attr), frames);
 }
 
-int sluice_frames_close(struct sluice_frames *frames);
+int sluice_frames_destroy(struct sluice_frames *frames);
 
 /** Replaces the multicast groups that are received. macs has six bytes for each. */
 int sluice_frames_set_groups(struct sluice_frames *frames, const uint8_t *macs, unsigned int count);
@@ -59,12 +59,16 @@ int sluice_frames_set_groups(struct sluice_frames *frames, const uint8_t *macs, 
  * Copies frames to the send queue, pads the short ones, and returns how many it took.
  *
  * @return If that would be none: -ENOSPC for a full queue, -EMSGSIZE for a frame with no whole
- *         header or more than the port carries, and -ENODEV once the device has failed.
+ *         header or more than the port carries, -EOPNOTSUPP for an unknown flag, and -ENODEV once
+ *         the device has failed.
  */
 int sluice_frames_send(struct sluice_frames *frames, const struct sluice_frame *burst,
 		       uint16_t count);
 
-/** Takes up to capacity frames and returns how many. Their bytes last until the next call. */
+/**
+ * Takes up to capacity frames and returns how many, or -ENODEV once the device has failed. Their
+ * bytes last until the next call.
+ */
 int sluice_frames_receive(struct sluice_frames *frames, struct sluice_frame *burst,
 			  uint16_t capacity);
 

@@ -31,23 +31,28 @@ struct sluice_page_list {
 	void *const *pages; /**< Aligned pages from DPDK's own heaps, in any order. */
 	uint32_t page_count;
 	uint32_t page_bytes; /**< A power of two, from 4096. */
-	/** What requests will call the first byte. Its offset in a page is that byte's in pages[0].
-	 */
+	/** What requests call the first byte. Its offset in a page is that byte's in pages[0]. */
 	uint64_t address;
 	uint64_t length;
 };
+
+int sluice_mr_set_pages_sized(struct sluice_mr *mr, const struct sluice_page_list *list,
+			      size_t size);
 
 /**
  * Says what the next SLUICE_OP_FAST_REGISTER registers, and gives the region a new lkey and rkey.
  * The registration before it must have completed. It takes no lock and no command.
  */
-int sluice_mr_set_pages(struct sluice_mr *mr, const struct sluice_page_list *list);
+static inline int sluice_mr_set_pages(struct sluice_mr *mr, const struct sluice_page_list *list)
+{
+	return sluice_mr_set_pages_sized(mr, list, sizeof(*list));
+}
 
 enum sluice_window_type {
 	/** Any QP of its PD serves it, and a bind replaces the one before. */
 	SLUICE_WINDOW_TYPE_1 = 1,
 	/** Only the QP that bound it serves it, and it must be invalidated before the next bind. */
-	SLUICE_WINDOW_TYPE_2,
+	SLUICE_WINDOW_TYPE_2 = 2,
 };
 
 /** Makes a window that is not bound. One whose region is deregistered grants nothing. */

@@ -64,7 +64,7 @@ int sluice_mr_deregister(struct sluice_mr *mr);
 
 /**
  * Starts a thread that syncs a persistent region whenever a peer flushes it, and ends with it. The
- * thread takes no signals and may run on any CPU. It is the only kind that Sluice ever starts.
+ * thread takes no signals and may run on any CPU. It is the only kind that libsluice ever starts.
  */
 int sluice_mr_start_sync_thread(struct sluice_mr *mr);
 
@@ -76,7 +76,7 @@ int sluice_mr_start_sync_thread(struct sluice_mr *mr);
  *
  * @return 1 after a sync, whose outcome goes to the peer; 0 if none was wanted in time.
  */
-int sluice_mr_serve_sync(struct sluice_mr *mr, unsigned int timeout_ms);
+int sluice_mr_serve_sync(struct sluice_mr *mr, int timeout_ms);
 
 uint32_t sluice_mr_lkey(const struct sluice_mr *mr);
 uint32_t sluice_mr_rkey(const struct sluice_mr *mr);

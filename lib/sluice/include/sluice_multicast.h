@@ -26,7 +26,7 @@ struct sluice_qp;
  */
 int sluice_multicast_attach(struct sluice_qp *qp, const struct sluice_gid *group);
 
-/** Gives -EINVAL if the QP is not a member. */
+/** Gives -ENOENT if the QP is not a member. */
 int sluice_multicast_detach(struct sluice_qp *qp, const struct sluice_gid *group);
 
 #ifdef __cplusplus

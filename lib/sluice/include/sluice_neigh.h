@@ -62,7 +62,7 @@ int sluice_neigh_resolve(struct sluice_neigh *neigh, unsigned int address_index,
 
 /** The same, but it polls until it knows or gives -ETIMEDOUT, and it logs a failure. */
 int sluice_neigh_await(struct sluice_neigh *neigh, unsigned int address_index,
-		       const struct sluice_gid *peer, uint8_t mac[6], unsigned int timeout_ms);
+		       const struct sluice_gid *peer, uint8_t mac[6], int timeout_ms);
 
 /**
  * Returns the largest RoCE MTU, from 1024 to the port's, at which a ping gets to the peer and back

@@ -32,7 +32,7 @@ struct sluice_notifier;
  * Makes a notifier. There may be any number: beyond the device's interrupt vectors they share
  * those, and then wake each other for nothing.
  *
- * @param flags  None is defined yet.
+ * @param flags  None is defined.
  */
 int sluice_notifier_create(struct sluice_device *device, uint32_t flags,
 			   struct sluice_notifier **notifier);

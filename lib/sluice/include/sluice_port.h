@@ -19,11 +19,13 @@ extern "C" {
 
 struct rte_mbuf;
 
-/**
- * The program answers for the same addresses, so it keeps their ARP, neighbour discovery and pings,
- * and the device gets copies.
- */
-#define SLUICE_TAKE_COPY_NEIGHBOURS (1u << 0)
+enum sluice_take_flag {
+	/**
+	 * The program answers for the same addresses, so it keeps their ARP, neighbour discovery
+	 * and pings, and the device gets copies.
+	 */
+	SLUICE_TAKE_COPY_NEIGHBOURS = 1 << 0,
+};
 
 /**
  * Takes the device's frames out of a burst that the port received: RoCE, ARP, neighbour discovery
@@ -33,6 +35,7 @@ struct rte_mbuf;
  * Any number of threads may call it at once. It never logs.
  *
  * @param share  Best the one whose QPs the frames are for. It passes on those that are not.
+ * @param flags  enum sluice_take_flag.
  * @return How many frames are left, at the start of the array and in their order. With the array
  *         untouched: -ENOTCONN if the device has no shared port, -EINVAL for a share that it lacks,
  *         or -EOPNOTSUPP for an unknown flag.

@@ -19,18 +19,18 @@ struct sluice_srq;
 struct sluice_xrcd;
 
 enum sluice_transport {
-	SLUICE_TRANSPORT_RC,
-	SLUICE_TRANSPORT_UD, /**< See sluice_datagram.h. */
+	SLUICE_TRANSPORT_RC = 0,
+	SLUICE_TRANSPORT_UD = 1, /**< See sluice_datagram.h. */
 	/** SEND and WRITE, which complete once sent. A lost or refused packet loses its message. */
-	SLUICE_TRANSPORT_UC,
+	SLUICE_TRANSPORT_UC = 2,
 	/** Sends as RC does, to a target, and has no receive queue. See sluice_srq.h. */
-	SLUICE_TRANSPORT_XRC_INITIATOR,
+	SLUICE_TRANSPORT_XRC_INITIATOR = 3,
 	/** Serves an initiator and has no queues. Its send_cq only names its share. */
-	SLUICE_TRANSPORT_XRC_TARGET,
+	SLUICE_TRANSPORT_XRC_TARGET = 4,
 	/** Sends as RC does, to the target that each request names. See sluice_dc.h. */
-	SLUICE_TRANSPORT_DC_INITIATOR,
+	SLUICE_TRANSPORT_DC_INITIATOR = 5,
 	/** Serves the initiators that have its dc_key, and needs an SRQ. It has no send queue. */
-	SLUICE_TRANSPORT_DC_TARGET,
+	SLUICE_TRANSPORT_DC_TARGET = 6,
 };
 
 enum sluice_qp_flag {
@@ -52,8 +52,7 @@ enum sluice_qp_flag {
 	SLUICE_QP_GSI = 1 << 5,
 	/** UD only: it does not receive what it sends to a multicast group. Other members do. */
 	SLUICE_QP_BLOCK_MULTICAST_LOOPBACK = 1 << 6,
-	/** It may post the requests of sluice_keys.h, for which its send queue is larger. Not UD.
-	 */
+	/** It may post the requests of sluice_keys.h, and has a larger send queue. Not for UD. */
 	SLUICE_QP_KEY_OPERATIONS = 1 << 7,
 };
 
@@ -71,8 +70,7 @@ struct sluice_qp_attr {
 	uint32_t recv_sges;        /**< Default 1. */
 	uint32_t inline_bytes;     /**< At least this much inline data fits in a request. */
 	uint32_t qkey;             /**< UD: it takes only datagrams with this Q_Key. */
-	/** Where its receives come from, in place of a queue of its own. They complete on recv_cq.
-	 */
+	/** Where its receives come from, in place of its own queue. They complete on recv_cq. */
 	struct sluice_srq *srq;
 	struct sluice_xrcd *xrcd; /**< The domain of an XRC target. */
 	uint64_t dc_key;          /**< The access key of a DC target. */
@@ -117,7 +115,10 @@ enum sluice_endpoint_capability {
 	SLUICE_ENDPOINT_ATOMIC_WRITE = 1 << 2,
 };
 
-/** What a peer needs to know. It has no pointers, and is always 64 bytes. */
+/**
+ * What a peer needs to know. It has no pointers, and is always 64 bytes. The peer may be a later
+ * release, so its unknown capabilities and reserved bytes are ignored.
+ */
 struct sluice_endpoint {
 	struct sluice_gid gid;
 	uint8_t mac[6];
@@ -135,16 +136,19 @@ struct sluice_endpoint {
 int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint);
 
 enum sluice_qp_state {
-	SLUICE_QP_RESET,
-	SLUICE_QP_INIT,
-	SLUICE_QP_RTR, /**< Ready to receive. */
-	SLUICE_QP_RTS, /**< Ready to send. */
-	SLUICE_QP_ERROR,
+	SLUICE_QP_RESET = 0,
+	SLUICE_QP_INIT = 1,
+	SLUICE_QP_RTR = 2, /**< Ready to receive. */
+	SLUICE_QP_RTS = 3, /**< Ready to send. */
+	SLUICE_QP_ERROR = 4,
 };
 
-/** The fields of sluice_qp_params that are given, and the transitions that take each.
+/**
+ * The fields of sluice_qp_params that are given, and the transitions that take each.
+ *
  * UC takes no depth, timer or retry count. A DC target takes ACCESS, MTU, TRAFFIC_CLASS, HOP_LIMIT
- * and RNR_TIMER, up to RTR; an initiator the middle three and those of RTR to RTS. */
+ * and RNR_TIMER, up to RTR; an initiator the middle three and those of RTR to RTS.
+ */
 enum sluice_qp_param {
 	SLUICE_QP_PARAM_ACCESS = 1 << 0,          /**< To INIT, RTR or RTS. */
 	SLUICE_QP_PARAM_REMOTE = 1 << 1,          /**< To RTR, which requires it. */
@@ -158,8 +162,8 @@ enum sluice_qp_param {
 	SLUICE_QP_PARAM_ACK_TIMEOUT = 1 << 9,
 	SLUICE_QP_PARAM_RETRIES = 1 << 10,
 	SLUICE_QP_PARAM_RNR_RETRIES = 1 << 11,
-	SLUICE_QP_PARAM_QKEY =
-		1 << 12, /**< To INIT, RTR or RTS. UD takes only this and SEND_PSN. */
+	/** To INIT, RTR or RTS. UD takes only this and SEND_PSN. */
+	SLUICE_QP_PARAM_QKEY = 1 << 12,
 	/** To RTR. It replaces the one that the QP was made with. */
 	SLUICE_QP_PARAM_ADDRESS_INDEX = 1 << 13,
 };

@@ -66,8 +66,7 @@ uint32_t sluice_srq_number(const struct sluice_srq *srq);
 /** Changes the depth while it runs. Gives -EBUSY if more receives than that are outstanding. */
 int sluice_srq_resize(struct sluice_srq *srq, uint32_t depth);
 
-/** Asks for one SLUICE_EVENT_SRQ_LIMIT, when a message leaves fewer receives than this. 0 cancels.
- */
+/** Asks for one SLUICE_EVENT_SRQ_LIMIT, when fewer receives than this are left. 0 cancels. */
 int sluice_srq_arm(struct sluice_srq *srq, uint32_t limit);
 
 int sluice_srq_query_sized(struct sluice_srq *srq, struct sluice_srq_attr *attr, size_t size);

@@ -16,34 +16,33 @@ struct sluice_mw;
 struct sluice_qp;
 
 enum sluice_opcode {
-	SLUICE_OP_SEND,
-	SLUICE_OP_SEND_IMM,
-	SLUICE_OP_WRITE,
-	SLUICE_OP_WRITE_IMM,
-	SLUICE_OP_READ,
-	SLUICE_OP_COMPARE_SWAP, /**< Atomics take one 8-byte buffer, for the old value. */
-	SLUICE_OP_FETCH_ADD,
+	SLUICE_OP_SEND = 0,
+	SLUICE_OP_SEND_IMM = 1,
+	SLUICE_OP_WRITE = 2,
+	SLUICE_OP_WRITE_IMM = 3,
+	SLUICE_OP_READ = 4,
+	SLUICE_OP_COMPARE_SWAP = 5, /**< Atomics take one 8-byte buffer, for the old value. */
+	SLUICE_OP_FETCH_ADD = 6,
 	/** Completes when the QP's earlier WRITEs to the remote range are placed. No buffers. */
-	SLUICE_OP_FLUSH,
+	SLUICE_OP_FLUSH = 7,
 	/** Stores one 8-byte buffer whole, at an aligned address. It is copied while posting. */
-	SLUICE_OP_ATOMIC_WRITE,
+	SLUICE_OP_ATOMIC_WRITE = 8,
 	/* These four have no buffers and send nothing. The last three need a cross-channel QP. */
-	SLUICE_OP_NOP,
-	SLUICE_OP_WAIT, /**< Holds up this send queue until a CQ has had so many completions. */
-	SLUICE_OP_SEND_ENABLE, /**< Releases the requests of a managed queue. */
-	SLUICE_OP_RECV_ENABLE,
+	SLUICE_OP_NOP = 9,
+	/** Holds up this send queue until a CQ has had so many completions. */
+	SLUICE_OP_WAIT = 10,
+	SLUICE_OP_SEND_ENABLE = 11, /**< Releases the requests of a managed queue. */
+	SLUICE_OP_RECV_ENABLE = 12,
 	/** A SEND that ends the peer's fast region or type 2 window whose key is invalidate_key. */
-	SLUICE_OP_SEND_INVALIDATE,
+	SLUICE_OP_SEND_INVALIDATE = 13,
 	/* These four need SLUICE_QP_KEY_OPERATIONS, and only the first has buffers. */
-	SLUICE_OP_READ_INVALIDATE,  /**< A READ that then invalidates the lkey of its first buffer.
-				     */
-	SLUICE_OP_LOCAL_INVALIDATE, /**< Ends the fast region or window whose key is invalidate_key.
-				     */
-	SLUICE_OP_FAST_REGISTER,
-	SLUICE_OP_BIND, /**< Binds a window at remote_address, and gives it the key rkey. */
+	SLUICE_OP_READ_INVALIDATE = 14,  /**< A READ that then ends the lkey of its first buffer. */
+	SLUICE_OP_LOCAL_INVALIDATE = 15, /**< Ends the fast region or window of invalidate_key. */
+	SLUICE_OP_FAST_REGISTER = 16,
+	SLUICE_OP_BIND = 17, /**< Binds a window at remote_address, and gives it the key rkey. */
 	/* In completions only. */
 	SLUICE_OP_RECV = 128,
-	SLUICE_OP_RECV_WRITE_IMM,
+	SLUICE_OP_RECV_WRITE_IMM = 129,
 };
 
 enum sluice_send_flag {
@@ -69,8 +68,8 @@ enum sluice_placement {
 };
 
 enum sluice_selectivity {
-	SLUICE_SELECT_RANGE,  /**< length bytes at remote_address. */
-	SLUICE_SELECT_REGION, /**< All that rkey names. */
+	SLUICE_SELECT_RANGE = 0,  /**< length bytes at remote_address. */
+	SLUICE_SELECT_REGION = 1, /**< All that rkey names. */
 };
 
 struct sluice_send_flush {
@@ -109,7 +108,7 @@ struct sluice_send_bind {
 	uint32_t access; /**< The REMOTE rights, which the region need not have. */
 };
 
-/** Only the fields that the opcode uses are read. */
+/** It is always 64 bytes. Only the fields that the opcode and its flags use are read. */
 struct sluice_send {
 	uint64_t id;
 	uint8_t opcode; /**< enum sluice_opcode. */
@@ -143,7 +142,7 @@ struct sluice_recv {
 	uint64_t id;
 	const struct sluice_sge *sges;
 	uint32_t sge_count;
-	uint32_t reserved;
+	uint32_t flags; /**< None is defined. */
 };
 
 /** @internal The start of every QP: all that the inline calls know of it. */
@@ -169,6 +168,7 @@ struct sluice_qp_head {
  *         - -ENXIO: the queue to enable is not managed.
  *         - -ERANGE: it would enable more than has been posted.
  *         - -ENOTCONN: the QP is not yet ready to send.
+ *         - -EBUSY: thread checks found a second thread in a SINGLE_THREADED queue.
  *         - -ENODEV: the device has failed.
  */
 static inline int sluice_post_send(struct sluice_qp *qp, const struct sluice_send *requests,

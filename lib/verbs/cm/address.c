@@ -103,7 +103,7 @@ int cma_publish(const struct cma_id *id)
 					 .listens = id->state == CMA_LISTENING };
 	uint16_t port;
 
-	sluice_address_query(id->engine->device, ENGINE_LOCAL_ADDRESS, &entry.member);
+	sluice_address_gid(id->engine->device, ENGINE_LOCAL_ADDRESS, &entry.member);
 	cma_read_address(&addresses->dst_addr, &entry.dialled, &port);
 	cma_read_address(&addresses->src_addr, &entry.address, &port);
 	return directory_publish(&id->engine->directory, cma_space(id), port, &entry);
@@ -171,7 +171,7 @@ bool cma_find_peer(struct cma_id *id)
 	}
 	if (!directory_find(&id->engine->directory, cma_space(id), port, &entry)) {
 		entry = (struct directory_entry){ .listens = id->engine->lid == 0 };
-		sluice_address_query(id->engine->device, id->address_index, &entry.member);
+		sluice_address_gid(id->engine->device, id->address_index, &entry.member);
 	}
 	id->peer_lid = entry.lid;
 	cma_set_peer(id, &entry.member);
@@ -202,7 +202,7 @@ static int take_route(struct cma_id *id, int index, const struct sluice_gid *pee
 
 	if (face_is_group(peer) || (id->engine->lid == 0 && !is_loopback(peer)) ||
 	    sluice_local_mac(id->engine->device, peer, mac) == 0)
-		sluice_address_query(id->engine->device, index, &source);
+		sluice_address_gid(id->engine->device, index, &source);
 	if (id->rdma.verbs == NULL)
 		cma_write_address(&addresses->src_storage, &source,
 				  ntohs(rdma_get_src_port(&id->rdma)));

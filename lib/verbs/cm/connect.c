@@ -28,7 +28,7 @@ static int listen_on(struct cma_id *id, int backlog)
 		return error;
 	if (id->state != CMA_BOUND)
 		return EINVAL;
-	sluice_address_query(id->engine->device, id->address_index, &gid);
+	sluice_address_gid(id->engine->device, id->address_index, &gid);
 	error = sluice_cm_listen(id->engine->cm,
 				 id->rdma.verbs != NULL ? sluice_gid_format(&gid, text) : NULL,
 				 ntohs(rdma_get_src_port(&id->rdma)), &attr, &id->listener);

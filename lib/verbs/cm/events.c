@@ -61,7 +61,7 @@ static void take_addresses(struct cma_id *id, const struct sluice_cm_event *requ
 	if (!directory_find(&id->engine->directory, cma_space(id), request->peer_port, &entry) ||
 	    memcmp(&entry.member, &request->peer, sizeof(entry.member)) != 0) {
 		entry = (struct directory_entry){ .address = request->peer };
-		sluice_address_query(id->engine->device, request->address_index, &entry.dialled);
+		sluice_address_gid(id->engine->device, request->address_index, &entry.dialled);
 	}
 	cma_write_address(&addresses->src_storage, &entry.dialled, request->local_port);
 	cma_write_address(&addresses->dst_storage, &entry.address, request->peer_port);

@@ -114,7 +114,7 @@ void cma_id_place(struct cma_id *id, uint32_t address_index)
 	id->rdma.port_num = FACE_PORT;
 	if (id->rdma.pd == NULL)
 		id->rdma.pd = id->engine->cm_pd;
-	sluice_address_query(id->engine->device, address_index, (struct sluice_gid *)&gids->sgid);
+	sluice_address_gid(id->engine->device, address_index, (struct sluice_gid *)&gids->sgid);
 	gids->pkey = FACE_PKEY;
 }
 

@@ -15,6 +15,8 @@ LIBRARY = BUILD / "lib/libsluice.so"
 EXEMPT = set("""check_send check_recv cq_skip qp_retire port_take grh_parse qpg_receive ethq_send
     ethq_receive ethq_check frames_send frames_receive flush flush_all atomic_write task_post
     group_poll cm_poll neigh_poll device_list local_mac eal_init""".split())
+SILENT = {"neigh_resolve", "neigh_path_mtu"}
+ENDINGS = ("destroy", "close", "deregister", "release", "unlisten")
 CALL_EACH = """
 import ctypes, json, sys
 library = ctypes.CDLL(sys.argv[1])
@@ -35,6 +37,6 @@ def test_null_is_refused_or_ignored():
     assert EXEMPT < names
     done = run(sys.executable, "-c", CALL_EACH, LIBRARY, *sorted(names - EXEMPT))
     assert done.returncode == 0, done.stderr[-200:]
-    for name, *outcome in map(json.loads, done.stdout.splitlines()):
-        ends = re.search("(destroy|close|deregister|release|unlisten)$", name)
-        assert outcome == ([0, False] if ends else [-errno.EINVAL, True]), name
+    outcomes = {name: rest for name, *rest in map(json.loads, done.stdout.splitlines())}
+    assert outcomes == {name: [0, False] if name.endswith(ENDINGS)
+                        else [-errno.EINVAL, name not in SILENT] for name in names - EXEMPT}

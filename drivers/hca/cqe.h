@@ -15,13 +15,20 @@ static __rte_always_inline bool is_written(struct cq_cursor at)
 	return ((hw_observe8(&at.entry->opcode_owner) ^ at.owner) & HW_CQE_OWNER) == 0;
 }
 
+/* Flips the owner bit at the ring's end. */
+static __rte_always_inline struct hw_cqe *entry_after(const struct hca_cq *cq, struct hw_cqe *entry,
+						      uint8_t *owner)
+{
+	entry = RTE_PTR_ADD(entry, cq->stride);
+	if (likely(entry != cq->end))
+		return entry;
+	*owner ^= HW_CQE_OWNER;
+	return cq->first;
+}
+
 static __rte_always_inline void step(const struct hca_cq *cq, struct cq_cursor *at)
 {
-	at->entry = RTE_PTR_ADD(at->entry, cq->stride);
-	if (unlikely(at->entry == cq->end)) {
-		at->entry = cq->first;
-		at->owner ^= HW_CQE_OWNER;
-	}
+	at->entry = entry_after(cq, at->entry, &at->owner);
 }
 
 static inline uint32_t count_waiting(const struct hca_cq *cq)
@@ -50,9 +57,11 @@ static __rte_always_inline void finish_send(struct hca_qp *qp, const struct hw_c
 {
 	const struct send_slot *slot = &qp->sq.slots[be16toh(cqe->wqe_counter) & qp->sq.block_mask];
 
-	*out = (struct sluice_completion){
-		.id = slot->id, .qp = &qp->public, .length = slot->length, .opcode = slot->opcode
-	};
+	/* Field by field, since one assignment would first load them all, and spill registers. */
+	*out = (struct sluice_completion){ .qp = &qp->public };
+	out->id = slot->id;
+	out->length = slot->length;
+	out->opcode = slot->opcode;
 	hca_gate_complete(&qp->sq.gate, slot->posted);
 }
 

@@ -2,6 +2,7 @@
 /*
  * Polling, in bursts and one completion at a time. Both styles decode the plain successes of plain
  * QPs with take(), and leave the first other entry, and the rest of its burst, to poll_general.c.
+ * A burst that begins with a run of like entries for the last QP takes those in a tighter loop.
  */
 #include "cqe.h"
 
@@ -11,14 +12,21 @@
 /* Of a CQE's last byte. The second leaves out what tells the first four opcodes apart. */
 #define KIND_BITS (UINT8_MAX << HW_CQE_OPCODE_SHIFT | HW_CQE_INLINE_MASK)
 #define UNUSUAL_BITS (KIND_BITS & ~(HW_CQE_RECEIVE_IMM << HW_CQE_OPCODE_SHIFT))
+#define SENT (HW_CQE_REQUEST << HW_CQE_OPCODE_SHIFT)
+#define RECEIVED (HW_CQE_RECEIVE << HW_CQE_OPCODE_SHIFT)
+#define RECEIVED_INLINE (RECEIVED | HW_CQE_INLINE_32)
+
+static __rte_always_inline bool is_of_last_qp(const struct hca_cq *cq, const struct hw_cqe *cqe)
+{
+	return (cqe->opcode_qpn & QPN_BITS) == cq->last_qpn;
+}
 
 /* Leaves the entry's QP in last_qp, if it is a plain one. */
 static __rte_always_inline bool find_plain_qp(struct hca_cq *cq, const struct hw_cqe *cqe)
 {
-	rte_be32_t qpn = cqe->opcode_qpn & QPN_BITS;
-
-	if (likely(qpn == cq->last_qpn))
+	if (likely(is_of_last_qp(cq, cqe)))
 		return true;
+	rte_be32_t qpn = cqe->opcode_qpn & QPN_BITS;
 	struct hca_qp *qp = hca_table_find(cq->qps, be32toh(qpn));
 
 	if (unlikely(qp == NULL || !qp->polls_plainly || serves_xrc(cq)))
@@ -35,7 +43,7 @@ static __rte_always_inline bool deliver_words(const struct hca_qp *qp, const str
 	uint32_t length = be32toh(cqe->length);
 	uint32_t last_word = length - WORD_BYTES;
 
-	if (is_request(cqe) || last_word > WORD_BYTES || be32toh(buffer->length) < length)
+	if (last_word > WORD_BYTES || be32toh(buffer->length) < length)
 		return false;
 	uint8_t *to = (uint8_t *)(uintptr_t)be64toh(buffer->address);
 
@@ -53,16 +61,93 @@ static __rte_always_inline bool take(struct hca_cq *cq, const struct hw_cqe *cqe
 
 	if (unlikely(!find_plain_qp(cq, cqe)))
 		return false;
-	if (likely((kind & KIND_BITS) == HW_CQE_REQUEST)) {
+	if (likely((kind & KIND_BITS) == SENT)) {
 		finish_send(cq->last_qp, cqe, out);
 		return true;
 	}
 	if (unlikely((kind & UNUSUAL_BITS) != 0) &&
-	    ((kind & UNUSUAL_BITS) != HW_CQE_INLINE_32 || !deliver_words(cq->last_qp, cqe)))
+	    ((kind & UNUSUAL_BITS) != HW_CQE_INLINE_32 || is_request(cqe) ||
+	     !deliver_words(cq->last_qp, cqe)))
 		return false;
 	finish_receive(cq->last_qp, out);
 	note_message(cqe, out);
 	return true;
+}
+
+static __rte_always_inline int end_burst(struct hca_cq *cq, unsigned int count)
+{
+	cq->consumed += count;
+	give_back(cq);
+	return (int)count;
+}
+
+/* Goes on with a burst that has taken "count" entries, and has room for the next, which is written.
+ */
+static __rte_noinline int poll_mixed(struct hca_cq *cq, struct sluice_completion *next,
+				     unsigned int count, unsigned int capacity)
+{
+	struct cq_cursor at = cq->next;
+
+	do {
+		if (unlikely(!take(cq, at.entry, next))) {
+			cq->next = at;
+			return hca_lockless_poll_rest(cq, next, count, capacity);
+		}
+		next++;
+		step(cq, &at);
+	} while (++count < capacity && is_written(at));
+	cq->next = at;
+	return end_burst(cq, count);
+}
+
+/* The entry's KIND_BITS, and HW_CQE_OWNER if it is not yet written. */
+static __rte_always_inline uint8_t kind_of(const struct hca_cq *cq, const struct hw_cqe *cqe)
+{
+	return (hw_observe8(&cqe->opcode_owner) ^ cq->next.owner) & (KIND_BITS | HW_CQE_OWNER);
+}
+
+static __rte_always_inline bool take_known(struct hca_qp *qp, const struct hw_cqe *cqe,
+					   struct sluice_completion *out, uint8_t kind)
+{
+	if (kind == SENT) {
+		finish_send(qp, cqe, out);
+		return true;
+	}
+	if (kind == RECEIVED_INLINE && unlikely(!deliver_words(qp, cqe)))
+		return false;
+	finish_receive(qp, out);
+	out->length = be32toh(cqe->length);
+	return true;
+}
+
+/* There is room for the next entry, which is of this kind and of the last QP. */
+static __rte_always_inline int poll_run(struct hca_cq *cq, struct sluice_completion *next,
+					unsigned int capacity, struct hw_cqe *cqe, uint8_t kind)
+{
+	struct hca_qp *qp = cq->last_qp;
+	unsigned int count = 0;
+	uint8_t found = kind;
+
+	while (take_known(qp, cqe, next, kind)) {
+		cqe = entry_after(cq, cqe, &cq->next.owner);
+		if (++count == capacity) {
+			cq->next.entry = cqe;
+			return end_burst(cq, count);
+		}
+		next++;
+		found = kind_of(cq, cqe);
+		if (found != kind || unlikely(!is_of_last_qp(cq, cqe)))
+			break;
+	}
+	cq->next.entry = cqe;
+	return (found & HW_CQE_OWNER) != 0 ? end_burst(cq, count)
+					   : poll_mixed(cq, next, count, capacity);
+}
+
+static __rte_noinline int poll_inline_receives(struct hca_cq *cq, struct sluice_completion *next,
+					       unsigned int capacity)
+{
+	return poll_run(cq, next, capacity, cq->next.entry, RECEIVED_INLINE);
 }
 
 static __rte_noinline int hca_lockless_poll(struct sluice_cq *public,
@@ -70,25 +155,22 @@ static __rte_noinline int hca_lockless_poll(struct sluice_cq *public,
 					    uint16_t capacity)
 {
 	struct hca_cq *cq = hca_cq_of(public);
-	struct cq_cursor at = cq->next;
-	unsigned int count = 0;
+	struct hw_cqe *cqe = cq->next.entry;
+	uint8_t kind = kind_of(cq, cqe);
 
-	if (!is_written(at))
+	if ((kind & HW_CQE_OWNER) != 0)
 		return when_empty(cq);
 	if (unlikely(capacity == 0))
 		return 0;
-	do {
-		if (unlikely(!take(cq, at.entry, completions))) {
-			cq->next = at;
-			return hca_lockless_poll_rest(cq, completions, count, capacity);
-		}
-		completions++;
-		step(cq, &at);
-	} while (++count < capacity && is_written(at));
-	cq->next = at;
-	cq->consumed += count;
-	give_back(cq);
-	return count;
+	if (likely(is_of_last_qp(cq, cqe))) {
+		if (likely(kind == SENT))
+			return poll_run(cq, completions, capacity, cqe, SENT);
+		if (kind == RECEIVED)
+			return poll_run(cq, completions, capacity, cqe, RECEIVED);
+		if (kind == RECEIVED_INLINE)
+			return poll_inline_receives(cq, completions, capacity);
+	}
+	return poll_mixed(cq, completions, 0, capacity);
 }
 
 /* The next entry is written. */
@@ -122,23 +204,32 @@ static __rte_noinline void hca_lockless_end(struct sluice_cq *cq)
 	give_back(hca_cq_of(cq));
 }
 
-static __rte_always_inline void lend_cpu(struct hca_cq *cq)
+static __rte_always_inline bool must_lend_cpu(struct hca_cq *cq)
 {
-	if (!is_written(cq->next) || ++cq->busy_polls % POLLS_PER_PROGRESS == 0)
-		cq->uar.progress(cq->uar.context);
+	return !is_written(cq->next) || ++cq->busy_polls % POLLS_PER_PROGRESS == 0;
+}
+
+static __rte_noinline int
+lend_cpu_and_poll(struct sluice_cq *cq, struct sluice_completion *completions, uint16_t capacity)
+{
+	hca_cq_of(cq)->uar.progress(hca_cq_of(cq)->uar.context);
+	return hca_lockless_poll(cq, completions, capacity);
 }
 
 static int hca_lockless_poll_inline(struct sluice_cq *cq, struct sluice_completion *completions,
 				    uint16_t capacity)
 {
-	lend_cpu(hca_cq_of(cq));
-	return hca_lockless_poll(cq, completions, capacity);
+	return must_lend_cpu(hca_cq_of(cq)) ? lend_cpu_and_poll(cq, completions, capacity)
+					    : hca_lockless_poll(cq, completions, capacity);
 }
 
-static int hca_lockless_start_inline(struct sluice_cq *cq)
+static int hca_lockless_start_inline(struct sluice_cq *public)
 {
-	lend_cpu(hca_cq_of(cq));
-	return hca_lockless_start(cq);
+	struct hca_cq *cq = hca_cq_of(public);
+
+	if (must_lend_cpu(cq))
+		cq->uar.progress(cq->uar.context);
+	return hca_lockless_start(public);
 }
 
 static int guarded_poll(struct sluice_cq *public, struct sluice_completion *completions,

@@ -11,11 +11,17 @@
 	((uint32_t)(opcode) | (uint32_t)(sges) << 8 | (uint32_t)(flags) << 16)
 #define ANY_PLAIN_FLAGS SHAPE(0, 0, HCA_SEND_FLAGS & ~SLUICE_SEND_INLINE)
 
+/* After so many more requests of one block each. */
+static __rte_always_inline struct position position_after(const struct send_queue *sq, int built)
+{
+	return (struct position){ sq->next_block + built, sq->gate.posted + built };
+}
+
 /* Goes on with a burst whose first requests, of one block each, are built but not yet counted. */
 static __rte_noinline int post_send_any(struct send_queue *sq, const struct sluice_send *request,
 					const struct sluice_send *end, int built)
 {
-	struct position at = { sq->next_block + built, sq->gate.posted + built };
+	struct position at = position_after(sq, built);
 	uint16_t last_block = at.block - 1;
 
 	for (; request < end; request++, built++) {
@@ -31,14 +37,12 @@ static __rte_noinline int post_send_any(struct send_queue *sq, const struct slui
 		put_control(sq, &at, wqe, request, request->opcode,
 			    put_message(wqe, request, length), length);
 	}
-	ring_doorbell(sq, at, block_at(sq, last_block));
-	return built;
+	return ring_doorbell(sq, at, block_at(sq, last_block), built);
 }
 
 /* With a constant opcode, this is a run of stores. */
-static __rte_always_inline bool build_one_buffer(const struct send_queue *sq, struct position *at,
-						 uint8_t *wqe, const struct sluice_send *request,
-						 uint8_t opcode)
+static __rte_always_inline bool build_one_buffer(const struct send_queue *sq, struct place place,
+						 const struct sluice_send *request, uint8_t opcode)
 {
 	const struct sluice_sge *sge = request->sges;
 	uint32_t length = sge->length;
@@ -47,70 +51,113 @@ static __rte_always_inline bool build_one_buffer(const struct send_queue *sq, st
 		return false;
 	uint32_t headers = 1 + ((operations[opcode].traits & HAS_REMOTE) != 0);
 
-	put_buffer((struct hw_data_segment *)wqe + headers, sge, length);
-	put_headers(wqe, request, opcode);
-	put_control(sq, at, wqe, request, opcode, headers + 1, length);
+	put_buffer((struct hw_data_segment *)place.wqe + headers, sge, length);
+	put_headers(place.wqe, request, opcode);
+	fill_place(sq, place, request, opcode, headers + 1, length);
 	return true;
 }
 
 /* The same for inline data that fills one segment, as small messages mostly do. */
-static __rte_always_inline bool build_one_word(const struct send_queue *sq, struct position *at,
-					       uint8_t *wqe, const struct sluice_send *request,
-					       uint8_t opcode)
+static __rte_always_inline bool build_one_word(const struct send_queue *sq, struct place place,
+					       const struct sluice_send *request, uint8_t opcode)
 {
-	uint32_t length = request->sges->length;
+	const struct sluice_sge *sge = request->sges;
+	uint32_t length = sge->length;
 
-	if (length < 8 || length > HW_SEGMENT_BYTES - sizeof(rte_be32_t))
+	if (unlikely(length < 8 || length > HW_SEGMENT_BYTES - sizeof(rte_be32_t)))
 		return false;
 	uint32_t headers = 1 + ((operations[opcode].traits & HAS_REMOTE) != 0);
-	uint8_t *data = wqe + headers * HW_SEGMENT_BYTES;
+	uint8_t *data = place.wqe + headers * HW_SEGMENT_BYTES;
 
-	copy_inline(data + sizeof(rte_be32_t), request->sges->address, length);
+	copy_inline(data + sizeof(rte_be32_t), sge->address, length);
 	hw_store_be32(data, length | HW_DATA_INLINE);
-	put_headers(wqe, request, opcode);
-	put_control(sq, at, wqe, request, opcode, headers + 1, length);
+	put_headers(place.wqe, request, opcode);
+	fill_place(sq, place, request, opcode, headers + 1, length);
 	return true;
 }
 
-static __rte_always_inline bool build_common(const struct send_queue *sq, struct position *at,
-					     uint8_t *wqe, const struct sluice_send *request)
+static __rte_always_inline bool build_common(const struct send_queue *sq, struct place place,
+					     const struct sluice_send *request)
 {
 	uint32_t shape =
 		SHAPE(request->opcode, request->sge_count, request->flags) & ~ANY_PLAIN_FLAGS;
 
 	if (likely(shape == SHAPE(SLUICE_OP_WRITE, 1, 0)))
-		return build_one_buffer(sq, at, wqe, request, SLUICE_OP_WRITE);
+		return build_one_buffer(sq, place, request, SLUICE_OP_WRITE);
 	if (shape == SHAPE(SLUICE_OP_WRITE, 1, SLUICE_SEND_INLINE))
-		return build_one_word(sq, at, wqe, request, SLUICE_OP_WRITE);
+		return build_one_word(sq, place, request, SLUICE_OP_WRITE);
 	if (shape == SHAPE(SLUICE_OP_SEND, 1, 0))
-		return build_one_buffer(sq, at, wqe, request, SLUICE_OP_SEND);
+		return build_one_buffer(sq, place, request, SLUICE_OP_SEND);
 	if (shape == SHAPE(SLUICE_OP_SEND, 1, SLUICE_SEND_INLINE))
-		return build_one_word(sq, at, wqe, request, SLUICE_OP_SEND);
+		return build_one_word(sq, place, request, SLUICE_OP_SEND);
 	if (shape == sq->read_shape)
-		return build_one_buffer(sq, at, wqe, request, SLUICE_OP_READ);
+		return build_one_buffer(sq, place, request, SLUICE_OP_READ);
 	return false;
 }
 
+/* The block counter wraps only where the ring does. */
+static __rte_always_inline void move_one_block(struct place *place)
+{
+	place->wqe += HW_BLOCK_BYTES;
+	place->slot++;
+	place->control += UINT64_C(1) << CONTROL_BLOCK_SHIFT;
+	place->posted++;
+}
+
+/* Only a burst that passes the end of the ring pays for finding each place afresh. */
+static __rte_always_inline int post_blocks(struct send_queue *sq, const struct sluice_send *request,
+					   int count, bool wraps)
+{
+	const struct sluice_send *end = request + count;
+	struct position at = position_after(sq, 0);
+	struct place place = place_at(sq, at);
+	uint8_t *last_wqe;
+
+	do {
+		if (unlikely(!build_common(sq, place, request)))
+			return post_send_any(sq, request, end, count - (end - request));
+		last_wqe = place.wqe;
+		at = (struct position){ at.block + 1, at.posted + 1 };
+		if (wraps)
+			place = place_at(sq, at);
+		else
+			move_one_block(&place);
+	} while (++request < end);
+	return ring_doorbell(sq, position_after(sq, count), last_wqe, count);
+}
+
+static __rte_noinline int post_round_the_end(struct send_queue *sq,
+					     const struct sluice_send *requests, int count)
+{
+	return post_blocks(sq, requests, count, true);
+}
+
+static __rte_noinline int post_burst(struct send_queue *sq, const struct sluice_send *requests,
+				     uint16_t wanted)
+{
+	int count = admit(&sq->gate, wanted);
+
+	if (unlikely(count <= 0))
+		return refusal(&sq->gate, wanted);
+	if (unlikely((sq->next_block & sq->block_mask) + count - 1 > sq->block_mask))
+		return post_round_the_end(sq, requests, count);
+	return post_blocks(sq, requests, count, false);
+}
+
+/* A lone request is spared the set-up of the loop, which costs nearly as much as building it. */
 static __rte_noinline int hca_lockless_post_send(struct sluice_qp *qp,
 						 const struct sluice_send *request, uint16_t wanted)
 {
 	struct send_queue *sq = &hca_qp_of(qp)->sq;
-	struct position at = { sq->next_block, sq->gate.posted };
-	int count = admit(&sq->gate, wanted);
-	uint8_t *wqe;
 
-	if (unlikely(count <= 0))
-		return refusal(&sq->gate, wanted);
-	const struct sluice_send *end = request + count;
+	if (wanted != 1 || unlikely(room_in(&sq->gate) <= 0))
+		return post_burst(sq, request, wanted);
+	struct position at = position_after(sq, 0);
+	struct place place = place_at(sq, at);
 
-	do {
-		wqe = block_at(sq, at.block);
-		if (unlikely(!build_common(sq, &at, wqe, request)))
-			return post_send_any(sq, request, end,
-					     (uint16_t)(at.posted - sq->gate.posted));
-	} while (++request < end);
-	ring_doorbell(sq, at, wqe);
-	return count;
+	if (unlikely(!build_common(sq, place, request)))
+		return post_send_any(sq, request, request + 1, 0);
+	return ring_doorbell(sq, (struct position){ at.block + 1, place.posted }, place.wqe, 1);
 }
 
 /* For a QP with key operations: the fast loop knows nothing of the fence that follows one. */

@@ -342,13 +342,11 @@ int hca_lockless_post_rest(struct send_queue *sq, const struct sluice_send *requ
 
 	if (built == 0)
 		return (int)length;
-	if ((qp->public.attr.flags & SLUICE_QP_MANAGED_SEND) == 0) {
-		ring_doorbell(sq, at, block_at(sq, last_block));
-	} else {
-		/* Neither the record nor the register: the enable stands for both. */
-		sq->next_block = at.block;
-		__atomic_store_n(&sq->gate.posted, at.posted, __ATOMIC_RELEASE);
-	}
+	if ((qp->public.attr.flags & SLUICE_QP_MANAGED_SEND) == 0)
+		return ring_doorbell(sq, at, block_at(sq, last_block), built);
+	/* Neither the record nor the register: the enable stands for both. */
+	sq->next_block = at.block;
+	__atomic_store_n(&sq->gate.posted, at.posted, __ATOMIC_RELEASE);
 	return built;
 }
 

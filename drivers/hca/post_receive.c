@@ -23,13 +23,17 @@ int hca_check_recv(const struct sluice_qp *qp, const struct sluice_recv *request
 	return error != 0 ? error : check_receive(rq->sges, request);
 }
 
+static __rte_always_inline bool has_one_buffer(const struct sluice_recv *request)
+{
+	return request->sge_count == 1 && request->flags == 0 && (int32_t)request->sges->length > 0;
+}
+
 static __rte_always_inline int put_receive(struct hw_data_segment *list, size_t list_bytes,
 					   uint32_t most_sges, const struct sluice_recv *request)
 {
 	struct hw_data_segment *end;
 
-	if (likely(request->sge_count == 1 && request->flags == 0 &&
-		   (int32_t)request->sges->length > 0)) {
+	if (likely(has_one_buffer(request))) {
 		put_buffer(list, request->sges, request->sges->length);
 		end = list + 1;
 	} else {
@@ -44,31 +48,54 @@ static __rte_always_inline int put_receive(struct hw_data_segment *list, size_t 
 	return 0;
 }
 
-static __rte_noinline int
-hca_lockless_post_recv(struct sluice_qp *qp, const struct sluice_recv *requests, uint16_t wanted)
+static __rte_always_inline int publish(struct recv_queue *rq, int count)
 {
-	struct recv_queue *rq = &hca_qp_of(qp)->rq;
-	int count = admit(&rq->gate, wanted);
-	uint16_t posted = rq->gate.posted;
+	uint16_t posted = rq->gate.posted + count;
 
-	if (unlikely(count <= 0))
-		return refusal(&rq->gate, wanted);
-	for (int i = 0; i < count; i++, posted++) {
-		size_t index = posted & rq->mask;
-		int error = put_receive(RTE_PTR_ADD(rq->ring, index << rq->log_stride),
-					(size_t)1 << rq->log_stride, rq->sges, &requests[i]);
-
-		if (unlikely(error != 0)) {
-			if (i == 0)
-				return error;
-			count = i;
-			break;
-		}
-		rq->ids[index] = requests[i].id;
-	}
 	__atomic_store_n(&rq->gate.posted, posted, __ATOMIC_RELAXED);
 	hw_publish32(rq->record, htobe32(posted));
 	return count;
+}
+
+/* Goes on with a burst whose first requests are built but not yet counted. */
+static __rte_noinline int post_recv_any(struct recv_queue *rq, const struct sluice_recv *request,
+					int count, int built)
+{
+	for (; built < count; built++, request++) {
+		size_t index = (rq->gate.posted + built) & rq->mask;
+		int error = put_receive(RTE_PTR_ADD(rq->ring, index << rq->log_stride),
+					(size_t)1 << rq->log_stride, rq->sges, request);
+
+		if (unlikely(error != 0))
+			return built == 0 ? error : publish(rq, built);
+		rq->ids[index] = request->id;
+	}
+	return publish(rq, count);
+}
+
+/* The loop is for WQEs of one segment, which no end of list follows. */
+static __rte_noinline int hca_lockless_post_recv(struct sluice_qp *qp,
+						 const struct sluice_recv *request, uint16_t wanted)
+{
+	struct recv_queue *rq = &hca_qp_of(qp)->rq;
+	int count = admit(&rq->gate, wanted);
+	uint32_t next = rq->gate.posted;
+	uint32_t end = next + count;
+
+	if (unlikely(count <= 0))
+		return refusal(&rq->gate, wanted);
+	if (rq->sges != 1)
+		return post_recv_any(rq, request, count, 0);
+	do {
+		size_t index = next & rq->mask;
+
+		if (unlikely(!has_one_buffer(request)))
+			return post_recv_any(rq, request, count, next - rq->gate.posted);
+		put_buffer((struct hw_data_segment *)rq->ring + index, request->sges,
+			   request->sges->length);
+		rq->ids[index] = request++->id;
+	} while (++next != end);
+	return publish(rq, count);
 }
 
 /* Looks on from the last one taken, where the oldest usually is. Pairs with a poller's release. */

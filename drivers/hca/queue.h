@@ -59,7 +59,7 @@ struct send_queue {
 	uint16_t inline_bytes;
 	uint32_t block_mask;
 	uint32_t longest_buffer; /* that needs no special care: under 2 GiB, and a legal message */
-	rte_be32_t qpn_word;     /* of a control segment, without its segment count */
+	uint32_t qpn_word;       /* of a control segment, without its segment count */
 	uint32_t longest_message;
 	uint32_t read_shape; /* post.c's; one that no request has if the QP cannot READ */
 	uint8_t *ring;
@@ -227,7 +227,7 @@ static inline uint16_t hca_gate_completed(const struct gate *gate)
 	return __atomic_load_n(&gate->completed, __ATOMIC_ACQUIRE);
 }
 
-/* Pairs with the acquire in admit(), after which the poster uses the slots again. */
+/* Pairs with the acquire in room_in(), after which the poster uses the slots again. */
 static inline void hca_gate_complete(struct gate *gate, uint16_t count)
 {
 	__atomic_store_n(&gate->completed, count, __ATOMIC_RELEASE);

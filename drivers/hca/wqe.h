@@ -7,6 +7,11 @@
 #include "queue.h"
 
 #define ATOMIC_BYTES 8
+/* In the first 8 bytes of a control segment, taken as one number. */
+#define CONTROL_BLOCK_SHIFT 40
+#define CONTROL_OPCODE_SHIFT 32
+/* In its last 8, taken as a little-endian one. */
+#define CONTROL_FLAGS_SHIFT 24
 
 /* What follows the control segment, and what the request may be. */
 enum trait {
@@ -41,13 +46,18 @@ static const struct operation {
 	[SLUICE_OP_BIND] = { HW_WQE_UMR, IS_BARE },
 };
 
-/* How many of count requests may be posted now. Pairs with the release in poll.c. */
+/* Below 0 if the gate has closed on outstanding requests. Pairs with hca_gate_complete(). */
+static __rte_always_inline int room_in(const struct gate *gate)
+{
+	uint16_t outstanding = gate->posted - hca_gate_completed(gate);
+
+	return __atomic_load_n(&gate->capacity, __ATOMIC_RELAXED) - outstanding;
+}
+
+/* How many of count requests may be posted now. */
 static __rte_always_inline int admit(const struct gate *gate, int count)
 {
-	uint16_t outstanding = gate->posted - __atomic_load_n(&gate->completed, __ATOMIC_ACQUIRE);
-	int room = __atomic_load_n(&gate->capacity, __ATOMIC_RELAXED) - outstanding;
-
-	return RTE_MIN(room, count);
+	return RTE_MIN(room_in(gate), count);
 }
 
 static __rte_always_inline int refusal(const struct gate *gate, int count)
@@ -131,40 +141,80 @@ static __rte_always_inline uint32_t put_headers(uint8_t *wqe, const struct sluic
 	return 3;
 }
 
-/* Where the next request goes. A burst keeps it in registers. */
+/* The counts after the requests that a burst has built so far. */
 struct position {
 	uint16_t block;
 	uint16_t posted;
 };
 
-/* Writes the control segment, and notes what the completion is to say. */
-static __rte_always_inline void put_control(const struct send_queue *sq, struct position *at,
-					    uint8_t *wqe, const struct sluice_send *request,
-					    uint8_t opcode, uint32_t segments, uint32_t length)
-{
-	struct hw_control_segment *control = (struct hw_control_segment *)wqe;
-	struct send_slot *slot = &sq->slots[at->block & sq->block_mask];
-	uint8_t traits = operations[opcode].traits;
-
-	control->index_opcode = htobe32((uint32_t)at->block << 8 | operations[opcode].wqe_opcode);
-	control->qpn_segments = sq->qpn_word | htobe32(segments);
-	hw_store_be32(&control->signature, sq->control_flags[request->flags]);
-	control->immediate = (traits & HAS_IMM) != 0 ? htobe32(request->imm) : 0;
-	slot->id = request->id;
-	slot->length = (traits & FETCHES) != 0 ? length : 0;
-	slot->posted = ++at->posted;
-	slot->opcode = opcode;
-	at->block += (segments + HW_SEGMENTS_PER_BLOCK - 1) / HW_SEGMENTS_PER_BLOCK;
-}
+/* Where one request goes. */
+struct place {
+	uint8_t *wqe;
+	struct send_slot *slot;
+	uint64_t control; /* its first 8 bytes, but for the opcode and the segment count */
+	uint16_t posted;  /* with this request */
+};
 
 static __rte_always_inline uint8_t *block_at(const struct send_queue *sq, uint16_t block)
 {
 	return sq->ring + ((size_t)(block & sq->block_mask) << HW_BLOCK_SHIFT);
 }
 
-/* The WQEs, then the record, then the register: the device may act on either of the last two. */
-static __rte_always_inline void ring_doorbell(struct send_queue *sq, struct position at,
-					      const uint8_t *last_wqe)
+static __rte_always_inline struct place place_at(const struct send_queue *sq, struct position at)
+{
+	return (struct place){ .wqe = block_at(sq, at.block),
+			       .slot = &sq->slots[at.block & sq->block_mask],
+			       .control = (uint64_t)at.block << CONTROL_BLOCK_SHIFT | sq->qpn_word,
+			       .posted = at.posted + 1 };
+}
+
+/* Writes the control segment, and notes what the completion is to say. */
+static __rte_always_inline void fill_place(const struct send_queue *sq, struct place place,
+					   const struct sluice_send *request, uint8_t opcode,
+					   uint32_t segments, uint32_t length)
+{
+	uint64_t wqe_opcode = operations[opcode].wqe_opcode;
+	uint8_t traits = operations[opcode].traits;
+	rte_be64_t *control = (rte_be64_t *)place.wqe;
+
+	place.slot->id = request->id;
+	place.slot->length = (traits & FETCHES) != 0 ? length : 0;
+	place.slot->posted = place.posted;
+	place.slot->opcode = opcode;
+	/* Each half is one store. The doorbell's load of the first would stall on two. */
+	control[1] = htole64((uint64_t)sq->control_flags[request->flags] << CONTROL_FLAGS_SHIFT) |
+		     htobe64((traits & HAS_IMM) != 0 ? request->imm : 0);
+	control[0] =
+		htobe64(place.control + segments) | htobe64(wqe_opcode << CONTROL_OPCODE_SHIFT);
+}
+
+/* The same for a WQE of any size, which may be built outside the ring. It moves past it. */
+static __rte_always_inline void put_control(const struct send_queue *sq, struct position *at,
+					    uint8_t *wqe, const struct sluice_send *request,
+					    uint8_t opcode, uint32_t segments, uint32_t length)
+{
+	struct place place = place_at(sq, *at);
+
+	place.wqe = wqe;
+	fill_place(sq, place, request, opcode, segments, length);
+	at->posted++;
+	at->block += (segments + HW_SEGMENTS_PER_BLOCK - 1) / HW_SEGMENTS_PER_BLOCK;
+}
+
+/* Apart, so that posting to a card calls nothing and needs no stack frame. */
+static __rte_noinline __rte_unused int ring_by_call(const struct send_queue *sq, rte_be64_t control,
+						    int result)
+{
+	sq->uar.ring(sq->uar.context, control);
+	return result;
+}
+
+/*
+ * The WQEs, then the record, then the register: the device may act on either of the last two.
+ * Gives back its last argument.
+ */
+static __rte_always_inline int ring_doorbell(struct send_queue *sq, struct position at,
+					     const uint8_t *last_wqe, int result)
 {
 	rte_be64_t control = *(const rte_be64_t *)last_wqe;
 
@@ -172,10 +222,10 @@ static __rte_always_inline void ring_doorbell(struct send_queue *sq, struct posi
 	__atomic_store_n(&sq->gate.posted, at.posted, __ATOMIC_RELAXED);
 	hw_publish32(sq->record, htobe32(at.block));
 	hw_barrier_before_register();
-	if (sq->doorbell != NULL)
-		*sq->doorbell = control;
-	else
-		sq->uar.ring(sq->uar.context, control);
+	if (sq->doorbell == NULL)
+		return ring_by_call(sq, control, result);
+	*sq->doorbell = control;
+	return result;
 }
 
 /* Whether this QP knows the flags, and has the opcode among its first few. */

@@ -53,6 +53,63 @@ static void a_burst_poll_takes_no_more_than_it_has_room_for(void **state)
 	assert_int_equal(taken[0].id, 2);
 }
 
+/* Five plain SENDs, of which one may differ by going to another QP, or by its immediate. */
+static void poll_a_run(struct fixture *f, struct end *other_sender, struct sluice_qp *other,
+		       uint64_t odd, uint32_t length)
+{
+	struct sluice_completion taken[6];
+
+	memset(f->b.memory, 0, 5 * 64);
+	for (uint64_t id = 0; id < 5; id++) {
+		bool strays = id == odd && other != NULL;
+		struct end *from = strays ? other_sender : &f->a;
+		struct sluice_sge room = end_sge(&f->b, id * 64, 64),
+				  data = end_sge(from, id, length);
+		struct sluice_recv receive = { .id = id, .sges = &room, .sge_count = 1 };
+		bool has_imm = id == odd && !strays;
+
+		assert_int_equal(sluice_post_recv(strays ? other : f->b.qp, &receive, 1), 1);
+		post_one(from->qp, fixture_request(f, has_imm ? SLUICE_OP_SEND_IMM : SLUICE_OP_SEND,
+						   id, &data));
+		expect_completion(f, from->cq, id, SLUICE_SUCCESS);
+	}
+	assert_int_equal(sluice_cq_poll(f->b.cq, taken, 2), 2);
+	assert_int_equal(sluice_cq_poll(f->b.cq, taken + 2, 4), 3);
+	for (uint64_t id = 0; id < 5; id++) {
+		assert_int_equal(taken[id].id, id);
+		assert_ptr_equal(taken[id].qp, id == odd && other != NULL ? other : f->b.qp);
+		assert_int_equal(taken[id].flags,
+				 id == odd && other == NULL ? SLUICE_COMPLETION_IMM : 0);
+		assert_int_equal(taken[id].length, length);
+		assert_memory_equal(f->b.memory + id * 64, f->a.memory + id, length);
+	}
+}
+
+static void a_run_of_like_completions_may_break_anywhere(void **state)
+{
+	struct fixture *f = *state;
+	uint32_t most_inline = f->attr.max_inline_receive_bytes != 0 ? 32 : 0;
+
+	for (uint32_t inline_bytes = 0; inline_bytes <= most_inline; inline_bytes += 32) {
+		struct sluice_qp_attr attr = { .inline_receive_bytes = inline_bytes };
+		struct end sender = { 0 };
+		struct sluice_qp *other;
+
+		fixture_pair(f, &(struct sluice_cq_attr){ .depth = 7 }, &attr, NULL);
+		end_create(f, &sender, NULL, NULL);
+		attr.send_cq = f->b.cq;
+		assert_ok(sluice_qp_create(f->pd, &attr, &other));
+		qps_connect(sender.qp, other, NULL);
+		fill_pattern(f->a.memory, 64, 1);
+		fill_pattern(sender.memory, 64, 1);
+		for (unsigned int round = 0; round < 24; round++)
+			poll_a_run(f, &sender, round % 12 < 6 ? other : NULL, round % 6,
+				   round < 12 ? 8 : 20);
+		assert_ok(sluice_qp_destroy(other));
+		end_destroy(&sender);
+	}
+}
+
 static void extended_polling_reads_each_field_round_the_ring(void **state)
 {
 	struct fixture *f = *state;
@@ -286,6 +343,7 @@ int test_polling(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(a_burst_poll_takes_no_more_than_it_has_room_for),
+		FIXTURE_TEST(a_run_of_like_completions_may_break_anywhere),
 		FIXTURE_TEST(extended_polling_reads_each_field_round_the_ring),
 		FIXTURE_TEST(fields_not_asked_for_and_those_of_an_error_read_as_zero),
 		FIXTURE_TEST(a_timestamp_lies_between_two_readings_of_the_clock),

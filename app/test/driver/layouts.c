@@ -116,20 +116,32 @@ static size_t reference_wqe(uint8_t *wqe, const struct sluice_send *request, uin
 }
 
 /* Posts with a variable for a doorbell register, as on a card, and the device none the wiser. */
-static void compare_with_reference(struct hca_qp *qp, const struct sluice_send *request)
+static void compare_with_reference(struct hca_qp *qp, const struct sluice_send *request, int count)
 {
-	uint8_t expected[256] __rte_aligned(64) = { 0 };
 	uint16_t block = qp->sq.next_block;
-	size_t bytes = reference_wqe(expected, request, qp->public.number, block);
+	uint16_t posted = qp->sq.gate.posted;
 	size_t ring_bytes = (qp->sq.block_mask + 1) * MLX5_SEND_WQE_BB;
+	uint64_t last_control = 0;
 
-	post_one(&qp->public, *request);
-	for (size_t i = 0; i < bytes; i++)
-		assert_int_equal(qp->sq.ring[(block * MLX5_SEND_WQE_BB + i) % ring_bytes],
-				 expected[i]);
-	assert_int_equal(*qp->sq.doorbell, *(uint64_t *)expected);
-	assert_int_equal(be32toh(*qp->sq.record), (uint16_t)(block + (bytes + 63) / 64));
-	qp->sq.gate.completed = qp->sq.gate.posted;
+	assert_int_equal(sluice_post_send(&qp->public, request, count), count);
+	for (; count > 0; count--, request++) {
+		uint8_t expected[256] __rte_aligned(64) = { 0 };
+		size_t bytes = reference_wqe(expected, request, qp->public.number, block);
+		const struct send_slot *slot = &qp->sq.slots[block & qp->sq.block_mask];
+
+		for (size_t i = 0; i < bytes; i++)
+			assert_int_equal(qp->sq.ring[(block * MLX5_SEND_WQE_BB + i) % ring_bytes],
+					 expected[i]);
+		assert_int_equal(slot->id, request->id);
+		assert_int_equal(slot->opcode, request->opcode);
+		assert_int_equal(slot->posted, ++posted);
+		last_control = *(uint64_t *)expected;
+		block += (bytes + 63) / 64;
+	}
+	assert_int_equal(*qp->sq.doorbell, last_control);
+	assert_int_equal(be32toh(*qp->sq.record), block);
+	assert_int_equal(qp->sq.gate.posted, posted);
+	qp->sq.gate.completed = posted;
 }
 
 static void the_driver_builds_the_wqes_that_rdma_core_would(void **state)
@@ -165,8 +177,50 @@ static void the_driver_builds_the_wqes_that_rdma_core_would(void **state)
 				request.flags &= ~SLUICE_SEND_INLINE;
 			if (opcode > SLUICE_OP_READ)
 				request.sge_count = 1;
-			compare_with_reference(qp, &request);
+			compare_with_reference(qp, &request, 1);
 		}
+	}
+	fixture_teardown(state);
+}
+
+/* Each length, from each place about the wrap of the counters, with a long request anywhere. */
+static void it_builds_them_in_bursts_too(void **state)
+{
+	enum { MOST = 7 };
+	static const struct sluice_send kinds[] = {
+		{ .opcode = SLUICE_OP_WRITE },
+		{ .opcode = SLUICE_OP_SEND, .flags = SLUICE_SEND_INLINE | SLUICE_SEND_SOLICITED },
+		{ .opcode = SLUICE_OP_READ, .flags = SLUICE_SEND_FENCE },
+		{ .opcode = SLUICE_OP_WRITE, .flags = SLUICE_SEND_INLINE },
+		{ .opcode = SLUICE_OP_SEND, .flags = SLUICE_SEND_SIGNALED },
+	};
+	struct fixture *f = *state;
+	struct sluice_send burst[MOST];
+	struct sluice_sge sges[2 * MOST];
+	uint64_t doorbell, id = 0;
+	uint32_t record;
+
+	fixture_pair(f, NULL, &(struct sluice_qp_attr){ .send_depth = 8, .send_sges = 4 }, NULL);
+	struct hca_qp *qp = hca_qp_of(f->a.qp);
+
+	fill_pattern(f->a.memory, 4096, 1);
+	for (int i = 0; i < 2 * MOST; i++)
+		sges[i] = end_sge(&f->a, 100 * i, 8 + i % 5);
+	qp->sq.doorbell = &doorbell;
+	qp->sq.record = &record;
+	for (int variant = 0; variant < MOST * 10 * 8; variant++) {
+		int count = 1 + variant % MOST, long_one = variant / MOST / 10;
+
+		for (int i = 0; i < count; i++) {
+			burst[i] = kinds[++id % COUNT_OF(kinds)];
+			burst[i].id = burst[i].remote_address = burst[i].rkey = id;
+			burst[i].sges = &sges[i];
+			burst[i].sge_count = i == long_one ? 4 : 1;
+		}
+		qp->sq.next_block = -(variant / MOST % 10);
+		qp->sq.gate.posted = qp->sq.gate.completed = UINT16_MAX - 2;
+		memset(qp->sq.ring, 0xff, (qp->sq.block_mask + 1) * MLX5_SEND_WQE_BB);
+		compare_with_reference(qp, burst, count);
 	}
 	fixture_teardown(state);
 }
@@ -287,6 +341,7 @@ int test_layouts(void)
 		FIXTURE_TEST(cqe_fields_are_where_rdma_core_has_them),
 		FIXTURE_TEST(constants_are_those_of_rdma_core),
 		FIXTURE_TEST(the_driver_builds_the_wqes_that_rdma_core_would),
+		FIXTURE_TEST(it_builds_them_in_bursts_too),
 		FIXTURE_TEST(a_bind_is_rdma_cores_and_the_next_request_is_fenced),
 		FIXTURE_TEST(a_dc_request_has_rdma_cores_address_vector),
 		FIXTURE_TEST(a_short_receive_ends_with_the_invalid_key),

@@ -4,6 +4,7 @@
 from dataclasses import dataclass
 from typing import Optional
 
+from instructions import instructions
 from measures import Measure, bench, congested, in_guest, pick, sluice, testpmd, testpmd_rate, ucx
 
 
@@ -106,6 +107,13 @@ def fast_keys_row(key: str, burst: int, method: str, memory: str) -> Row:
                once=True, needs_lab=True)
 
 
+def instructions_row(case: str, work: str) -> Row:
+    return Row(f"instructions_{case}", f"Posting and completing a WRITE, {work}", "instructions",
+               instructions("sluice", case), "rdma-core's mlx5 provider",
+               {"`ibv_wr_*` with no locks": instructions("verbs", case)}, 0.7,
+               lower_is_better=True, once=True, needs_lab=True)
+
+
 def chain_row(application: str, quantile: str, target: float) -> Row:
     field = f"{quantile}_us"
     offloaded = sluice("chain_lat", field, relay="offloaded", application=application)
@@ -170,6 +178,11 @@ ROWS = [
         lower_is_better=True, once=True),
     Row("spread", "1,000 flows over 8 RSS children: the furthest from even", "%",
         sluice("spread", "from_even", 100), "", {}, 30, lower_is_better=True, once=True),
+    instructions_row("1", "one at a time"),
+    instructions_row("32", "in bursts of 32 with the last signaled"),
+    instructions_row("32_signaled", "in bursts of 32 with each signaled"),
+    instructions_row("1_inline", "inline, one at a time"),
+    instructions_row("32_inline", "inline, in bursts of 32 with the last signaled"),
     fast_keys_row("fast_keys", 1, "map", "memory that VFIO must map"),
     fast_keys_row("fast_key_bursts", 16, "command", "memory that is mapped already"),
     Row("persist", "4 KiB WRITEs, a persistent FLUSH after each 64", "Gb/s",

@@ -10,6 +10,10 @@ executable('objects-by-sluice', 'objects_by_sluice.c', dependencies: sluice_dep)
 executable('objects-by-verbs', 'objects_by_verbs.c', 'verbs_setup.c',
     dependencies: [lab_verbs, lab_mlx5],
 )
+executable('writes-by-sluice', 'writes_by_sluice.c', dependencies: sluice_dep)
+executable('writes-by-verbs', 'writes_by_verbs.c', 'verbs_setup.c',
+    dependencies: [lab_verbs, lab_mlx5],
+)
 executable('rdma-core-vfio', 'rdma_core_vfio.c',
     include_directories: '../../../drivers/common',
     dependencies: [lab_verbs, lab_mlx5, dpdk.partial_dependency(compile_args: true, includes: true)],

@@ -10,6 +10,7 @@
 #define SHAPE(opcode, sges, flags) \
 	((uint32_t)(opcode) | (uint32_t)(sges) << 8 | (uint32_t)(flags) << 16)
 #define ANY_PLAIN_FLAGS SHAPE(0, 0, HCA_SEND_FLAGS & ~SLUICE_SEND_INLINE)
+#define INLINE_ROOM(segments) ((segments)*HW_SEGMENT_BYTES - sizeof(rte_be32_t))
 
 /* After so many more requests of one block each. */
 static __rte_always_inline struct position position_after(const struct send_queue *sq, int built)
@@ -57,22 +58,32 @@ static __rte_always_inline bool build_one_buffer(const struct send_queue *sq, st
 	return true;
 }
 
-/* The same for inline data that fills one segment, as small messages mostly do. */
-static __rte_always_inline bool build_one_word(const struct send_queue *sq, struct place place,
-					       const struct sluice_send *request, uint8_t opcode)
+static __rte_always_inline void put_short(const struct send_queue *sq, struct place place,
+					  const struct sluice_send *request, uint8_t opcode,
+					  uint32_t length, uint32_t data_segments)
 {
-	const struct sluice_sge *sge = request->sges;
-	uint32_t length = sge->length;
-
-	if (unlikely(length < 8 || length > HW_SEGMENT_BYTES - sizeof(rte_be32_t)))
-		return false;
 	uint32_t headers = 1 + ((operations[opcode].traits & HAS_REMOTE) != 0);
 	uint8_t *data = place.wqe + headers * HW_SEGMENT_BYTES;
 
-	copy_inline(data + sizeof(rte_be32_t), sge->address, length);
+	copy_inline(data + sizeof(rte_be32_t), request->sges->address, length);
 	hw_store_be32(data, length | HW_DATA_INLINE);
 	put_headers(place.wqe, request, opcode);
-	fill_place(sq, place, request, opcode, headers + 1, length);
+	fill_place(sq, place, request, opcode, headers + data_segments, length);
+}
+
+/* The same for inline data of up to two segments, for which every connected QP has room. */
+static __rte_always_inline bool build_inline(const struct send_queue *sq, struct place place,
+					     const struct sluice_send *request, uint8_t opcode)
+{
+	uint32_t length = request->sges->length;
+
+	/* Within each of these ranges, the copy has few branches or none. */
+	if (likely(length >= sizeof(uint64_t) && length <= INLINE_ROOM(1)))
+		put_short(sq, place, request, opcode, length, 1);
+	else if (length > 0 && length <= INLINE_ROOM(2))
+		put_short(sq, place, request, opcode, length, 1 + (length > INLINE_ROOM(1)));
+	else
+		return false;
 	return true;
 }
 
@@ -85,13 +96,21 @@ static __rte_always_inline bool build_common(const struct send_queue *sq, struct
 	if (likely(shape == SHAPE(SLUICE_OP_WRITE, 1, 0)))
 		return build_one_buffer(sq, place, request, SLUICE_OP_WRITE);
 	if (shape == SHAPE(SLUICE_OP_WRITE, 1, SLUICE_SEND_INLINE))
-		return build_one_word(sq, place, request, SLUICE_OP_WRITE);
+		return build_inline(sq, place, request, SLUICE_OP_WRITE);
 	if (shape == SHAPE(SLUICE_OP_SEND, 1, 0))
 		return build_one_buffer(sq, place, request, SLUICE_OP_SEND);
 	if (shape == SHAPE(SLUICE_OP_SEND, 1, SLUICE_SEND_INLINE))
-		return build_one_word(sq, place, request, SLUICE_OP_SEND);
+		return build_inline(sq, place, request, SLUICE_OP_SEND);
 	if (shape == sq->read_shape)
 		return build_one_buffer(sq, place, request, SLUICE_OP_READ);
+	if (shape == SHAPE(SLUICE_OP_WRITE_IMM, 1, 0))
+		return build_one_buffer(sq, place, request, SLUICE_OP_WRITE_IMM);
+	if (shape == SHAPE(SLUICE_OP_WRITE_IMM, 1, SLUICE_SEND_INLINE))
+		return build_inline(sq, place, request, SLUICE_OP_WRITE_IMM);
+	if (shape == SHAPE(SLUICE_OP_SEND_IMM, 1, 0))
+		return build_one_buffer(sq, place, request, SLUICE_OP_SEND_IMM);
+	if (shape == SHAPE(SLUICE_OP_SEND_IMM, 1, SLUICE_SEND_INLINE))
+		return build_inline(sq, place, request, SLUICE_OP_SEND_IMM);
 	return false;
 }
 

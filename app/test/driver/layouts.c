@@ -186,17 +186,10 @@ static void the_driver_builds_the_wqes_that_rdma_core_would(void **state)
 /* Each length, from each place about the wrap of the counters, with a long request anywhere. */
 static void it_builds_them_in_bursts_too(void **state)
 {
-	enum { MOST = 7 };
-	static const struct sluice_send kinds[] = {
-		{ .opcode = SLUICE_OP_WRITE },
-		{ .opcode = SLUICE_OP_SEND, .flags = SLUICE_SEND_INLINE | SLUICE_SEND_SOLICITED },
-		{ .opcode = SLUICE_OP_READ, .flags = SLUICE_SEND_FENCE },
-		{ .opcode = SLUICE_OP_WRITE, .flags = SLUICE_SEND_INLINE },
-		{ .opcode = SLUICE_OP_SEND, .flags = SLUICE_SEND_SIGNALED },
-	};
+	enum { MOST = 7, LENGTHS = 31, OPCODES = SLUICE_OP_READ + 1 };
 	struct fixture *f = *state;
 	struct sluice_send burst[MOST];
-	struct sluice_sge sges[2 * MOST];
+	struct sluice_sge sges[LENGTHS];
 	uint64_t doorbell, id = 0;
 	uint32_t record;
 
@@ -204,18 +197,27 @@ static void it_builds_them_in_bursts_too(void **state)
 	struct hca_qp *qp = hca_qp_of(f->a.qp);
 
 	fill_pattern(f->a.memory, 4096, 1);
-	for (int i = 0; i < 2 * MOST; i++)
-		sges[i] = end_sge(&f->a, 100 * i, 8 + i % 5);
+	for (int i = 0; i < LENGTHS; i++)
+		sges[i] = end_sge(&f->a, 100 * i, 1 + i);
 	qp->sq.doorbell = &doorbell;
 	qp->sq.record = &record;
 	for (int variant = 0; variant < MOST * 10 * 8; variant++) {
 		int count = 1 + variant % MOST, long_one = variant / MOST / 10;
 
 		for (int i = 0; i < count; i++) {
-			burst[i] = kinds[++id % COUNT_OF(kinds)];
-			burst[i].id = burst[i].remote_address = burst[i].rkey = id;
-			burst[i].sges = &sges[i];
-			burst[i].sge_count = i == long_one ? 4 : 1;
+			id++;
+			burst[i] = (struct sluice_send){
+				.id = id,
+				.opcode = id % OPCODES,
+				.sge_count = i == long_one ? 4 : 1,
+				.flags = id % (HCA_SEND_FLAGS + 1),
+				.imm = ~id,
+				.sges = i == long_one ? &sges[8] : &sges[id % LENGTHS],
+				.remote_address = id << 20,
+				.rkey = id << 8,
+			};
+			if (burst[i].opcode == SLUICE_OP_READ)
+				burst[i].flags &= ~SLUICE_SEND_INLINE;
 		}
 		qp->sq.next_block = -(variant / MOST % 10);
 		qp->sq.gate.posted = qp->sq.gate.completed = UINT16_MAX - 2;

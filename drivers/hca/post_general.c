@@ -110,6 +110,8 @@ static int check_destination(const struct sluice_qp *qp, const struct sluice_sen
 {
 	if (qp->attr.transport == SLUICE_TRANSPORT_DC_INITIATOR)
 		return check_handle(qp, request->dc_peer, true);
+	if (qp->attr.transport == SLUICE_TRANSPORT_XRC_INITIATOR)
+		return request->remote_srq > HCA_NUMBER_MASK ? -EINVAL : 0;
 	if (qp->attr.transport != SLUICE_TRANSPORT_UD)
 		return 0;
 	return request->datagram.qpn > HCA_NUMBER_MASK

@@ -190,7 +190,8 @@ const char *sluice_status_text(enum sluice_status status)
 			"RNR retries exceeded: the peer has no receive posted",
 		[SLUICE_REMOTE_ABORTED] = "remote abort: the peer gave up the operation",
 		[SLUICE_GENERAL_ERROR] = "general error: see vendor_error",
-		[SLUICE_KEY_OPERATION_ERROR] = "key operation error: key in use, or not this QP's",
+		[SLUICE_KEY_OPERATION_ERROR] =
+			"key operation error: key in use, stale or another's",
 	};
 
 	return (size_t)status < RTE_DIM(texts) ? texts[status] : "unknown status";

@@ -115,6 +115,26 @@ static void a_fast_region_is_its_pages_in_order_and_a_stale_key_fails(void **sta
 	fast_destroy(&fast);
 }
 
+static void a_stale_key_does_not_end_the_next_registration(void **state)
+{
+	struct fixture *f = *state;
+	struct fast fast;
+
+	fast_create(f, &fast);
+	run(f, &f->b, registration(&fast, REMOTE_RIGHTS), SLUICE_SUCCESS);
+	uint32_t stale = sluice_mr_rkey(fast.mr);
+
+	run(f, &f->b, invalidation(SLUICE_OP_LOCAL_INVALIDATE, stale), SLUICE_SUCCESS);
+	run(f, &f->b, registration(&fast, REMOTE_RIGHTS), SLUICE_SUCCESS);
+	post_receive(&f->b, 1, 0, 8);
+	run(f, &f->a, invalidation(SLUICE_OP_SEND_INVALIDATE, stale), SLUICE_REMOTE_ACCESS_ERROR);
+	make_pair(f);
+	run(f, &f->b, invalidation(SLUICE_OP_LOCAL_INVALIDATE, stale), SLUICE_KEY_OPERATION_ERROR);
+	make_pair(f);
+	write_to(f, START, sluice_mr_rkey(fast.mr), 8, SLUICE_SUCCESS);
+	fast_destroy(&fast);
+}
+
 static void a_send_invalidates_a_fast_region_and_no_ordinary_one(void **state)
 {
 	struct fixture *f = *state;
@@ -314,6 +334,7 @@ int test_keys(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(a_fast_region_is_its_pages_in_order_and_a_stale_key_fails),
+		FIXTURE_TEST(a_stale_key_does_not_end_the_next_registration),
 		FIXTURE_TEST(a_send_invalidates_a_fast_region_and_no_ordinary_one),
 		FIXTURE_TEST(a_read_with_invalidate_completes_once),
 		FIXTURE_TEST(a_bad_page_list_is_refused),

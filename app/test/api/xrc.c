@@ -181,6 +181,9 @@ static void misuse_is_refused(void **state)
 
 	assert_int_equal(sluice_post_send(f->b.qp, &(struct sluice_send){ 0 }, 1), -EOPNOTSUPP);
 	assert_int_equal(sluice_post_recv(f->a.qp, &(struct sluice_recv){ 0 }, 1), -EOPNOTSUPP);
+	assert_int_equal(
+		sluice_post_send(f->a.qp, &(struct sluice_send){ .remote_srq = 1u << 24 }, 1),
+		-EINVAL);
 	assert_ok(sluice_qp_query_counts(f->b.qp, &counts));
 	assert_int_equal(counts.send.posted, 0);
 	assert_refused(sluice_qp_create(f->pd, &attr, &qp), EINVAL, "needs xrcd");

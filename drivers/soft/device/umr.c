@@ -32,7 +32,7 @@ static const struct {
 /* clang-format on */
 
 /* Only the kernel's own QP may reach into other PDs, or move a key to one. */
-static bool is_allowed(const struct soft_qp *qp, const struct soft_mkey *mkey,
+static bool is_allowed(const struct soft_qp *qp, const struct soft_mkey *mkey, uint32_t key,
 		       const struct hw_umr_segment *control)
 {
 	bool privileged = qp->transport == ROCE_NO_TRANSPORT;
@@ -50,8 +50,10 @@ static bool is_allowed(const struct soft_qp *qp, const struct soft_mkey *mkey,
 		return false;
 	if (control->flags & (is_free ? HW_UMR_MUST_BE_IN_USE : HW_UMR_MUST_BE_FREE))
 		return false;
-	if ((control->flags & HW_UMR_MUST_BE_OURS) && mkey->qpn != HW_MKEY_ANY_QP &&
-	    mkey->qpn != qp->queue.object.number)
+	/* That is an invalidation, and a stale key must not end the grant that followed it. */
+	if ((control->flags & HW_UMR_MUST_BE_OURS) &&
+	    ((!is_free && mkey->key != key) ||
+	     (mkey->qpn != HW_MKEY_ANY_QP && mkey->qpn != qp->queue.object.number)))
 		return false;
 	for (size_t i = 0; i < RTE_DIM(fields); i++)
 		mask &= ~(uint64_t)fields[i].bit;
@@ -89,16 +91,16 @@ static enum hw_cqe_syndrome load_list(struct soft_qp *qp, struct soft_mkey *mkey
 
 static enum hw_cqe_syndrome change(struct soft_qp *qp, struct soft_mkey *mkey,
 				   const struct hw_umr_segment *control, const uint8_t *given,
-				   struct soft_buffers *rest)
+				   struct soft_work *work)
 {
 	uint64_t mask = rte_be_to_cpu_64(control->mask);
 	struct soft_object *pd =
 		mask & HW_UMR_PD ? soft_find(qp->hca, SOFT_PDS, HW_GET(mkc, given, pd)) : mkey->pd;
 
-	if (pd == NULL || !is_allowed(qp, mkey, control))
+	if (pd == NULL || !is_allowed(qp, mkey, rte_be_to_cpu_32(work->immediate), control))
 		return HW_SYNDROME_BIND;
 	mkey_guard_withdraw(mkey);
-	enum hw_cqe_syndrome syndrome = load_list(qp, mkey, control, rest);
+	enum hw_cqe_syndrome syndrome = load_list(qp, mkey, control, &work->buffers);
 
 	if (syndrome != HW_SYNDROME_NONE) {
 		soft_mkey_apply_context(mkey, 0);
@@ -133,7 +135,7 @@ enum hw_cqe_syndrome soft_run_umr(struct soft_qp *qp, struct soft_work *work)
 	if (mkey == NULL)
 		return HW_SYNDROME_BIND;
 	mkey_guard_lock(mkey);
-	enum hw_cqe_syndrome syndrome = change(qp, mkey, &control, given, &work->buffers);
+	enum hw_cqe_syndrome syndrome = change(qp, mkey, &control, given, work);
 
 	mkey_guard_unlock(mkey);
 	return syndrome;

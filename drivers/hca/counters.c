@@ -91,7 +91,9 @@ static int read_queue_counters(struct hca *hca, struct sluice_counter **next)
 		[ALWAYS] = true,
 		[SEQUENCE] = HCA_CAP(hca, out_of_seq_cnt),
 		[RETRANSMISSION] = HCA_CAP(hca, retransmission_q_counters),
-		[ERRORS] = HCA_CAP(hca, enhanced_error_q_counters),
+		/* The software HCA has these two, but not the rest that the capability promises. */
+		[ERRORS] = HCA_CAP(hca, enhanced_error_q_counters) ||
+			   (hca->public.attr.capabilities & SLUICE_CAP_SOFTWARE) != 0,
 	};
 	uint8_t in[HW_SIZE(query_q_counter_in)] = { 0 };
 	uint8_t out[HW_SIZE(query_q_counter_out)];

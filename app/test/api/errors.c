@@ -50,6 +50,23 @@ static void try_flaw(struct fixture *f, size_t operation, enum flaw flaw, struct
 	assert_ok(sluice_mr_deregister(mr));
 }
 
+static void error_completions_are_counted(void **state)
+{
+	struct fixture *f = *state;
+
+	fixture_needs(f, SLUICE_CAP_SOFTWARE);
+	uint64_t requests = fixture_counter(f, "req_cqe_error");
+	uint64_t receives = fixture_counter(f, "resp_cqe_error");
+	struct sluice_sge sge = end_sge(&f->a, 0, 9);
+
+	post_receive(&f->b, 2, 0, 8);
+	post_one(f->a.qp, fixture_request(f, SLUICE_OP_SEND, 1, &sge));
+	expect_completion(f, f->a.cq, 1, SLUICE_REMOTE_INVALID_REQUEST);
+	expect_completion(f, f->b.cq, 2, SLUICE_LOCAL_LENGTH_ERROR);
+	assert_int_equal(fixture_counter(f, "req_cqe_error"), requests + 1);
+	assert_int_equal(fixture_counter(f, "resp_cqe_error"), receives + 1);
+}
+
 static void a_bad_rkey_range_or_right_is_an_access_error(void **state)
 {
 	struct fixture *f = *state;
@@ -266,6 +283,7 @@ int test_errors(void)
 		FIXTURE_TEST(a_misaligned_atomic_is_an_invalid_request),
 		FIXTURE_TEST(a_bad_local_buffer_is_a_protection_error),
 		FIXTURE_TEST(a_send_longer_than_its_receive_fails_at_both_ends),
+		FIXTURE_TEST(error_completions_are_counted),
 		FIXTURE_TEST(unequal_mtus_end_in_an_error),
 		FIXTURE_TEST(a_silent_peer_gives_one_retry_error_and_flushes_the_rest),
 		FIXTURE_TEST(rnr_retries_run_out),

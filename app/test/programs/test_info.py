@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """sluice-info and its self-test."""
 
+import re
+
 import pytest
 
-from programs import INFO, has_disk, json_lines, run
+from programs import INFO, ROOT, has_disk, json_lines, run
 
 ABSENT_CARD = "ffff:ff:1f.6"
 
@@ -52,3 +54,11 @@ def test_a_failed_selftest_still_reports(tmp_path):
     done = run(INFO, "--selftest", "--device", ABSENT_CARD, "--report", tmp_path / "report")
     assert done.returncode == 1 and "0 passed, 1 failed" in done.stdout
     assert "failed: " in (tmp_path / "report").read_text()
+
+
+def test_the_manual_lists_just_the_counters_that_there_are():
+    [device] = json_lines(run(INFO, "--json", "--device", "soft"))
+    section = (ROOT / "doc/devices.md").read_text().partition("## Counters")[2]
+    first_cells = "".join(re.findall(r"^\|[^|]*", section, re.M))
+    assert set(re.findall(r"`(\w+)`", first_cells)) == {
+        name for name in device["counters"] if "_vport_" not in name}

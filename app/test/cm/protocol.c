@@ -134,22 +134,40 @@ static void a_repeated_request_makes_one_connection(void **state)
 	expect_no_event(&far);
 }
 
-static void a_late_request_is_stale_until_time_wait_ends(void **state)
+/* With its RTU lost, the peer's DREQ shows that it was connected. */
+static void enter_time_wait(const struct sluice_cm_params *params)
 {
-	uint32_t id = get_accepted(&(struct sluice_cm_params){ .timeout_ms = 500 });
-
-	(void)state;
-	/* With its RTU lost, the peer's DREQ shows that it was connected. */
-	peer_send(make_dreq(id, sluice_qp_number(side.end.qp)));
-	peer_expect(DREP);
 	peer_send(mad_request(ID, QPN));
-	peer_expect_rejection(SLUICE_CM_REASON_STALE);
+	side_take_request(&side, &far);
+	side_accept(&side, params);
+	struct mad rep = peer_expect(REP);
+
+	peer_send(make_dreq(sender_of(&rep), sluice_qp_number(side.end.qp)));
+	peer_expect_after(&rep, DREP);
 	expect_event(&far, SLUICE_CM_ESTABLISHED, 0);
 	expect_event(&far, SLUICE_CM_DISCONNECTED, 0);
 	side_release(&side);
-	nodes_idle(2010);
+}
+
+static void a_late_request_is_stale_in_time_wait(void **state)
+{
+	(void)state;
+	enter_time_wait(&patient);
+	peer_send(mad_request(ID, QPN));
+	peer_expect_rejection(SLUICE_CM_REASON_STALE);
+	expect_no_event(&far);
+}
+
+/* A busy machine only repeats the REP, and makes the wait longer. */
+static void time_wait_ends_after_four_timeouts(void **state)
+{
+	enum { TIMEOUT_MS = 250 };
+
+	(void)state;
+	enter_time_wait(&(struct sluice_cm_params){ .timeout_ms = TIMEOUT_MS });
+	nodes_idle(4 * TIMEOUT_MS + 10);
 	nodes_idle(2);
-	get_accepted(NULL);
+	get_accepted(&patient);
 	side_release(&side);
 }
 
@@ -362,7 +380,8 @@ int test_protocol(void)
 		PEER_TEST(each_bad_request_gets_its_reason),
 		PEER_TEST(what_is_no_cm_message_is_ignored),
 		PEER_TEST(a_repeated_request_makes_one_connection),
-		PEER_TEST(a_late_request_is_stale_until_time_wait_ends),
+		PEER_TEST(a_late_request_is_stale_in_time_wait),
+		PEER_TEST(time_wait_ends_after_four_timeouts),
 		PEER_TEST(wrong_numbers_change_nothing),
 		PEER_TEST(a_peer_that_restarts_ends_its_old_connection),
 		PEER_TEST(requests_past_the_backlog_wait_for_room),

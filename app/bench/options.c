@@ -74,6 +74,7 @@ static const struct option table[] = {
 	OPTION("transport", "rc|uc|ud|xrc|dc", CHOICE, transport, ON_A_WIRE,
 	       "default rc; uc and ud report what was lost"),
 	OPTION("srq", "", FLAG, srq, MEASURING, "all QPs take receives from one shared queue"),
+	OPTION("multicast", "", FLAG, multicast, MEASURING, "on ud, both ends send to one group"),
 	OPTION("lkey", "region|dma", CHOICE, lkey, MEASURING,
 	       "a registered region's (default), or the PD's own"),
 	OPTION("imm", "", FLAG, imm, MEASURING, "WRITE and SEND carry an immediate"),

@@ -50,6 +50,7 @@ struct options {
 	const char *flush;
 	const char *folder;
 	bool srq;
+	bool multicast;
 	bool imm;
 	bool verify;
 

@@ -91,6 +91,7 @@ int plan_make(const struct options *options, uint64_t size, struct link link, st
 	plan->idle_qps = given_or(options->idle_qps, 0);
 	plan->transport = transport_find(options->transport);
 	plan->srq = options->srq;
+	plan->multicast = options->multicast;
 	plan->dma_lkey = options->lkey != NULL && strcmp(options->lkey, "dma") == 0;
 	plan->faulty = link.faulty;
 	plan->inline_receive = given_or(options->inline_receive, 0);
@@ -127,6 +128,8 @@ int plan_check(const struct plan *plan)
 		return -1;
 	if (plan->srq && (!plan_sends(plan) || plan->transport == ON_UC))
 		return fail("--srq is for send_bw and send_lat, on any transport but UC");
+	if (plan->multicast && (plan->transport != ON_UD || plan->qps + plan->idle_qps != 1))
+		return fail("--multicast is for --transport ud, with one QP");
 	if (plan->inline_receive > 0 && (plan->transport == ON_UD || plan->transport == ON_XRC ||
 					 !(plan_sends(plan) || plan_fetches(plan))))
 		return fail("--inline-receive is for SEND, READ and atomics, on RC, UC and DC");

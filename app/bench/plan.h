@@ -25,6 +25,7 @@ struct plan {
 	uint32_t inline_receive;
 	uint8_t transport; /* enum transport_index */
 	uint8_t srq;
+	uint8_t multicast;
 	uint8_t dma_lkey;
 	uint8_t faulty; /* either end injects faults */
 	uint8_t opcode;

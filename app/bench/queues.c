@@ -124,7 +124,8 @@ int queues_create(struct session *session)
 	struct sluice_cq_attr cq_attr = { .flags = SLUICE_CQ_SINGLE_THREADED };
 	struct sluice_qp_attr attr = {
 		.transport = session->transport->sender,
-		.flags = SLUICE_QP_SINGLE_THREADED,
+		.flags = SLUICE_QP_SINGLE_THREADED |
+			 (plan->multicast ? SLUICE_QP_BLOCK_MULTICAST_LOOPBACK : 0),
 		.access = is_ud || has_targets(session) ? 0 : session_rights(session),
 		.address_index = session->channel->address_index,
 		.send_depth = send_depth(session),
@@ -170,6 +171,32 @@ static int address_datagrams(struct session *session, struct lane *lane,
 	return 0;
 }
 
+/*
+ * Both ends join a group that is kept for documentation, and send one hop. Their first PSNs choose
+ * it, so that other runs on the link are unlikely to be heard.
+ */
+static int address_group(struct session *session, struct lane *lane,
+			 const struct sluice_endpoint *peer, struct sluice_send *request)
+{
+	struct sluice_ah_attr attr = { .hop_limit = 1,
+				       .address_index = session->channel->address_index };
+	char text[SLUICE_GID_TEXT_BYTES];
+	bool is_ipv6 = strchr(sluice_gid_format(&peer->gid, text), ':') != NULL;
+	struct sluice_endpoint ours;
+
+	if (sluice_qp_endpoint(lane->qp, &ours) != 0 ||
+	    sluice_gid_parse(is_ipv6 ? "ff02::db8:0:0" : "233.252.0.0", &attr.gid) != 0)
+		return -1;
+	attr.gid.bytes[sizeof(attr.gid) - 1] = (uint8_t)(ours.psn ^ peer->psn);
+	if (sluice_ah_create(session->device->pd, &attr, &lane->peer) != 0 ||
+	    sluice_multicast_attach(lane->qp, &attr.gid) != 0)
+		return -1;
+	session->group = attr.gid;
+	session->is_in_group = true;
+	request->datagram = (struct sluice_send_datagram){ lane->peer, SLUICE_MULTICAST_QPN, QKEY };
+	return 0;
+}
+
 static int join(struct session *session, struct lane *lane, const struct lane_endpoint *theirs,
 		struct sluice_send *request)
 {
@@ -178,6 +205,8 @@ static int join(struct session *session, struct lane *lane, const struct lane_en
 
 	switch (session->plan.transport) {
 	case ON_UD:
+		if (session->plan.multicast)
+			return address_group(session, lane, &theirs->receiver, request);
 		return address_datagrams(session, lane, &theirs->receiver, request);
 	case ON_DC:
 		error = sluice_dc_peer_create(lane->qp, &theirs->receiver, DC_KEY, &lane->peer);
@@ -238,6 +267,8 @@ void queues_destroy(struct session *session)
 {
 	uint32_t lanes = session->lanes != NULL ? session->plan.qps + session->plan.idle_qps : 0;
 
+	if (session->is_in_group && lanes > 0)
+		sluice_multicast_detach(session->lanes[0].qp, &session->group);
 	for (uint32_t i = 0; i < lanes; i++)
 		destroy_lane(session, &session->lanes[i]);
 	if (session->srq != NULL)

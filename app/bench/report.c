@@ -145,7 +145,8 @@ static void print_json(const struct session *session, const struct result *resul
 		      plan->mtu, plan->qps, plan->depth, plan->verify ? "true" : "false");
 	(void)fprintf(output, "\"idle_qps\": %u, \"srq\": %s, \"lkey\": \"%s\", ", plan->idle_qps,
 		      plan->srq ? "true" : "false", plan->dma_lkey ? "dma" : "region");
-	(void)fprintf(output, "\"inline_receive\": %u, ", plan->inline_receive);
+	(void)fprintf(output, "\"inline_receive\": %u, \"multicast\": %s, ", plan->inline_receive,
+		      plan->multicast ? "true" : "false");
 	if (!session->transport->reliable)
 		(void)fprintf(output, "\"lost\": %" PRIu64 ", \"duplicates\": %" PRIu64 ", ",
 			      result->lost, result->duplicates);
@@ -180,6 +181,8 @@ static void print_heading(const struct session *session)
 		(void)fprintf(output, " and %u idle", plan->idle_qps);
 	if (plan->inline_receive > 0)
 		(void)fprintf(output, ", inline receive of %u bytes", plan->inline_receive);
+	if (plan->multicast)
+		(void)fputs(", to a multicast group", output);
 	(void)fprintf(output, "%s%s%s\n%10s %11s", plan->srq ? ", one SRQ" : "",
 		      plan->dma_lkey ? ", the DMA lkey" : "",
 		      plan->verify ? ", every byte checked" : "", "size", "messages");

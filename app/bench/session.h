@@ -53,8 +53,10 @@ struct session {
 
 	struct sluice_cq *cq;
 	struct sluice_xrcd *xrcd;
-	struct sluice_srq *srq; /* with --srq */
-	struct lane *lanes;     /* the idle ones come last */
+	struct sluice_srq *srq;  /* with --srq */
+	struct lane *lanes;      /* the idle ones come last */
+	struct sluice_gid group; /* with --multicast */
+	bool is_in_group;
 	struct region region;
 	uint32_t lkey;
 	uint32_t grh_bytes; /* before each message that is received */

@@ -39,6 +39,7 @@ PEER = "--peer 192.0.2.2 --peer-mac 02:00:00:00:00:02 --peer-qpn 1"
     ("create --count 9999999", "lower --count"),
     ("key_lat --size all", "one buffer's"),
     ("spread --qps 1", "QP group"),
+    ("send_bw --pair --multicast", "--multicast is for --transport ud"),
     ("write_bw --pair --srq", "--srq is for send_bw"),
     ("send_bw --pair --srq --transport uc", "any transport but UC"),
     ("write_bw --pair --transport tcp", "one of rc|uc"),

@@ -55,6 +55,15 @@ def test_losses_and_duplicates_are_those_on_the_wire(tmp_path):
     assert result["duplicates"] == len(sent) - len(set(sent)) > 0
 
 
+@pytest.mark.parametrize("work, mac", [("send_bw", "01005e7c00"),
+                                       ("send_lat --ip 2001:db8::1/64", "3333000000")])
+def test_multicast_goes_to_the_group_and_not_back(work, mac, tmp_path):
+    result = pair(f"{work} --transport ud --multicast --verify --count 100 --ack-timeout 22",
+                  "--pcap", tmp_path / "x")
+    assert (result["multicast"], result["lost"], result["duplicates"]) == (True, 0, 0)
+    assert sum(frame.hex().startswith(mac) for frame in frames(tmp_path / "x")) >= 100
+
+
 def test_losing_everything_is_an_error():
     done = run(BENCH, *"send_bw --pair --transport ud --loss 1 --count 5".split())
     assert done.returncode == 1 and "every message was lost" in done.stderr

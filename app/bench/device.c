@@ -201,10 +201,8 @@ int device_wait_link(struct device *device, const struct options *options)
 
 void device_detach(struct device *device)
 {
-	if (device->pd != NULL)
-		sluice_pd_destroy(device->pd);
-	if (device->handle != NULL)
-		sluice_device_close(device->handle);
+	sluice_pd_destroy(device->pd);
+	sluice_device_close(device->handle);
 	memset(device, 0, sizeof(*device));
 }
 
@@ -280,8 +278,7 @@ int region_create_in_dpdk(struct region *region, const struct device *device, si
 
 void region_destroy(struct region *region)
 {
-	if (region->mr != NULL)
-		sluice_mr_deregister(region->mr);
+	sluice_mr_deregister(region->mr);
 	if (region->from_dpdk)
 		rte_free(region->bytes);
 	else if (region->bytes != NULL)

@@ -252,14 +252,11 @@ int queues_connect(struct session *session, struct lane *lane,
 
 static void destroy_lane(const struct session *session, struct lane *lane)
 {
-	if (lane->qp != NULL)
-		sluice_qp_destroy(lane->qp);
-	if (lane->target != NULL)
-		sluice_qp_destroy(lane->target);
-	if (lane->srq != session->srq && lane->srq != NULL)
+	sluice_qp_destroy(lane->qp);
+	sluice_qp_destroy(lane->target);
+	if (lane->srq != session->srq)
 		sluice_srq_destroy(lane->srq);
-	if (lane->peer != NULL)
-		sluice_ah_destroy(lane->peer);
+	sluice_ah_destroy(lane->peer);
 	sluice_flusher_destroy(lane->flusher);
 }
 
@@ -271,10 +268,7 @@ void queues_destroy(struct session *session)
 		sluice_multicast_detach(session->lanes[0].qp, &session->group);
 	for (uint32_t i = 0; i < lanes; i++)
 		destroy_lane(session, &session->lanes[i]);
-	if (session->srq != NULL)
-		sluice_srq_destroy(session->srq);
-	if (session->xrcd != NULL)
-		sluice_xrcd_destroy(session->xrcd);
-	if (session->cq != NULL)
-		sluice_cq_destroy(session->cq);
+	sluice_srq_destroy(session->srq);
+	sluice_xrcd_destroy(session->xrcd);
+	sluice_cq_destroy(session->cq);
 }

@@ -199,10 +199,8 @@ int target_run(const struct options *options)
 		      announce(&target, options->json) != 0 ||
 		      serve(&target, options->time > 0 ? options->time : INFINITY) != 0;
 
-	if (target.qp != NULL)
-		sluice_qp_destroy(target.qp);
-	if (target.cq != NULL)
-		sluice_cq_destroy(target.cq);
+	sluice_qp_destroy(target.qp);
+	sluice_cq_destroy(target.cq);
 	sluice_neigh_destroy(target.neigh);
 	region_destroy(&target.inbox);
 	region_destroy(&target.region);

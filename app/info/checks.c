@@ -124,11 +124,9 @@ static bool flush_on_error(struct rig *rig, const struct feature *feature)
 	struct sluice_completion done;
 
 	(void)feature;
-	if (!rig_post_receive(rig))
-		return false;
-	if (sluice_qp_modify(rig->responder.qp, SLUICE_QP_ERROR, NULL) != 0)
-		return rig_fail(rig, "%s", sluice_last_error());
-	return rig_complete(rig, &rig->responder, SLUICE_FLUSHED, &done);
+	return rig_post_receive(rig) &&
+	       rig_called(rig, sluice_qp_modify(rig->responder.qp, SLUICE_QP_ERROR, NULL)) &&
+	       rig_complete(rig, &rig->responder, SLUICE_FLUSHED, &done);
 }
 
 static bool timestamp(struct rig *rig, const struct feature *feature)

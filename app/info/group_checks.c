@@ -7,21 +7,16 @@
 #define QKEY 0x5e1f
 #define CHILDREN 2
 
-static bool called(struct rig *rig, int error)
-{
-	return error == 0 || rig_fail(rig, "%s", sluice_last_error());
-}
-
 static bool replace_with_ud(struct rig *rig, struct rig_end *end, uint32_t flags)
 {
 	struct sluice_qp_attr attr = {
 		.send_cq = end->cq, .transport = SLUICE_TRANSPORT_UD, .flags = flags, .qkey = QKEY
 	};
 
-	if (!called(rig, sluice_qp_destroy(end->qp)))
+	if (!rig_called(rig, sluice_qp_destroy(end->qp)))
 		return false;
 	end->qp = NULL;
-	return called(rig, sluice_qp_create(rig->pd, &attr, &end->qp));
+	return rig_called(rig, sluice_qp_create(rig->pd, &attr, &end->qp));
 }
 
 static bool send_to(struct rig *rig, const struct sluice_ah_attr *attr, uint32_t qpn,
@@ -30,7 +25,7 @@ static bool send_to(struct rig *rig, const struct sluice_ah_attr *attr, uint32_t
 	struct sluice_completion done;
 	struct sluice_ah *ah;
 
-	if (!called(rig, sluice_ah_create(rig->pd, attr, &ah)))
+	if (!rig_called(rig, sluice_ah_create(rig->pd, attr, &ah)))
 		return false;
 	bool posted = rig_post(rig, (struct sluice_send){ .datagram = { ah, qpn, QKEY } }, bytes);
 
@@ -49,7 +44,7 @@ static bool reach_members(struct rig *rig, const struct sluice_ah_attr *group, u
 {
 	struct sluice_completion done;
 
-	return called(rig, sluice_multicast_attach(rig->responder.qp, &group->gid)) &&
+	return rig_called(rig, sluice_multicast_attach(rig->responder.qp, &group->gid)) &&
 	       rig_post_receive(rig) && send_to(rig, group, SLUICE_MULTICAST_QPN, bytes) &&
 	       rig_complete(rig, &rig->responder, SLUICE_SUCCESS, &done) &&
 	       is_what_was_sent(rig, rig->responder.bytes + SLUICE_GRH_BYTES,
@@ -64,7 +59,7 @@ static bool blocks_own_copy(struct rig *rig, const struct sluice_ah_attr *group,
 	struct sluice_completion done;
 	unsigned int waited = 0;
 
-	if (!called(rig, sluice_multicast_attach(rig->requester.qp, &group->gid)))
+	if (!rig_called(rig, sluice_multicast_attach(rig->requester.qp, &group->gid)))
 		return false;
 	bool passed = (sluice_post_recv(rig->requester.qp, &receive, 1) == 1 ||
 		       rig_fail(rig, "cannot post a receive")) &&
@@ -72,7 +67,7 @@ static bool blocks_own_copy(struct rig *rig, const struct sluice_ah_attr *group,
 		      (sluice_cq_poll(rig->requester.cq, &done, 1) == 0 ||
 		       rig_fail(rig, "the sender got its own datagram"));
 
-	return called(rig, sluice_multicast_detach(rig->requester.qp, &group->gid)) && passed;
+	return rig_called(rig, sluice_multicast_detach(rig->requester.qp, &group->gid)) && passed;
 }
 
 /* The frame leaves the port as well, so it goes one hop, to a group kept for documentation. */
@@ -81,11 +76,12 @@ bool check_multicast(struct rig *rig, const struct feature *feature)
 	struct sluice_ah_attr group = { .hop_limit = 1 };
 	char own[SLUICE_GID_TEXT_BYTES];
 
-	if (!called(rig, sluice_address_gid(rig->device, 0, &group.gid)))
+	if (!rig_called(rig, sluice_address_gid(rig->device, 0, &group.gid)))
 		return false;
 	bool is_ipv6 = strchr(sluice_gid_format(&group.gid, own), ':') != NULL;
 
-	if (!called(rig, sluice_gid_parse(is_ipv6 ? "ff02::db8:0:1" : "233.252.0.1", &group.gid)) ||
+	if (!rig_called(rig,
+			sluice_gid_parse(is_ipv6 ? "ff02::db8:0:1" : "233.252.0.1", &group.gid)) ||
 	    !replace_with_ud(rig, &rig->requester, feature->flags) ||
 	    !replace_with_ud(rig, &rig->responder, 0))
 		return false;
@@ -93,7 +89,7 @@ bool check_multicast(struct rig *rig, const struct feature *feature)
 					  : reach_members(rig, &group, feature->bytes);
 	int error = sluice_multicast_detach(rig->responder.qp, &group.gid);
 
-	return passed && called(rig, error);
+	return passed && rig_called(rig, error);
 }
 
 struct family {
@@ -111,8 +107,8 @@ static bool reach_child(struct rig *rig, const struct family *family, uint16_t c
 	struct sluice_endpoint parent;
 	unsigned int waited = 0;
 
-	if (!called(rig, sluice_qpg_set_table(family->group, &child, 1)) ||
-	    !called(rig, sluice_qp_endpoint(sluice_qpg_parent(family->group), &parent)))
+	if (!rig_called(rig, sluice_qpg_set_table(family->group, &child, 1)) ||
+	    !rig_called(rig, sluice_qp_endpoint(sluice_qpg_parent(family->group), &parent)))
 		return false;
 	attr.gid = parent.gid;
 	memcpy(attr.mac, parent.mac, sizeof(attr.mac));
@@ -141,13 +137,13 @@ static bool use_family(struct rig *rig, struct family *family, bool transmits, u
 	bool passed = true;
 
 	for (uint32_t i = 0; passed && i < CHILDREN; i++)
-		passed =
-			called(rig, sluice_qpg_rx_create(family->group,
+		passed = rig_called(rig,
+				    sluice_qpg_rx_create(family->group,
 							 &(struct sluice_qpg_rx_attr){ .index = i },
 							 &family->rx[i])) &&
-			(!transmits ||
-			 called(rig, sluice_qpg_tx_create(family->group, &attr, &family->tx[i])));
-	passed = passed && called(rig, sluice_qpg_start(family->group));
+			 (!transmits || rig_called(rig, sluice_qpg_tx_create(family->group, &attr,
+									     &family->tx[i])));
+	passed = passed && rig_called(rig, sluice_qpg_start(family->group));
 	for (uint16_t i = 0; passed && i < CHILDREN; i++) {
 		rig->requester.qp = transmits ? family->tx[i] : plain;
 		passed = reach_child(rig, family, i, source, bytes);
@@ -166,7 +162,7 @@ bool check_qp_group(struct rig *rig, const struct feature *feature)
 	struct family family = { 0 };
 
 	if (!replace_with_ud(rig, &rig->requester, 0) ||
-	    !called(rig, sluice_qpg_create(rig->pd, &attr, &family.group)))
+	    !rig_called(rig, sluice_qpg_create(rig->pd, &attr, &family.group)))
 		return false;
 	bool passed = use_family(rig, &family, transmits, feature->bytes);
 

@@ -134,7 +134,7 @@ int main(int argc, char **argv)
 	options = parse_options(argc - last_of_eal, argv + last_of_eal);
 	if (sluice_eal_init(last_of_eal + 1, argv,
 			    options.device != NULL &&
-				    strstr(options.device, "progress=service") != NULL) < 0)
+				    strcasestr(options.device, "progress=service") != NULL) < 0)
 		return EXIT_FAILURE;
 	if (options.selftest)
 		good = selftest_run(options.device != NULL ? options.device : "soft",

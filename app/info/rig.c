@@ -214,10 +214,8 @@ bool rig_expect_copy(struct rig *rig, const struct rig_end *end, uint32_t bytes)
 
 static void close_end(struct rig_end *end)
 {
-	if (end->cq != NULL)
-		sluice_cq_destroy(end->cq);
-	if (end->mr != NULL)
-		sluice_mr_deregister(end->mr);
+	sluice_cq_destroy(end->cq);
+	sluice_mr_deregister(end->mr);
 	free(end->bytes);
 }
 
@@ -230,6 +228,5 @@ void rig_close(struct rig *rig)
 	sluice_xrcd_destroy(rig->xrcd);
 	close_end(&rig->requester);
 	close_end(&rig->responder);
-	if (rig->pd != NULL)
-		sluice_pd_destroy(rig->pd);
+	sluice_pd_destroy(rig->pd);
 }

@@ -9,6 +9,8 @@
 
 #include <rte_bitops.h>
 
+#include "cache_lines.h"
+
 #define DEFAULT_DEPTH 256u
 
 static_assert(SLUICE_QPG_KEY_BYTES == DATAGRAM_HASH_KEY_BYTES, "one key for device and library");
@@ -83,14 +85,6 @@ static int free_group(struct sluice_qpg *group)
 	free(group->tx);
 	free(group);
 	return 0;
-}
-
-static void *alloc_lines(size_t bytes)
-{
-	bytes = RTE_ALIGN_CEIL(bytes + 1, RTE_CACHE_LINE_SIZE);
-	void *lines = aligned_alloc(RTE_CACHE_LINE_SIZE, bytes);
-
-	return lines != NULL ? memset(lines, 0, bytes) : NULL;
 }
 
 static int make_buffers(struct sluice_qpg *group)
@@ -179,8 +173,8 @@ static int build(struct sluice_qpg *group, const struct sluice_device_attr *devi
 	if (qpg_fans_out(group))
 		group->parent.depth =
 			RTE_MIN(attr->rx_children * attr->depth, deepest_queue(device));
-	group->rx = alloc_lines(attr->rx_children * sizeof(*group->rx));
-	group->tx = alloc_lines(attr->tx_children * sizeof(struct sluice_qp *));
+	group->rx = allocate_cache_lines(attr->rx_children * sizeof(*group->rx));
+	group->tx = allocate_cache_lines(attr->tx_children * sizeof(struct sluice_qp *));
 	if (group->rx == NULL || group->tx == NULL)
 		return FAIL(ENOMEM, "no memory for the children of a group");
 	int error = make_buffers(group);
@@ -206,7 +200,7 @@ int sluice_qpg_create_sized(struct sluice_pd *pd, struct sluice_qpg_attr *given,
 		error = check_attr(&device, &attr);
 	if (error != 0)
 		return error;
-	struct sluice_qpg *group = alloc_lines(sizeof(*group));
+	struct sluice_qpg *group = allocate_cache_lines(sizeof(*group));
 
 	if (group == NULL)
 		return FAIL(ENOMEM, "no memory for a QP group");

@@ -10,6 +10,8 @@
 	(SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ | SLUICE_ACCESS_REMOTE_ATOMIC | \
 	 SLUICE_FLUSH_ACCESS)
 #define CLASS_DEFAULT_HOP_LIMIT 64
+#define CLASS_MAX_NUMBER 0xffffffu /* of a QP or a packet */
+#define CLASS_SMALLEST_PAGE 4096u
 
 static inline void class_lock(struct sluice_device *device)
 {
@@ -46,8 +48,6 @@ int class_add_first_addresses(struct sluice_device *device, struct devargs *args
 /* With the lock held, and attributes that have been checked. */
 int class_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah);
 
-/* False, with mac untouched, if the GID is not a multicast group. */
-bool class_multicast_mac(const struct sluice_gid *gid, uint8_t mac[6]);
 /* For a handle to a group: checks it, fills in its MAC and returns 1. For any other, 0. */
 int class_address_group(const struct sluice_device *device, struct sluice_ah_attr *attr);
 /* Gives -EBUSY for a QP that is in a multicast group or a QP group. */
@@ -72,8 +72,6 @@ void class_telemetry_add(struct sluice_device *device);
 void class_telemetry_remove(struct sluice_device *device);
 
 const char *class_qp_state_name(enum sluice_qp_state state);
-/* Gives a QP that is new or has been reset its default parameters. */
-void class_qp_forget_params(struct sluice_qp *qp);
 /* The rights that mean something on its transport. */
 uint32_t class_qp_rights(const struct sluice_qp *qp);
 /* Takes a new QP to the state that it starts in. */

@@ -9,8 +9,6 @@
 
 #include "class.h"
 
-#define SMALLEST_PAGE 4096u
-
 int sluice_mr_create_fast(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr)
 {
 	if (pd == NULL || mr == NULL)
@@ -69,9 +67,9 @@ static int set_pages(struct sluice_mr *mr, const struct sluice_page_list *list)
 	if (list->page_count == 0 || list->page_count > mr->max_pages)
 		return FAIL(EINVAL, "page_count is %u: give 1 to %u", list->page_count,
 			    mr->max_pages);
-	if (list->page_bytes < SMALLEST_PAGE || !rte_is_power_of_2(list->page_bytes))
+	if (list->page_bytes < CLASS_SMALLEST_PAGE || !rte_is_power_of_2(list->page_bytes))
 		return FAIL(EINVAL, "page_bytes is %u: give a power of two, from %u",
-			    list->page_bytes, SMALLEST_PAGE);
+			    list->page_bytes, CLASS_SMALLEST_PAGE);
 	uint64_t room = RTE_MIN((uint64_t)list->page_count * list->page_bytes -
 					list->address % list->page_bytes,
 				UINT64_MAX - list->address);

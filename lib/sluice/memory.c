@@ -3,8 +3,6 @@
 
 #include "class.h"
 
-#define SMALLEST_PAGE 4096u
-
 int sluice_pd_create(struct sluice_device *device, struct sluice_pd **pd)
 {
 	if (device == NULL || pd == NULL)
@@ -74,7 +72,7 @@ int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, ui
 	if (length > INTPTR_MAX || (uintptr_t)address > INTPTR_MAX - length)
 		return FAIL(EFAULT, "%zu bytes at %p pass the end of memory: check the length",
 			    length, address);
-	if ((iova ^ (uintptr_t)address) % SMALLEST_PAGE != 0 || iova > UINT64_MAX - length)
+	if ((iova ^ (uintptr_t)address) % CLASS_SMALLEST_PAGE != 0 || iova > UINT64_MAX - length)
 		return FAIL(EINVAL,
 			    "iova %#" PRIx64
 			    " cannot name %zu bytes at %p: give it the same offset "

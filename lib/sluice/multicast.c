@@ -5,7 +5,8 @@
 
 #include "class.h"
 
-bool class_multicast_mac(const struct sluice_gid *gid, uint8_t mac[6])
+/* False, with mac untouched, if the GID is not a multicast group. */
+static bool mac_of_group(const struct sluice_gid *gid, uint8_t mac[6])
 {
 	const uint8_t *low = gid->bytes + 12;
 
@@ -25,7 +26,7 @@ int class_address_group(const struct sluice_device *device, struct sluice_ah_att
 	uint8_t mac[sizeof(attr->mac)];
 	char text[SLUICE_GID_TEXT_BYTES];
 
-	if (!class_multicast_mac(&attr->gid, mac))
+	if (!mac_of_group(&attr->gid, mac))
 		return 0;
 	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
 		return -EOPNOTSUPP;
@@ -84,7 +85,7 @@ static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
 		return -EOPNOTSUPP;
 	if (qp->attr.transport != SLUICE_TRANSPORT_UD || (qp->attr.flags & SLUICE_QP_GSI) != 0)
 		return FAIL(EINVAL, "this QP cannot be in a group: attach a UD QP other than QP 1");
-	if (!class_multicast_mac(group, given.mac))
+	if (!mac_of_group(group, given.mac))
 		return FAIL(EINVAL, "%s is not a group: give an address in 224.0.0.0/4 or ff00::/8",
 			    sluice_gid_format(group, text));
 	if (find(qp, group, &members) != NULL)

@@ -101,7 +101,6 @@ void class_cq_set_fired(struct sluice_cq *cq, bool fired)
 int class_check_notifier_poll(const struct sluice_notifier *notifier, struct sluice_cq **cqs,
 			      unsigned int capacity)
 {
-
 	if (notifier == NULL || cqs == NULL)
 		return FAIL_NULL("notifier and cqs");
 	if (capacity == 0)

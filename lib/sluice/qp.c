@@ -122,9 +122,8 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 	    CLASS_NEED(device, attr->flags & SLUICE_QP_KEY_OPERATIONS,
 		       SLUICE_CAP_FAST_REGISTRATION) != 0 ||
 	    CLASS_NEED(device, is_ud, SLUICE_CAP_UD) != 0 ||
-	    CLASS_NEED(device, is_cross_channel, SLUICE_CAP_CROSS_CHANNEL) != 0)
-		return -EOPNOTSUPP;
-	if (CLASS_NEED(device, blocks_loopback, SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK) != 0)
+	    CLASS_NEED(device, is_cross_channel, SLUICE_CAP_CROSS_CHANNEL) != 0 ||
+	    CLASS_NEED(device, blocks_loopback, SLUICE_CAP_BLOCK_MULTICAST_LOOPBACK) != 0)
 		return -EOPNOTSUPP;
 	if (blocks_loopback && !is_ud)
 		return FAIL(EINVAL, "only UD has multicast to block: use SLUICE_TRANSPORT_UD");

@@ -12,7 +12,6 @@
 
 static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 bytes");
 
-#define MAX_24_BITS 0xffffffu
 #define MAX_TIMER_CODE 31
 #define MAX_RETRIES 7
 
@@ -96,7 +95,7 @@ static uint32_t random_psn(void)
 
 	if (getrandom(&psn, sizeof(psn), GRND_NONBLOCK) != sizeof(psn))
 		psn = rte_rdtsc();
-	return psn & MAX_24_BITS;
+	return psn & CLASS_MAX_NUMBER;
 }
 
 static uint32_t most_reads_sent(const struct sluice_qp *qp)
@@ -115,7 +114,8 @@ static uint32_t most_reads_served(const struct sluice_qp *qp)
 				      : device->max_responder_depth;
 }
 
-void class_qp_forget_params(struct sluice_qp *qp)
+/* For a QP that is new or has been reset. */
+static void take_default_params(struct sluice_qp *qp)
 {
 	const struct sluice_device_attr *device = &qp->pd->device->attr;
 
@@ -147,9 +147,9 @@ static int check_remote(const struct sluice_qp *qp, uint32_t address_index,
 	if (remote->mtu != 0 && !class_mtu_is_valid(remote->mtu))
 		return FAIL(EINVAL, "the peer's MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
 			    remote->mtu);
-	if (class_check_limit("the peer's QP number", remote->qpn, MAX_24_BITS) != 0)
+	if (class_check_limit("the peer's QP number", remote->qpn, CLASS_MAX_NUMBER) != 0)
 		return -EINVAL;
-	return class_check_limit("the peer's PSN", remote->psn, MAX_24_BITS);
+	return class_check_limit("the peer's PSN", remote->psn, CLASS_MAX_NUMBER);
 }
 
 static int take_remote(const struct sluice_qp *qp, const struct sluice_endpoint *remote,
@@ -180,7 +180,7 @@ static int check_params(const struct sluice_qp *qp, const struct sluice_qp_param
 	if (params->remote.mtu != 0 && params->mtu > params->remote.mtu)
 		return FAIL(EINVAL, "MTU %u is more than the peer can use: give at most %u",
 			    params->mtu, params->remote.mtu);
-	if (class_check_limit("send_psn", params->send_psn, MAX_24_BITS) != 0 ||
+	if (class_check_limit("send_psn", params->send_psn, CLASS_MAX_NUMBER) != 0 ||
 	    class_check_limit("responder_depth", params->responder_depth, most_reads_served(qp)) !=
 		    0 ||
 	    class_check_limit("initiator_depth", params->initiator_depth, most_reads_sent(qp)) !=
@@ -262,7 +262,7 @@ static int transition(struct sluice_qp *qp, enum sluice_qp_state state,
 	qp->attr.address_index = params.address_index;
 	qp->state = state;
 	if (state == SLUICE_QP_RESET)
-		class_qp_forget_params(qp);
+		take_default_params(qp);
 	return 0;
 }
 
@@ -331,7 +331,7 @@ static int connect_qp(struct sluice_qp *qp, const struct sluice_qp_params *given
 
 int class_qp_start(struct sluice_qp *qp)
 {
-	class_qp_forget_params(qp);
+	take_default_params(qp);
 	if (needs_peer(qp))
 		return transition(qp, SLUICE_QP_INIT, qp->params);
 	return connect_qp(qp, &qp->params);

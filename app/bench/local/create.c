@@ -41,8 +41,7 @@ static int create_qp(struct batch *batch, size_t index)
 
 static void destroy_qp(struct batch *batch, size_t index)
 {
-	if (batch->objects[index].qp != NULL)
-		sluice_qp_destroy(batch->objects[index].qp);
+	sluice_qp_destroy(batch->objects[index].qp);
 	batch->objects[index].qp = NULL;
 }
 
@@ -56,8 +55,7 @@ static int create_region(struct batch *batch, size_t index)
 
 static void destroy_region(struct batch *batch, size_t index)
 {
-	if (batch->objects[index].mr != NULL)
-		sluice_mr_deregister(batch->objects[index].mr);
+	sluice_mr_deregister(batch->objects[index].mr);
 	batch->objects[index].mr = NULL;
 }
 

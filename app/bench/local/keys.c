@@ -225,14 +225,11 @@ static int run_method(struct keys *keys)
 {
 	bool failed = create_keys(keys) != 0 || measure(keys) != 0;
 
-	if (keys->qp != NULL)
-		sluice_qp_destroy(keys->qp);
+	sluice_qp_destroy(keys->qp);
 	keys->qp = NULL;
 	for (struct key *key = keys->keys; key < keys->keys + keys->burst; key++) {
-		if (key->mr != NULL)
-			sluice_mr_deregister(key->mr);
-		if (key->mw != NULL)
-			sluice_mw_destroy(key->mw);
+		sluice_mr_deregister(key->mr);
+		sluice_mw_destroy(key->mw);
 		*key = (struct key){ 0 };
 	}
 	return failed ? -1 : 0;

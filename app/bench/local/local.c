@@ -30,8 +30,7 @@ static int open_queue(struct local *local)
 
 static void detach(struct local *local)
 {
-	if (local->cq != NULL)
-		sluice_cq_destroy(local->cq);
+	sluice_cq_destroy(local->cq);
 	local->cq = NULL;
 	device_detach(&local->device);
 }

@@ -146,17 +146,12 @@ static int run_case(struct local *local, uint32_t count, bool by_dc)
 	int status = measure(&reach);
 
 	for (const struct peer *peer = reach.peers; peer < reach.peers + count; peer++) {
-		if (peer->handle != NULL)
-			sluice_ah_destroy(peer->handle);
-		if (peer->qp != NULL)
-			sluice_qp_destroy(peer->qp);
-		if (peer->target != NULL)
-			sluice_qp_destroy(peer->target);
+		sluice_ah_destroy(peer->handle);
+		sluice_qp_destroy(peer->qp);
+		sluice_qp_destroy(peer->target);
 	}
-	if (reach.initiator != NULL)
-		sluice_qp_destroy(reach.initiator);
-	if (reach.srq != NULL)
-		sluice_srq_destroy(reach.srq);
+	sluice_qp_destroy(reach.initiator);
+	sluice_srq_destroy(reach.srq);
 	free(reach.peers);
 	return status;
 }

@@ -234,8 +234,7 @@ static void tear_down(struct spread *spread)
 		return;
 	sluice_qpg_stop(spread->group);
 	for (uint32_t i = 0; spread->children != NULL && i < spread->attr.rx_children; i++) {
-		if (spread->children[i].rx != NULL)
-			sluice_qpg_rx_destroy(spread->children[i].rx);
+		sluice_qpg_rx_destroy(spread->children[i].rx);
 	}
 	for (uint32_t i = 0; i < SENDERS && spread->senders[i] != NULL; i++) {
 		if (spread->attr.tx_children > 0)
@@ -243,8 +242,7 @@ static void tear_down(struct spread *spread)
 		else
 			sluice_qp_destroy(spread->senders[i]);
 	}
-	if (spread->to_self != NULL)
-		sluice_ah_destroy(spread->to_self);
+	sluice_ah_destroy(spread->to_self);
 	sluice_qpg_destroy(spread->group);
 }
 

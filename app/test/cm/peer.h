@@ -13,7 +13,6 @@ enum { REQ = 0x10, MRA, REJ, REP, RTU, DREQ, DREP };
 /* From the start of the MAD. */
 enum {
 	AT_VERSION = 2,
-	AT_TRANSACTION = 8,
 	AT_KIND = 16,
 	AT_LOCAL_ID = 24,
 	AT_REMOTE_ID = 28,

@@ -8,6 +8,7 @@
 #include <rte_common.h>
 
 #include "arguments.h"
+#include "grouped.h"
 
 #define DEFAULT_DEPTH 256u
 
@@ -111,6 +112,8 @@ static int destroy_cq(struct sluice_cq **cq)
 
 static int release_member(struct member *member)
 {
+	if (member->sends.qp != NULL)
+		class_qp_set_role(member->sends.qp, QP_ALONE);
 	int error = destroy_qp(&member->sends.qp);
 
 	if (error == 0)
@@ -241,6 +244,7 @@ int sluice_group_add_qp_sized(struct sluice_group *group, const struct sluice_qp
 		free_member(member);
 		return error;
 	}
+	class_qp_set_role(member->sends.qp, QP_MEMBER);
 	SLIST_INSERT_HEAD(&group->members, member, in_group);
 	watch(group, &member->sends);
 	watch(group, &member->recvs);

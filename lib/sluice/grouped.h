@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What lib/qpg may do to the UD QPs of a group, and a program may not. */
+/* What lib/qpg and lib/channel may do to the QPs of a group, and a program may not. */
 #ifndef SLUICE_GROUPED_H
 #define SLUICE_GROUPED_H
 
 #include <sluice.h>
 
-/* The public calls refuse to destroy a child or a parent, and to modify a parent. */
-enum qp_role { QP_ALONE, QP_CHILD, QP_PARENT };
+/* The public calls destroy only a QP that is alone, and do not modify a parent. */
+enum qp_role { QP_ALONE, QP_CHILD, QP_PARENT, QP_MEMBER };
 
 void class_qp_set_role(struct sluice_qp *qp, enum qp_role role);
 /* Restarts a QP so that its datagrams carry another's number. Needs SLUICE_CAP_TSS. */

@@ -85,6 +85,7 @@ static void a_member_of_another_device(void **state)
 	assert_ok(sluice_group_add_qp(other, NULL, 0, &stranger));
 	assert_refused(step_recv(&rig->fixture, new_task(rig->group), stranger, 0, 8), EXDEV,
 		       "another device");
+	assert_refused(sluice_qp_destroy(stranger), EBUSY, "sluice_group_destroy");
 	assert_refused(sluice_pd_destroy(pd), EBUSY, "QP");
 	assert_ok(sluice_group_destroy(other));
 	assert_ok(sluice_pd_destroy(pd));

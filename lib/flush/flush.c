@@ -6,9 +6,10 @@
 
 #include <sluice.h>
 
-#include "log.h"
+#include "arguments.h"
 
 #define CALLER_FLAGS (SLUICE_SEND_SIGNALED | SLUICE_SEND_FENCE)
+#define UNSUITED_FLAGS (SLUICE_SEND_INLINE | SLUICE_SEND_SOLICITED)
 
 static_assert(sizeof(struct sluice_flush_region) == 32, "peers of any release exchange it");
 
@@ -34,13 +35,6 @@ static int check_placement(enum sluice_placement placement)
 	return 0;
 }
 
-static uint8_t endpoint_capabilities(uint64_t device)
-{
-	return (device & SLUICE_CAP_FLUSH_VISIBILITY ? SLUICE_ENDPOINT_FLUSH_VISIBILITY : 0) |
-	       (device & SLUICE_CAP_FLUSH_PERSISTENCE ? SLUICE_ENDPOINT_FLUSH_PERSISTENCE : 0) |
-	       (device & SLUICE_CAP_ATOMIC_WRITE ? SLUICE_ENDPOINT_ATOMIC_WRITE : 0);
-}
-
 int sluice_flush_register(struct sluice_pd *pd, void *address, size_t length,
 			  enum sluice_placement placement, struct sluice_mr **mr,
 			  struct sluice_flush_region *region)
@@ -49,7 +43,7 @@ int sluice_flush_register(struct sluice_pd *pd, void *address, size_t length,
 	struct sluice_device_attr device;
 
 	if (pd == NULL || mr == NULL || region == NULL)
-		return FAIL(EINVAL, "%s: pd, mr and region must not be NULL", __func__);
+		return FAIL_NULL("pd, mr and region");
 	int error = check_placement(placement);
 
 	if (error == 0)
@@ -75,7 +69,7 @@ int sluice_flush_register(struct sluice_pd *pd, void *address, size_t length,
 		.length = length,
 		.rkey = sluice_mr_rkey(*mr),
 		.access = access,
-		.capabilities = endpoint_capabilities(device.capabilities),
+		.capabilities = class_endpoint_capabilities(device.capabilities),
 	};
 	return 0;
 }
@@ -153,7 +147,7 @@ int sluice_flusher_create(struct sluice_qp *qp, const struct sluice_flush_region
 	struct sluice_device_attr device;
 
 	if (qp == NULL || region == NULL || result == NULL)
-		return FAIL(EINVAL, "%s: qp, region and flusher must not be NULL", __func__);
+		return FAIL_NULL("qp, region and flusher");
 	int error = check_placement(placement);
 
 	if (error == 0)
@@ -209,7 +203,9 @@ static int check_request(const struct sluice_flusher *flusher, uint64_t offset, 
 {
 	if (offset > flusher->region.length || length > flusher->region.length - offset)
 		return -ERANGE;
-	return flags & ~CALLER_FLAGS ? -EINVAL : 0;
+	if (flags & ~(CALLER_FLAGS | UNSUITED_FLAGS))
+		return -EOPNOTSUPP;
+	return flags & UNSUITED_FLAGS ? -EINVAL : 0;
 }
 
 static int post(const struct sluice_flusher *flusher, const struct sluice_send *request)

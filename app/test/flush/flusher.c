@@ -116,6 +116,7 @@ static void hold_requests_to_the_region(void)
 	assert_int_equal(sluice_flush(pair.flusher, FILE_BYTES + 1, 0, 0, SIGNALED), -ERANGE);
 	assert_int_equal(sluice_flush(pair.flusher, 8, UINT64_MAX, 0, SIGNALED), -ERANGE);
 	assert_int_equal(sluice_flush(pair.flusher, 0, 8, 0, SLUICE_SEND_INLINE), -EINVAL);
+	assert_int_equal(sluice_flush(pair.flusher, 0, 8, 0, 1 << 15), -EOPNOTSUPP);
 	assert_int_equal(sluice_atomic_write(pair.flusher, FILE_BYTES, 1, 0, SIGNALED), -ERANGE);
 	assert_int_equal(sluice_atomic_write(pair.flusher, 4, 1, 0, SIGNALED), -EINVAL);
 	assert_ok(sluice_flush(pair.flusher, 0, 0, 1, SIGNALED));

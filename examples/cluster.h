@@ -25,7 +25,8 @@ struct cluster {
 	int count;
 };
 
-/* The arguments are [NODES [DEVICE]]. A service core runs the software HCA, as a card runs itself.
+/*
+ * The arguments are [NODES [DEVICE]]. A service core runs the software HCA, as a card runs itself.
  */
 static inline void cluster_open(struct cluster *cluster, int argc, char **argv, void *memory,
 				size_t bytes)

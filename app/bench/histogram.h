@@ -14,7 +14,8 @@ struct histogram {
 	uint64_t buckets[HISTOGRAM_BUCKETS];
 };
 
-/* A bucket is a floating-point number: the top bits of the sample, and how far they were shifted.
+/*
+ * A bucket is a floating-point number: the top bits of the sample, and how far they were shifted.
  */
 static inline void histogram_add(struct histogram *histogram, uint64_t sample)
 {

@@ -11,7 +11,8 @@
 #define WAIT_STEP_MS 50
 #define HOST_BYTES 256
 
-/* They behave as poll(), recv(), send(), shutdown() and close() do on a socket that never blocks.
+/*
+ * They behave as poll(), recv(), send(), shutdown() and close() do on a socket that never blocks.
  */
 struct stream_ops {
 	bool (*can)(struct channel *channel, short events, int wait_ms);

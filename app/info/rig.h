@@ -50,17 +50,20 @@ bool rig_aim(struct rig *rig, uint64_t key);
 /* Takes the result of a control call. */
 bool rig_called(struct rig *rig, int error);
 bool rig_fail(struct rig *rig, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Posts the request, signaled. Without buffers of its own it takes the first bytes of both ends'.
+/*
+ * Posts the request, signaled. Without buffers of its own it takes the first bytes of both ends'.
  */
 bool rig_post(struct rig *rig, struct sluice_send request, uint32_t bytes);
 bool rig_post_receive(struct rig *rig);
 bool rig_complete(struct rig *rig, struct rig_end *end, enum sluice_status status,
 		  struct sluice_completion *completion);
 bool rig_event(struct rig *rig, enum sluice_event_type type, struct sluice_event *event);
-/* Gives the device time to work, and false when the deadline has passed. Start with *waited at 0.
+/*
+ * Gives the device time to work, and false when the deadline has passed. Start with *waited at 0.
  */
 bool rig_wait(struct rig *rig, unsigned int *waited);
-/* Checks that an end's buffer starts with the other's first bytes, and that the rest is untouched.
+/*
+ * Checks that an end's buffer starts with the other's first bytes, and that the rest is untouched.
  */
 bool rig_expect_copy(struct rig *rig, const struct rig_end *end, uint32_t bytes);
 void rig_close(struct rig *rig);

@@ -27,7 +27,8 @@ int fixture_main_with_lcores(int argc, char **argv, const struct topic *topics, 
 
 	if (taken < 0)
 		return EXIT_FAILURE;
-	/* The EAL has pinned this thread, and programs that run side by side would share one CPU.
+	/*
+	 * The EAL has pinned this thread, and programs that run side by side would share one CPU.
 	 */
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 	argc -= taken;

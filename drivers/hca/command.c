@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The command queue. The device's lock lets one command in at a time, and MANAGE_PAGES beside it.
+/*
+ * The command queue. The device's lock lets one command in at a time, and MANAGE_PAGES beside it.
  */
 #include <sched.h>
 #include <stdlib.h>

@@ -113,7 +113,8 @@ void hca_dma_free(struct dma_pool *pool, struct dma_buffer *buffer)
 		if (slab->free == 0)
 			LIST_INSERT_HEAD(&pool->with_room[class], slab, with_room);
 		slab->free |= UINT64_C(1) << (buffer->iova - slab->iova) / buffer->bytes;
-		/* The last slab with room stays, or making and destroying one queue would thrash.
+		/*
+		 * The last slab with room stays, or making and destroying one queue would thrash.
 		 */
 		if (slab->free != slab->all_free || (LIST_FIRST(&pool->with_room[class]) == slab &&
 						     LIST_NEXT(slab, with_room) == NULL))

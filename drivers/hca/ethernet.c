@@ -17,7 +17,8 @@ static int query(struct sluice_device *device, struct sluice_ethernet_attr *attr
 	if (!HCA_CAP(hca, eth_net_offloads) || !HCA_CAP(hca, nic_flow_table))
 		return FAIL(EOPNOTSUPP, "%s has no Ethernet queues: connect its QPs by hand",
 			    device->attr.name);
-	/* A program that has only Ethernet queues need not poll for events: it asks for the link.
+	/*
+	 * A program that has only Ethernet queues need not poll for events: it asks for the link.
 	 */
 	hca_events_poll(hca);
 	hca_health_check(hca);

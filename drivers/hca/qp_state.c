@@ -131,7 +131,8 @@ static uint32_t describe_options(const struct hca *hca, uint8_t *context,
 {
 	uint32_t options = 0;
 
-	/* READs and atomics can be allowed only from RTR on, when there is a depth to serve them.
+	/*
+	 * READs and atomics can be allowed only from RTR on, when there is a depth to serve them.
 	 */
 	if ((params->mask & SLUICE_QP_PARAM_ACCESS) != 0 || state != SLUICE_QP_RTS) {
 		describe_access(hca, context, params->access,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Making, arming and destroying shared receive queues. The firmware calls an ordinary one an RMP.
+/*
+ * Making, arming and destroying shared receive queues. The firmware calls an ordinary one an RMP.
  */
 #include <rte_bitops.h>
 

@@ -232,7 +232,8 @@ static int post_flush(const struct sluice_flusher *flusher, uint64_t offset, uin
 		request.flush.placement = flusher->placement;
 		request.flush.selectivity = selectivity;
 	} else {
-		/* A READ of nothing would not go to memory, and so would push no write before it.
+		/*
+		 * A READ of nothing would not go to memory, and so would push no write before it.
 		 */
 		request.remote_address += length;
 		request.remote_address -= offset + length > 0;

@@ -17,7 +17,8 @@
 #include "log.h"
 
 #define ENOUGH_HUGE_BYTES ((size_t)256 << 20)
-/* Ordinary pages are taken only when touched, but the EAL keeps a record for each from the start.
+/*
+ * Ordinary pages are taken only when touched, but the EAL keeps a record for each from the start.
  */
 #define MOST_ORDINARY_MEGABYTES 1024L
 

@@ -124,7 +124,8 @@ static void take_default_params(struct sluice_qp *qp)
 		.mtu = device->mtu,
 		.send_psn = random_psn(),
 		.responder_depth = most_reads_served(qp),
-		/* A DC initiator has no one peer, and takes its targets for devices like its own.
+		/*
+		 * A DC initiator has no one peer, and takes its targets for devices like its own.
 		 */
 		.initiator_depth = class_is_dc(&qp->attr)
 					   ? RTE_MIN(most_reads_sent(qp), most_reads_served(qp))
@@ -238,7 +239,8 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 		return FAIL(EINVAL, "QP 1 cannot have Q_Key %#x: leave it as it is", params->qkey);
 	error = check_params(qp, params);
 	params->access &= class_qp_rights(qp);
-	/* Devices count these in powers of two. Serve no fewer, and send no more, than was asked.
+	/*
+	 * Devices count these in powers of two. Serve no fewer, and send no more, than was asked.
 	 */
 	params->responder_depth = rte_align32pow2(params->responder_depth);
 	params->initiator_depth = rte_align32prevpow2(RTE_MAX(params->initiator_depth, 1));

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the device does about loss and about ECN marks. A busy machine only makes its waits longer.
+/*
+ * What the device does about loss and about ECN marks. A busy machine only makes its waits longer.
  */
 #include "script.h"
 #include "topics.h"

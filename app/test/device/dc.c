@@ -146,7 +146,8 @@ static void a_target_is_drained_before_it_is_destroyed(void **state)
 	slot_do(command_of(HW_CMD_DESTROY_DCT, targets[0]));
 }
 
-/* Each round writes a block, reads it back and adds 1, at targets that now change and now do not.
+/*
+ * Each round writes a block, reads it back and adds 1, at targets that now change and now do not.
  */
 static void each_request_runs_once_through_faults(void **state)
 {

@@ -34,7 +34,8 @@ static void expect_refusal(uint8_t syndrome, uint32_t psn)
 	assert_true(is_zero(script.end.memory, END_BYTES));
 }
 
-/* The packet's address is an offset in the QP's memory, and its rkey is XORed with the right one.
+/*
+ * The packet's address is an offset in the QP's memory, and its rkey is XORed with the right one.
  */
 static void check_refused(enum place place, struct packet packet, uint8_t syndrome)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester's timers and retry counts. A wait may be long on a busy machine, but never short.
+/*
+ * The requester's timers and retry counts. A wait may be long on a busy machine, but never short.
  */
 #include "roce/wire.h"
 #include "script.h"

@@ -126,7 +126,8 @@ static void the_kernel_has_no_dirty_page_after_a_flush(void **state)
 				     .remote_address = file.region.address + PAGE - 1,
 				     .rkey = file.region.rkey };
 
-	/* The kernel may write the pages back of its own accord, and then this would prove nothing.
+	/*
+	 * The kernel may write the pages back of its own accord, and then this would prove nothing.
 	 */
 	for (int attempt = 0; dirty_kib(file.memory) == 0; attempt++) {
 		assert_in_range(attempt, 0, 10);

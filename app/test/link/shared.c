@@ -231,7 +231,8 @@ static struct rte_mbuf *a_real_request(void)
 
 static void near_misses_stay_with_the_program_in_their_order(void **state)
 {
-	/* The MAC, the Ethernet type, IP options, a fragment, the protocol, the address, the port.
+	/*
+	 * The MAC, the Ethernet type, IP options, a fragment, the protocol, the address, the port.
 	 */
 	static const uint8_t spoiled[] = { 5, 13, 14, 21, 23, 33, 37 };
 	struct rte_mbuf *frames[2 * COUNT_OF(spoiled) + 42], *expected[COUNT_OF(frames)];

@@ -216,7 +216,8 @@ static int start_function(struct vfio_bus *vfio)
 			    vfio->address, vfio->address);
 	vfio->bar = mapped;
 	vfio->bar_size = bar.size;
-	/* A child that kept the BAR would keep the function open, and so unreset, after our death.
+	/*
+	 * A child that kept the BAR would keep the function open, and so unreset, after our death.
 	 */
 	(void)madvise(mapped, bar.size, MADV_DONTFORK);
 	if (!set_bus_master(vfio, true))

@@ -147,7 +147,8 @@ static uint32_t length_of(const struct operation *operation, unsigned int slot)
 	const uint32_t lengths[SLOTS] = { 65539,   1,           0,     mtu - 1, mtu,
 					  mtu + 1, 3 * mtu + 2, 32768, 62,      50001 };
 
-	/* Linux 6.12 answers a repeated empty READ with an access error, if a longer one followed.
+	/*
+	 * Linux 6.12 answers a repeated empty READ with an access error, if a longer one followed.
 	 */
 	if (is_lossy && operation->opcode == READ && lengths[slot] == 0)
 		return 2;
@@ -239,7 +240,8 @@ static void post_slot(const struct operation *operation, unsigned int slot)
 
 static void request(const struct operation *operation)
 {
-	/* Linux does not hold its flushes to the responder's depth, and could not send them again.
+	/*
+	 * Linux does not hold its flushes to the responder's depth, and could not send them again.
 	 */
 	unsigned int at_once = operation->traits & THEN_FLUSHES ? READ_DEPTH / 2 : SLOTS;
 

@@ -30,7 +30,7 @@
 /* For the connection manager's timers and the device's health. */
 #define TICK (50 * MS)
 /* On a device that runs by itself, nothing wakes the thread for the manager's messages. */
-#define CARD_TICK (4 * MS)
+#define CARD_TICK (8 * MS)
 /* It spins this long for more work, once the program has left the CPU to it for long enough. */
 #define SPIN (40 * US)
 #define ABSENCE (2 * MS)

@@ -216,6 +216,11 @@ def test_a_port_loads_every_driver(user):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_it_is_idle_on_a_port_too(user):
+    done = user.run(f"--port net_ring0 --ip 192.0.2.1/24 {user.checks} idle_alone", own_link=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @pytest.mark.parametrize("arguments, status, words", [
     ("", 125, "name a program"),
     ("--port net_null0 true", 125, "leave out --link"),

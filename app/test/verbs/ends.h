@@ -91,5 +91,6 @@ int test_connections(void);
 int test_unsupported(void);
 /* It must be the first to use the device, and it prints nothing unless it fails. */
 int check_own_state(void);
+int check_idle_alone(void);
 
 #endif

@@ -11,6 +11,7 @@ int main(int argc, char **argv)
 		{ "objects", test_objects },         { "processes", test_processes },
 		{ "connections", test_connections }, { "unsupported", test_unsupported },
 		{ "threads", test_threads },         { "own_state", check_own_state },
+		{ "idle_alone", check_idle_alone },
 	};
 
 	if (argc > 2)

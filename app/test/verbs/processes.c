@@ -6,6 +6,7 @@
 
 #define FORKS 5
 #define IDLE_MS 1500
+#define WINDOW_MS 500
 
 static void await_byte(const struct end *end, uint8_t value)
 {
@@ -77,6 +78,25 @@ static void an_idle_program_uses_under_two_percent_of_a_core(void **state)
 	assert_ok(rdma_destroy_id(listener));
 	child_finish(&peer);
 	end_close(&end);
+}
+
+/* For a port that cannot wake the device, and so has to be polled. */
+int check_idle_alone(void)
+{
+	struct ibv_context *context = open_context();
+	uint64_t least = UINT64_MAX;
+
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	assert_false(is_readable(context->async_fd, 1000));
+	/* Even CPU time grows when other programs spoil the caches, so the best window counts. */
+	for (int window = 0; window < 8 && least > WINDOW_MS * 1000 / 50; window++) {
+		uint64_t before = cpu_us();
+
+		assert_false(is_readable(context->async_fd, WINDOW_MS));
+		least = cpu_us() - before;
+	}
+	assert_idle(least, WINDOW_MS);
+	return ibv_close_device(context);
 }
 
 static struct end of_parent;

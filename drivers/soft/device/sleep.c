@@ -11,6 +11,9 @@
 #define NAP_DIVISOR 8
 #define SHORTEST_NAP_NS 20000u
 #define LONGEST_NAP_NS 2000000u
+/* Naps of that length still take some percent of a core, so a long silence earns longer ones. */
+#define DOZE_DIVISOR 128
+#define LONGEST_DOZE_NS 8000000u
 
 static bool has_work(struct soft_share *share, uint64_t now)
 {
@@ -24,6 +27,15 @@ static uint64_t ns_between(const struct soft_share *share, uint64_t from, uint64
 {
 	return to > from ? (uint64_t)((double)(to - from) * NS_PER_S / (double)share->hca->tsc_hz)
 			 : 0;
+}
+
+static uint64_t nap_after(uint64_t silence_ns)
+{
+	uint64_t nap = RTE_MIN(silence_ns / NAP_DIVISOR, LONGEST_NAP_NS);
+	uint64_t doze = RTE_MIN(silence_ns / DOZE_DIVISOR, LONGEST_DOZE_NS);
+
+	nap = RTE_MAX(nap, SHORTEST_NAP_NS);
+	return RTE_MAX(nap, doze);
 }
 
 static bool fall_asleep(struct soft_share *share, uint64_t *timeout_ns)
@@ -47,13 +59,9 @@ static bool fall_asleep(struct soft_share *share, uint64_t *timeout_ns)
 		return false;
 	until = RTE_MIN(until, timer_wheel_next(&share->timers));
 	*timeout_ns = until != UINT64_MAX ? ns_between(share, now, until) : UINT64_MAX;
-	if (!can_be_woken) {
-		uint64_t nap = ns_between(share, share->quiet_since, now) / NAP_DIVISOR;
-
-		nap = RTE_MAX(nap, SHORTEST_NAP_NS);
-		nap = RTE_MIN(nap, LONGEST_NAP_NS);
-		*timeout_ns = RTE_MIN(*timeout_ns, nap);
-	}
+	if (!can_be_woken)
+		*timeout_ns =
+			RTE_MIN(*timeout_ns, nap_after(ns_between(share, share->quiet_since, now)));
 	return true;
 }
 

@@ -53,7 +53,7 @@ static struct {
 	[DUPLICATE] = { "duplicate", "FRACTION", "duplicate", "deliver frames twice" },
 	[CORRUPT] = { "corrupt", "FRACTION", "corrupt", "damage frames" },
 	[SEED] = { "seed", "N", "seed", "chooses the frames" },
-	[VERBOSE] = { "verbose", NULL, NULL, "give Sluice's reason for each call that it refuses" },
+	[VERBOSE] = { "verbose", NULL, NULL, "say why a QP, a region or a request is refused" },
 	[HELP] = { "help", NULL, NULL, "print this" },
 	[VERSION] = { "version", NULL, NULL, "print the release" },
 };

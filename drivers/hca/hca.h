@@ -237,7 +237,7 @@ struct hca_cq;
 int hca_vector_join(struct sluice_device *device, uint32_t *number);
 void hca_vector_leave(struct sluice_device *device, uint32_t number);
 void hca_vector_collect(struct sluice_device *device, uint32_t number);
-int hca_cq_arm(struct sluice_cq *cq, bool solicited_only);
+int hca_cq_arm(struct sluice_cq *cq, uint32_t flags);
 /* Once empty it gives this error. Whoever sleeps on it wakes. */
 void hca_cq_kill(struct hca_cq *cq, int error);
 

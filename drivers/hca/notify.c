@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Arming CQs, and the completion event queues: one on each vector that a notifier uses. */
+#include "cqe.h"
 #include "hw_barrier.h"
 #include "hw_eqe.h"
 #include "queue.h"
@@ -89,11 +90,12 @@ void hca_vector_collect(struct sluice_device *device, uint32_t number)
 	pthread_mutex_unlock(&vector->lock);
 }
 
-static void ring_to_arm(struct hca *hca, struct hca_cq *cq, bool solicited_only)
+static void ring_to_arm(struct hca *hca, struct hca_cq *cq, uint32_t flags)
 {
+	uint32_t known = cq->consumed + ((flags & SLUICE_ARM_AGAIN) != 0 && is_written(cq->next));
 	uint32_t request = (cq->times_fired & HW_CQ_ARM_SEQUENCE_MASK) << HW_CQ_ARM_SEQUENCE_SHIFT |
-			   (solicited_only ? HW_CQ_ARM_SOLICITED : 0) |
-			   (cq->consumed & HCA_NUMBER_MASK);
+			   (flags & SLUICE_ARM_SOLICITED ? HW_CQ_ARM_SOLICITED : 0) |
+			   (known & HCA_NUMBER_MASK);
 	uint32_t uar = hca->shares[cq->public.attr.share].uar_number;
 
 	hw_publish32(&cq->record->arm, htobe32(request));
@@ -102,7 +104,7 @@ static void ring_to_arm(struct hca *hca, struct hca_cq *cq, bool solicited_only)
 			       (uint64_t)request << 32 | cq->number);
 }
 
-int hca_cq_arm(struct sluice_cq *public, bool solicited_only)
+int hca_cq_arm(struct sluice_cq *public, uint32_t flags)
 {
 	struct hca *hca = hca_of(public->device);
 	struct hca_vector *vector = &hca->vectors[public->attr.notifier->vector];
@@ -115,7 +117,7 @@ int hca_cq_arm(struct sluice_cq *public, bool solicited_only)
 		return -EBUSY;
 	/* Or a sequence number that has gone stale could follow a fresh one to the device. */
 	pthread_mutex_lock(&vector->lock);
-	ring_to_arm(hca, cq, solicited_only);
+	ring_to_arm(hca, cq, flags);
 	pthread_mutex_unlock(&vector->lock);
 	return hca_guard_leave(&cq->guard, 0);
 }

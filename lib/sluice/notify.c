@@ -130,9 +130,10 @@ int sluice_cq_arm(struct sluice_cq *cq, uint32_t flags)
 {
 	if (cq == NULL)
 		return FAIL_NULL("cq");
-	if (class_check_bits("the flags to arm a CQ", flags, SLUICE_ARM_SOLICITED) != 0)
+	if (class_check_bits("the flags to arm a CQ", flags,
+			     SLUICE_ARM_SOLICITED | SLUICE_ARM_AGAIN) != 0)
 		return -EOPNOTSUPP;
 	if (cq->attr.notifier == NULL)
 		return FAIL(EINVAL, "the CQ has nowhere to fire: make it with a notifier");
-	return cq->device->ops->cq_arm(cq, (flags & SLUICE_ARM_SOLICITED) != 0);
+	return cq->device->ops->cq_arm(cq, flags);
 }

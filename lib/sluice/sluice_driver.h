@@ -188,7 +188,7 @@ struct sluice_ops {
 	void (*vector_leave)(struct sluice_device *device, uint32_t vector);
 	/* Without the lock, like the next. Hands what has fired to class_cq_set_fired(). */
 	void (*vector_collect)(struct sluice_device *device, uint32_t vector);
-	int (*cq_arm)(struct sluice_cq *cq, bool solicited_only);
+	int (*cq_arm)(struct sluice_cq *cq, uint32_t flags);
 	/* These three are called without the lock. The first gives what hosted's calls take. */
 	void *(*hosted_share)(const struct sluice_device *device, unsigned int share);
 	void (*progress)(struct sluice_device *device, unsigned int share);

@@ -85,16 +85,21 @@ int face_find_path(struct engine *engine, const struct ibv_ah_attr *attr,
 					 .address_index = attr->grh.sgid_index,
 					 .flow_label = attr->grh.flow_label & FLOW_LABEL_MASK };
 	memcpy(&path->gid, &attr->grh.dgid, sizeof(path->gid));
-	if (attr->port_num != FACE_PORT ||
-	    (!attr->is_global && !find_lid(engine, attr->dlid, path)))
-		return EINVAL;
+	if (attr->port_num != FACE_PORT)
+		return FACE_REFUSE(EINVAL, "give the address port_num 1, not %u", attr->port_num);
+	if (!attr->is_global && !find_lid(engine, attr->dlid, path))
+		return FACE_REFUSE(EINVAL, "no process has LID %#x: name the peer by its GID",
+				   attr->dlid);
 	if (sluice_address_gid(engine->device, path->address_index, &source) != 0)
-		return ENODATA;
+		return FACE_REFUSE(ENODATA, "GID index %u is empty: see ibv_devinfo -v",
+				   path->address_index);
 	if (face_is_group(&path->gid))
 		return 0;
+	if (engine->lid != 0 && sluice_local_mac(engine->device, &path->gid, path->mac) != 0)
+		return FACE_REFUSE(ENETUNREACH, "that GID is not on the local link: run the peer "
+						"under sluice-run, or give --port");
 	if (engine->lid != 0)
-		return sluice_local_mac(engine->device, &path->gid, path->mac) == 0 ? 0
-										    : ENETUNREACH;
+		return 0;
 	return ask_for_mac(engine, path);
 }
 

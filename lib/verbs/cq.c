@@ -109,7 +109,11 @@ static int arm(struct ibv_cq *ibv, int solicited_only)
 		return 0;
 	DATA_SCOPE;
 	progress_expect_sleep(&cq->engine->progress);
-	return face_error(sluice_cq_arm(cq->cq, solicited_only ? SLUICE_ARM_SOLICITED : 0));
+	/* Programs arm and then poll, and some count on a completion for each event. */
+	bool again = __atomic_load_n(&cq->is_announced, __ATOMIC_RELAXED);
+
+	return face_error(sluice_cq_arm(cq->cq, (solicited_only ? SLUICE_ARM_SOLICITED : 0) |
+							(again ? SLUICE_ARM_AGAIN : 0)));
 }
 
 void face_cq_ops(struct verbs_context *ops)

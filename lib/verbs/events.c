@@ -81,6 +81,7 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **result, v
 	struct face_cq *cq = container_of(event->owner, struct face_cq, completions);
 
 	free(event);
+	__atomic_store_n(&cq->is_announced, true, __ATOMIC_RELAXED);
 	*result = ibv_cq_ex_to_cq(&cq->ibv);
 	*cq_context = cq->ibv.cq_context;
 	return 0;

@@ -19,6 +19,7 @@
 #pragma GCC visibility pop
 
 #include <rte_branch_prediction.h>
+#include <rte_log.h>
 
 #include "engine.h"
 #include "event_queue.h"
@@ -84,6 +85,7 @@ struct face_cq {
 	struct sluice_cq *cq;
 	struct engine *engine;
 	uint32_t empty_polls; /* in a row */
+	bool is_announced;    /* the program has taken an event, and has not polled since */
 	struct event_owner completions;
 	struct event_owner events;
 	struct face_object object;
@@ -134,6 +136,11 @@ static inline struct engine *face_engine(struct ibv_context *context)
 {
 	return face_context(context)->engine;
 }
+
+/* Gives the errno, and with --verbose says why. Sluice's own calls say so for themselves. */
+#define FACE_REFUSE(error, format, ...) \
+	(rte_log(RTE_LOG_NOTICE, RTE_LOGTYPE_USER1, "sluice-run: " format "\n", ##__VA_ARGS__), \
+	 (error))
 
 /* These take an errno of either sign. */
 static inline int face_error(int error)

@@ -50,9 +50,10 @@ static int take_keys(struct face_mr *mr)
 	uint32_t rights;
 
 	if (!face_rights(mr->access & ~IBV_ACCESS_ZERO_BASED, &rights))
-		return EOPNOTSUPP;
+		return FACE_REFUSE(EOPNOTSUPP, "a region cannot have the access flags %#x",
+				   mr->access);
 	if ((mr->access & REMOTE_CHANGES) != 0 && (mr->access & IBV_ACCESS_LOCAL_WRITE) == 0)
-		return EINVAL;
+		return FACE_REFUSE(EINVAL, "a region that a peer may change needs LOCAL_WRITE too");
 	int error = sluice_mr_register_at(FACE(pd, mr->ibv.pd)->pd, mr->ibv.addr, mr->ibv.length,
 					  zero_based ? 0 : mr->iova, rights, &mr->mr);
 

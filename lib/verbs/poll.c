@@ -92,6 +92,12 @@ static __rte_noinline void translate(const struct sluice_completion *done, int c
 	}
 }
 
+static void note_poll(struct face_cq *cq)
+{
+	progress_note_poll(&cq->engine->progress);
+	__atomic_store_n(&cq->is_announced, false, __ATOMIC_RELAXED);
+}
+
 /* With fewer CPUs than pollers, whoever is to answer may be waiting for this one. */
 static int note_empty(struct face_cq *cq, int result)
 {
@@ -117,7 +123,7 @@ static int poll_cq(struct ibv_cq *ibv, int capacity, struct ibv_wc *wc)
 	if (unlikely(cq->engine->inherited || capacity < 0))
 		return capacity < 0 ? -EINVAL : -EIO;
 	DATA_SCOPE;
-	progress_note_poll(&cq->engine->progress);
+	note_poll(cq);
 	do {
 		count = sluice_cq_poll(cq->cq, done, RTE_MIN(capacity - total, BURST));
 		if (count <= 0)
@@ -145,14 +151,12 @@ static int make_current(struct ibv_cq_ex *cq, int result)
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
-	struct engine *engine = FACE(cq, cq)->engine;
-
-	if (unlikely(engine->inherited))
+	if (unlikely(FACE(cq, cq)->engine->inherited))
 		return EIO;
 	if (unlikely(attr != NULL && attr->comp_mask != 0))
 		return EINVAL;
 	DATA_SCOPE;
-	progress_note_poll(&engine->progress);
+	note_poll(FACE(cq, cq));
 	int result = sluice_cq_start(cq_of(cq));
 
 	if (result <= 0)

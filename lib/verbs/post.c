@@ -6,16 +6,12 @@
 
 int request_error(int error)
 {
-	switch (-error) {
-	case ENOSPC:
+	/* Many programs post until the queue is full. */
+	if (error == -ENOSPC)
 		return face_error(ENOMEM);
-	case ENODEV:
-		return face_error(EIO);
-	case EOPNOTSUPP:
-		return face_error(EOPNOTSUPP);
-	default:
-		return face_error(EINVAL);
-	}
+	int code = error == -ENODEV ? EIO : error == -EOPNOTSUPP ? EOPNOTSUPP : EINVAL;
+
+	return face_error(FACE_REFUSE(code, "cannot post: %s", sluice_post_error_text(error)));
 }
 
 void request_set_bind(struct sluice_send *send, struct ibv_mw *mw, uint32_t rkey,

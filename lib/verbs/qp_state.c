@@ -20,6 +20,14 @@ static const enum sluice_qp_state states[] = {
 	[IBV_QPS_ERR] = SLUICE_QP_ERROR,
 };
 
+/* Linux passes over what only the other half of an XRC pair has. */
+static int without_other_half(enum ibv_qp_type type, int mask)
+{
+	if (type == IBV_QPT_XRC_SEND)
+		return mask & ~RESPONDER;
+	return type == IBV_QPT_XRC_RECV ? mask & ~REQUESTER : mask;
+}
+
 /* Sluice knows which transitions there are. */
 static struct rule rule_of(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to)
 {
@@ -50,19 +58,25 @@ static int check(const struct ibv_qp *qp, const struct ibv_qp_attr *attr, int ma
 		 enum ibv_qp_state to)
 {
 	struct rule rule = rule_of(qp->qp_type, qp->state, to);
+	int missing = rule.required & ~mask;
+	int extra = mask & ~(rule.required | rule.optional | IBV_QP_STATE);
 
 	if (to == IBV_QPS_SQD || (mask & NOT_COVERED) != 0 ||
 	    ((mask & IBV_QP_PATH_MIG_STATE) != 0 && attr->path_mig_state != IBV_MIG_MIGRATED))
-		return EOPNOTSUPP;
-	if ((size_t)to >= RTE_DIM(states) || to == IBV_QPS_SQE ||
-	    (mask & rule.required) != rule.required ||
-	    (mask & ~(rule.required | rule.optional | IBV_QP_STATE)) != 0)
-		return EINVAL;
+		return FACE_REFUSE(EOPNOTSUPP,
+				   "a QP has no SQD, alternate path, rate limit or resizing");
+	if ((size_t)to >= RTE_DIM(states) || to == IBV_QPS_SQE)
+		return FACE_REFUSE(EINVAL, "a QP cannot be put in state %d", to);
+	if (missing != 0 || extra != 0)
+		return FACE_REFUSE(
+			EINVAL, "from state %d to %d, add %#x to the QP's mask and leave out %#x",
+			qp->state, to, missing, extra);
 	if (((mask & IBV_QP_PORT) != 0 && attr->port_num != FACE_PORT) ||
-	    ((mask & IBV_QP_PKEY_INDEX) != 0 && attr->pkey_index != 0) ||
-	    ((mask & IBV_QP_PATH_MTU) != 0 &&
-	     (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)))
-		return EINVAL;
+	    ((mask & IBV_QP_PKEY_INDEX) != 0 && attr->pkey_index != 0))
+		return FACE_REFUSE(EINVAL, "give the QP port_num 1 and pkey_index 0");
+	if ((mask & IBV_QP_PATH_MTU) != 0 &&
+	    (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096))
+		return FACE_REFUSE(EINVAL, "path_mtu %d is no enum ibv_mtu", attr->path_mtu);
 	return 0;
 }
 
@@ -145,6 +159,8 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	enum ibv_qp_state to = (mask & IBV_QP_STATE) != 0 ? attr->qp_state : ibv->state;
 	struct sluice_qp_params params = { 0 };
 	struct ibv_qp_attr record = qp->attr;
+
+	mask = without_other_half(ibv->qp_type, mask);
 	int error = check(ibv, attr, mask, to);
 
 	if (error == 0 && (mask & IBV_QP_AV) != 0)

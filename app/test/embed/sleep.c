@@ -117,6 +117,20 @@ static void a_completion_that_waits_fires_at_once(void **state)
 	assert_ptr_equal(await_fired(notifier), fixture.b.cq);
 }
 
+static void arming_again_passes_over_one_completion(void **state)
+{
+	(void)state;
+	assert_ok(sluice_cq_arm(fixture.b.cq, SLUICE_ARM_AGAIN));
+	send_to_b(0);
+	assert_ptr_equal(await_fired(notifier), fixture.b.cq);
+	assert_ok(sluice_cq_arm(fixture.b.cq, SLUICE_ARM_AGAIN));
+	expect_silence();
+	send_to_b(0);
+	assert_ptr_equal(await_fired(notifier), fixture.b.cq);
+	assert_ok(sluice_cq_arm(fixture.b.cq, SLUICE_ARM_AGAIN));
+	assert_ptr_equal(await_fired(notifier), fixture.b.cq);
+}
+
 static void solicited_arming_waits_for_the_flag_or_an_error(void **state)
 {
 	(void)state;
@@ -490,6 +504,7 @@ int test_sleep(void)
 	const struct CMUnitTest tests[] = {
 		SLEEP_TEST(an_armed_cq_fires_once),
 		SLEEP_TEST(a_completion_that_waits_fires_at_once),
+		SLEEP_TEST(arming_again_passes_over_one_completion),
 		SLEEP_TEST(solicited_arming_waits_for_the_flag_or_an_error),
 		SLEEP_TEST(arming_for_any_completion_overrides_solicited),
 		SLEEP_TEST(cqs_share_a_descriptor_and_are_told_apart),

@@ -163,6 +163,11 @@ def test_perftest(user, operation, kind, connection):
     assert re.search(r"^ \d+ +50 +\d", output, re.M), output
 
 
+def test_perftest_gets_a_completion_for_each_event(user):
+    command = "ib_send_lat -e -F -n 200 -u 18 -p PORT"
+    assert re.search(r"^ \d+ +200 +\d", user.pair(command, command + " 127.0.0.1")[1], re.M)
+
+
 def test_libfabric_checks_its_data(user):
     needs("fi_pingpong")
     command = "fi_pingpong -p verbs -e msg -c -I 10 -S 65536"
@@ -208,6 +213,12 @@ def test_the_program_keeps_its_own_state_and_output(user):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     done = user.run(f"--verbose {user.checks} own_state")
     assert (done.returncode, done.stdout) == (0, "") and "are not all mapped" in done.stderr
+
+
+def test_verbose_explains_a_refusal(user):
+    done = user.run(f"--verbose {user.checks} objects a_transition*")
+    assert "add 0x20 to the QP's mask and leave out 0\n" in done.stderr, done.stderr
+    assert "cannot post: " in done.stderr
 
 
 def test_a_port_loads_every_driver(user):

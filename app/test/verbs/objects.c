@@ -69,11 +69,12 @@ static void a_channel_is_readable_exactly_while_it_has_an_event(void **state)
 	assert_ok(ibv_get_cq_event(a.channel, &cq, &context));
 	assert_ptr_equal(context, &a);
 	ibv_ack_cq_events(cq, 1);
+	/* The completion that is still waiting has had its event. */
+	assert_ok(ibv_req_notify_cq(a.cq, 0));
+	assert_false(is_readable(a.channel->fd, 100) || is_readable(b.channel->fd, 0));
 	assert_ok(await_completion(cq).status);
-	assert_false(is_readable(a.channel->fd, 0) || is_readable(b.channel->fd, 0));
 
 	/* An event that is never taken goes with its CQ. */
-	assert_ok(ibv_req_notify_cq(a.cq, 0));
 	assert_ok(end_post(&a, IBV_WR_RDMA_WRITE, 8));
 	assert_true(is_readable(a.channel->fd, DEADLINE_MS));
 	assert_int_equal(ibv_destroy_comp_channel(a.channel), EBUSY);
@@ -163,6 +164,28 @@ static void a_transition_is_held_to_its_mask(void **state)
 	assert_int_equal(end_post(&a, IBV_WR_RDMA_WRITE, 8), EINVAL);
 }
 
+/* perftest gives both halves an RC QP's masks. */
+static void an_xrc_qp_passes_over_its_other_halfs_attributes(void **state)
+{
+	struct ibv_xrcd *xrcd = ibv_open_xrcd(
+		b.context, &(struct ibv_xrcd_init_attr){ .comp_mask = IBV_XRCD_INIT_ATTR_FD |
+								      IBV_XRCD_INIT_ATTR_OFLAGS,
+							 .fd = -1,
+							 .oflags = O_CREAT });
+
+	(void)state;
+	assert_non_null(xrcd);
+	a.qp = ibv_create_qp(
+		a.pd, &(struct ibv_qp_init_attr){ .send_cq = a.cq, .qp_type = IBV_QPT_XRC_SEND });
+	b.qp = ibv_create_qp_ex(b.context,
+				&(struct ibv_qp_init_attr_ex){ .qp_type = IBV_QPT_XRC_RECV,
+							       .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+							       .xrcd = xrcd });
+	assert_true(a.qp != NULL && b.qp != NULL);
+	end_connect(&a, &b.own, 14);
+	end_connect(&b, &a.own, 14);
+}
+
 #define PAIR_TEST(test) cmocka_unit_test_setup_teardown(test, pair, part)
 
 int test_objects(void)
@@ -174,6 +197,7 @@ int test_objects(void)
 		PAIR_TEST(a_list_stops_at_its_first_bad_request),
 		PAIR_TEST(a_batch_is_posted_whole_or_not_at_all),
 		PAIR_TEST(a_transition_is_held_to_its_mask),
+		PAIR_TEST(an_xrc_qp_passes_over_its_other_halfs_attributes),
 	};
 
 	return cmocka_run_group_tests_name("objects", tests, NULL, NULL);

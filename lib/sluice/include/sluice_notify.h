@@ -70,6 +70,9 @@ int sluice_notifier_wait(struct sluice_notifier *notifier, struct sluice_cq **cq
 enum sluice_arm_flag {
 	/** Only errors, and receives of messages that were sent with SLUICE_SEND_SOLICITED. */
 	SLUICE_ARM_SOLICITED = 1 << 0,
+	/** Not the first that is waiting, if any is: the CQ has fired for it, and will be polled.
+	 */
+	SLUICE_ARM_AGAIN = 1 << 1,
 };
 
 /**

@@ -342,7 +342,7 @@ static void misuse_is_refused(void **state)
 	assert_refused(sluice_notifier_create(fixture.device, 1, &other), EOPNOTSUPP, "flags");
 	assert_refused(sluice_notifier_destroy(notifier), EBUSY, "2 CQs");
 	assert_refused(sluice_notifier_poll(notifier, &cq, 0), EINVAL, "capacity");
-	assert_refused(sluice_cq_arm(fixture.a.cq, 2), EOPNOTSUPP, "flags");
+	assert_refused(sluice_cq_arm(fixture.a.cq, 1U << 31), EOPNOTSUPP, "flags");
 
 	assert_ok(sluice_device_open("soft", &device));
 	assert_refused(

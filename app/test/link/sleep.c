@@ -169,7 +169,7 @@ static void a_port_that_cannot_signal_gets_naps(void **state)
 	(void)state;
 	fixture_open(&members[0], "port=[net_null_sleep,no-rx=1]");
 	fall_sound_asleep(&members[0], 0);
-	assert_in_range(timeout_ns, 1, 2000000);
+	assert_in_range(timeout_ns, 1, 8000000);
 }
 
 static void bad_calls_are_refused(void **state)

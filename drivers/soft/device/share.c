@@ -30,7 +30,7 @@ struct soft_share *soft_share_create(struct soft_hca *hca)
 	if (hca->port.numa_node >= 0 && numa_available() == 0)
 		numa_tonode_memory(share, sizeof(*share), hca->port.numa_node);
 	gate_init(&share->gate);
-	share->now = rte_rdtsc();
+	share->now = share->quiet_since = rte_rdtsc();
 	share->hca = hca;
 	share->index = hca->share_count;
 	TAILQ_INIT(&share->line);
@@ -180,8 +180,7 @@ static bool run_round(struct soft_share *share)
 	/* Answer now: the caller may take a completion and never run us again. */
 	if (received)
 		send_burst(share);
-	/* After receiving, so that an ACK that waited while we were away comes before its timeout.
-	 */
+	/* After receiving, so that an ACK that waited for us comes before its timeout. */
 	bool expired = timer_wheel_is_due(&share->timers, share->now) &&
 		       timer_wheel_turn(&share->timers, share->now);
 

@@ -53,7 +53,7 @@ struct bus {
 	/* The PMD takes this many UARs, one after another, and gives one to each share. */
 	uint16_t shares;
 	struct hosted hosted; /* zeros for a card */
-	uint32_t vectors; /* that interrupt_fd() takes */
+	uint32_t vectors;     /* that interrupt_fd() takes */
 };
 
 /* Each reads its keys, and calls devargs_finish() before it touches anything. */

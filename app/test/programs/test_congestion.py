@@ -27,6 +27,6 @@ def test_marks_draw_the_cnp_that_scapy_builds(tmp_path):
 
 
 def test_eight_senders_all_get_through():
-    plain, marked = json_lines(run(BUILD / "app/test/sluice-congestion-bench", 1, 200, 32))
+    plain, marked = json_lines(run(BUILD / "app/test/sluice-congestion-bench", 1, 200))
     assert plain["overflowed"] > 0 and plain["marked"] == plain["cnps"] == 0
     assert marked["marked"] > 0 and marked["cnps"] > 0

@@ -139,7 +139,8 @@ def test_rping(user, options):
     assert user.pair(command + " -s", command + " -c -v", TCP)[1].count("ping data") == 10
 
 
-@pytest.mark.parametrize("program, space, more", [("ucmatose", TCP, "-c 3 -m"), ("udaddy", UDP, "")])
+@pytest.mark.parametrize("program, space, more",
+                         [("ucmatose", TCP, "-c 3 -m"), ("udaddy", UDP, "")])
 def test_rdma_cm_programs(user, program, space, more):
     # udaddy's -p is its port space.
     port = 7174 if program == "udaddy" else free_port()

@@ -94,6 +94,18 @@ static void a_datagram_needs_the_qkey_and_a_receive(void **state)
 	assert_int_equal(cable_waiting(), 0);
 }
 
+static void a_datagram_over_every_mtu_takes_no_receive(void **state)
+{
+	static const uint8_t bytes[8 + 4096 + 4];
+	const struct packet datagram = { UD | SEND_ONLY, .payload = bytes,
+					 .length = sizeof(bytes) };
+
+	(void)state;
+	face_the_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UD);
+	bare_receive(bare_buffer(TARGET_ADDRESS, 44));
+	assert_dropped(&datagram, drop_unreliable);
+}
+
 static void a_datagram_from_a_missing_address_is_dropped(void **state)
 {
 	const struct soft_counters *counters = &soft_hca_share(slot.hca, 0)->counters;
@@ -138,6 +150,7 @@ int test_services(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_address_on_a_vlan_sends_and_hears_only_that_vlan),
 		cmocka_unit_test(a_datagram_needs_the_qkey_and_a_receive),
+		cmocka_unit_test(a_datagram_over_every_mtu_takes_no_receive),
 		cmocka_unit_test(a_datagram_from_a_missing_address_is_dropped),
 		cmocka_unit_test(a_gap_loses_one_unreliable_message),
 	};

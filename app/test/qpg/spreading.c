@@ -213,6 +213,44 @@ static void multicast_to_the_parent_is_spread_too(void **state)
 	end(&t);
 }
 
+static void a_group_can_block_what_its_own_children_multicast(void **state)
+{
+	struct site *site = *state;
+	struct sluice_gid gid = gid_of("239.0.0.6");
+	struct sluice_ah *ah = ah_to_group(&site->near, "239.0.0.6");
+	struct sluice_qpg_datagram datagram;
+
+	end_create(&site->near, &site->near.a, NULL, NULL);
+	for (uint32_t blocks = 0; blocks <= 1; blocks++) {
+		struct sluice_qp_attr attr = { .send_cq = site->near.a.cq };
+		struct end senders[2] = { site->near.a, site->near.a };
+		struct family family;
+
+		family_create(site, &family,
+			      (struct sluice_qpg_attr){
+				      .rx_children = 2,
+				      .tx_children = 2,
+				      .flags = blocks * SLUICE_QPG_BLOCK_MULTICAST_LOOPBACK });
+		for (size_t i = 0; i < COUNT_OF(senders); i++)
+			assert_ok(sluice_qpg_tx_create(family.group, &attr, &senders[i].qp));
+		assert_ok(sluice_qpg_start(family.group));
+		assert_ok(sluice_multicast_attach(sluice_qpg_parent(family.group), &gid));
+		ud_send(site, &senders[1],
+			(struct sluice_send_datagram){ ah, SLUICE_MULTICAST_QPN, QKEY }, 8);
+		site_settle(site);
+		int copies = sluice_qpg_receive(family.rx[0], &datagram, 1);
+
+		assert_int_equal(copies + sluice_qpg_receive(family.rx[1], &datagram, 1), !blocks);
+		assert_ok(sluice_multicast_detach(sluice_qpg_parent(family.group), &gid));
+		assert_ok(sluice_qpg_stop(family.group));
+		for (size_t i = 0; i < COUNT_OF(senders); i++)
+			assert_ok(sluice_qpg_tx_destroy(family.group, senders[i].qp));
+		family_destroy(&family);
+	}
+	assert_ok(sluice_ah_destroy(ah));
+	end_destroy(&site->near.a);
+}
+
 int test_spreading(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -222,6 +260,7 @@ int test_spreading(void)
 		cmocka_unit_test(a_child_that_stalls_loses_only_its_own_and_keeps_what_it_holds),
 		cmocka_unit_test(a_group_restarts_with_a_new_child),
 		cmocka_unit_test(multicast_to_the_parent_is_spread_too),
+		cmocka_unit_test(a_group_can_block_what_its_own_children_multicast),
 	};
 
 	return SITE_RUN("spreading", tests);

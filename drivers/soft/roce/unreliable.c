@@ -115,6 +115,11 @@ static void receive_datagram(struct soft_qp *qp, const struct roce_packet *packe
 		counters->drop_qkey++;
 		return;
 	}
+	/* So a buffer of the MTU and the GRH is never too short. */
+	if (packet->length > ROCE_MAX_MTU) {
+		counters->drop_unreliable++;
+		return;
+	}
 	if (!soft_rq_has_buffer(qp)) {
 		counters->drop_no_receive++;
 		return;

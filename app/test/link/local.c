@@ -171,6 +171,14 @@ static void flood_a_stopped_member(unsigned int messages)
 			   END_BYTES);
 }
 
+static void skip_if_stalled(uint64_t started)
+{
+	if (now_ms() - started < STALLED_MS)
+		return;
+	print_message("skipped: this machine is so busy that the member counts as stalled\n");
+	skip();
+}
+
 static void a_slow_member_holds_back_only_its_own_queues_and_loses_nothing(void **state)
 {
 	(void)state;
@@ -181,11 +189,7 @@ static void a_slow_member_holds_back_only_its_own_queues_and_loses_nothing(void 
 	is_stopped[1] = false;
 	for (int i = 0; i < 4; i++)
 		assert_int_equal(members_await(members[0].a.cq).status, SLUICE_SUCCESS);
-	if (now_ms() - started >= STALLED_MS) {
-		print_message(
-			"skipped: this machine is so busy that the member counts as stalled\n");
-		skip();
-	}
+	skip_if_stalled(started);
 	assert_int_equal(fixture_counter(&members[0], "drop_link_stalled"), 0);
 	assert_true(fixture_counter(&members[0], "link_pushed_back") > 0);
 	while (fixture_counter(&members[1], "rx_write_requests") < 4)
@@ -194,6 +198,30 @@ static void a_slow_member_holds_back_only_its_own_queues_and_loses_nothing(void 
 		members_wait(started);
 	assert_ok(memcmp(members[0].a.memory, members[1].a.memory, END_BYTES));
 	assert_int_equal(fixture_counter(&members[1], "drop_unreliable"), 0);
+}
+
+static void queues_that_have_yet_to_send_wait_for_a_slow_member_too(void **state)
+{
+	const struct sluice_qp_attr attr = { .transport = SLUICE_TRANSPORT_UC,
+					     .access = SLUICE_ACCESS_REMOTE_WRITE };
+	struct end ends[8][2] = { 0 };
+
+	(void)state;
+	flood_a_stopped_member(1);
+	uint64_t started = now_ms();
+
+	for (size_t i = 0; i < COUNT_OF(ends); i++) {
+		ends_pair(&members[0], &ends[i][0], &members[1], &ends[i][1], &attr, NULL);
+		post_write(&ends[i][0], (uintptr_t)ends[i][1].memory, sluice_mr_rkey(ends[i][1].mr),
+			   END_BYTES);
+	}
+	write_and_check(&members[0].b, &members[2].a, END_BYTES);
+	uint64_t dropped = fixture_counter(&members[0], "drop_link_stalled");
+
+	for (size_t i = 0; i < 2 * COUNT_OF(ends); i++)
+		end_destroy(&ends[i / 2][i % 2]);
+	skip_if_stalled(started);
+	assert_int_equal(dropped, 0);
 }
 
 static void a_stalled_member_loses_frames_and_can_come_back(void **state)
@@ -290,6 +318,7 @@ int test_local(void)
 		LINK_TEST(multicast_reaches_all_and_a_stray_mac_nobody),
 		LINK_TEST(faults_and_the_capture_work_on_it),
 		LINK_TEST(a_slow_member_holds_back_only_its_own_queues_and_loses_nothing),
+		LINK_TEST(queues_that_have_yet_to_send_wait_for_a_slow_member_too),
 		LINK_TEST(a_stalled_member_loses_frames_and_can_come_back),
 		LINK_TEST(what_a_member_sent_before_it_left_still_arrives),
 		LINK_TEST(members_that_come_and_go_leave_no_descriptor),

@@ -97,6 +97,8 @@ static int take_path(struct soft_command *command, struct soft_qp *qp, const uin
 	if (qp->uses_ecn)
 		destination.traffic_class = HW_GET(ads, path, dscp) << 2 | ROCE_ECN_CAPABLE;
 	roce_path_init(&qp->path, &function->addresses[index], &destination);
+	qp->queue.sender.destination = local_destination_at(qp->path.header);
+	qp->responder.sender.destination = qp->queue.sender.destination;
 	memcpy(PATH_OF(qp->context), path, HW_SIZE(ads));
 	TAKE(remote_qpn);
 	return HW_STATUS_OK;

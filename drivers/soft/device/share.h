@@ -17,7 +17,7 @@ struct soft_sender {
 	TAILQ_ENTRY(soft_sender) in_line;
 	/* Builds frames while the link has room. True if it wants another turn. */
 	bool (*send)(struct soft_sender *sender);
-	uint64_t destination; /* on a local link: the MAC that its last turn sent to, or 0 */
+	uint64_t destination; /* on a local link: its peer's MAC, that of its last turn, or 0 */
 	bool waiting;
 	bool is_held_back; /* it waits in held_back, and not in line */
 };

@@ -68,10 +68,17 @@ unsigned int local_receive(struct local_end *end, struct rte_mbuf *frames[LOCAL_
 			   uint64_t now);
 
 /* Never 0 for a member. It reads two bytes past the address. */
+static inline uint64_t local_destination_at(const void *header)
+{
+	rte_le64_t bytes;
+
+	memcpy(&bytes, header, sizeof(bytes));
+	return rte_le_to_cpu_64(bytes) & ((UINT64_C(1) << 48) - 1);
+}
+
 static inline uint64_t local_destination(const struct rte_mbuf *frame)
 {
-	return rte_le_to_cpu_64(*rte_pktmbuf_mtod(frame, const unaligned_uint64_t *)) &
-	       ((UINT64_C(1) << 48) - 1);
+	return local_destination_at(rte_pktmbuf_mtod(frame, const void *));
 }
 
 /* Whether those who send there should wait, though there is room for a few bursts more. */

@@ -92,7 +92,7 @@ int ibv_resize_cq(struct ibv_cq *cq, int depth)
 	if (depth <= 0 || (unsigned int)depth > FACE_MOST_CQ_DEPTH)
 		return face_error(EINVAL);
 	/* What has been posted would have completed on a card, and must count. */
-	sluice_device_progress(FACE(cq, cq)->engine->device, 0);
+	progress_catch_up(FACE(cq, cq)->engine);
 	int error = sluice_cq_resize(FACE(cq, cq)->cq, depth);
 
 	cq->cqe = (int)sluice_cq_depth(FACE(cq, cq)->cq);

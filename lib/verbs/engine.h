@@ -67,6 +67,8 @@ int face_start_eal(bool needs_drivers);
 int progress_start(struct engine *engine);
 /* False if the thread did not stop. */
 bool progress_stop(struct engine *engine);
+/* Lets the device do what a card would have done by now, whichever thread is running it. */
+void progress_catch_up(const struct engine *engine);
 /* For a program that is about to sleep until something completes. */
 void progress_expect_sleep(struct progress *progress);
 

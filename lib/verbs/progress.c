@@ -10,6 +10,7 @@
  */
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -35,6 +36,9 @@
 #define SPIN (40 * US)
 #define ABSENCE (2 * MS)
 #define STOP_SECONDS 2
+/* One that may have begun already, one to send, and one for an answer from this process. */
+#define CATCH_UP_ROUNDS 3
+#define CATCH_UP_DEADLINE (10000 * MS)
 
 struct worker {
 	struct engine *engine;
@@ -148,8 +152,7 @@ static void nap(struct worker *worker)
 
 		run_device(worker->engine, 0);
 		unpolled++;
-		/* Linux makes a thread that has had more than half of a CPU wait for the next tick.
-		 */
+		/* Linux delays a thread that has had over half of a CPU until the next tick. */
 		length = RTE_MIN(SHORTEST_NAP + 2 * (now_ns() - began), LONGEST_NAP);
 	}
 	__atomic_store_n(&progress->napping, false, __ATOMIC_RELAXED);
@@ -213,6 +216,23 @@ bool progress_stop(struct engine *engine)
 	__atomic_store_n(&engine->progress.stopping, true, __ATOMIC_RELAXED);
 	(void)eventfd_write(engine->progress.kick_fd, 1);
 	return pthread_timedjoin_np(engine->progress.thread, NULL, &deadline) == 0;
+}
+
+void progress_catch_up(const struct engine *engine)
+{
+	if ((engine->attr.capabilities & SLUICE_CAP_INLINE_PROGRESS) == 0)
+		return;
+	uint64_t first = sluice_device_rounds(engine->device, 0);
+	uint64_t deadline = now_ns() + CATCH_UP_DEADLINE;
+
+	for (uint64_t seen = first; seen - first < CATCH_UP_ROUNDS && now_ns() < deadline;) {
+		uint64_t before = seen;
+
+		sluice_device_progress(engine->device, 0);
+		seen = sluice_device_rounds(engine->device, 0);
+		if (seen == before)
+			sched_yield();
+	}
 }
 
 void progress_expect_sleep(struct progress *progress)

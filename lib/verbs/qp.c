@@ -17,7 +17,7 @@ static int destroy_qp(void *handle)
 
 	CONTROL(context, 0);
 	/* What was posted last may not have left, as it would have from a card. */
-	sluice_device_progress(qp->engine->device, 0);
+	progress_catch_up(qp->engine);
 	int error = sluice_qp_destroy(qp->qp);
 
 	if (error != 0)

@@ -170,7 +170,7 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	read_fields(qp->engine, attr, mask, &params, &record);
 	/* What was posted last may not have left, as it would have from a card. */
 	if (to == IBV_QPS_ERR || to == IBV_QPS_RESET)
-		sluice_device_progress(qp->engine->device, 0);
+		progress_catch_up(qp->engine);
 	error = sluice_qp_modify(qp->qp, states[to], &params);
 	if (error != 0)
 		return face_error(error);

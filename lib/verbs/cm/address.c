@@ -51,7 +51,7 @@ __be16 rdma_get_dst_port(struct rdma_cm_id *id)
 	return id->route.addr.dst_sin.sin_port;
 }
 
-bool cma_is_wildcard(const struct sluice_gid *gid)
+static bool is_wildcard(const struct sluice_gid *gid)
 {
 	static const struct sluice_gid zeros;
 
@@ -112,7 +112,7 @@ int cma_publish(const struct cma_id *id)
 int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port)
 {
 	struct directory *directory = &id->engine->directory;
-	int index = cma_is_wildcard(gid) ? 0 : own_index(id->engine, gid);
+	int index = is_wildcard(gid) ? 0 : own_index(id->engine, gid);
 
 	if (id->state != CMA_IDLE)
 		return EINVAL;
@@ -130,7 +130,7 @@ int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port)
 		directory_release(directory, cma_space(id), port);
 		return error;
 	}
-	if (!cma_is_wildcard(gid))
+	if (!is_wildcard(gid))
 		cma_id_place(id, index);
 	id->holds_port = true;
 	id->state = CMA_BOUND;
@@ -222,7 +222,7 @@ static int resolve_address(struct cma_id *id, const struct sockaddr *source,
 	CMA_CONTROL(id);
 	if (!cma_read_address(destination, &peer, &port))
 		return EAFNOSUPPORT;
-	if (cma_is_wildcard(&peer))
+	if (is_wildcard(&peer))
 		sluice_gid_parse(face_is_ipv4(&peer) ? "127.0.0.1" : "::1", &peer);
 	cma_read_address(source, &own, &own_port);
 	int error = id->state == CMA_IDLE ? cma_bind(id, &own, own_port) : 0;

@@ -129,7 +129,6 @@ void cma_id_place(struct cma_id *id, uint32_t address_index);
 bool cma_read_address(const struct sockaddr *address, struct sluice_gid *gid, uint16_t *port);
 void cma_write_address(struct sockaddr_storage *address, const struct sluice_gid *gid,
 		       uint16_t port);
-bool cma_is_wildcard(const struct sluice_gid *gid);
 /* A port of 0 takes any. */
 int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port);
 int cma_publish(const struct cma_id *id);

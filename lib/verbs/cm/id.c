@@ -128,7 +128,7 @@ static void retire(struct cma_id *id)
 	LIST_REMOVE(id, link);
 	sluice_cm_unlisten(id->listener);
 	sluice_cm_release(id->connection);
-	sluice_device_progress(id->engine->device, 0);
+	progress_catch_up(id->engine);
 	if (id->holds_port)
 		directory_release(&id->engine->directory, cma_space(id),
 				  ntohs(rdma_get_src_port(&id->rdma)));

@@ -48,6 +48,9 @@ struct hw_rss_table {
 	uint32_t children[];
 };
 
+/* Gives the region that it names the remote rights of the mkey context after the header. */
+#define HW_CMD_EXTENSION_SET_MKEY_RIGHTS 0xf002
+
 enum hw_extension_counter {
 #define COUNTER(name) HW_COUNTER_##name,
 #include "extension_counters.def"

@@ -17,6 +17,8 @@ const char *hw_command_name(uint16_t opcode)
 		return "EXTENSION_QUERY_COUNTERS";
 	case HW_CMD_EXTENSION_SET_RSS:
 		return "EXTENSION_SET_RSS";
+	case HW_CMD_EXTENSION_SET_MKEY_RIGHTS:
+		return "EXTENSION_SET_MKEY_RIGHTS";
 	default:
 		return "UNKNOWN";
 	}

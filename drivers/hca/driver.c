@@ -73,6 +73,7 @@ static const struct sluice_ops hca_ops = {
 	.pd_create = hca_pd_create,
 	.pd_destroy = hca_pd_destroy,
 	.mr_register = hca_mr_register,
+	.mr_set_access = hca_mr_set_access,
 	.mr_deregister = hca_mr_deregister,
 	.mr_create_fast = hca_mr_create_fast,
 	.mr_set_pages = hca_mr_set_pages,

@@ -283,6 +283,7 @@ int hca_pd_create(struct sluice_device *device, struct sluice_pd **pd);
 int hca_pd_destroy(struct sluice_pd *pd);
 int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint64_t start,
 		    uint32_t access, struct sluice_mr **mr);
+int hca_mr_set_access(struct sluice_mr *mr, uint32_t access);
 int hca_mr_deregister(struct sluice_mr *mr);
 
 /* keys.c */

@@ -189,6 +189,16 @@ int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint64_t
 	return error;
 }
 
+int hca_mr_set_access(struct sluice_mr *mr, uint32_t access)
+{
+	uint8_t in[HW_SIZE(cmd_in) + HW_SIZE(mkc)] = { 0 };
+
+	HW_SET(cmd_in, in, object, mr->lkey >> HCA_KEY_VARIANT_BITS);
+	hca_key_describe_range(in + HW_SIZE(cmd_in), mr->address, mr->length, access);
+	return hca_order(hca_of(mr->pd->device), HW_CMD_EXTENSION_SET_MKEY_RIGHTS, in, sizeof(in),
+			 NULL);
+}
+
 int hca_mr_deregister(struct sluice_mr *public)
 {
 	struct hca_mr *mr = (struct hca_mr *)public;

@@ -3,6 +3,8 @@
 
 #include "class.h"
 
+#define REMOTE_CHANGES (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_ATOMIC)
+
 int sluice_pd_create(struct sluice_device *device, struct sluice_pd **pd)
 {
 	if (device == NULL || pd == NULL)
@@ -47,6 +49,22 @@ uint32_t sluice_pd_lkey(const struct sluice_pd *pd)
 	return pd->lkey;
 }
 
+static uint32_t with_implied(uint32_t access)
+{
+	return (access & REMOTE_CHANGES) != 0 ? access | SLUICE_ACCESS_LOCAL_WRITE : access;
+}
+
+static int check_region_access(const struct sluice_device *device, uint32_t access)
+{
+	int error = class_check_access(device, access,
+				       SLUICE_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_WINDOW_BIND |
+					       CLASS_REMOTE_ACCESS);
+
+	if (error != 0)
+		return error;
+	return CLASS_NEED(device, access & SLUICE_ACCESS_WINDOW_BIND, SLUICE_CAP_WINDOWS);
+}
+
 int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint32_t access,
 		       struct sluice_mr **mr)
 {
@@ -59,12 +77,8 @@ int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, ui
 	if (pd == NULL || mr == NULL)
 		return FAIL_NULL("pd and mr");
 	struct sluice_device *device = pd->device;
-	int error = class_check_access(device, access,
-				       SLUICE_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_WINDOW_BIND |
-					       CLASS_REMOTE_ACCESS);
+	int error = check_region_access(device, access);
 
-	if (error == 0)
-		error = CLASS_NEED(device, access & SLUICE_ACCESS_WINDOW_BIND, SLUICE_CAP_WINDOWS);
 	if (error != 0)
 		return error;
 	if (length == 0)
@@ -78,8 +92,7 @@ int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, ui
 			    " cannot name %zu bytes at %p: give it the same offset "
 			    "in a page, and room for them",
 			    iova, length, address);
-	if ((access & (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_ATOMIC)) != 0)
-		access |= SLUICE_ACCESS_LOCAL_WRITE;
+	access = with_implied(access);
 	class_lock(device);
 	error = device->ops->mr_register(pd, address, length, iova, access, mr);
 	if (error == 0) {
@@ -89,6 +102,33 @@ int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, ui
 		(*mr)->access = access;
 		pd->mrs++;
 	}
+	return class_unlock(device, error);
+}
+
+int sluice_mr_set_access(struct sluice_mr *mr, uint32_t access)
+{
+	if (mr == NULL)
+		return FAIL_NULL("mr");
+	struct sluice_device *device = mr->pd->device;
+	int error = check_region_access(device, access);
+
+	if (error == 0)
+		error = CLASS_NEED(device, true, SLUICE_CAP_SOFTWARE);
+	if (error != 0)
+		return error;
+	if (mr->max_pages != 0)
+		return FAIL(EINVAL,
+			    "a fast region has the rights of its registration: post another");
+	access = with_implied(access);
+	class_lock(device);
+	if (((access ^ mr->access) & ~(REMOTE_CHANGES | SLUICE_ACCESS_REMOTE_READ)) != 0)
+		error = FAIL(EINVAL,
+			     "only REMOTE rights can change, and not %#x to %#x: register it again",
+			     mr->access, access);
+	else
+		error = device->ops->mr_set_access(mr, access);
+	if (error == 0)
+		mr->access = access;
 	return class_unlock(device, error);
 }
 

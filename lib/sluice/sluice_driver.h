@@ -205,6 +205,7 @@ struct sluice_ops {
 	int (*pd_destroy)(struct sluice_pd *pd);
 	int (*mr_register)(struct sluice_pd *pd, void *address, size_t length, uint64_t start,
 			   uint32_t access, struct sluice_mr **mr);
+	int (*mr_set_access)(struct sluice_mr *mr, uint32_t access);
 	int (*mr_deregister)(struct sluice_mr *mr);
 	int (*mr_create_fast)(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr);
 	/* Called without the lock. The region has its new keys and range. */

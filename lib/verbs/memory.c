@@ -43,20 +43,25 @@ unsigned int face_access(uint32_t rights)
 	return access;
 }
 
+static int read_access(unsigned int access, uint32_t *rights)
+{
+	if (!face_rights(access & ~IBV_ACCESS_ZERO_BASED, rights))
+		return FACE_REFUSE(EOPNOTSUPP, "a region cannot have the access flags %#x", access);
+	if ((access & REMOTE_CHANGES) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0)
+		return FACE_REFUSE(EINVAL, "a region that a peer may change needs LOCAL_WRITE too");
+	return 0;
+}
+
 /* Registers what the region's other fields describe. */
 static int take_keys(struct face_mr *mr)
 {
-	bool zero_based = (mr->access & IBV_ACCESS_ZERO_BASED) != 0;
+	uint64_t iova = (mr->access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr->iova;
 	uint32_t rights;
+	int error = read_access(mr->access, &rights);
 
-	if (!face_rights(mr->access & ~IBV_ACCESS_ZERO_BASED, &rights))
-		return FACE_REFUSE(EOPNOTSUPP, "a region cannot have the access flags %#x",
-				   mr->access);
-	if ((mr->access & REMOTE_CHANGES) != 0 && (mr->access & IBV_ACCESS_LOCAL_WRITE) == 0)
-		return FACE_REFUSE(EINVAL, "a region that a peer may change needs LOCAL_WRITE too");
-	int error = sluice_mr_register_at(FACE(pd, mr->ibv.pd)->pd, mr->ibv.addr, mr->ibv.length,
-					  zero_based ? 0 : mr->iova, rights, &mr->mr);
-
+	if (error == 0)
+		error = sluice_mr_register_at(FACE(pd, mr->ibv.pd)->pd, mr->ibv.addr,
+					      mr->ibv.length, iova, rights, &mr->mr);
 	/* A verbs program has no way to lend a thread. */
 	if (error == 0 && (rights & SLUICE_ACCESS_FLUSH_PERSISTENCE) != 0) {
 		error = sluice_mr_start_sync_thread(mr->mr);
@@ -117,36 +122,57 @@ struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int
 	return ibv_reg_mr_iova2(pd, address, length, (uintptr_t)address, access);
 }
 
-/* The region gets new keys, as verbs allows. After a failure the old ones are still good. */
+/* Linux's drivers keep the keys when only a peer's rights change, and programs count on it. */
+static bool can_keep_keys(const struct face_mr *mr, int flags, unsigned int access)
+{
+	return flags == IBV_REREG_MR_CHANGE_ACCESS &&
+	       ((access ^ mr->access) & ~(REMOTE_CHANGES | IBV_ACCESS_REMOTE_READ)) == 0 &&
+	       (face_engine(mr->ibv.context)->attr.capabilities & SLUICE_CAP_SOFTWARE) != 0;
+}
+
+static int change_rights(struct face_mr *mr, unsigned int access)
+{
+	uint32_t rights;
+
+	if (face_error(read_access(access, &rights)) != 0 ||
+	    face_error(sluice_mr_set_access(mr->mr, rights)) != 0)
+		return IBV_REREG_MR_ERR_INPUT;
+	mr->access = access;
+	return 0;
+}
+
+/* Otherwise it gets new keys, as verbs allows. After a failure the old ones are still good. */
 int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *address, size_t length,
 		 int access)
 {
 	CONTROL(ibv->context, face_minus_one(EIO));
 	struct face_mr *mr = FACE(mr, ibv);
-	struct face_mr new = { .ibv = *ibv, .iova = mr->iova, .access = mr->access };
+	struct face_mr changed = { .ibv = *ibv, .iova = mr->iova, .access = mr->access };
 
+	if (can_keep_keys(mr, flags, access))
+		return change_rights(mr, access);
 	if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {
-		new.ibv.addr = address;
-		new.ibv.length = length;
-		new.iova = (uintptr_t)address;
+		changed.ibv.addr = address;
+		changed.ibv.length = length;
+		changed.iova = (uintptr_t)address;
 	}
 	if ((flags & IBV_REREG_MR_CHANGE_PD) != 0)
-		new.ibv.pd = pd;
+		changed.ibv.pd = pd;
 	if ((flags & IBV_REREG_MR_CHANGE_ACCESS) != 0)
-		new.access = access;
+		changed.access = access;
 	bool is_valid = flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0 &&
-			new.ibv.pd != NULL &&new.ibv.pd->context == ibv->context;
+			changed.ibv.pd != NULL && changed.ibv.pd->context == ibv->context;
 
-	if (face_error(is_valid ? take_keys(&new) : EINVAL) != 0)
+	if (face_error(is_valid ? take_keys(&changed) : EINVAL) != 0)
 		return IBV_REREG_MR_ERR_INPUT;
 	if (face_error(sluice_mr_deregister(mr->mr)) != 0) {
-		sluice_mr_deregister(new.mr);
+		sluice_mr_deregister(changed.mr);
 		return IBV_REREG_MR_ERR_CMD;
 	}
-	mr->ibv = new.ibv;
-	mr->mr = new.mr;
-	mr->iova = new.iova;
-	mr->access = new.access;
+	mr->ibv = changed.ibv;
+	mr->mr = changed.mr;
+	mr->iova = changed.iova;
+	mr->access = changed.access;
 	return 0;
 }
 

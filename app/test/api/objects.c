@@ -108,6 +108,43 @@ static void bad_memory_is_refused(void **state)
 	munmap(pages, 2 * page);
 }
 
+static void a_regions_remote_rights_change_under_the_same_key(void **state)
+{
+	static const struct {
+		uint8_t opcode;
+		uint32_t right;
+	} uses[] = { { SLUICE_OP_WRITE, SLUICE_ACCESS_REMOTE_WRITE },
+		     { SLUICE_OP_READ, SLUICE_ACCESS_REMOTE_READ },
+		     { SLUICE_OP_FETCH_ADD, SLUICE_ACCESS_REMOTE_ATOMIC } };
+	const uint32_t local = SLUICE_ACCESS_LOCAL_WRITE;
+	struct fixture *f = *state;
+	static uint64_t word;
+	struct sluice_mr *mr;
+
+	assert_ok(sluice_mr_register(f->pd, &word, sizeof(word), local, &mr));
+	uint32_t rkey = sluice_mr_rkey(mr);
+	bool can = (f->attr.capabilities & SLUICE_CAP_SOFTWARE) != 0;
+
+	assert_refused(sluice_mr_set_access(mr, 0), can ? EINVAL : EOPNOTSUPP,
+		       can ? "register it again" : "SLUICE_CAP_SOFTWARE");
+	for (size_t i = 0; can && i < 2 * COUNT_OF(uses); i++) {
+		bool is_granted = i % 2 == 0;
+		uint32_t right = uses[i / 2].right;
+		struct sluice_sge sge = end_sge(&f->a, 0, sizeof(word));
+		struct sluice_send request = fixture_request(f, uses[i / 2].opcode, i, &sge);
+
+		assert_ok(sluice_mr_set_access(
+			mr, local | (is_granted ? right : ALL_REMOTE_ACCESS & ~right)));
+		request.remote_address = (uintptr_t)&word;
+		request.rkey = rkey;
+		post_one(f->a.qp, request);
+		expect_completion(f, f->a.cq, i,
+				  is_granted ? SLUICE_SUCCESS : SLUICE_REMOTE_ACCESS_ERROR);
+		fixture_pair(f, NULL, NULL, NULL);
+	}
+	assert_ok(sluice_mr_deregister(mr));
+}
+
 static void stack_heap_and_unaligned_memory_can_be_registered(void **state)
 {
 	enum { LENGTH = 9001 };
@@ -214,6 +251,7 @@ int test_objects(void)
 		FIXTURE_TEST(a_receive_with_an_unknown_flag_is_refused),
 		FIXTURE_TEST(bad_memory_is_refused),
 		FIXTURE_TEST(a_region_can_be_named_by_another_address),
+		FIXTURE_TEST(a_regions_remote_rights_change_under_the_same_key),
 		FIXTURE_TEST(stack_heap_and_unaligned_memory_can_be_registered),
 		FIXTURE_TEST(addresses_come_and_go_and_carry_traffic),
 		FIXTURE_TEST(counters_count_requests),

@@ -53,6 +53,36 @@ static void any_memory_can_be_registered(void **state)
 	assert_ok(fclose(file));
 }
 
+static void a_peer_keeps_its_key_when_only_its_rights_change(void **state)
+{
+	const int flags = IBV_REREG_MR_CHANGE_ACCESS;
+
+	(void)state;
+	assert_int_equal(ibv_rereg_mr(b.mr, flags, NULL, NULL, 0, IBV_ACCESS_REMOTE_WRITE),
+			 IBV_REREG_MR_ERR_INPUT);
+	assert_ok(ibv_rereg_mr(b.mr, flags, NULL, NULL, 0, EVERY_RIGHT & ~IBV_ACCESS_REMOTE_WRITE));
+	assert_ok(end_operate(&a, IBV_WR_RDMA_READ, 8));
+	assert_ok(ibv_rereg_mr(b.mr, flags, NULL, NULL, 0, IBV_ACCESS_REMOTE_READ));
+	a.peer.rkey = b.mr->rkey;
+	assert_ok(end_operate(&a, IBV_WR_RDMA_READ, 8));
+	assert_int_equal(end_operate(&a, IBV_WR_RDMA_WRITE, 8), IBV_WC_REM_ACCESS_ERR);
+}
+
+static void a_cq_does_not_shrink_below_what_has_been_sent(void **state)
+{
+	enum { POSTED = 6 };
+
+	(void)state;
+	for (int round = 0; round < 200; round++) {
+		for (int i = 0; i < POSTED; i++)
+			assert_ok(end_post(&a, IBV_WR_RDMA_WRITE, 8));
+		assert_int_equal(ibv_resize_cq(a.cq, 1), EINVAL);
+		for (int i = 0; i < POSTED; i++)
+			assert_ok(await_completion(a.cq).status);
+	}
+	assert_ok(ibv_resize_cq(a.cq, 1));
+}
+
 static void a_channel_is_readable_exactly_while_it_has_an_event(void **state)
 {
 	struct ibv_cq *cq;
@@ -192,6 +222,8 @@ int test_objects(void)
 {
 	const struct CMUnitTest tests[] = {
 		PAIR_TEST(any_memory_can_be_registered),
+		PAIR_TEST(a_peer_keeps_its_key_when_only_its_rights_change),
+		PAIR_TEST(a_cq_does_not_shrink_below_what_has_been_sent),
 		PAIR_TEST(a_channel_is_readable_exactly_while_it_has_an_event),
 		PAIR_TEST(an_asynchronous_event_comes_to_its_own_context),
 		PAIR_TEST(a_list_stops_at_its_first_bad_request),

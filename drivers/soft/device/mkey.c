@@ -228,8 +228,27 @@ static int destroy_mkey(struct soft_command *command)
 	return soft_unpublish(command, SOFT_MKEYS, &mkey_type);
 }
 
+static int set_rights(struct soft_command *command)
+{
+	struct soft_mkey *mkey = soft_find(command->hca, SOFT_MKEYS, command->object);
+	const uint8_t *given = command->in + HW_SIZE(cmd_in);
+
+	if (!command->hca->has_extensions)
+		return REFUSE(command, BAD_OPERATION, "profile=connectx turns the extensions off");
+	if (mkey == NULL || mode_of(mkey->context) != HW_MKEY_PAGE_LIST ||
+	    HW_GET(mkc, mkey->context, umr_en))
+		return REFUSE(command, BAD_RESOURCE, "it names no region with fixed pages");
+	HW_SET(mkc, mkey->context, rr, HW_GET(mkc, given, rr));
+	HW_SET(mkc, mkey->context, rw, HW_GET(mkc, given, rw));
+	HW_SET(mkc, mkey->context, a, HW_GET(mkc, given, a));
+	soft_mkey_apply_context(mkey, 0);
+	return HW_STATUS_OK;
+}
+
 const struct soft_command_entry soft_mkey_commands[] = {
 	{ HW_CMD_CREATE_MKEY, SOFT_RUNNING, HW_SIZE(create_mkey_in), 0, create_mkey },
 	{ HW_CMD_DESTROY_MKEY, SOFT_RUNNING, 0, 0, destroy_mkey },
+	{ HW_CMD_EXTENSION_SET_MKEY_RIGHTS, SOFT_RUNNING, HW_SIZE(cmd_in) + HW_SIZE(mkc), 0,
+	  set_rights },
 	{ 0 },
 };

@@ -59,6 +59,12 @@ int sluice_mr_register(struct sluice_pd *pd, void *address, size_t length, uint3
 int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, uint64_t iova,
 			  uint32_t access, struct sluice_mr **mr);
 
+/**
+ * Replaces a region's rights, and keeps its keys. Only the REMOTE ones may differ. No other thread
+ * may be posting a bind to it. Needs SLUICE_CAP_SOFTWARE.
+ */
+int sluice_mr_set_access(struct sluice_mr *mr, uint32_t access);
+
 /** Once this returns, the device no longer touches the memory. */
 int sluice_mr_deregister(struct sluice_mr *mr);
 

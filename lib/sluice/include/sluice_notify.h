@@ -7,9 +7,9 @@
  * once, and must then be armed again. This loop misses nothing:
  *
  *     for (;;) {
- *             sluice_cq_arm(cq, 0);
  *             while (sluice_cq_poll(cq, completions, capacity) > 0)
  *                     ...;
+ *             sluice_cq_arm(cq, 0);
  *             sluice_notifier_wait(notifier, &cq, 1, -1);
  *     }
  *
@@ -70,8 +70,7 @@ int sluice_notifier_wait(struct sluice_notifier *notifier, struct sluice_cq **cq
 enum sluice_arm_flag {
 	/** Only errors, and receives of messages that were sent with SLUICE_SEND_SOLICITED. */
 	SLUICE_ARM_SOLICITED = 1 << 0,
-	/** Not the first that is waiting, if any is: the CQ has fired for it, and will be polled.
-	 */
+	/** Not the first that waits, if any does: the CQ has fired for it, and will be polled. */
 	SLUICE_ARM_AGAIN = 1 << 1,
 };
 

@@ -3,8 +3,8 @@
  * A forwarder between ports 0 and 1 that also uses port 1 for RDMA. It runs until it is
  * interrupted.
  *
- *     tap EAL-ARGUMENTS -- ADDRESS/PREFIX stream COLLECTOR   writes what port 0 receives into a
- * ring tap EAL-ARGUMENTS -- ADDRESS/PREFIX collect FILE       has that ring, and saves it as a pcap
+ *     tap EAL-ARGUMENTS -- ADDRESS/PREFIX stream COLLECTOR   writes port 0's input into a ring
+ *     tap EAL-ARGUMENTS -- ADDRESS/PREFIX collect FILE       has that ring, and saves it as a pcap
  *
  * The streamer registers no memory: packets go from the very mbufs that it forwards. It writes
  * records and then their count, and reads the collector's count to learn of free slots. While there

@@ -73,8 +73,7 @@ int sluice_group_inspect_sized(struct sluice_group *group, struct sluice_group_w
 		return FAIL_NULL("group and wait");
 	if (!group->stopped) {
 		group_take_all(group);
-		SLIST_FOREACH(member, &group->members, in_group)
-		{
+		SLIST_FOREACH (member, &group->members, in_group) {
 			member->sends.inspected = member->sends.retired;
 			member->recvs.inspected = member->recvs.retired;
 		}

@@ -39,8 +39,7 @@ void group_take_all(struct sluice_group *group)
 {
 	struct member *member;
 
-	SLIST_FOREACH(member, &group->members, in_group)
-	{
+	SLIST_FOREACH (member, &group->members, in_group) {
 		take(&member->sends);
 		take(&member->recvs);
 	}
@@ -68,13 +67,11 @@ static __rte_cold int stop(struct sluice_group *group, uint8_t status, struct qu
 	group_take_all(group);
 	if (first_seen != NULL)
 		suspect(&group->fault, first_seen);
-	SLIST_FOREACH(member, &group->members, in_group)
-	{
+	SLIST_FOREACH (member, &group->members, in_group) {
 		suspect(&group->fault, &member->recvs);
 		suspect(&group->fault, &member->sends);
 	}
-	SLIST_FOREACH(member, &group->members, in_group)
-	{
+	SLIST_FOREACH (member, &group->members, in_group) {
 		int refusal = sluice_qp_modify(member->sends.qp, SLUICE_QP_ERROR, NULL);
 
 		error = error != 0 ? error : refusal;

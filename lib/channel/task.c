@@ -96,8 +96,7 @@ static int begin_step(struct sluice_task *task, struct sluice_qp *qp, struct mem
 	    !resize(&task->lanes, task->lane_count + 1, sizeof(*task->lanes)) ||
 	    !resize(&task->orders, steps * ORDERS_PER_STEP, sizeof(*task->orders)))
 		return FAIL_NO_MEMORY();
-	SLIST_FOREACH(*member, &task->group->members, in_group)
-	{
+	SLIST_FOREACH (*member, &task->group->members, in_group) {
 		if ((*member)->sends.qp == qp)
 			return 0;
 	}

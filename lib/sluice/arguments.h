@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checks of a public call's arguments. They know no object, so every folder of lib/ may use them.
- */
+/* Checks of a public call's arguments. They know no object, so all of lib/ may use them. */
 #ifndef SLUICE_ARGUMENTS_H
 #define SLUICE_ARGUMENTS_H
 

@@ -211,7 +211,7 @@ static int create_senders(struct spread *spread)
 static int set_up(struct spread *spread)
 {
 	if (sluice_qpg_create(spread->local->device.pd, &spread->attr, &spread->group) != 0)
-		return fail_to("make a QP group with so many --qps");
+		return fail_to("make a QP group whose children are --qps");
 	spread->parent = sluice_qp_number(sluice_qpg_parent(spread->group));
 	spread->children = calloc(spread->attr.rx_children, sizeof(*spread->children));
 	spread->flows = calloc(spread->flow_count, sizeof(*spread->flows));

@@ -138,8 +138,7 @@ void cma_set_peer(struct cma_id *id, const struct sluice_gid *peer);
 void cma_describe_path(struct cma_id *id);
 struct ibv_ah_attr cma_ah_attr(const struct cma_id *id, const struct sluice_gid *peer);
 
-/* events.c. With the cm_lock. The event has what it names copied, and is the owner's to wait for.
- */
+/* events.c. With the cm_lock. What the event names is copied, and the owner waits for it. */
 void cma_raise(struct cma_id *owner, const struct rdma_cm_event *event);
 /* Ends a call. A synchronous ID waits for the event that follows a success. */
 int cma_finish(struct cma_id *id, int error);

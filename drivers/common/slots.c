@@ -5,6 +5,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/*
+ * LeakSanitizer does not look into mappings unless it is told to, and so would report the objects
+ * of a device that is still open. These are NULL in a program that runs without it.
+ */
+void leak_checker_scan(const void *start, size_t bytes) __asm__("__lsan_register_root_region")
+	__attribute__((weak));
+void leak_checker_forget(const void *start, size_t bytes) __asm__("__lsan_unregister_root_region")
+	__attribute__((weak));
+
 void *slots_create(size_t count)
 {
 	void *slots = mmap(NULL, count * sizeof(void *), PROT_READ | PROT_WRITE,
@@ -13,13 +22,18 @@ void *slots_create(size_t count)
 	if (slots == MAP_FAILED)
 		return NULL;
 	(void)madvise(slots, count * sizeof(void *), MADV_NOHUGEPAGE);
+	if (leak_checker_scan != NULL)
+		leak_checker_scan(slots, count * sizeof(void *));
 	return slots;
 }
 
 void slots_destroy(void *slots, size_t count)
 {
-	if (slots != NULL)
-		munmap(slots, count * sizeof(void *));
+	if (slots == NULL)
+		return;
+	if (leak_checker_forget != NULL)
+		leak_checker_forget(slots, count * sizeof(void *));
+	munmap(slots, count * sizeof(void *));
 }
 
 static void release_if_empty(void *slot, const void *kept)

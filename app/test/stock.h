@@ -15,9 +15,8 @@ enum resource {
 	STOCK_FDS,
 	STOCK_MAPPED_BYTES,
 	STOCK_THREADS,
-	/* These depend on which pages were touched and where they lie, so they never quite settle.
-	 */
 	STOCK_EXACT,
+	/* These depend on which pages were touched and where they lie, so they never settle. */
 	STOCK_SHARED_MAPPINGS = STOCK_EXACT,
 	STOCK_PRIVATE_RESIDENT,
 	STOCK_SHARED_RESIDENT,

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 
 #include "device_objects.h"
 
@@ -223,6 +224,8 @@ int member_main(unsigned int index)
 	self = (struct member){ .index = index,
 				.seat = &board->seats[index],
 				.random = { { life, board->seed, board->seed >> 16 } } };
+	/* A huge page that the kernel puts together would look like growth. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	/* The EAL would pin every member to one CPU. */
 	sched_getaffinity(0, sizeof(cpus), &cpus);
 	called(sluice_eal_init(0, NULL, 0));

@@ -88,9 +88,14 @@ int devargs_parse(const char *text, struct devargs **args)
 	if (parsed == NULL)
 		return FAIL(ENOMEM, "no memory for the device arguments");
 	parsed->known_keys[0] = ' ';
+	errno = 0;
 	parsed->list = split_pairs(text);
 	if (parsed->list == NULL) {
+		bool lacks_memory = errno == ENOMEM;
+
 		devargs_free(parsed);
+		if (lacks_memory)
+			return FAIL(ENOMEM, "no memory for the device arguments");
 		return FAIL(EINVAL,
 			    "cannot read the device arguments \"%s\": write up to %d key=value "
 			    "pairs with commas between, and [brackets] round a value with commas",

@@ -5,7 +5,7 @@
 #include <rte_common.h>
 
 #include "deadline.h"
-#include "hca.h"
+#include "ethernet.h"
 
 #define FIRMWARE_START_TIMEOUT_MS 120000
 #define INTERFACE_STEP 1 /* "ISSI": the version of the command set */
@@ -158,6 +158,8 @@ void hca_tear_down(struct hca *hca)
 	/* A dead device should not cost a command's timeout before it is found out. */
 	if (hca->steps_up == RTE_DIM(steps))
 		hca_health_check(hca);
+	hca_ethernet_close(hca);
+	hca_xrc_close(hca);
 	while (hca->steps_up > 0 && !hca->failed) {
 		const struct step *step = &steps[--hca->steps_up];
 

@@ -41,6 +41,10 @@ int hca_commands_start(struct hca *hca)
 			    geometry & 0xff);
 	int error = hca_dma_alloc(&hca->dma, HW_PAGE_SIZE, &queue->page);
 
+	if (error == 0)
+		error = hca_dma_alloc(&hca->dma, HW_PAGE_SIZE, &queue->input_mailboxes);
+	if (error == 0)
+		error = hca_dma_alloc(&hca->dma, HW_PAGE_SIZE, &queue->output_mailboxes);
 	if (error != 0)
 		return error;
 	queue->last_slot = (1u << log_slots) - 1;
@@ -71,13 +75,24 @@ static uint8_t *mailbox_part(const struct message *message, size_t index, size_t
 	return message->bytes + offset;
 }
 
-static int chain_mailboxes(struct hca *hca, struct message *message)
+/* The kept ones belong to no slab as they are lent, so freeing them does nothing. */
+static int take_mailboxes(struct hca *hca, size_t bytes, const struct dma_buffer *kept,
+			  struct dma_buffer *mailboxes)
+{
+	if (kept == NULL || bytes > kept->bytes)
+		return hca_dma_alloc(&hca->dma, bytes, mailboxes);
+	*mailboxes = (struct dma_buffer){ .address = kept->address, .iova = kept->iova };
+	memset(mailboxes->address, 0, bytes);
+	return 0;
+}
+
+static int chain_mailboxes(struct hca *hca, struct message *message, const struct dma_buffer *kept)
 {
 	size_t count = mailbox_count(message);
 
 	if (count == 0)
 		return 0;
-	int error = hca_dma_alloc(&hca->dma, count * HW_MAILBOX_ALIGN, &message->mailboxes);
+	int error = take_mailboxes(hca, count * HW_MAILBOX_ALIGN, kept, &message->mailboxes);
 
 	for (size_t i = 0; error == 0 && i < count; i++) {
 		struct hw_mailbox *mailbox = mailbox_at(message, i);
@@ -193,16 +208,18 @@ int hca_command_try(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes,
 {
 	struct message input = { .bytes = in, .length = in_bytes };
 	struct message output = { .bytes = out, .length = out_bytes };
+	bool is_beside = opcode == HW_CMD_MANAGE_PAGES;
 
 	memset(out, 0, out_bytes);
 	if (hca->failed)
 		return -ENODEV;
 	HW_SET(cmd_in, in, opcode, opcode);
 	hca->commands.token = hca->commands.token % UINT8_MAX + 1;
-	int error = chain_mailboxes(hca, &input);
+	int error = chain_mailboxes(hca, &input, is_beside ? NULL : &hca->commands.input_mailboxes);
 
 	if (error == 0)
-		error = chain_mailboxes(hca, &output);
+		error = chain_mailboxes(hca, &output,
+					is_beside ? NULL : &hca->commands.output_mailboxes);
 	if (error == 0)
 		error = exchange(hca, opcode, &input, &output);
 	hca_dma_free(&hca->dma, &input.mailboxes);

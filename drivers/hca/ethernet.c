@@ -107,12 +107,11 @@ int hca_ethernet_join(struct hca *hca, struct hca_ethq *queue)
 	return 0;
 }
 
-void hca_ethernet_leave(struct hca *hca, struct hca_ethq *queue)
+void hca_ethernet_close(struct hca *hca)
 {
 	struct hca_ethernet *ethernet = hca->ethernet;
 
-	LIST_REMOVE(queue, link);
-	if (!LIST_EMPTY(&ethernet->queues))
+	if (ethernet == NULL)
 		return;
 	hca->ethernet = NULL;
 	hca_release(hca, HW_CMD_DESTROY_TIS, ethernet->tis);
@@ -147,7 +146,8 @@ const struct ethernet_ops hca_ethernet_ops = {
 	.query = query,
 	.set_mtu = set_mtu,
 	.queue_create = hca_ethq_create,
-	.queue_destroy = hca_ethq_destroy,
+	.queue_release = hca_ethq_release,
+	.queue_free = hca_ethq_free,
 	.queue_start = hca_ethq_start,
 	.queue_stop = hca_ethq_stop,
 	.queue_strip_vlan = hca_ethq_strip_vlan,

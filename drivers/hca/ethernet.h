@@ -105,12 +105,14 @@ static inline void hca_ethq_refuse(struct hca_ethq *queue, int refusal)
 }
 
 /* ethernet.c */
+/* The first queue makes what all have in common, which lasts until the device is closed. */
 int hca_ethernet_join(struct hca *hca, struct hca_ethq *queue);
-void hca_ethernet_leave(struct hca *hca, struct hca_ethq *queue);
+void hca_ethernet_close(struct hca *hca);
 
 /* ethernet_queue.c */
 int hca_ethq_create(const struct sluice_ethq *parts, struct sluice_ethq **queue);
-int hca_ethq_destroy(struct sluice_ethq *queue);
+int hca_ethq_release(struct sluice_ethq *queue);
+void hca_ethq_free(struct sluice_ethq *queue);
 int hca_ethq_start(struct sluice_ethq *queue);
 int hca_ethq_stop(struct sluice_ethq *queue);
 int hca_ethq_strip_vlan(struct sluice_ethq *queue, bool strip);

@@ -112,11 +112,12 @@ static int create_rq(struct hca_ethq *queue)
 				&queue->number);
 }
 
-static void free_queue(struct hca_ethq *queue)
+void hca_ethq_free(struct sluice_ethq *public)
 {
+	struct hca_ethq *queue = hca_ethq_of(public);
 	struct hca *hca = hca_of_queue(queue);
 
-	hca_ethernet_leave(hca, queue);
+	LIST_REMOVE(queue, link);
 	hca_dma_free(&hca->dma, &queue->ring);
 	hca_dma_free(&hca->dma, &queue->record);
 	if (sends(queue))
@@ -143,22 +144,18 @@ int hca_ethq_create(const struct sluice_ethq *parts, struct sluice_ethq **result
 	}
 	error = sends(queue) ? create_sq(queue) : create_rq(queue);
 	if (error != 0)
-		free_queue(queue);
+		hca_ethq_free(&queue->public);
 	else
 		*result = &queue->public;
 	return error;
 }
 
-int hca_ethq_destroy(struct sluice_ethq *public)
+int hca_ethq_release(struct sluice_ethq *public)
 {
 	struct hca_ethq *queue = hca_ethq_of(public);
-	int error =
-		hca_release(hca_of_queue(queue),
-			    sends(queue) ? HW_CMD_DESTROY_SQ : HW_CMD_DESTROY_RQ, queue->number);
 
-	if (error == 0)
-		free_queue(queue);
-	return error;
+	return hca_release(hca_of_queue(queue),
+			   sends(queue) ? HW_CMD_DESTROY_SQ : HW_CMD_DESTROY_RQ, queue->number);
 }
 
 /* An SQ's commands and context have these fields where an RQ's do. */
@@ -275,7 +272,7 @@ int hca_ethq_strip_vlan(struct sluice_ethq *public, bool strip)
 	int error = hca_ethq_refusal(queue) == 0 ? modify(queue, HW_WQ_READY, HW_WQ_READY) : 0;
 
 	if (error != 0)
-	public->attr.flags = before;
+		queue->public.attr.flags = before;
 	return error;
 }
 

@@ -87,13 +87,19 @@ int hca_rss_set(struct hca *hca, struct ethernet_rss *rss, const struct sluice_s
 	return error;
 }
 
-void hca_rss_clear(struct hca *hca, struct ethernet_rss *rss)
+int hca_rss_clear(struct hca *hca, struct ethernet_rss *rss)
 {
-	while (rss->tirs_made > 0)
-		hca_release(hca, HW_CMD_DESTROY_TIR, rss->tirs[--rss->tirs_made]);
-	if (rss->has_table)
-		hca_release(hca, HW_CMD_DESTROY_RQT, rss->table);
-	rss->has_table = false;
+	int error = 0;
+
+	while (error == 0 && rss->tirs_made > 0) {
+		error = hca_release(hca, HW_CMD_DESTROY_TIR, rss->tirs[rss->tirs_made - 1]);
+		rss->tirs_made -= error == 0;
+	}
+	if (error == 0 && rss->has_table) {
+		error = hca_release(hca, HW_CMD_DESTROY_RQT, rss->table);
+		rss->has_table = error != 0;
+	}
+	return error;
 }
 
 int hca_tir_create_direct(struct hca *hca, const struct sluice_ethq *queue, uint32_t *tir)

@@ -25,7 +25,7 @@ struct ethernet_rss {
 
 /* Makes what is missing, and changes the rest. */
 int hca_rss_set(struct hca *hca, struct ethernet_rss *rss, const struct sluice_steering *steering);
-void hca_rss_clear(struct hca *hca, struct ethernet_rss *rss);
+int hca_rss_clear(struct hca *hca, struct ethernet_rss *rss);
 /* A TIR that leads straight to one queue. */
 int hca_tir_create_direct(struct hca *hca, const struct sluice_ethq *queue, uint32_t *tir);
 

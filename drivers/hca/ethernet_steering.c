@@ -200,11 +200,32 @@ static int apply_rules(struct hca *hca, struct ethernet_steering *state,
 	return hca_flows_apply(&state->flows);
 }
 
+static int drop_unused(struct hca *hca, struct ethernet_steering *state, bool steers, bool taps)
+{
+	int error = steers ? 0 : hca_rss_clear(hca, &state->rss);
+
+	if (error == 0 && !taps && state->has_tap) {
+		error = hca_release(hca, HW_CMD_DESTROY_TIR, state->tap_tir);
+		state->has_tap = error != 0;
+	}
+	if (error != 0 || steers || taps)
+		return error;
+	error = hca_flows_clear(&state->flows);
+	if (error != 0)
+		return error;
+	hca->multicast.frame_mac_count = 0;
+	hca->ethernet->steering = NULL;
+	hca_flows_free(&state->flows);
+	free(state);
+	return 0;
+}
+
 int hca_steer(struct sluice_device *device, const struct sluice_steering *steering,
 	      const struct ethernet_tap *tap)
 {
 	struct hca *hca = hca_of(device);
-	int error = hca->ethernet->steering == NULL ? make_state(hca) : 0;
+	bool needs_state = steering != NULL || tap != NULL;
+	int error = needs_state && hca->ethernet->steering == NULL ? make_state(hca) : 0;
 	struct ethernet_steering *state = hca->ethernet->steering;
 
 	if (state == NULL)
@@ -222,17 +243,5 @@ int hca_steer(struct sluice_device *device, const struct sluice_steering *steeri
 	/* A failed device receives nothing whatever its rules, and must let go of its queues. */
 	if (error != 0 && !hca->failed)
 		return error;
-	if (steering == NULL)
-		hca_rss_clear(hca, &state->rss);
-	if (tap == NULL && state->has_tap) {
-		hca_release(hca, HW_CMD_DESTROY_TIR, state->tap_tir);
-		state->has_tap = false;
-	}
-	if (steering == NULL && tap == NULL) {
-		hca->multicast.frame_mac_count = 0;
-		hca->ethernet->steering = NULL;
-		hca_flows_fini(&state->flows);
-		free(state);
-	}
-	return 0;
+	return drop_unused(hca, state, steering != NULL, tap != NULL);
 }

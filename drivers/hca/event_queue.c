@@ -36,11 +36,18 @@ int hca_eq_create(struct hca *hca, struct hca_event_queue *queue, uint16_t vecto
 	return 0;
 }
 
-void hca_eq_destroy(struct hca *hca, struct hca_event_queue *queue)
+int hca_eq_destroy(struct hca *hca, struct hca_event_queue *queue)
 {
+	uint32_t entries = queue->entries;
+
 	queue->entries = 0;
-	if (hca_release(hca, HW_CMD_DESTROY_EQ, queue->number) == 0)
+	int error = hca_release(hca, HW_CMD_DESTROY_EQ, queue->number);
+
+	if (error == 0)
 		hca_dma_free(&hca->dma, &queue->ring);
+	else
+		queue->entries = entries;
+	return error;
 }
 
 bool hca_eq_take(struct hca_event_queue *queue, struct hw_eqe *eqe)

@@ -33,10 +33,10 @@ int hca_flows_init(struct flows *flows, struct hca *hca, const struct flow_group
 
 	flows->slots = calloc(slots, sizeof(*flows->slots));
 	flows->wanted = calloc(slots, sizeof(*flows->wanted));
-	if (flows->slots != NULL && flows->wanted != NULL)
+	flows->present = calloc(slots, sizeof(*flows->present));
+	if (flows->slots != NULL && flows->wanted != NULL && flows->present != NULL)
 		return 0;
-	free(flows->slots);
-	free(flows->wanted);
+	hca_flows_free(flows);
 	return FAIL(ENOMEM, "no memory for flow tables");
 }
 
@@ -116,7 +116,6 @@ static int create_table(struct flows *flows, uint32_t table)
 static int make_tables(struct flows *flows, uint32_t count)
 {
 	uint8_t root[HW_SIZE(set_flow_table_root_in)] = { 0 };
-	bool had_root = flows->tables_made > 0;
 	int error = 0;
 
 	while (error == 0 && flows->tables_made < count) {
@@ -128,8 +127,10 @@ static int make_tables(struct flows *flows, uint32_t count)
 		error = create_group(flows, flows->groups_made);
 		flows->groups_made += error == 0;
 	}
-	if (error == 0 && !had_root && count > 0)
+	if (error == 0 && !flows->has_root && count > 0) {
 		error = order(flows, 0, HW_CMD_SET_FLOW_TABLE_ROOT, root, sizeof(root), NULL);
+		flows->has_root = error == 0;
+	}
 	return error;
 }
 
@@ -269,35 +270,41 @@ int hca_flows_apply(struct flows *flows)
 {
 	uint32_t count = sort_wanted(flows);
 	uint32_t tables = count > 0 ? flows->shapes[flows->wanted[count - 1].group].table + 1 : 0;
-	bool *present = calloc(count + 1, sizeof(*present));
-
-	if (present == NULL)
-		return FAIL(ENOMEM, "no memory for %u flow rules", count);
 	int error = make_tables(flows, tables);
 
-	if (error == 0)
-		error = replace_rules(flows, present, count);
-	free(present);
-	return error;
+	memset(flows->present, 0, count * sizeof(*flows->present));
+	return error != 0 ? error : replace_rules(flows, flows->present, count);
 }
 
 /* Destroying the root leaves the port with none, which is how Linux removes its last table. */
-void hca_flows_fini(struct flows *flows)
+int hca_flows_clear(struct flows *flows)
 {
 	flows->wanted_count = 0;
-	hca_flows_apply(flows);
-	while (flows->groups_made-- > 0) {
-		uint8_t in[HW_SIZE(destroy_flow_group_in)] = { 0 };
+	int error = hca_flows_apply(flows);
 
-		HW_SET(destroy_flow_group_in, in, group_id, flows->groups[flows->groups_made]);
-		release(flows, flows->shapes[flows->groups_made].table, HW_CMD_DESTROY_FLOW_GROUP,
-			in, sizeof(in));
+	while (error == 0 && flows->groups_made > 0) {
+		uint8_t in[HW_SIZE(destroy_flow_group_in)] = { 0 };
+		uint32_t last = flows->groups_made - 1;
+
+		HW_SET(destroy_flow_group_in, in, group_id, flows->groups[last]);
+		error = release(flows, flows->shapes[last].table, HW_CMD_DESTROY_FLOW_GROUP, in,
+				sizeof(in));
+		flows->groups_made -= error == 0;
 	}
-	while (flows->tables_made-- > 0) {
+	while (error == 0 && flows->tables_made > 0) {
 		uint8_t in[HW_SIZE(destroy_flow_table_in)] = { 0 };
 
-		release(flows, flows->tables_made, HW_CMD_DESTROY_FLOW_TABLE, in, sizeof(in));
+		error = release(flows, flows->tables_made - 1, HW_CMD_DESTROY_FLOW_TABLE, in,
+				sizeof(in));
+		flows->tables_made -= error == 0;
 	}
+	flows->has_root &= flows->tables_made > 0;
+	return error;
+}
+
+void hca_flows_free(struct flows *flows)
+{
 	free(flows->slots);
 	free(flows->wanted);
+	free(flows->present);
 }

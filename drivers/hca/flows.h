@@ -50,7 +50,9 @@ struct flows {
 	uint32_t groups[FLOW_MOST_GROUPS];
 	struct flow_slot *slots;  /* what is installed */
 	struct flow_rule *wanted; /* for the next hca_flows_apply() */
+	bool *present;            /* for each wanted rule, while it is applied */
 	uint32_t wanted_count;
+	bool has_root;
 };
 
 int hca_flows_init(struct flows *flows, struct hca *hca, const struct flow_group_shape *shapes,
@@ -59,6 +61,8 @@ int hca_flows_init(struct flows *flows, struct hca *hca, const struct flow_group
 void hca_flows_want(struct flows *flows, struct flow_rule rule);
 /* Installs the wanted rules and removes the others. The tables that they use are made first. */
 int hca_flows_apply(struct flows *flows);
-void hca_flows_fini(struct flows *flows);
+/* Removes the rules and the tables. After a failure, applying or clearing can go on from there. */
+int hca_flows_clear(struct flows *flows);
+void hca_flows_free(struct flows *flows);
 
 #endif

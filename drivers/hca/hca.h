@@ -31,6 +31,9 @@
 
 struct hca_command_queue {
 	struct dma_buffer page;
+	/* For a short command, so that destroying needs no memory. */
+	struct dma_buffer input_mailboxes;
+	struct dma_buffer output_mailboxes;
 	uint8_t log_stride;
 	uint8_t last_slot; /* kept for MANAGE_PAGES, which other commands may be waiting for */
 	uint8_t token;
@@ -83,7 +86,7 @@ struct hca_xrc_stand_in {
 	struct sluice_cq *cq;
 	struct sluice_srq *srq;
 	struct sluice_srq *plain_srq; /* for DC */
-	uint32_t users;
+	bool has_xrcd;
 };
 
 struct hca {
@@ -215,7 +218,7 @@ void hca_pages_forget(struct hca *hca);
 struct hw_eqe;
 /* Events is a bit for each enum hw_event. Completions go to the queue that their CQ names. */
 int hca_eq_create(struct hca *hca, struct hca_event_queue *queue, uint16_t vector, uint64_t events);
-void hca_eq_destroy(struct hca *hca, struct hca_event_queue *queue);
+int hca_eq_destroy(struct hca *hca, struct hca_event_queue *queue);
 bool hca_eq_take(struct hca_event_queue *queue, struct hw_eqe *eqe);
 /* Tells the device what has been taken. Armed, it interrupts once for anything beyond that. */
 void hca_eq_give_back(struct hca *hca, const struct hca_event_queue *queue, bool arm);
@@ -235,7 +238,7 @@ int hca_events_listen(struct sluice_device *device);
 /* notify.c */
 struct hca_cq;
 int hca_vector_join(struct sluice_device *device, uint32_t *number);
-void hca_vector_leave(struct sluice_device *device, uint32_t number);
+int hca_vector_leave(struct sluice_device *device, uint32_t number);
 void hca_vector_collect(struct sluice_device *device, uint32_t number);
 int hca_cq_arm(struct sluice_cq *cq, uint32_t flags);
 /* Once empty it gives this error. Whoever sleeps on it wakes. */
@@ -317,9 +320,9 @@ int hca_srq_destroy(struct sluice_srq *srq);
 /* xrc.c */
 int hca_xrcd_create(struct sluice_device *device, uint32_t *number);
 int hca_xrcd_destroy(struct sluice_device *device, uint32_t number);
-/* The stand-ins exist while any XRC QP does. */
-int hca_xrc_join(struct hca *hca);
-void hca_xrc_leave(struct hca *hca);
+/* Makes those that are missing. They last until the device is closed. */
+int hca_xrc_make_stand_ins(struct hca *hca);
+void hca_xrc_close(struct hca *hca);
 
 /* dc.c */
 void hca_dc_limits(const struct hca *hca, struct sluice_device_attr *attr);

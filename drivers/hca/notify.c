@@ -56,15 +56,16 @@ int hca_vector_join(struct sluice_device *device, uint32_t *number)
 	return hca->vectors[best].queue.interrupt_fd;
 }
 
-void hca_vector_leave(struct sluice_device *device, uint32_t number)
+int hca_vector_leave(struct sluice_device *device, uint32_t number)
 {
 	struct hca_vector *vector = &hca_of(device)->vectors[number];
+	int error = vector->notifiers == 1 ? hca_eq_destroy(hca_of(device), &vector->queue) : 0;
 
-	if (--vector->notifiers > 0)
-		return;
-	hca_eq_destroy(hca_of(device), &vector->queue);
+	if (error != 0 || --vector->notifiers > 0)
+		return error;
 	hca_eq_clear_interrupt(&vector->queue);
 	pthread_mutex_destroy(&vector->lock);
+	return 0;
 }
 
 void hca_vector_collect(struct sluice_device *device, uint32_t number)

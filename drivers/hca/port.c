@@ -197,13 +197,14 @@ static int set_l2_entry(struct hca *hca, uint32_t index, const uint8_t *mac)
 	return hca_order(hca, HW_CMD_SET_L2_TABLE_ENTRY, in, sizeof(in), NULL);
 }
 
-static void delete_l2_entry(struct hca *hca, uint32_t index)
+static int delete_l2_entry(struct hca *hca, uint32_t index)
 {
 	uint8_t in[HW_SIZE(delete_l2_table_entry_in)] = { 0 };
 
 	HW_SET(delete_l2_table_entry_in, in, table_index, index);
-	if (has_l2_table(hca))
-		hca_order(hca, HW_CMD_DELETE_L2_TABLE_ENTRY, in, sizeof(in), NULL);
+	return has_l2_table(hca)
+		       ? hca_order(hca, HW_CMD_DELETE_L2_TABLE_ENTRY, in, sizeof(in), NULL)
+		       : 0;
 }
 
 /* The e-switch forwards to a function what is on this list, which starts with its own MAC. */
@@ -240,10 +241,14 @@ int hca_port_list_unicast(struct hca *hca, const uint8_t *macs, uint32_t count)
 	count = RTE_MIN(count, (1u << log_room) - 1);
 	if (hca->failed || (count == 0 && hca->other_macs == 0))
 		return count;
-	for (; hca->other_macs > 0; hca->other_macs--)
-		delete_l2_entry(hca, hca->other_macs);
-	int error = write_unicast_list(hca, macs, count);
+	int error = 0;
 
+	while (error == 0 && hca->other_macs > 0) {
+		error = delete_l2_entry(hca, hca->other_macs);
+		hca->other_macs -= error == 0;
+	}
+	if (error == 0)
+		error = write_unicast_list(hca, macs, count);
 	while (error == 0 && hca->other_macs < count) {
 		error = set_l2_entry(hca, hca->other_macs + 1,
 				     macs + (size_t)hca->other_macs * RTE_ETHER_ADDR_LEN);

@@ -270,8 +270,6 @@ static int create_on_device(struct hca *hca, struct hca_qp *qp, const struct slu
 
 static void free_qp(struct hca *hca, struct hca_qp *qp)
 {
-	if (qp->has_joined_xrc)
-		hca_xrc_leave(hca);
 	hca_dma_free(&hca->dma, &qp->rings);
 	hca_dma_free(&hca->dma, &qp->record);
 	free(qp);
@@ -303,11 +301,8 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 				      &qp->rings);
 	if (error == 0)
 		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_qp_record), &qp->record);
-	if (error == 0 &&
-	    (class_is_xrc(attr) || attr->transport == SLUICE_TRANSPORT_DC_INITIATOR)) {
-		error = hca_xrc_join(hca);
-		qp->has_joined_xrc = error == 0;
-	}
+	if (error == 0 && (class_is_xrc(attr) || attr->transport == SLUICE_TRANSPORT_DC_INITIATOR))
+		error = hca_xrc_make_stand_ins(hca);
 	if (error == 0 && !hca_is_dc_target(attr))
 		error = create_on_device(hca, qp, attr, &size);
 	if (error != 0) {

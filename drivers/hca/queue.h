@@ -103,7 +103,6 @@ struct hca_qp {
 	struct dma_buffer rings;
 	struct dma_buffer record;
 	enum target_state target;
-	bool has_joined_xrc;
 	bool polls_plainly; /* the fast loop of poll.c can decode its completions */
 	struct send_queue sq __rte_cache_aligned;
 	struct recv_queue rq __rte_cache_aligned;

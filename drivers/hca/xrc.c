@@ -12,59 +12,48 @@ int hca_xrcd_destroy(struct sluice_device *device, uint32_t number)
 	return hca_release(hca_of(device), HW_CMD_DEALLOC_XRCD, number);
 }
 
-static void destroy_stand_ins(struct hca *hca)
+int hca_xrc_make_stand_ins(struct hca *hca)
 {
 	struct hca_xrc_stand_in *xrc = &hca->xrc;
+	int error = xrc->has_xrcd ? 0 : hca_xrcd_create(&hca->public, &xrc->xrcd.number);
 
-	if (xrc->plain_srq != NULL)
-		hca_srq_destroy(xrc->plain_srq);
-	if (xrc->srq != NULL)
-		hca_srq_destroy(xrc->srq);
-	if (xrc->cq != NULL)
-		hca_cq_destroy(xrc->cq);
-	if (xrc->pd != NULL)
-		hca_pd_destroy(xrc->pd);
-	hca_xrcd_destroy(&hca->public, xrc->xrcd.number);
-	*xrc = (struct hca_xrc_stand_in){ .users = 0 };
-}
-
-static int create_stand_ins(struct hca *hca)
-{
-	struct hca_xrc_stand_in *xrc = &hca->xrc;
-	int error = hca_xrcd_create(&hca->public, &xrc->xrcd.number);
-
-	if (error != 0)
-		return error;
-	error = hca_pd_create(&hca->public, &xrc->pd);
-	if (error == 0)
+	xrc->has_xrcd = error == 0;
+	if (error == 0 && xrc->pd == NULL)
+		error = hca_pd_create(&hca->public, &xrc->pd);
+	if (error == 0 && xrc->cq == NULL)
 		error = hca_cq_create(&hca->public, &(struct sluice_cq_attr){ .depth = 1 },
 				      &xrc->cq);
 	struct sluice_srq_attr attr = {
 		.sges = 1, .depth = 1, .max_depth = 1, .xrcd = &xrc->xrcd, .cq = xrc->cq
 	};
 
-	if (error == 0)
+	if (error == 0 && xrc->srq == NULL)
 		error = hca_srq_create(xrc->pd, &attr, &xrc->srq);
 	attr.xrcd = NULL;
 	attr.cq = NULL;
-	if (error == 0)
+	if (error == 0 && xrc->plain_srq == NULL)
 		error = hca_srq_create(xrc->pd, &attr, &xrc->plain_srq);
-	if (error != 0)
-		destroy_stand_ins(hca);
 	return error;
 }
 
-int hca_xrc_join(struct hca *hca)
+static int destroy_stand_ins(struct hca *hca)
 {
-	int error = hca->xrc.users == 0 ? create_stand_ins(hca) : 0;
+	struct hca_xrc_stand_in *xrc = &hca->xrc;
+	int error = 0;
 
-	if (error == 0)
-		hca->xrc.users++;
-	return error;
+	CLASS_DESTROY_PART(error, hca_srq_destroy, xrc->plain_srq);
+	CLASS_DESTROY_PART(error, hca_srq_destroy, xrc->srq);
+	CLASS_DESTROY_PART(error, hca_cq_destroy, xrc->cq);
+	CLASS_DESTROY_PART(error, hca_pd_destroy, xrc->pd);
+	return error == 0 && xrc->has_xrcd ? hca_xrcd_destroy(&hca->public, xrc->xrcd.number)
+					   : error;
 }
 
-void hca_xrc_leave(struct hca *hca)
+void hca_xrc_close(struct hca *hca)
 {
-	if (--hca->xrc.users == 0)
-		destroy_stand_ins(hca);
+	if (destroy_stand_ins(hca) == 0)
+		return;
+	/* Nobody can try again, and a device that has been stopped refuses nothing. */
+	hca_fail(hca);
+	destroy_stand_ins(hca);
 }

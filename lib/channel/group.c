@@ -91,34 +91,16 @@ int sluice_group_create_sized(struct sluice_pd *pd, const struct sluice_group_at
 	return 0;
 }
 
-/* These two forget what is gone, so that a destroy that failed can be tried again. */
-static int destroy_qp(struct sluice_qp **qp)
-{
-	int error = sluice_qp_destroy(*qp);
-
-	if (error == 0)
-		*qp = NULL;
-	return error;
-}
-
-static int destroy_cq(struct sluice_cq **cq)
-{
-	int error = sluice_cq_destroy(*cq);
-
-	if (error == 0)
-		*cq = NULL;
-	return error;
-}
-
 static int release_member(struct member *member)
 {
+	int error = 0;
+
 	if (member->sends.qp != NULL)
 		class_qp_set_role(member->sends.qp, QP_ALONE);
-	int error = destroy_qp(&member->sends.qp);
-
-	if (error == 0)
-		error = destroy_cq(&member->sends.cq);
-	return error != 0 ? error : destroy_cq(&member->recvs.cq);
+	CLASS_DESTROY_PART(error, sluice_qp_destroy, member->sends.qp);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, member->sends.cq);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, member->recvs.cq);
+	return error;
 }
 
 static void free_member(struct member *member)
@@ -131,14 +113,13 @@ static void free_member(struct member *member)
 int sluice_group_destroy(struct sluice_group *group)
 {
 	struct member *member;
+	int error = 0;
 
 	if (group == NULL)
 		return 0;
 	/* The master first, while all that its orders name still exists. */
-	int error = destroy_qp(&group->master);
-
-	if (error == 0)
-		error = destroy_cq(&group->master_cq);
+	CLASS_DESTROY_PART(error, sluice_qp_destroy, group->master);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, group->master_cq);
 	while (error == 0 && (member = SLIST_FIRST(&group->members)) != NULL) {
 		error = release_member(member);
 		if (error == 0) {

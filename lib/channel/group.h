@@ -106,6 +106,7 @@ struct sluice_group {
 	uint32_t depth;
 	uint32_t steps_in_flight;
 	bool stopped;
+	bool has_let_go; /* every QP has been put in ERROR */
 	struct fault fault;
 	struct sluice_send *orders; /* as they are posted */
 	struct sluice_pd *pd;

@@ -56,6 +56,19 @@ static void suspect(struct fault *fault, struct queue *queue)
 		*fault = (struct fault){ .queue = queue, .status = status };
 }
 
+static int stop_members(struct sluice_group *group, int error)
+{
+	struct member *member;
+
+	SLIST_FOREACH (member, &group->members, in_group) {
+		int refusal = sluice_qp_modify(member->sends.qp, SLUICE_QP_ERROR, NULL);
+
+		error = error != 0 ? error : refusal;
+	}
+	group->has_let_go = error == 0;
+	return error;
+}
+
 /* The status stands unless a member has failed. The device has let go of all buffers afterwards. */
 static __rte_cold int stop(struct sluice_group *group, uint8_t status, struct queue *first_seen)
 {
@@ -71,19 +84,18 @@ static __rte_cold int stop(struct sluice_group *group, uint8_t status, struct qu
 		suspect(&group->fault, &member->recvs);
 		suspect(&group->fault, &member->sends);
 	}
-	SLIST_FOREACH (member, &group->members, in_group) {
-		int refusal = sluice_qp_modify(member->sends.qp, SLUICE_QP_ERROR, NULL);
-
-		error = error != 0 ? error : refusal;
-	}
-	return error;
+	return stop_members(group, error);
 }
 
 int sluice_group_cancel(struct sluice_group *group)
 {
 	if (group == NULL)
 		return FAIL_NULL("group");
-	return group->stopped ? 0 : stop(group, SLUICE_FLUSHED, NULL);
+	if (!group->stopped)
+		return stop(group, SLUICE_FLUSHED, NULL);
+	return group->has_let_go ? 0
+				 : stop_members(group, sluice_qp_modify(group->master,
+									SLUICE_QP_ERROR, NULL));
 }
 
 static int check_sends(const struct lane *lane)

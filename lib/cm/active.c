@@ -124,9 +124,12 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 		error = sluice_address_gid(cm->gsi.device, peer.address_index, &local);
 	if (error != 0)
 		return error;
-	struct sluice_connection *connection = cm_connection_new(cm, &peer);
+	struct sluice_connection *connection;
 
-	if (connection == NULL)
+	error = cm_connection_new(cm, &peer, &connection);
+	if (error == -ENOMEM)
+		return FAIL(ENOMEM, "no memory for a connection");
+	if (error != 0)
 		return FAIL(ENOSPC,
 			    "no room for more than %u connections: release some, or raise "
 			    "max_connections",

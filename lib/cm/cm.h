@@ -152,8 +152,9 @@ static inline uint64_t cm_service(uint32_t flags, uint16_t port)
 
 /* connection.c */
 uint32_t cm_random(void);
-/* NULL if the manager has no room. */
-struct sluice_connection *cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer);
+/* Gives -ENOSPC or -ENOMEM, and logs nothing. */
+int cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer,
+		      struct sluice_connection **connection);
 void cm_connection_free(struct sluice_connection *connection);
 void cm_renew_id(struct sluice_connection *connection);
 /* The one that a message from this peer names as its receiver. */

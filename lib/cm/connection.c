@@ -52,13 +52,14 @@ static int free_slot(struct sluice_cm *cm)
 	return -1;
 }
 
-struct sluice_connection *cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer)
+int cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer,
+		      struct sluice_connection **result)
 {
 	int slot = free_slot(cm);
 	struct sluice_connection *connection = slot >= 0 ? calloc(1, sizeof(*connection)) : NULL;
 
 	if (connection == NULL)
-		return NULL;
+		return slot >= 0 ? -ENOMEM : -ENOSPC;
 	connection->cm = cm;
 	connection->peer = *peer;
 	connection->local_id = slot;
@@ -67,7 +68,8 @@ struct sluice_connection *cm_connection_new(struct sluice_cm *cm, const struct c
 	cm_default_params(connection);
 	cm->slots[slot] = connection;
 	TAILQ_INSERT_TAIL(&cm->connections, connection, link);
-	return connection;
+	*result = connection;
+	return 0;
 }
 
 void cm_connection_free(struct sluice_connection *connection)

@@ -96,18 +96,24 @@ static int reap_sends(struct gsi *gsi)
 	return count;
 }
 
-void gsi_close(struct gsi *gsi)
+int gsi_close(struct gsi *gsi)
 {
 	uint64_t deadline = deadline_in(DRAIN_MS);
+	int error = 0;
 
 	while (gsi->completed != gsi->sent && !deadline_passed(deadline) && reap_sends(gsi) >= 0)
 		usleep(DRAIN_STEP_MICROSECONDS);
-	sluice_qp_destroy(gsi->qp);
-	sluice_cq_destroy(gsi->recv_cq);
-	sluice_cq_destroy(gsi->send_cq);
-	sluice_mr_deregister(gsi->mr);
-	sluice_pd_destroy(gsi->pd);
-	free(gsi->buffers);
+	gsi->completed = gsi->sent;
+	CLASS_DESTROY_PART(error, sluice_qp_destroy, gsi->qp);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, gsi->recv_cq);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, gsi->send_cq);
+	CLASS_DESTROY_PART(error, sluice_mr_deregister, gsi->mr);
+	CLASS_DESTROY_PART(error, sluice_pd_destroy, gsi->pd);
+	if (error == 0) {
+		free(gsi->buffers);
+		gsi->buffers = NULL;
+	}
+	return error;
 }
 
 void gsi_send(struct gsi *gsi, const struct cm_peer *peer, const struct cm_message *message)

@@ -31,9 +31,9 @@ struct gsi {
 	} * buffers;
 };
 
-/* Closing is safe after a failure to open. It first lets the last messages leave. */
+/* Closing is safe after a failure to open or to close. It first lets the last messages leave. */
 int gsi_open(struct gsi *gsi, struct sluice_device *device, uint32_t share);
-void gsi_close(struct gsi *gsi);
+int gsi_close(struct gsi *gsi);
 /* A message that cannot be sent is lost, as it could be on the wire. */
 void gsi_send(struct gsi *gsi, const struct cm_peer *peer, const struct cm_message *message);
 bool gsi_find_address(const struct gsi *gsi, const struct sluice_gid *wanted, uint32_t *index);

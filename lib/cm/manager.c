@@ -79,11 +79,14 @@ int sluice_cm_destroy(struct sluice_cm *cm)
 			return FAIL(EBUSY, "the connection manager still has connections: release "
 					   "them first");
 	}
+	int error = gsi_close(&cm->gsi);
+
+	if (error == 0 && cm->owns_neigh)
+		error = sluice_neigh_destroy(cm->neigh);
+	if (error != 0)
+		return error;
 	for (uint32_t slot = 0; slot < cm->slot_count; slot++)
 		free(cm->slots[slot]);
-	gsi_close(&cm->gsi);
-	if (cm->owns_neigh)
-		sluice_neigh_destroy(cm->neigh);
 	free(cm);
 	return 0;
 }

@@ -98,8 +98,7 @@ void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct 
 	/* Silence makes the peer try again, by when the program may have caught up. */
 	if (listener->unanswered >= listener->attr.backlog)
 		return;
-	connection = cm_connection_new(cm, peer);
-	if (connection != NULL)
+	if (cm_connection_new(cm, peer, &connection) == 0)
 		adopt(connection, listener, req);
 	else
 		cm_refuse(cm, peer, req, SLUICE_CM_REASON_NO_RESOURCES, 0);

@@ -6,10 +6,22 @@
 /* Long enough for a peer whose answer was lost to ask again, more than once. */
 #define TIME_WAIT_TIMEOUTS 4
 
+/* A device that has failed has stopped its QPs. */
+static int try_to_stop_qp(struct sluice_connection *connection)
+{
+	int error = connection->qp_connected
+			    ? sluice_qp_modify(connection->qp, SLUICE_QP_ERROR, NULL)
+			    : 0;
+
+	if (error != 0 && error != -ENODEV)
+		return error;
+	connection->qp_connected = false;
+	return 0;
+}
+
 static void stop_qp(struct sluice_connection *connection)
 {
-	if (connection->qp_connected)
-		sluice_qp_modify(connection->qp, SLUICE_QP_ERROR, NULL);
+	try_to_stop_qp(connection);
 	connection->qp_connected = false;
 	connection->qp = NULL;
 }
@@ -149,9 +161,13 @@ int sluice_cm_disconnect(struct sluice_connection *connection)
 	if (connection->state < CM_REP_SENT)
 		return FAIL(ENOTCONN,
 			    "the connection is not established: release it to give it up");
-	if (connection->state <= CM_ESTABLISHED)
+	if (connection->state > CM_ESTABLISHED)
+		return 0;
+	int error = try_to_stop_qp(connection);
+
+	if (error == 0)
 		send_dreq(connection);
-	return 0;
+	return error;
 }
 
 int sluice_cm_release(struct sluice_connection *connection)

@@ -60,22 +60,27 @@ static void fill_defaults(const struct sluice_device_attr *device, struct sluice
 		memcpy(attr->key, default_key, sizeof(default_key));
 }
 
+static int destroy_parent(struct sluice_qp *parent)
+{
+	class_qp_set_role(parent, QP_ALONE);
+	int error = sluice_qp_destroy(parent);
+
+	if (error != 0)
+		class_qp_set_role(parent, QP_PARENT);
+	return error;
+}
+
 /* It has no children, and may be half made. */
 static int free_group(struct sluice_qpg *group)
 {
-	struct sluice_qp *parent = group->parent.qp;
+	int error = qpg_end_trial(&group->trial);
 
-	if (parent != NULL) {
-		class_qp_set_role(parent, QP_ALONE);
-		int error = sluice_qp_destroy(parent);
-
-		if (error != 0) {
-			class_qp_set_role(parent, QP_PARENT);
-			return error;
-		}
-	}
-	sluice_cq_destroy(group->parent.cq);
-	if (sluice_mr_deregister(group->mr) == 0 && group->buffers != NULL)
+	CLASS_DESTROY_PART(error, destroy_parent, group->parent.qp);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, group->parent.cq);
+	CLASS_DESTROY_PART(error, sluice_mr_deregister, group->mr);
+	if (error != 0)
+		return error;
+	if (group->buffers != NULL)
 		munmap(group->buffers, group->buffer_count * QPG_BUFFER_BYTES);
 	pthread_mutex_destroy(&group->lock);
 	free(group->parent.payloads);
@@ -265,9 +270,11 @@ static int halt(struct sluice_qpg *group)
 	class_qp_set_role(group->parent.qp, QP_PARENT);
 	if (error != 0)
 		return error;
-	group->is_started = false;
 	__atomic_store_n(&group->status, -ENOTCONN, __ATOMIC_RELAXED);
-	return steer(group, NULL, 0);
+	error = steer(group, NULL, 0);
+	if (error == 0)
+		group->is_started = false;
+	return error;
 }
 
 static int start(struct sluice_qpg *group)

@@ -54,6 +54,13 @@ struct sluice_qpg_rx {
 	uint64_t dropped;
 };
 
+/* What shows that a card can send as the parent. */
+struct qpg_trial {
+	struct sluice_cq *cq;
+	struct sluice_qp *qp;
+	struct sluice_ah *ah;
+};
+
 struct sluice_qpg {
 	struct sluice_pd *pd;
 	struct sluice_device *device;
@@ -72,6 +79,7 @@ struct sluice_qpg {
 	uint8_t *buffers; /* each child's in turn, then the parent's */
 	size_t buffer_count;
 	struct sluice_mr *mr;
+	struct qpg_trial trial;
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct qpg_queue parent; /* no depth unless we fan out */
 };
@@ -107,6 +115,7 @@ int qpg_queue_init(const struct sluice_qpg *group, struct qpg_queue *queue, size
 int qpg_queue_fill(struct qpg_queue *queue);
 
 /* qpg_transmit.c */
-int qpg_check_sends_as_parent(const struct sluice_qpg *group);
+int qpg_check_sends_as_parent(struct sluice_qpg *group);
+int qpg_end_trial(struct qpg_trial *trial);
 
 #endif

@@ -214,11 +214,12 @@ static int make_slots(const struct sluice_qpg *group, struct sluice_qpg_rx *chil
 
 static int free_queue(struct qpg_queue *queue)
 {
-	int error = sluice_qp_destroy(queue->qp);
+	int error = 0;
 
+	CLASS_DESTROY_PART(error, sluice_qp_destroy, queue->qp);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, queue->cq);
 	if (error != 0)
 		return error;
-	sluice_cq_destroy(queue->cq);
 	free(queue->payloads);
 	*queue = (struct qpg_queue){ 0 };
 	return 0;

@@ -11,13 +11,7 @@
 #define TRIAL_QKEY 1u
 #define REMEDY "leave tx_children 0 and send on the parent, or on UD QPs with their own numbers"
 
-struct trial {
-	struct sluice_cq *cq;
-	struct sluice_qp *qp;
-	struct sluice_ah *ah;
-};
-
-static int open_trial(const struct sluice_qpg *group, struct trial *trial)
+static int open_trial(const struct sluice_qpg *group, struct qpg_trial *trial)
 {
 	struct sluice_cq_attr cq_attr = { .share = sluice_qp_share(group->parent.qp) };
 	struct sluice_ah_attr to = { .address_index = group->attr.address_index };
@@ -41,7 +35,7 @@ static int open_trial(const struct sluice_qpg *group, struct trial *trial)
 }
 
 /* Has the QP send to itself until one datagram arrives, and tells what number that carried. */
-static int run_trial(const struct sluice_qpg *group, const struct trial *trial, uint32_t *seen)
+static int run_trial(const struct sluice_qpg *group, const struct qpg_trial *trial, uint32_t *seen)
 {
 	struct sluice_sge sge = { group->buffers, QPG_BUFFER_BYTES, sluice_mr_lkey(group->mr) };
 	struct sluice_recv receive = { .sges = &sge, .sge_count = 1 };
@@ -65,12 +59,15 @@ static int run_trial(const struct sluice_qpg *group, const struct trial *trial, 
 	return result < 0 ? result : -ETIMEDOUT;
 }
 
-static int try_sending_as_parent(const struct sluice_qpg *group, const struct trial *trial)
+static int try_sending_as_parent(const struct sluice_qpg *group, const struct qpg_trial *trial)
 {
 	uint32_t parent = sluice_qp_number(group->parent.qp);
 	uint32_t seen = 0;
 	int error = class_qp_send_as(trial->qp, parent);
 
+	/* That is the device's trouble, and says nothing of what it can do. */
+	if (error == -EIO || error == -ENOMEM || error == -ENODEV || error == -ETIMEDOUT)
+		return error;
 	if (error == 0)
 		error = run_trial(group, trial, &seen);
 	if (error != 0)
@@ -82,23 +79,28 @@ static int try_sending_as_parent(const struct sluice_qpg *group, const struct tr
 	return 0;
 }
 
-/* Linux gives a card no source number but 1, so a card is believed only once it is seen to work. */
-int qpg_check_sends_as_parent(const struct sluice_qpg *group)
+int qpg_end_trial(struct qpg_trial *trial)
 {
-	struct trial trial = { 0 };
+	int error = 0;
 
+	CLASS_DESTROY_PART(error, sluice_ah_destroy, trial->ah);
+	CLASS_DESTROY_PART(error, sluice_qp_destroy, trial->qp);
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, trial->cq);
+	return error;
+}
+
+/* Linux gives a card no source number but 1, so a card is believed only once it is seen to work. */
+int qpg_check_sends_as_parent(struct sluice_qpg *group)
+{
 	if ((group->capabilities & SLUICE_CAP_TSS) == 0)
 		return FAIL(EOPNOTSUPP, "the device lacks SLUICE_CAP_TSS: " REMEDY);
 	if ((group->capabilities & SLUICE_CAP_SOFTWARE) != 0)
 		return 0;
-	int error = open_trial(group, &trial);
+	int error = open_trial(group, &group->trial);
 
 	if (error == 0)
-		error = try_sending_as_parent(group, &trial);
-	sluice_ah_destroy(trial.ah);
-	sluice_qp_destroy(trial.qp);
-	sluice_cq_destroy(trial.cq);
-	return error;
+		error = try_sending_as_parent(group, &group->trial);
+	return error != 0 ? error : qpg_end_trial(&group->trial);
 }
 
 static int create(struct sluice_qpg *group, struct sluice_qp_attr *attr, struct sluice_qp **result)

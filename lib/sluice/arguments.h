@@ -18,6 +18,16 @@
 
 #define FAIL_NULL(what) FAIL(EINVAL, "%s: %s must not be NULL", __func__, what)
 
+/*
+ * One step in destroying an object of several parts. It does nothing after an error, and forgets a
+ * part that has gone, so that the caller can try again.
+ */
+#define CLASS_DESTROY_PART(error, destroy, part) \
+	do { \
+		if ((error) == 0 && (part) != NULL && ((error) = destroy(part)) == 0) \
+			(part) = NULL; \
+	} while (0)
+
 /* Reads a caller's structure, which may be NULL, or older or newer than ours. */
 int class_copy_in(const char *what, void *ours, size_t our_size, const void *theirs,
 		  size_t their_size);

@@ -94,10 +94,13 @@ static int make_parts(struct sluice_device *device, struct sluice_ethq *parts)
 	return error != 0 ? error : sluice_cq_create(device, &cq, &parts->cq);
 }
 
-static void free_parts(const struct sluice_ethq *parts)
+static int free_parts(struct sluice_ethq *parts)
 {
-	sluice_cq_destroy(parts->cq);
-	sluice_pd_destroy(parts->pd);
+	int error = 0;
+
+	CLASS_DESTROY_PART(error, sluice_cq_destroy, parts->cq);
+	CLASS_DESTROY_PART(error, sluice_pd_destroy, parts->pd);
+	return error;
 }
 
 int sluice_ethq_create_sized(struct sluice_device *device, const struct sluice_ethq_attr *attr,
@@ -122,6 +125,18 @@ int sluice_ethq_create_sized(struct sluice_device *device, const struct sluice_e
 	return error;
 }
 
+static int release(struct sluice_ethq *queue)
+{
+	int error = sluice_ethq_stop(queue);
+
+	if (error != 0)
+		return error;
+	class_lock(queue->device);
+	error = queue->device->ops->ethernet->queue_release(queue);
+	queue->is_released = error == 0;
+	return class_unlock(queue->device, error);
+}
+
 int sluice_ethq_destroy(struct sluice_ethq *queue)
 {
 	if (queue == NULL)
@@ -132,17 +147,15 @@ int sluice_ethq_destroy(struct sluice_ethq *queue)
 	if (class_unlock(device, queue->table_entries != 0))
 		return FAIL(EBUSY,
 			    "frames are steered to the queue: take it out of the table first");
-	int error = sluice_ethq_stop(queue);
+	int error = queue->is_released ? 0 : release(queue);
 
+	if (error == 0)
+		error = free_parts(queue);
 	if (error != 0)
 		return error;
 	class_lock(device);
-	struct sluice_ethq parts = *queue;
-
-	error = class_unlock(device, device->ops->ethernet->queue_destroy(queue));
-	if (error == 0)
-		free_parts(&parts);
-	return error;
+	device->ops->ethernet->queue_free(queue);
+	return class_unlock(device, 0);
 }
 
 int sluice_ethq_start(struct sluice_ethq *queue)

@@ -24,6 +24,7 @@ struct sluice_ethq {
 	struct sluice_pd *pd;
 	struct sluice_cq *cq;
 	uint32_t table_entries;
+	bool is_released;
 };
 
 /* The attributes, with what they point to. */
@@ -52,7 +53,9 @@ struct ethernet_ops {
 	int (*set_mtu)(struct sluice_device *device, uint32_t mtu);
 	/* Copies the parts to the start of the queue. */
 	int (*queue_create)(const struct sluice_ethq *parts, struct sluice_ethq **queue);
-	int (*queue_destroy)(struct sluice_ethq *queue);
+	/* Takes it off the device, so that its CQ and PD can go before it is freed. */
+	int (*queue_release)(struct sluice_ethq *queue);
+	void (*queue_free)(struct sluice_ethq *queue);
 	int (*queue_start)(struct sluice_ethq *queue);
 	/* From any state. */
 	int (*queue_stop)(struct sluice_ethq *queue);

@@ -28,12 +28,17 @@ struct sluice_frames {
 	struct rte_mbuf *lent[]; /* whose bytes the caller has */
 };
 
-static void free_frames(struct sluice_frames *frames)
+static int free_frames(struct sluice_frames *frames)
 {
-	sluice_ethq_destroy(frames->tap.queue);
-	sluice_ethq_destroy(frames->sender);
+	int error = 0;
+
+	CLASS_DESTROY_PART(error, sluice_ethq_destroy, frames->tap.queue);
+	CLASS_DESTROY_PART(error, sluice_ethq_destroy, frames->sender);
+	if (error != 0)
+		return error;
 	rte_mempool_free(frames->pool);
 	free(frames);
+	return 0;
 }
 
 static int start_queue(struct sluice_device *device, const struct sluice_ethq_attr *attr,
@@ -108,6 +113,7 @@ int sluice_frames_create_sized(struct sluice_device *device, const struct sluice
 		free_frames(frames);
 	else
 		*result = frames;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a queue that the device keeps may use it. */
 	return error;
 }
 
@@ -118,11 +124,9 @@ int sluice_frames_destroy(struct sluice_frames *frames)
 	struct sluice_device *device = frames->device;
 
 	class_lock(device);
-	int error = class_unlock(device, class_steer(device, device->steering, NULL));
+	int error = device->tap == &frames->tap ? class_steer(device, device->steering, NULL) : 0;
 
-	if (error == 0)
-		free_frames(frames);
-	return error;
+	return class_unlock(device, error) != 0 ? error : free_frames(frames);
 }
 
 int sluice_frames_set_groups(struct sluice_frames *frames, const uint8_t *macs, unsigned int count)

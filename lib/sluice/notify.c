@@ -56,8 +56,11 @@ int sluice_notifier_destroy(struct sluice_notifier *notifier)
 		return class_unlock(
 			device, FAIL(EBUSY, "%u CQs still name the notifier: destroy them first",
 				     notifier->cqs));
+	int error = device->ops->vector_leave(device, notifier->vector);
+
+	if (error != 0)
+		return class_unlock(device, error);
 	wakeup_close(&notifier->wakeup);
-	device->ops->vector_leave(device, notifier->vector);
 	device->notifiers--;
 	pthread_mutex_destroy(&notifier->lock);
 	free(notifier);

@@ -185,7 +185,7 @@ struct sluice_ops {
 	int (*events_listen)(struct sluice_device *device);
 	/* Chooses a vector for a notifier, and returns the same for vector_collect. */
 	int (*vector_join)(struct sluice_device *device, uint32_t *vector);
-	void (*vector_leave)(struct sluice_device *device, uint32_t vector);
+	int (*vector_leave)(struct sluice_device *device, uint32_t vector);
 	/* Without the lock, like the next. Hands what has fired to class_cq_set_fired(). */
 	void (*vector_collect)(struct sluice_device *device, uint32_t vector);
 	int (*cq_arm)(struct sluice_cq *cq, uint32_t flags);

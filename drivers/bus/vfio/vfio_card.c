@@ -16,6 +16,7 @@
 
 #include "hw_models.h"
 #include "hw_regs.h"
+#include "log.h"
 
 /* A physical function's firmware alone takes tens of megabytes. */
 #define LEAST_LOCK_LIMIT (UINT64_C(64) << 20)
@@ -251,6 +252,9 @@ int vfio_card_scan(const struct vfio_host *host, struct bus_card *cards, unsigne
 	int count = scandir(attribute(host, ".", ".").text, &entries, is_visible, alphasort);
 	unsigned int found = 0;
 
+	/* Any other failure means that there is no PCI bus to be seen. */
+	if (count < 0 && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+		return FAIL(errno, "cannot list the PCI devices: %s", strerror(errno));
 	for (int i = 0; i < count; i++) {
 		struct vfio_card card;
 

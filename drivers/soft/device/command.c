@@ -14,6 +14,8 @@
 #include "trace.h"
 
 #define MAX_MESSAGE_BYTES (64u << 20)
+/* A message up to this long needs no memory, so a driver can always destroy what it has made. */
+#define SHORT_MESSAGE_BYTES 2048u
 
 static const struct soft_command_entry *const command_lists[] = {
 	soft_qp_commands,      soft_qp_state_commands,   soft_mkey_commands,
@@ -133,6 +135,23 @@ static int exchange(struct soft_command *command, struct hw_cmd_entry *entry, ui
 	return walk_mailboxes(host, entry, STORE_OUTPUT, command->out, command->out_length);
 }
 
+struct message {
+	uint8_t *allocated;
+	_Alignas(uint64_t) uint8_t room[SHORT_MESSAGE_BYTES];
+};
+
+/* A short one ends where its room does, so that a sanitizer sees an overrun. */
+static uint8_t *take_message(struct message *message, uint32_t length)
+{
+	size_t bytes =
+		RTE_ALIGN_CEIL(RTE_MAX(length, (uint32_t)HW_CMD_INLINE_BYTES), sizeof(uint64_t));
+
+	message->allocated = length > SHORT_MESSAGE_BYTES ? calloc(1, length) : NULL;
+	if (length > SHORT_MESSAGE_BYTES)
+		return message->allocated;
+	return memset(message->room + SHORT_MESSAGE_BYTES - bytes, 0, bytes);
+}
+
 static int execute(struct soft_hca *hca, struct hw_cmd_entry *entry)
 {
 	struct soft_command command = { .hca = hca,
@@ -145,15 +164,16 @@ static int execute(struct soft_hca *hca, struct hw_cmd_entry *entry)
 		return HW_DELIVERY_IN_LENGTH;
 	if (command.out_length < 8 || command.out_length > MAX_MESSAGE_BYTES)
 		return HW_DELIVERY_OUT_LENGTH;
-	uint8_t *in = calloc(1, RTE_MAX(command.in_length, (uint32_t)HW_CMD_INLINE_BYTES));
+	struct message input, output;
+	uint8_t *in = take_message(&input, command.in_length);
 
 	command.in = in;
-	command.out = calloc(1, RTE_MAX(command.out_length, (uint32_t)HW_CMD_INLINE_BYTES));
+	command.out = take_message(&output, command.out_length);
 	int result = in != NULL && command.out != NULL ? exchange(&command, entry, in)
 						       : HW_DELIVERY_FIRMWARE;
 
-	free(in);
-	free(command.out);
+	free(input.allocated);
+	free(output.allocated);
 	return result;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "device/mkey.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "device/command.h"
@@ -184,9 +185,13 @@ static int build(struct soft_command *command, struct soft_mkey *mkey)
 		return HW_STATUS_OK;
 	const char *obstacle = "it is not a range of the device's own process";
 
+	errno = 0;
 	if (mkey->memory.direct)
 		mkey->syncer = syncer_create((void *)(uintptr_t)mkey->memory.base, mkey->length,
 					     &obstacle);
+	if (mkey->syncer == NULL && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+		return REFUSE(command, NO_RESOURCES, "its storage cannot be examined: %s",
+			      obstacle);
 	if (mkey->syncer == NULL)
 		return REFUSE(command, BAD_RESOURCE_STATE, "the memory cannot persist: %s",
 			      obstacle);

@@ -14,7 +14,7 @@ struct syncer;
 
 enum sync_state { SYNC_PENDING, SYNC_DONE, SYNC_FAILED };
 
-/* NULL, with the reason in *obstacle, if the memory cannot persist. */
+/* NULL, with the reason in *obstacle, if the memory cannot persist. A shortage is left in errno. */
 struct syncer *syncer_create(void *address, size_t length, const char **obstacle);
 /* Does not wait for a disk. Takes NULL. */
 void syncer_destroy(struct syncer *syncer);

@@ -190,7 +190,8 @@ int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *
 			    const struct sluice_qp_params *params, size_t size);
 
 /**
- * Takes a QP from RESET or INIT to RTS, toward a peer that does the same.
+ * Takes a QP from RESET or INIT to RTS, toward a peer that does the same. If the device fails the
+ * last step the QP is left in RTR, and must be reset before it is connected again.
  *
  * @param remote  NULL for a UD or DC QP.
  * @param params  What should differ from the defaults, or NULL.

@@ -26,6 +26,7 @@ test('bench_checks', executable('test_bench_checks',
 subdir('device')
 subdir('link')
 subdir('soak')
+subdir('failing')
 subdir('ethdev')
 subdir('flush')
 subdir('cm')

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: devtools/setup.sh [GROUP...]
-# Installs the Debian packages that are missing. Groups: demo, ethdev, test, install, lint, lab, bench.
+# Installs the Debian packages that are missing. Groups: demo, ethdev, test, install, lint, fuzz, lab, bench.
 # The default is demo and ethdev, which also fetches the headers of devtools/sdk.sh.
 set -euo pipefail
 # shellcheck source=devtools/common.sh
@@ -18,7 +18,8 @@ test   libcmocka-dev libibverbs-dev linux-headers-*-common
 test   python3-pytest python3-scapy tshark iproute2
 test   ibverbs-utils rdmacm-utils perftest qperf libfabric-bin
 install doxygen help2man g++ git libsystemd-dev python3-pytest
-lint   clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
+lint   clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
+fuzz   clang libclang-rt-dev llvm libcmocka-dev
 lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest
 bench  ucx-utils iproute2 libcmocka-dev
 '
@@ -42,7 +43,7 @@ wanted=()
 for group in demo "$@"; do
 	case $group in -h | --help) usage && exit ;; esac
 	names=$(awk -v group="$group" '$1 == group { $1 = ""; printf "%s", $0 }' <<<"$packages")
-	[ -n "$names" ] || die "there is no group \"$group\": choose from demo, ethdev, test, install, lint, lab, bench"
+	[ -n "$names" ] || die "there is no group \"$group\": choose from demo, ethdev, test, install, lint, fuzz, lab, bench"
 	read -ra names <<<"$names"
 	wanted+=("${names[@]}")
 done

@@ -51,11 +51,13 @@ bool soft_table_destroy_unused(struct soft_hca *hca, struct soft_table *table)
 {
 	uint32_t before = table->count;
 
-	for (uint32_t number = 0; number < table->end && table->count > 0; number++) {
+	for (uint32_t number = 0, kept = 0; number < table->end && kept < table->count; number++) {
 		struct soft_object *object = table->slots[number];
 
 		if (object != NULL && object->users == 0)
 			soft_table_destroy(hca, table, object);
+		else
+			kept += object != NULL;
 	}
 	return table->count != before;
 }

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# devtools/fuzz.sh builds these. Other builds have the rules to compile the targets, for the linters.
+fuzz_targets = static_library('fuzz-targets',
+    files(
+        '../cm/mad.c',
+        '../device/bare.c',
+        '../device/bare_commands.c',
+        '../device/bare_ethernet.c',
+        '../device/cable.c',
+        '../device/frames.c',
+        '../device/slot.c',
+        '../fixture.c',
+        'cm.c',
+        'command_seeds.c',
+        'devargs.c',
+        'ethernet_seeds.c',
+        'guest.c',
+        'guest_stage.c',
+        'main.c',
+        'neigh.c',
+        'nic.c',
+        'rights.c',
+        'roce.c',
+        'roce_program.c',
+        'roce_seeds.c',
+        'steps.c',
+        'wire.c',
+        'world.c',
+        'wqe_seeds.c',
+    ),
+    # Their own branches must not count as coverage, and the model looks at poisoned memory.
+    c_args: ['-fno-sanitize=all', '-Wno-missing-field-initializers'],
+    include_directories: [include_directories('..', '../cm', '../device'), public_includes, sluice_includes],
+    dependencies: [cmocka, dpdk],
+    build_by_default: false,
+)
+if cc.get_id() != 'clang' or get_option('b_sanitize') != 'address,undefined'
+    subdir_done()
+endif
+
+# Coverage is counted where the parsers are. The rest is not optimised, which halves the build.
+parser_sources = files(
+    '../../nic/client.c',
+    '../../nic/commands.c',
+    '../../nic/config_space.c',
+    '../../nic/function.c',
+    '../../nic/guest_memory.c',
+)
+other_sources = []
+fs = import('fs')
+foreach source : sluice_sources
+    folder = fs.name(fs.parent(source))
+    if folder in ['common', 'device', 'ethernet', 'roce', 'cm', 'neigh'] or fs.name(source) == 'address.c'
+        parser_sources += source
+    elif folder not in ['channel', 'flush', 'qpg']
+        other_sources += source
+    endif
+endforeach
+fuzzed = []
+foreach name, part : {
+    'fuzz-parsers': [parser_sources, '-fsanitize=fuzzer-no-link'],
+    'fuzz-others': [other_sources, '-O0'],
+}
+    fuzzed += static_library(name, part[0],
+        c_args: [part[1], '-fno-sanitize-recover=all'],
+        include_directories: [include_directories('clock'), public_includes, sluice_includes],
+        dependencies: sluice_deps,
+        build_by_default: false,
+    )
+endforeach
+
+fuzz_link_args = ['-fsanitize=fuzzer']
+foreach name : ['clock_gettime', 'getrandom', 'msync', 'pthread_cond_clockwait', 'slot_do',
+    'storage_identify', 'usleep']
+    fuzz_link_args += '-Wl,--wrap=' + name
+endforeach
+executable('sluice-fuzz',
+    link_whole: fuzz_targets,
+    link_with: fuzzed,
+    link_args: fuzz_link_args,
+    dependencies: [cmocka, sluice_deps, ring_port],
+    build_by_default: false,
+)

@@ -113,6 +113,23 @@ static int find_mac(struct sluice_cm *cm, struct cm_peer *peer)
 	return sluice_neigh_resolve(cm->neigh, peer->address_index, &peer->gid, peer->mac);
 }
 
+/* A DREQ or REP is of a connection that we have forgotten. The answer lets the peer finish. */
+static void answer(struct sluice_cm *cm, const struct cm_peer *peer,
+		   const struct cm_message *message)
+{
+	struct cm_message drep = { .kind = CM_DREP,
+				   .transaction = message->transaction,
+				   .local_id = message->remote_id,
+				   .remote_id = message->local_id };
+
+	if (message->kind == CM_DREQ)
+		gsi_send(&cm->gsi, peer, &drep);
+	else if (message->kind == CM_REP)
+		cm_refuse(cm, peer, message, SLUICE_CM_REASON_UNKNOWN_CONNECTION, 0);
+	else
+		cm_take_req(cm, peer, message);
+}
+
 static void serve_held_requests(struct sluice_cm *cm)
 {
 	uint32_t kept = 0;
@@ -121,7 +138,7 @@ static void serve_held_requests(struct sluice_cm *cm)
 		int error = find_mac(cm, &held->peer);
 
 		if (error == 0)
-			cm_take_req(cm, &held->peer, &held->message);
+			answer(cm, &held->peer, &held->message);
 		else if (error == -EINPROGRESS)
 			memmove(&cm->held[kept++], held, sizeof(*held));
 	}
@@ -129,7 +146,8 @@ static void serve_held_requests(struct sluice_cm *cm)
 }
 
 /* With too many strangers waiting, another is dropped. So they cannot fill the neighbour table. */
-static void take_req(struct sluice_cm *cm, struct cm_peer *peer, const struct cm_message *req)
+static void answer_or_hold(struct sluice_cm *cm, struct cm_peer *peer,
+			   const struct cm_message *message)
 {
 	bool full = cm->held_count == CM_HELD_REQUESTS;
 
@@ -138,23 +156,9 @@ static void take_req(struct sluice_cm *cm, struct cm_peer *peer, const struct cm
 	int error = find_mac(cm, peer);
 
 	if (error == 0)
-		cm_take_req(cm, peer, req);
+		answer(cm, peer, message);
 	else if (error == -EINPROGRESS && !full)
-		cm->held[cm->held_count++] = (struct held_request){ *peer, *req };
-}
-
-/* Lets a peer finish with a connection that we have forgotten. */
-static void take_stray(struct sluice_cm *cm, struct cm_peer *peer, const struct cm_message *message)
-{
-	struct cm_message drep = { .kind = CM_DREP,
-				   .transaction = message->transaction,
-				   .local_id = message->remote_id,
-				   .remote_id = message->local_id };
-
-	if (message->kind == CM_DREQ && find_mac(cm, peer) == 0)
-		gsi_send(&cm->gsi, peer, &drep);
-	else if (message->kind == CM_REP && find_mac(cm, peer) == 0)
-		cm_refuse(cm, peer, message, SLUICE_CM_REASON_UNKNOWN_CONNECTION, 0);
+		cm->held[cm->held_count++] = (struct held_request){ *peer, *message };
 }
 
 /* The question is still repeated meanwhile, in case its answer is lost. */
@@ -172,7 +176,7 @@ static void take_message(struct sluice_cm *cm, struct cm_peer *peer,
 			 const struct cm_message *message)
 {
 	if (message->kind == CM_REQ || message->kind == CM_SIDR_REQ) {
-		take_req(cm, peer, message);
+		answer_or_hold(cm, peer, message);
 		return;
 	}
 	if (message->version != CM_CLASS_VERSION)
@@ -181,9 +185,9 @@ static void take_message(struct sluice_cm *cm, struct cm_peer *peer,
 						       ? cm_find_request(cm, peer, message)
 						       : cm_find(cm, peer, message);
 
-	if (connection == NULL)
-		take_stray(cm, peer, message);
-	else if (connection->is_lookup != (message->kind == CM_SIDR_REP))
+	if (connection == NULL && (message->kind == CM_DREQ || message->kind == CM_REP))
+		answer_or_hold(cm, peer, message);
+	else if (connection == NULL || connection->is_lookup != (message->kind == CM_SIDR_REP))
 		return;
 	else if (connection->is_lookup)
 		cm_take_answer(connection, message);

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: devtools/test.sh [--all] [--werror]
 # Builds Sluice, and runs the C tests and the tests of its programs.
-#   --all     also the linters, the sanitizers, installation, and the lab's guests
+#   --all     also the linters, the sanitizers, a short fuzzing run, installation, and the lab's guests
 #   --werror  a compiler warning fails the build
 # The last line counts every case. A crash, a failed build or a failed linter counts as failed.
 set -euo pipefail
@@ -14,7 +14,7 @@ groups=(test)
 meson_options=(-Dtests=enabled)
 for argument; do
 	case $argument in
-	--all) all=true groups+=(install lint lab bench) ;;
+	--all) all=true groups+=(install lint fuzz lab bench) ;;
 	--werror) meson_options+=(-Dwerror=true) ;;
 	-h | --help) usage && exit ;;
 	*) die "unknown option $argument: see --help" ;;
@@ -106,6 +106,7 @@ if test_build "" "$build" 1 && $all; then
 	if phase "Build, for threads" step build_for_threads; then
 		phase "ThreadSanitizer" junit python_tests "$build/threads" app/test/threads 1200 || true
 	fi
+	SLUICE_BUILD=$build phase "Fuzzing" check devtools/fuzz.sh || true
 	phase "Installation" junit python_tests "$build" app/test/install 1200 || true
 	phase "Lab" junit python_tests "$build" app/test/lab 1800 || true
 	phase "clang-tidy, the rest" check finish_tidy || true

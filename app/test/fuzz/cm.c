@@ -17,7 +17,7 @@ enum answer { ACCEPT, ACCEPT_BY_NUMBER, REJECT, ESTABLISH, DISCONNECT, RELEASE, 
 enum { OVER_IPV6 = 1 << 0, IS_LOOKUP = 1 << 1, BY_NUMBER = 1 << 2, FINDS_MTU = 1 << 3 };
 enum { SIDR_REQ = DREP + 1, SIDR_REP };
 
-/* The MAD follows. */
+/* The MAD follows. Its receiver's ID and QP are XORed with those that `receiver` chooses. */
 struct message_step {
 	uint8_t flags;
 	uint8_t host;     /* added to the peer's address. Only the peer's own MAC is known. */
@@ -155,10 +155,10 @@ static void send_message(struct step step)
 	hw_store_be32(body.deth, SLUICE_GSI_QKEY);
 	hw_store_be32(body.deth + 4, SLUICE_GSI_QPN);
 	uint64_t kind = mad_get(&body.mad, AT_KIND, 2);
+	size_t at_id = kind == SIDR_REP ? AT_LOCAL_ID : AT_REMOTE_ID;
 
 	if (head.receiver != 0)
-		mad_set(&body.mad, kind == SIDR_REP ? AT_LOCAL_ID : AT_REMOTE_ID, 4,
-			known[which].id);
+		mad_set(&body.mad, at_id, 4, mad_get(&body.mad, at_id, 4) ^ known[which].id);
 	if (head.receiver != 0 && kind == DREQ)
 		mad_set(&body.mad, AT_DREQ_QPN, 3,
 			mad_get(&body.mad, AT_DREQ_QPN, 3) ^ known[which].qpn);
@@ -325,6 +325,15 @@ static void be_crowded(void)
 	SEED(PAUSE, uint8_t, 27);
 }
 
+static void be_mistaken_for_another(void)
+{
+	seed_mad(mad_make(DREQ, 1, CONNECTIONS), 0);
+	seed_mad(mad_make(REP, 1, 1), 0);
+	seed_step(MESSAGE, &(struct message_step){ family, 9, 0 }, sizeof(struct message_step),
+		  mad_make(DREQ, 1, 1).bytes, sizeof(struct mad));
+	SEED(PAUSE, uint8_t, 18);
+}
+
 static void call_with(uint8_t flags)
 {
 	struct mad rep = mad_make(REP, 5, 0);
@@ -366,8 +375,8 @@ static void look_up(void)
 
 static void make_seeds(void)
 {
-	static void (*const talks[])(void) = { be_called, be_crowded, call, call_by_number,
-					       look_up };
+	static void (*const talks[])(void) = { be_called, be_crowded,     be_mistaken_for_another,
+					       call,      call_by_number, look_up };
 
 	for (size_t i = 0; i < 2 * COUNT_OF(talks); i++) {
 		family = i % 2;

@@ -76,7 +76,7 @@ extern struct furniture furniture;
 /* guest_stage.c */
 void guest_set_stage(struct stage_step step);
 
-/* guest_seeds.c and its neighbours */
+/* command_seeds.c, wqe_seeds.c and ethernet_seeds.c */
 void seed_stage(struct stage_step step);
 /* Gives the object that it made, if it succeeded, or else -1. */
 int64_t seed_command(struct command command);

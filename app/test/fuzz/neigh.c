@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ARP, neighbour discovery and ping, with right checksums, against a table that has questions out.
- */
+/* ARP, neighbour discovery and ping, with right checksums, against a table with questions out. */
+
 /* The table and frames.h each have a struct packet. */
 #define packet neigh_packet
 #include "../../../lib/neigh/neigh.h"
@@ -205,6 +205,17 @@ static void seed_answers(void)
 	seed_end();
 }
 
+static void seed_impostor(void)
+{
+	const size_t at_sender_host = 31;
+	struct frame arp = from_hex(arp_request);
+
+	arp.bytes[at_sender_host] = FIXED_HOST;
+	seed_begin();
+	seed_frame(arp, (struct frame_step){ 0 });
+	seed_end();
+}
+
 static void make_seeds(void)
 {
 	static const char *const frames[] = {
@@ -215,14 +226,19 @@ static void make_seeds(void)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(frames); i++) {
+		struct frame frame = from_hex(frames[i]);
+
 		seed_begin();
 		SEED(RESOLVE, struct question_step, i, 1);
-		seed_frame(from_hex(frames[i]), (struct frame_step){ .flags = SKIPS_DEVICE });
+		seed_frame(frame, (struct frame_step){ .flags = SKIPS_DEVICE });
 		SEED(PAUSE, struct question_step, 0, 18);
-		seed_frame(from_hex(frames[i]), (struct frame_step){ 0 });
+		seed_frame(frame, (struct frame_step){ 0 });
+		frame.length--;
+		seed_frame(frame, (struct frame_step){ .flags = SKIPS_DEVICE });
 		seed_end();
 	}
 	seed_answers();
+	seed_impostor();
 }
 
 const struct target neigh_target = { "neigh", KINDS, open_target, begin, end, take, make_seeds };

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* vfio-user messages and their descriptors, over a socket pair, to all of sluice-nic but its loop.
- */
+/* vfio-user messages and descriptors, over a socket pair, to all of sluice-nic but its loop. */
 #include <fcntl.h>
 #include <linux/pci_regs.h>
 #include <linux/vfio.h>
@@ -217,6 +216,25 @@ static void seed_interrupts(void)
 	seed_end();
 }
 
+/* The last vector and the one after it, and descriptors with both parts of a message. */
+static void seed_excess(void)
+{
+	const struct message message = {
+		.header.command = COMMAND_SET_IRQS,
+		.body.irq_set = { 20, VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_EVENTFD,
+				  VFIO_PCI_MSIX_IRQ_INDEX, SOFT_VECTORS - 1, 2 },
+	};
+	const size_t size = sizeof(message.header) + sizeof(message.body.irq_set);
+
+	start_seed();
+	seed_step(MESSAGE, &(struct message_step){ 0 }, sizeof(struct message_step), &message,
+		  size);
+	seed_step(MESSAGE, &(struct message_step){ MESSAGE_MAX_FDS, EVENT, .split = 5 },
+		  sizeof(struct message_step), &message, size);
+	assert_int_equal(client.refusals, 2);
+	seed_end();
+}
+
 static void seed_dma(bool shrinks)
 {
 	const uint32_t both = VFIO_DMA_MAP_FLAG_READ | VFIO_DMA_MAP_FLAG_WRITE;
@@ -245,6 +263,7 @@ static void make_seeds(void)
 {
 	seed_questions();
 	seed_interrupts();
+	seed_excess();
 	seed_dma(false);
 	seed_dma(true);
 }

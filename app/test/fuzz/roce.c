@@ -56,13 +56,18 @@ static void put_prefix(struct frame *frame, struct queue *queue, const struct pa
 	}
 }
 
+static uint32_t key_of(const struct packet_step *step)
+{
+	return program_key(step->region % REGIONS) ^ ((step->flags & HAS_STALE_KEY) != 0);
+}
+
 static void put_headers(struct frame *frame, const struct packet_step *step, uint32_t operation_bit)
 {
 	enum region region = step->region % REGIONS;
 
 	if (operation_bit & (WITH_RETH | WITH_ATOMIC_ETH)) {
 		put64(frame, (uintptr_t)region_of(region) + step->offset);
-		put32(frame, program_key(region));
+		put32(frame, key_of(step));
 	}
 	if (operation_bit & WITH_RETH)
 		put32(frame, step->dma_length);
@@ -73,7 +78,7 @@ static void put_headers(struct frame *frame, const struct packet_step *step, uin
 	if (operation_bit & WITH_ATOMIC_ETH)
 		put64(frame, UINT64_C(0xa4a4a4a4a4a4a4a4));
 	if (operation_bit & WITH_IMM_OR_KEY)
-		put32(frame, program_key(region));
+		put32(frame, key_of(step));
 }
 
 static void build(struct frame *frame, struct queue *queue, const struct packet_step *step)

@@ -48,6 +48,7 @@ enum packet_flag {
 	JOINS_BURST = 1 << 3, /* the device does not run before the next step */
 	IS_CUT_SHORT = 1 << 4,
 	KEEPS_OLD_SEAL = 1 << 5,
+	HAS_STALE_KEY = 1 << 6,
 };
 
 /* Pairs of bytes follow: an offset from the BTH, or from 128 on in the frame, and bits to flip. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Right conversations on each transport, and the usual troubles. */
+#include <rte_common.h>
+
 #include "roce.h"
 
 #define MTU 256
@@ -127,6 +129,28 @@ static void use_and_lose(uint8_t region, bool by_the_peer)
 	seed_end();
 }
 
+/* Each is one step from a right request. The window is bound to another QP. */
+static void trespass(uint8_t operation)
+{
+	static const struct packet_step mistakes[] = {
+		{ .flags = HAS_STALE_KEY },     { .offset = -8 },
+		{ .offset = REGION_BYTES - 7 }, { .offset = RTE_ALIGN_FLOOR(REGION_BYTES, 8) },
+		{ .region = FOREIGN },          { .region = DMA_KEY },
+		{ .region = BUFFERS },          { .region = WINDOW_2 },
+	};
+
+	seed_begin();
+	SEED(GRANT, struct key_step, RC_SHARED, WINDOW_2);
+	for (const struct packet_step *each = mistakes; each < mistakes + COUNT_OF(mistakes);
+	     each++) {
+		SEED(CONNECT, struct connect_step, role);
+		SEND(operation, each->flags, each->region, each->offset, .dma_length = 8,
+		     .length = operation == WRITE_ONLY || operation == ATOMIC_WRITE ? 8 : 0,
+		     .operand = 1);
+	}
+	seed_end();
+}
+
 void roce_make_seeds(void)
 {
 	static void (*const talks[])(void) = { sends, writes, reads, gaps, requests, refusals };
@@ -141,7 +165,15 @@ void roce_make_seeds(void)
 			seed_end();
 		}
 	}
+	for (role = 0; role < ROLES; role++) {
+		if (role == RC || role == UC || role == XRC_TARGET || role == DC_TARGET) {
+			trespass(WRITE_ONLY);
+			trespass(READ_REQUEST);
+			trespass(FETCH_ADD);
+		}
+	}
 	role = RC;
+	trespass(ATOMIC_WRITE);
 	seed_begin();
 	flushes();
 	seed_end();

@@ -62,6 +62,8 @@ static void change_bytes(struct step *step, struct random *dice)
 	if (step->length == 0 || one_in(dice, 8))
 		step->length = LLVMFuzzerMutate(bytes, step->length,
 						RTE_MIN(step->length + 64U, sizeof(bytes)));
+	else if (one_in(dice, 16))
+		step->length = first;
 	else if (one_in(dice, 3))
 		LLVMFuzzerMutate(bytes, step->length, step->length);
 	else if (one_in(dice, 3))
@@ -116,6 +118,11 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *one, size_t one_length, const ui
 	struct random dice = { { 2, seed, seed >> 16 } };
 	struct step steps[MOST_STEPS];
 	struct step others[MOST_STEPS];
+
+	/* libFuzzer asks for this half the time, which would make inputs long and slow. */
+	if (!one_in(&dice, 12) && one_length <= room)
+		return LLVMFuzzerCustomMutator(memcpy(out, one, one_length), one_length, room,
+					       seed);
 	size_t count = steps_split(one, one_length, steps);
 	size_t other_count = steps_split(other, other_length, others);
 	size_t from = random_below(&dice, other_count);

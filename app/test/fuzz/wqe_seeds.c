@@ -158,6 +158,15 @@ static void window(void)
 	change_key(furniture.window, true);
 }
 
+static void list_past_its_end(void)
+{
+	start(HW_WQE_UMR, furniture.fast_key);
+	APPEND(struct hw_umr_segment, HW_UMR_INLINE | HW_UMR_HAS_OFFSET,
+	       .list_segments = RTE_BE16(4), .list_offset_low = RTE_BE16(4));
+	append((uint8_t[HW_SIZE(mkc) + HW_BLOCK_BYTES]){ 0 }, HW_SIZE(mkc) + HW_BLOCK_BYTES);
+	finish();
+}
+
 static void post_cross_channel(uint8_t opcode, uint32_t object, uint32_t index)
 {
 	start(opcode, 0);
@@ -215,8 +224,9 @@ static void from_the_wire(void)
 
 void make_wqe_seeds(void)
 {
-	static void (*const talks[])(void) = { sends,         remote_access, fast_region,  window,
-					       cross_channel, groups,        from_the_wire };
+	static void (*const talks[])(void) = { sends,         remote_access,    fast_region,
+					       window,        cross_channel,    groups,
+					       from_the_wire, list_past_its_end };
 
 	for (uint8_t index = 0; index < GUEST_SERVICES; index++) {
 		service = guest_services[index];

@@ -101,7 +101,7 @@ struct sluice_connection {
 	uint8_t private_data[SLUICE_CM_ACCEPT_BYTES];
 };
 
-/* A REQ from a peer whose MAC is being resolved. */
+/* A message whose answer waits while its sender's MAC is resolved. */
 struct held_request {
 	struct cm_peer peer;
 	struct cm_message message;

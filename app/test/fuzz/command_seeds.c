@@ -164,7 +164,7 @@ static void seed_cq_changes(void)
 
 static void seed_capabilities(void)
 {
-	for (uint16_t page = HW_CAP_GENERAL; page <= HW_CAP_FLOW_TABLE; page++) {
+	for (int page = HW_CAP_GENERAL; page <= HW_CAP_FLOW_TABLE; page++) {
 		struct command query = command_of(HW_CMD_QUERY_HCA_CAP, 0);
 		struct command set = sized(HW_CMD_SET_HCA_CAP, 0, sizeof(set.in));
 

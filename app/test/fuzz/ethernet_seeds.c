@@ -92,7 +92,7 @@ void make_ethernet_seeds(void)
 	static const uint8_t protocols[] = { IPPROTO_TCP, IPPROTO_UDP, IPPROTO_ESP,
 					     IPPROTO_HOPOPTS };
 
-	for (uint8_t choice = 0; choice < 4 * COUNT_OF(protocols); choice++) {
+	for (size_t choice = 0; choice < 4 * COUNT_OF(protocols); choice++) {
 		int ip_version = choice % 2 == 0 ? 4 : 6;
 		bool is_elaborate = choice / 2 % 2 != 0;
 		uint8_t protocol = protocols[choice / 4];

@@ -95,7 +95,7 @@ static void make_qp(uint8_t service, uint8_t flags)
 		HW_SET(qpc, context, cs_req, REQUEST_INLINE_32_BYTES);
 	}
 	bare_create_qp(create);
-	for (uint16_t opcode = HW_CMD_RST2INIT_QP; opcode <= HW_CMD_RTR2RTS_QP; opcode++) {
+	for (int opcode = HW_CMD_RST2INIT_QP; opcode <= HW_CMD_RTR2RTS_QP; opcode++) {
 		struct command modify = command_modify_qp(opcode);
 
 		context = QPC_OF(modify);

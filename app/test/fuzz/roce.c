@@ -117,7 +117,7 @@ static void send_packet(const struct packet_step *step, struct step flips)
 	if (step->flags & KEEPS_OLD_SEAL)
 		frame_seal(&frame);
 	for (uint32_t i = 0; i + 1 < flips.length; i += 2) {
-		uint8_t at = flips.bytes[i];
+		uint32_t at = flips.bytes[i];
 
 		frame.bytes[at < FLIPS_IN_FRAME ? frame.bth + at : at - FLIPS_IN_FRAME] ^=
 			flips.bytes[i + 1];

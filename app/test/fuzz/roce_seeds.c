@@ -7,7 +7,7 @@
 #define MTU 256
 #define CNP 0x81
 
-static uint8_t role;
+static enum role role;
 
 /* The pair of bytes flips nothing until it is mutated. */
 #define SEND(...) \

@@ -128,7 +128,7 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *one, size_t one_length, const ui
 	size_t from = random_below(&dice, other_count);
 	size_t to = random_below(&dice, count + 1);
 
-	for (size_t left = 1 + random_below(&dice, 6); left > 0 && from < other_count; left--)
-		insert(steps, &count, RTE_MIN(to++, count), others[from++]);
+	for (size_t left = 1 + random_below(&dice, 6); left > 0 && from < other_count; left--, to++)
+		insert(steps, &count, RTE_MIN(to, count), others[from++]);
 	return steps_join(steps, count, out, room);
 }

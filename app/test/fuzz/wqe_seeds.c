@@ -102,7 +102,7 @@ static void one_sided(uint32_t key)
 		append_buffer(SOURCE_ADDRESS, i == 0 ? 8 : 700);
 		finish();
 	}
-	for (uint8_t opcode = HW_WQE_COMPARE_SWAP; opcode <= HW_WQE_FETCH_ADD; opcode++) {
+	for (int opcode = HW_WQE_COMPARE_SWAP; opcode <= HW_WQE_FETCH_ADD; opcode++) {
 		start_remote(opcode, key);
 		APPEND(struct hw_atomic_segment, 1, 2);
 		append_buffer(SOURCE_ADDRESS, 8);

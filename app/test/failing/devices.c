@@ -46,7 +46,8 @@ static const char *make_port(void)
 
 static void a_port(void)
 {
-	open_device("port=net_null0,pcap=/dev/null,loss=0.5,reorder=0.5,bottleneck_mbps=1000");
+	open_device(
+		"port=net_null0,shares=2,pcap=/dev/null,loss=0.5,reorder=0.5,bottleneck_mbps=1000");
 }
 
 /* Whatever has failed, nothing may be left in it. */

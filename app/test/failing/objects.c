@@ -180,8 +180,9 @@ static void keys(void)
 	connect_qps(qp, qp);
 	CALL(sluice_pd_create(stage.device, &pd));
 	UNDO(sluice_pd_destroy, pd);
-	CALL(sluice_mr_register(stage.pd, page, PAGE_BYTES, ALL_REMOTE_ACCESS, &mr));
+	CALL(sluice_mr_register(stage.pd, page, PAGE_BYTES, SLUICE_ACCESS_LOCAL_WRITE, &mr));
 	UNDO(sluice_mr_deregister, mr);
+	CALL(sluice_mr_set_access(mr, ALL_REMOTE_ACCESS));
 	write_through(qp, (struct sluice_send){ .rkey = sluice_mr_rkey(mr) });
 	CALL(sluice_mr_create_fast(stage.pd, 1, &mr));
 	UNDO(sluice_mr_deregister, mr);

@@ -134,7 +134,10 @@ int net_xstats_reset(struct rte_eth_dev *dev)
 {
 	struct sluice_counter counters[NET_MAX_COUNTERS];
 	int error = net_stats_reset(dev);
-	int count = error != 0 ? error : read_counters(dev, counters);
+
+	if (error != 0)
+		return error;
+	int count = read_counters(dev, counters);
 
 	for (int i = 0; i < count; i++)
 		net_port_of(dev)->counters_at_reset[i] = counters[i].value;

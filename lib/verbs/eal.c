@@ -100,7 +100,7 @@ int face_start_eal(bool needs_drivers)
 {
 	static struct start start;
 	static bool tried;
-	pthread_t thread;
+	pthread_t thread = 0;
 
 	if (tried)
 		return start.error;

@@ -152,7 +152,8 @@ static inline int face_error(int error)
 
 static inline int face_minus_one(int error)
 {
-	return face_error(error) != 0 ? -1 : 0;
+	face_error(error);
+	return error != 0 ? -1 : 0;
 }
 
 static inline void *face_null(int error)

@@ -113,15 +113,15 @@ static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send
 			return request_error(posted);
 		}
 		/* The request that stopped the burst begins the next, and then gives its reason. */
-		for (wr = first; posted > 0; posted--)
+		for (wr = first; wr != NULL && posted > 0; posted--)
 			wr = wr->next;
 	}
 	return 0;
 }
 
-/* To the QP, or if that is NULL to the SRQ. */
-static __rte_always_inline int post_receives(const struct engine *engine, struct sluice_qp *qp,
-					     struct sluice_srq *srq, struct ibv_recv_wr *wr,
+/* The queue is an SRQ if it is shared, and otherwise a QP. */
+static __rte_always_inline int post_receives(const struct engine *engine, void *queue,
+					     bool is_shared, struct ibv_recv_wr *wr,
 					     struct ibv_recv_wr **bad)
 {
 	struct sluice_recv burst[BURST];
@@ -138,15 +138,15 @@ static __rte_always_inline int post_receives(const struct engine *engine, struct
 				.sge_count = wr->num_sge,
 			};
 		if (likely(!engine->inherited))
-			posted = srq == NULL ? sluice_post_recv(qp, burst, count)
-					     : sluice_post_srq_recv(srq, burst, count);
+			posted = is_shared ? sluice_post_srq_recv(queue, burst, count)
+					   : sluice_post_recv(queue, burst, count);
 		if (likely(posted == count))
 			continue;
 		if (posted < 0) {
 			*bad = first;
 			return request_error(posted == -EOPNOTSUPP ? -EINVAL : posted);
 		}
-		for (wr = first; posted > 0; posted--)
+		for (wr = first; wr != NULL && posted > 0; posted--)
 			wr = wr->next;
 	}
 	return 0;
@@ -154,12 +154,12 @@ static __rte_always_inline int post_receives(const struct engine *engine, struct
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	return post_receives(FACE(qp, qp)->engine, FACE(qp, qp)->qp, NULL, wr, bad);
+	return post_receives(FACE(qp, qp)->engine, FACE(qp, qp)->qp, false, wr, bad);
 }
 
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	return post_receives(face_engine(srq->context), NULL, FACE(srq, srq)->srq, wr, bad);
+	return post_receives(face_engine(srq->context), FACE(srq, srq)->srq, true, wr, bad);
 }
 
 void face_post_ops(struct verbs_context *ops)

@@ -68,7 +68,7 @@ static void a_mixed_burst_is_judged_frame_by_frame(void **state __rte_unused)
 	for (uint16_t round = 0; round < 8; round++) {
 		uint64_t started = now_ms();
 
-		for (uint16_t i = 0; i < COUNT_OF(mbufs); i++) {
+		for (size_t i = 0; i < COUNT_OF(mbufs); i++) {
 			struct packet packet = packet_of(nth_kind(i / (round + 1), 18 + i + round));
 
 			packet.bytes[packet.length - 1] ^= i % 3 == 0;
@@ -76,7 +76,7 @@ static void a_mixed_burst_is_judged_frame_by_frame(void **state __rte_unused)
 		}
 		for (uint16_t done = 0; done < COUNT_OF(mbufs); rig_step(started))
 			done += rte_eth_tx_burst(rig.port, 0, mbufs + done, COUNT_OF(mbufs) - done);
-		for (uint16_t i = 0; i < COUNT_OF(mbufs); i++) {
+		for (size_t i = 0; i < COUNT_OF(mbufs); i++) {
 			struct packet packet = packet_of(nth_kind(i / (round + 1), 18 + i + round));
 			struct rte_mbuf *mbuf = await_mbuf(NULL);
 
@@ -264,7 +264,7 @@ static void headers_go_inline_for_cards_that_need_them(void **state __rte_unused
 	for (size_t i = 0; i < COUNT_OF(modes); i++) {
 		hca_of(rig.device)->ethernet->least_inline = modes[i];
 		start_with(0);
-		for (uint16_t payload = 40; payload < 40 + 2 * RIG_DEPTH; payload++)
+		for (int payload = 40; payload < 40 + 2 * RIG_DEPTH; payload++)
 			assert_true(arrives((struct shape){ .payload = payload }));
 		check_tag(false, 7);
 		check_tso();

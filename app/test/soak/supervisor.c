@@ -170,7 +170,7 @@ static void run_until(uint64_t until_ms, awaited_fn *awaited)
 
 		if (clock_ms() >= until_ms && missing == NULL)
 			return;
-		if (clock_ms() > deadline_ms) {
+		if (missing != NULL && clock_ms() > deadline_ms) {
 			printf("waited in vain for %s\n", missing);
 			has_failed = true;
 		} else if (board->rest == 0) {

@@ -119,7 +119,7 @@ unsigned int soft_ethernet_receive_plain(struct soft_share *share, struct rte_mb
 			verdict = hashed(tir, frame.bytes, frame.length, verdict.flow_tag);
 			rq = tir->table->queues[verdict.hash & (tir->table->count - 1)];
 		}
-		if (rq != open && !open_lane(&lane, share, &rq->work))
+		if ((open == NULL || rq != open) && !open_lane(&lane, share, &rq->work))
 			break;
 		open = rq;
 		if (!deliver(&lane, &rq->work, &frame, &verdict, now))

@@ -129,6 +129,26 @@ static void early_packets_go_with_a_refusal_and_with_time(void **state)
 	expect_acknowledge(ACK, 2);
 }
 
+/* Soft-RoCE waits for ever if an ACK overtakes what it sends again, and the next is lost. */
+static void an_ack_that_may_overtake_a_message_is_repeated(void **state)
+{
+	(void)state;
+	PEER_SEND(WRITE_LAST, .psn = 1, .ack_requested = true, .length = MTU);
+	expect_acknowledge(NAK_SEQUENCE, 0);
+	/* It first closes the gap, and is then a duplicate. */
+	for (int round = 0; round < 2; round++) {
+		PEER_SEND(WRITE_FIRST, .psn = 0, AT(0), .dma_length = 2 * MTU, .length = MTU);
+		for (int acks = round == 0 ? 5 : 4; acks > 0; acks--)
+			expect_acknowledge(ACK, 1);
+	}
+	/* None names a READ, whose data it might be taken for. */
+	PEER_SEND(WRITE_FIRST, .psn = 0, AT(0), .dma_length = 2 * MTU, .length = MTU);
+	PEER_SEND(READ_REQUEST, .psn = 2, AT(0), .dma_length = 4);
+	expect_read_data(2, 0, 4);
+	fixture_idle(&script.fixture, 300);
+	expect_silence();
+}
+
 static void a_packet_lost_twice_gets_a_second_nak(void **state)
 {
 	(void)state;
@@ -304,6 +324,7 @@ int test_responder(void)
 		SCRIPT_TEST(a_gap_gets_one_nak),
 		SCRIPT_TEST(early_packets_run_in_order_once_their_gap_closes),
 		SCRIPT_TEST(early_packets_go_with_a_refusal_and_with_time),
+		SCRIPT_TEST(an_ack_that_may_overtake_a_message_is_repeated),
 		SCRIPT_TEST(a_packet_lost_twice_gets_a_second_nak),
 		SCRIPT_TEST(a_gap_that_closes_within_a_burst_gets_an_ack),
 		SCRIPT_TEST(half_of_all_psns_are_duplicates),

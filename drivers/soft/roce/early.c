@@ -5,6 +5,7 @@
 
 /* A requester that has gone must not keep the places from the others. */
 #define KEEP_MS 250u
+#define REMINDERS 4
 
 static uint32_t ahead(const struct soft_qp *qp, const struct roce_packet *packet)
 {
@@ -45,6 +46,33 @@ static void expire(struct timer *timer)
 	early_drop_all(container_of(timer, struct soft_qp, responder.early.expiry));
 }
 
+static void start_timer(struct soft_qp *qp, void (*then)(struct timer *timer))
+{
+	struct soft_share *share = qp->queue.share;
+	struct timer *timer = &qp->responder.early.expiry;
+
+	timer->expire = then;
+	timer_start(&share->timers, timer, share->now + qp->hca->tsc_hz * KEEP_MS / 1000);
+}
+
+static void remind(struct timer *timer)
+{
+	struct soft_qp *qp = container_of(timer, struct soft_qp, responder.early.expiry);
+
+	responder_remind(qp);
+	if (--qp->responder.reminders > 0)
+		start_timer(qp, remind);
+}
+
+void early_plan_reminders(struct soft_qp *qp)
+{
+	if (qp->transport != ROCE_RC || !qp->hca->has_extensions ||
+	    qp->responder.early.first != NULL)
+		return;
+	qp->responder.reminders = REMINDERS;
+	start_timer(qp, remind);
+}
+
 /* NULL if the list has that PSN. */
 static struct early_packet **position_for(struct soft_qp *qp, uint32_t distance)
 {
@@ -72,11 +100,8 @@ void early_keep(struct soft_qp *qp, const struct roce_packet *packet, struct rte
 
 	if (place == NULL)
 		return;
-	if (list->first == NULL) {
-		list->expiry.expire = expire;
-		timer_start(&share->timers, &list->expiry,
-			    share->now + qp->hca->tsc_hz * KEEP_MS / 1000);
-	}
+	if (list->first == NULL)
+		start_timer(qp, expire);
 	rte_mbuf_refcnt_update(mbuf, 1);
 	*place = (struct early_packet){ .next = *at, .mbuf = mbuf, .packet = *packet };
 	*at = place;

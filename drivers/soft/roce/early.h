@@ -32,7 +32,7 @@ struct early_pool {
 struct early_list {
 	struct early_packet *first;
 	struct early_packet *last;
-	struct timer expiry;
+	struct timer expiry; /* while there are none, it times the reminders */
 };
 
 /* Takes a reference to the mbuf, if the packet is worth keeping and there is a place for it. */
@@ -40,5 +40,11 @@ void early_keep(struct soft_qp *qp, const struct roce_packet *packet, struct rte
 /* The packet with the responder's expected PSN, or NULL. It lasts until the next call. */
 const struct roce_packet *early_next(struct soft_qp *qp);
 void early_drop_all(struct soft_qp *qp);
+/*
+ * For when a requester is sending a long message again, and an ACK may overtake it. Soft-RoCE then
+ * counts the message as acknowledged without completing it, and stops its timer. Only another ACK
+ * frees it, so the latest is sent again a few times, in case the one that it asks for is lost.
+ */
+void early_plan_reminders(struct soft_qp *qp);
 
 #endif

@@ -8,6 +8,7 @@ void responder_start(struct responder *responder, uint32_t first_psn, uint8_t ma
 	*responder = (struct responder){ .sender = responder->sender,
 					 .sync_timer = responder->sync_timer,
 					 .expected_psn = first_psn,
+					 .replied_psn = first_psn,
 					 .max_replies = max_replies };
 }
 
@@ -21,6 +22,22 @@ static inline void owe_ack(struct soft_qp *qp, uint8_t syndrome)
 		responder->ack_syndrome = syndrome;
 	responder->owes_ack = true;
 	soft_share_wake_first(qp->queue.share, &responder->sender);
+}
+
+void responder_remind(struct soft_qp *qp)
+{
+	const struct responder *responder = &qp->responder;
+
+	/* Soft-RoCE would take an ACK with the PSN of a READ or an atomic for its lost data. */
+	if (soft_qp_is_receiving(qp) && !responder->has_nakked && !responder->owes_ack &&
+	    responder->expected_psn != responder->replied_psn)
+		owe_ack(qp, ROCE_ACK);
+}
+
+static void note_resent(struct soft_qp *qp, const struct roce_packet *packet)
+{
+	if ((packet->traits & (ROCE_HAS_PAYLOAD | ROCE_ENDS)) == ROCE_HAS_PAYLOAD)
+		early_plan_reminders(qp);
 }
 
 /* One NAK for a gap, and another if the PSNs start over: then the missing packet was lost again. */
@@ -43,6 +60,7 @@ static void handle_early(struct soft_qp *qp, uint32_t ahead, const struct roce_p
 static void handle_duplicate(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	soft_qp_counters(qp)->duplicate_request++;
+	note_resent(qp, packet);
 	if (unlikely(qp->responder.syncs > 0))
 		responder_ask_for_patience(qp, packet);
 	if (packet->traits != 0 && !(packet->traits & ROCE_HAS_PAYLOAD))
@@ -97,7 +115,7 @@ static inline bool take_expected(struct soft_qp *qp, const struct roce_packet *p
 }
 
 /* Executes the kept packets whose turn has come, and names the next gap if there is one. */
-static __rte_noinline void catch_up(struct soft_qp *qp)
+static __rte_noinline void catch_up(struct soft_qp *qp, const struct roce_packet *resent)
 {
 	struct responder *responder = &qp->responder;
 	const struct roce_packet *packet = early_next(qp);
@@ -114,6 +132,7 @@ static __rte_noinline void catch_up(struct soft_qp *qp)
 	if (responder->has_nakked)
 		responder->gap_psn = responder->early.last->packet.psn;
 	owe_ack(qp, responder->has_nakked ? ROCE_NAK_SEQUENCE : ROCE_ACK);
+	note_resent(qp, resent);
 }
 
 void responder_receive(struct soft_qp *qp, const struct roce_packet *packet, struct rte_mbuf *mbuf)
@@ -128,5 +147,5 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet, str
 	else if (unlikely(ahead != 0))
 		handle_early(qp, ahead, packet, mbuf);
 	else if (take_expected(qp, packet) && unlikely(responder->early.first != NULL))
-		catch_up(qp);
+		catch_up(qp, packet);
 }

@@ -58,6 +58,8 @@ struct responder {
 	const struct soft_object *pd; /* of the packet in hand: the QP's, or on XRC its SRQ's */
 
 	struct early_list early;
+	uint32_t replied_psn : 24; /* what followed the last request that wanted data */
+	uint32_t reminders : 8;    /* that are still to be sent */
 
 	/* The message in progress. */
 	uint32_t received;
@@ -71,6 +73,8 @@ void responder_start(struct responder *responder, uint32_t first_psn, uint8_t ma
 void responder_receive(struct soft_qp *qp, const struct roce_packet *packet, struct rte_mbuf *mbuf);
 /* Answers the packet with expected_psn by this NAK. Most are the end of the QP. */
 void responder_refuse(struct soft_qp *qp, uint8_t syndrome);
+/* Sends the latest ACK again, unless there is something newer to say. */
+void responder_remind(struct soft_qp *qp);
 /* Its turn on the link. */
 bool responder_send(struct soft_sender *sender);
 

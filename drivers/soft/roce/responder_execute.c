@@ -40,6 +40,7 @@ void responder_accept(struct soft_qp *qp, struct reply *reply)
 
 	reply->psn = responder->expected_psn;
 	advance(responder, roce_packet_count(reply->left, qp->mtu_shift), true);
+	responder->replied_psn = responder->expected_psn;
 	reply->msn = responder->msn;
 	responder_add_reply(qp, reply);
 }

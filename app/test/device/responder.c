@@ -250,6 +250,26 @@ static void a_duplicate_read_needs_a_key_too(void **state)
 	expect_silence();
 }
 
+static void a_duplicate_read_past_its_region_gets_no_data(void **state)
+{
+	(void)state;
+	PEER_SEND(READ_REQUEST, .psn = 0, AT(0), .dma_length = 2 * MTU);
+	expect_read_data(0, 0, 2 * MTU);
+	PEER_SEND(READ_REQUEST, .psn = 0, AT(END_BYTES - MTU), .dma_length = 2 * MTU);
+	expect_acknowledge(NAK_ACCESS, 0);
+	expect_silence();
+}
+
+static void a_duplicate_read_of_over_two_gib_is_ignored(void **state)
+{
+	(void)state;
+	script_connect(IPV4,
+		       &(struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_MTU, .mtu = 1024 });
+	PEER_SEND(READ_REQUEST, .psn = -(1U << 22), AT(0), .dma_length = 0x80000001);
+	expect_silence();
+	assert_int_equal(counted("duplicate_request"), 1);
+}
+
 static void duplicate_atomics_get_their_first_answers(void **state)
 {
 	uint32_t depth = script.fixture.attr.max_responder_depth;
@@ -332,6 +352,8 @@ int test_responder(void)
 		SCRIPT_TEST(a_read_takes_a_psn_for_each_response),
 		SCRIPT_TEST(a_duplicate_read_is_executed_again),
 		SCRIPT_TEST(a_duplicate_read_needs_a_key_too),
+		SCRIPT_TEST(a_duplicate_read_past_its_region_gets_no_data),
+		SCRIPT_TEST(a_duplicate_read_of_over_two_gib_is_ignored),
 		SCRIPT_TEST(duplicate_atomics_get_their_first_answers),
 		SCRIPT_TEST(an_ack_does_not_overtake_read_data),
 		SCRIPT_TEST(no_receive_gets_an_rnr_nak_with_the_timer_code),

@@ -61,6 +61,12 @@ static void reads(void)
 	SEND(READ_REQUEST, .region = READABLE, .dma_length = 8);
 }
 
+static void repeat_past_the_end(void)
+{
+	SEND(READ_REQUEST, .dma_length = 2 * MTU);
+	SEND(READ_REQUEST, .offset = REGION_BYTES - MTU, .dma_length = 2 * MTU, .psn_skip = -2);
+}
+
 static void gaps(void)
 {
 	SEND(WRITE_ONLY, .length = 8, .dma_length = 8, .psn_skip = 1, .repeats = 1);
@@ -153,7 +159,8 @@ static void trespass(uint8_t operation)
 
 void roce_make_seeds(void)
 {
-	static void (*const talks[])(void) = { sends, writes, reads, gaps, requests, refusals };
+	static void (*const talks[])(
+		void) = { sends, writes, reads, gaps, requests, refusals, repeat_past_the_end };
 	static const uint8_t flags[] = { 0, OVER_IPV6 | ON_SECOND_SHARE | RECEIVES_INLINE |
 						    HAS_TIMER };
 

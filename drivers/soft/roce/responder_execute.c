@@ -314,8 +314,9 @@ static bool recall_read(struct soft_qp *qp, const struct roce_packet *packet, st
 	if (reply->left > 0 && mkey != NULL && mkey->qpn != HW_MKEY_ANY_QP &&
 	    mkey->qpn != qp->queue.object.number)
 		return false;
-	return roce_packet_count(reply->left, qp->mtu_shift) <=
-	       roce_psn_distance(packet->psn, qp->responder.expected_psn);
+	return reply->left <= ROCE_MAX_MESSAGE &&
+	       roce_packet_count(reply->left, qp->mtu_shift) <=
+		       roce_psn_distance(packet->psn, qp->responder.expected_psn);
 }
 
 void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet)

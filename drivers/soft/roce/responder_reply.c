@@ -101,7 +101,7 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 	if (likely(length > 0)) {
 		const struct soft_mkey *mkey = soft_mkey_check(
 			qp->hca, reply->rkey, soft_find(qp->hca, SOFT_PDS, reply->pd),
-			SOFT_REMOTE_READ, reply->address, length);
+			SOFT_REMOTE_READ, reply->address, reply->left);
 
 		if (unlikely(mkey == NULL))
 			return ROCE_NAK_ACCESS;

@@ -59,11 +59,15 @@ fuzz() {
 	[ -n "$seconds" ] || length=(-runs="${short_runs[$1]}" -seed=1)
 	rm -rf "$folder/seeds" "$folder/passed"
 	mkdir -p "$folder/seeds" "$folder/kept"
-	{
+	if {
 		time "$program" --target="$1" --seeds="$folder/seeds" -max_len=16384 -timeout=60 \
 			-entropic=0 -reload=0 -print_funcs=0 -artifact_prefix="$folder/" "${length[@]}" \
 			"$folder/seeds"
-	} >"$folder/log" 2>&1 && touch "$folder/passed"
+	} >"$folder/log" 2>&1; then
+		touch "$folder/passed"
+	else
+		echo "$1 has a finding: see $folder/log" >&2
+	fi
 }
 
 # Edges would count the sanitizers' own branches, so the inputs run again in a build that counts lines.

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +21,8 @@
 
 struct start {
 	bool needs_drivers;
+	bool is_for_a_card; /* which needs huge pages */
+	pid_t process;
 	int error;
 };
 
@@ -54,13 +57,13 @@ static void *start_on_this_thread(void *argument)
 	char lcores[32], pools[sizeof(RTE_EAL_PMD_PATH) + 64];
 	const char *arguments[] = { "sluice-run",
 				    lcores,
-				    "--no-huge",
+				    start->is_for_a_card ? "--in-memory" : "--no-huge",
 				    "--no-shconf",
 				    "--no-telemetry",
 				    "--iova-mode=va",
 				    "--log-level=*:critical",
 				    verbose ? "--log-level=*:notice" : "--log-level=*:critical",
-				    "-m1024",
+				    start->is_for_a_card ? "-m16" : "-m1024",
 				    start->needs_drivers ? "--allow=ffff:ff:1f.7" : "--no-pci",
 				    pools,
 				    "--",
@@ -74,10 +77,10 @@ static void *start_on_this_thread(void *argument)
 	int taken = sluice_eal_init(RTE_DIM(arguments) - 1, (char **)arguments, 0);
 
 	eal_shield_lower();
-	if (taken >= 0)
+	if (taken < 0 && taken != -EALREADY)
+		start->error = taken;
+	else if (taken >= 0 && !start->is_for_a_card)
 		start->error = rte_memseg_contig_walk(make_private, NULL) == 0 ? 0 : -ENOMEM;
-	else
-		start->error = taken == -EALREADY ? 0 : taken;
 	return NULL;
 }
 
@@ -96,20 +99,33 @@ int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 	return -error;
 }
 
-int face_start_eal(bool needs_drivers)
+static int refuse_card(int error, const char *why)
+{
+	rte_log(RTE_LOG_CRIT, RTE_LOGTYPE_USER1, "sluice-run: %s\n", why);
+	return error;
+}
+
+int face_start_eal(const char *spec)
 {
 	static struct start start;
-	static bool tried;
 	pthread_t thread = 0;
 
-	if (tried)
+	/* Huge pages stay shared, so a child must leave the heap alone. */
+	if (start.is_for_a_card && start.process != 0 && start.process != getpid())
+		return refuse_card(-EBUSY, "the card is the parent's: fork before it is opened");
+	if (start.process != 0)
 		return start.error;
-	start.needs_drivers = needs_drivers;
+	start.needs_drivers = strstr(spec, "port=") != NULL || strstr(spec, "memif=") != NULL;
+	start.is_for_a_card = strncmp(spec, "soft", strlen("soft")) != 0;
 	int error = face_start_thread(&thread, start_on_this_thread, &start);
 
 	if (error != 0)
 		return error;
 	pthread_join(thread, NULL);
-	tried = true;
+	start.process = getpid();
+	if (start.error != 0 && start.is_for_a_card)
+		return refuse_card(
+			start.error,
+			"a card needs huge pages: run \"sudo sysctl vm.nr_hugepages=512\"");
 	return start.error;
 }

@@ -53,7 +53,7 @@ static int open_device(struct engine *engine)
 
 	if (spec == NULL)
 		return -ENOMEM;
-	int error = face_start_eal(strstr(spec, "port=") != NULL || strstr(spec, "memif=") != NULL);
+	int error = face_start_eal(spec);
 
 	if (error == 0)
 		error = sluice_device_open(spec, &engine->device);

@@ -61,7 +61,7 @@ uint64_t engine_guid(const struct engine *engine);
 /* eal.c. These return 0 or a negative errno. */
 /* The thread takes no signal, so that all go to the program's own. */
 int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
-int face_start_eal(bool needs_drivers);
+int face_start_eal(const char *spec);
 
 /* progress.c */
 int progress_start(struct engine *engine);

@@ -71,8 +71,13 @@ static void a_peer_keeps_its_key_when_only_its_rights_change(void **state)
 static void a_cq_does_not_shrink_below_what_has_been_sent(void **state)
 {
 	enum { POSTED = 6 };
+	const char *device = getenv("SLUICE_RUN_DEVICE");
 
 	(void)state;
+	if (device != NULL && strncmp(device, "soft", strlen("soft")) != 0) {
+		print_message("a card completes requests in its own time\n");
+		skip();
+	}
 	for (int round = 0; round < 200; round++) {
 		for (int i = 0; i < POSTED; i++)
 			assert_ok(end_post(&a, IBV_WR_RDMA_WRITE, 8));

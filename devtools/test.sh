@@ -59,57 +59,70 @@ c_tests() {
 	return $status
 }
 
+pytest=("$python" -m pytest -q -ra --durations=3 -p no:cacheprovider)
+
 # python_tests BUILD FOLDER SECONDS
 python_tests() {
-	SLUICE_BUILD=$1 timeout --foreground -k 30 -s INT "$3" $python -m pytest -q -ra --durations=3 \
-		-p no:cacheprovider --junitxml="$results" "$2"
+	SLUICE_BUILD=$1 timeout --foreground -k 30 -s INT "$3" "${pytest[@]}" --junitxml="$results" "$2"
 }
 
-# test_build LABEL FOLDER TIME-FACTOR [MESON OPTION...]
+# test_build LABEL FOLDER TIME-FACTOR
 test_build() {
-	phase "Build$1" step build_in "$2" "${@:4}" || return
 	phase "C tests$1" meson c_tests "$2" "$3" || true
-	phase "Programs$1" junit python_tests "$2" app/test/programs 600 || true
+	phase "Programs$1" junit python_tests "$2" app/test/programs $((900 * $3)) || true
 }
 
-# The slowest linter takes the CPU time that the tests and the guests leave.
-start_tidy() {
-	SLUICE_BUILD=$build timeout 3600 nice -n 19 devtools/lint.sh --only clang-tidy \
-		>"$results.tidy" 2>&1 </dev/null &
-	tidy_pid=$!
+# start_aside NAME COMMAND...: runs it beside the phases, until finish_aside NAME.
+start_aside() {
+	SLUICE_BUILD=$build timeout -k 30 -s INT 3600 "${@:2}" \
+		>"$results.$1.log" 2>&1 </dev/null &
+	aside[$1]=$!
 }
 
-finish_tidy() {
+finish_aside() {
 	local status=0
-	wait "$tidy_pid" || status=$?
-	tidy_pid=
-	cat "$results.tidy"
+	wait "${aside[$1]}" || status=$?
+	unset "aside[$1]"
+	cat "$results.$1.log"
+	[ ! -e "$results.$1" ] || mv "$results.$1" "$results"
 	return $status
 }
 
-cd "$root"
-devtools/setup.sh "${groups[@]}"
-results=$(mktemp -d -t sluice-test-XXXXXX)/results
-tidy_pid=
-trap '[ -z "$tidy_pid" ] || kill "$tidy_pid"; rm -rf "${results%/*}"' EXIT
-trap 'exit 130' INT
-
-if test_build "" "$build" 1 && $all; then
+test_all() {
+	# The guests keep about one core busy, and the slowest linter takes the time that is left.
+	start_aside lab "${pytest[@]}" --junitxml="$results.lab" app/test/lab
+	test_build "" "$build" 1
+	start_aside tidy nice -n 19 devtools/lint.sh --only clang-tidy
 	for linter in clang-format shellcheck flake8 mypy; do
 		SLUICE_BUILD=$build phase "$linter" check devtools/lint.sh --only "$linter" || true
 	done
-	start_tidy
 	# -O1 compiles in half the time, and this is the build that has the thread checks.
-	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 test_build ", sanitized" "$build/sanitized" 3 \
-		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dthread_checks=true \
-		-Ddocs=disabled || true
+	if phase "Build, sanitized" step build_in "$build/sanitized" -Db_sanitize=address,undefined \
+		-Db_lundef=false -Doptimization=1 -Dthread_checks=true -Ddocs=disabled; then
+		UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 test_build ", sanitized" "$build/sanitized" 3
+	fi
 	if phase "Build, for threads" step build_for_threads; then
 		phase "ThreadSanitizer" junit python_tests "$build/threads" app/test/threads 1200 || true
 	fi
 	SLUICE_BUILD=$build phase "Fuzzing" check devtools/fuzz.sh || true
 	phase "Installation" junit python_tests "$build" app/test/install 1200 || true
-	phase "Lab" junit python_tests "$build" app/test/lab 1800 || true
-	phase "clang-tidy, the rest" check finish_tidy || true
+	phase "Lab, the rest" junit finish_aside lab || true
+	phase "clang-tidy, the rest" check finish_aside tidy || true
+}
+
+cd "$root"
+devtools/setup.sh "${groups[@]}"
+results=$(mktemp -d -t sluice-test-XXXXXX)/results
+declare -A aside=()
+trap '[ ${#aside[@]} = 0 ] || kill "${aside[@]}"; rm -rf "${results%/*}"' EXIT
+trap 'exit 130' INT
+
+if phase "Build" step build_in "$build"; then
+	if $all; then
+		test_all
+	else
+		test_build "" "$build" 1
+	fi
 fi
 
 printf '\n%s%-28s %4d s\n' "$summary" "In all" $SECONDS

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from charts import CHARTS, Chart
-from measures import MeasureError, cpus, recent
+from measures import MeasureError, cpus, cpus_awake, recent
 from rows import ROWS, Row
 from tables import OURS, Outcome, split_at_markers, tables_of, write_between_markers
 
@@ -104,13 +104,14 @@ def main() -> int:
         split_at_markers(arguments.write / table.file, table.name)  # fail before the long part
     if os.getloadavg()[0] > len(os.sched_getaffinity(0)) - 1.5:
         print("The machine is busy, or just was: the figures may be low.", file=sys.stderr)
-    outcomes = measure([row for row in ROWS if row.key in arguments.rows], arguments.runs,
-                       arguments.time)
-    if outcomes:
-        report(outcomes, arguments)
-    for chart in CHARTS:
-        if chart.key in arguments.rows:
-            plot(chart, arguments)
+    with cpus_awake():
+        outcomes = measure([row for row in ROWS if row.key in arguments.rows], arguments.runs,
+                           arguments.time)
+        if outcomes:
+            report(outcomes, arguments)
+        for chart in CHARTS:
+            if chart.key in arguments.rows:
+                plot(chart, arguments)
     print(f"That took {time.monotonic() - started:.0f} s.", file=sys.stderr)
     return int(arguments.check and not all(outcome.is_met() for outcome in outcomes))
 

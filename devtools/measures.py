@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Callable, Hashable, Iterator
 
@@ -64,6 +64,17 @@ def started(command: list[str]) -> Iterator[Program]:
             yield Program(process, Path(log.name))
         finally:
             process.kill()
+
+
+@contextmanager
+def cpus_awake() -> Iterator[None]:
+    """A host may move a virtual CPU whenever it halts, which changes the speed of the link between
+    the two. These loops take only the time that nothing else wants."""
+    with ExitStack() as stack:
+        for cpu in cpus():
+            stack.enter_context(started(["setpriv", "--pdeathsig=KILL", "taskset", "-c", str(cpu),
+                                         "chrt", "--idle", "0", "sh", "-c", "while :; do :; done"]))
+        yield
 
 
 class Recent:

@@ -51,10 +51,10 @@ def perftest(shell: Callable[[str], str], prefix: str, seconds: int) -> Measure:
                                     f"-D {seconds} --report_gbits --output {case.output}"))
         words = shell(f"""
             set -e
-            {command} >/dev/null &
+            {command} >/dev/null 2>&1 &
             until ss -Htln sport {PORT} | grep -q .; do kill -0 $!; sleep 0.1; done
             {command} 127.0.0.1 | grep -E '^ *[0-9.]+( |$)'
-            wait $!""").split()
+            wait $!""").splitlines()[-1].split()  # after perftest's warnings
         return float(words[4 if is_latency else 0])  # the typical latency is its median
     return measure
 

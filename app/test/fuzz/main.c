@@ -98,7 +98,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	assert_ok(sluice_eal_init(1, *argv, 0));
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 	world_open();
-	/* The device stays open, and the leak checker cannot see into its tables. */
+	/* What the target opens stays open, and is no leak. */
 	__lsan_disable();
 	target->open();
 	__lsan_enable();

@@ -4,6 +4,7 @@ sluice_includes += include_directories('.')
 sluice_deps += cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 sluice_deps += [dependency('libisal'), dependency('libpcap')]
 subdir('ethernet')
+subdir('link')
 sluice_sources += files(
     'device/annex.c',
     'device/bells.c',
@@ -49,20 +50,6 @@ sluice_sources += files(
     'device/umem.c',
     'device/umr.c',
     'device/vport_commands.c',
-    'link/bottleneck.c',
-    'link/capture.c',
-    'link/faults.c',
-    'link/link.c',
-    'link/local.c',
-    'link/local_folder.c',
-    'link/local_member.c',
-    'link/local_receive.c',
-    'link/local_ring.c',
-    'link/local_send.c',
-    'link/memif.c',
-    'link/pool.c',
-    'link/port.c',
-    'link/shared.c',
     'roce/dc.c',
     'roce/dcqcn.c',
     'roce/early.c',

@@ -9,6 +9,7 @@
 #include <rte_ethdev.h>
 
 #include "hw_cmd.h"
+#include "link/backend.h"
 #include "link/shared.h"
 
 /* The largest port MTU, counted as HW_PORT_MTU_OVERHEAD says. */
@@ -41,7 +42,8 @@ struct port {
 	bool has_other_mac; /* than the port's own, so that it is always promiscuous */
 	bool takes_all_unicast;
 	char published_socket[PORT_SOCKET_BYTES];
-	struct local_member *member; /* or NULL */
+	const struct backend_ops *backend; /* or NULL */
+	struct local_member *member;       /* or NULL */
 	bool is_shared;
 	uint16_t first_tx_queue;
 	struct shared_addresses shared_addresses;

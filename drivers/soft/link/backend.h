@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a link's back end does for one share. `end` is that share's own state. Between open() and
+ * close(), only the thread inside the share makes these calls. Times are in TSC cycles.
+ */
+#ifndef SLUICE_SOFT_BACKEND_H
+#define SLUICE_SOFT_BACKEND_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define BACKEND_BURST 32
+
+struct alarm;
+struct port;
+struct rte_ether_addr;
+struct rte_mbuf;
+struct soft_counters;
+
+enum peer_state { PEER_UNKNOWN, PEER_ALIVE, PEER_DEAD };
+
+struct backend_ops {
+	/* Sets *end even if it fails, and close() takes NULL. */
+	int (*open)(const struct port *port, unsigned int share, struct alarm *alarm,
+		    struct soft_counters *counters, void **end);
+	void (*close)(void *end);
+
+	/* Returns how many frames it took. It frees those, and counts any that it drops. */
+	unsigned int (*send)(void *end, struct rte_mbuf **frames, unsigned int count);
+	unsigned int (*receive)(void *end, struct rte_mbuf *frames[BACKEND_BURST]);
+	/*
+	 * PEER_ALIVE means that the peer lives and has yet to read what this share sent. PEER_DEAD
+	 * means that it has gone, and that this share has received all that it sent.
+	 */
+	enum peer_state (*peer_state)(void *end, const struct rte_ether_addr *mac);
+
+	/*
+	 * To sleep, set the alarm, call ask_for_wake_ups(), look at has_work(), and then wait for
+	 * sleep_fd(), which the alarm makes readable too. Asking fences every waker, and returns
+	 * false if a wake-up may be missed all the same.
+	 */
+	bool (*ask_for_wake_ups)(void *end);
+	bool (*has_work)(void *end);
+	int (*sleep_fd)(const void *end);
+};
+
+#endif

@@ -2,6 +2,7 @@
 /* msync() succeeds on many mappings for which it does nothing. This finds them out. */
 #include "device/storage.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/fiemap.h>
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -85,21 +87,27 @@ static const char *obstacle_in_file(const char *path)
 	}
 }
 
-static const char *identify_mapping(const char *permissions, const char *path,
-				    struct storage *storage)
+/* A line of /proc/self/maps has addresses, rights, an offset, a device, an inode and a path. */
+static struct storage_part parse_mapping(char *line)
 {
-	struct stat file;
+	struct storage_part part;
+	char *rest;
 
-	/* Linux skips the sync of a file that was opened only for reading. */
-	if (permissions[1] != 'w' || permissions[3] != 's')
-		return "it is not a shared, writable mapping";
-	if (stat(path, &file) != 0)
-		return "it does not map a file that still has its name";
-	storage->dax_device = S_ISCHR(file.st_mode) ? file.st_rdev : 0;
-	return S_ISREG(file.st_mode) ? obstacle_in_file(path) : NULL;
+	part.start = strtoull(line, &rest, 16);
+	part.end = strtoull(rest + 1, &rest, 16);
+	part.is_shared_and_writable = rest[2] == 'w' && rest[4] == 's';
+	part.file_offset = strtoull(rest + sizeof(" rwxs"), &rest, 16);
+	unsigned int major_number = strtoul(rest, &rest, 16);
+	unsigned int minor_number = strtoul(rest + 1, &rest, 16);
+
+	part.device = makedev(major_number, minor_number);
+	part.inode = strtoull(rest, &rest, 10);
+	rest[strcspn(rest, "\n")] = '\0';
+	part.path = rest + strcspn(rest, "/");
+	return part;
 }
 
-const char *storage_identify(const void *address, size_t length, struct storage *storage)
+const char *storage_walk(const void *address, size_t length, storage_visitor *visit, void *context)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
 	uintptr_t next = (uintptr_t)address;
@@ -108,27 +116,54 @@ const char *storage_identify(const void *address, size_t length, struct storage 
 	char *line = NULL;
 	size_t size = 0;
 
-	*storage = (struct storage){ 0 };
 	if (maps == NULL)
 		return "/proc/self/maps cannot be read";
 	while (obstacle == NULL && next < end && getline(&line, &size, maps) > 0) {
-		char *rest;
-		uintptr_t from = strtoull(line, &rest, 16);
-		uintptr_t to = strtoull(rest + 1, &rest, 16);
-		struct storage before = *storage;
+		struct storage_part part = parse_mapping(line);
 
-		if (to <= next)
+		if (part.end <= next)
 			continue;
-		if (from > next)
+		if (part.start > next)
 			break;
-		rest[strcspn(rest, "\n")] = '\0';
-		obstacle = identify_mapping(rest + 1, rest + strcspn(rest, "/"), storage);
-		if (obstacle == NULL && next != (uintptr_t)address &&
-		    storage->dax_device != before.dax_device)
-			obstacle = "it joins a character device to other storage";
-		next = to;
+		part.file_offset += next - part.start;
+		part.start = next;
+		part.end = next = part.end < end ? part.end : end;
+		obstacle = visit(&part, context);
 	}
 	free(line);
 	(void)fclose(maps);
 	return obstacle == NULL && next < end ? "it is not all mapped" : obstacle;
+}
+
+struct survey {
+	struct storage storage;
+	bool has_begun;
+};
+
+static const char *identify_part(const struct storage_part *part, void *context)
+{
+	struct survey *survey = context;
+	struct stat file;
+
+	/* Linux skips the sync of a file that was opened only for reading. */
+	if (!part->is_shared_and_writable)
+		return "it is not a shared, writable mapping";
+	if (stat(part->path, &file) != 0)
+		return errno == EACCES ? "this user may not search the folders of its file"
+				       : "it does not map a file that still has its name";
+	dev_t dax_device = S_ISCHR(file.st_mode) ? file.st_rdev : 0;
+
+	if (survey->has_begun && dax_device != survey->storage.dax_device)
+		return "it joins a character device to other storage";
+	*survey = (struct survey){ { dax_device }, true };
+	return S_ISREG(file.st_mode) ? obstacle_in_file(part->path) : NULL;
+}
+
+const char *storage_identify(const void *address, size_t length, struct storage *storage)
+{
+	struct survey survey = { 0 };
+	const char *obstacle = storage_walk(address, length, identify_part, &survey);
+
+	*storage = survey.storage;
+	return obstacle;
 }

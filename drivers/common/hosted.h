@@ -12,6 +12,9 @@ struct rte_mbuf;
 #define LOCAL_MAC_PREFIX ((const uint8_t[]){ 0x02, 0x53, 0x4c })
 #define LOCAL_MAC_PREFIX_BYTES 3
 
+/* What the link knows of the device that has some MAC. One that is stopped is alive. */
+enum peer_state { PEER_UNKNOWN, PEER_ALIVE, PEER_DEAD };
+
 /* Each call takes the context of a share's UAR. sluice_sleep.h and sluice_port.h describe them. */
 struct hosted {
 	const char *local_folder; /* or NULL */
@@ -23,6 +26,8 @@ struct hosted {
 	/* For the region with this key, which persists. sluice_memory.h describes them. */
 	int (*serve_sync)(void *share, uint32_t key, int timeout_ms);
 	int (*start_sync_thread)(void *share, uint32_t key);
+	/* From any thread, at the cost of a few system calls. NULL on a card. */
+	enum peer_state (*peer_state)(void *share, const uint8_t mac[6]);
 	/* NULL without a shared port. */
 	uint16_t (*take)(void *share, struct rte_mbuf **frames, uint16_t count,
 			 bool copies_neighbours);

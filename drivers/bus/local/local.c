@@ -227,6 +227,7 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 		.vectors = SOFT_VECTORS,
 		.hosted = describe_hosted(local),
 	};
+	local->bus.hosted.peer_state = soft_share_peer_state;
 	local->bus.hosted.serve_sync = soft_share_serve_sync;
 	local->bus.hosted.start_sync_thread = soft_share_start_sync_thread;
 	error = local->progress == PROGRESS_SERVICE ? start_services(local) : 0;

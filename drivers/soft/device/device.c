@@ -275,6 +275,11 @@ const char *soft_hca_local_folder(const struct soft_hca *hca)
 	return hca->port.member != NULL ? hca->port.member->folder : NULL;
 }
 
+enum peer_state soft_share_peer_state(void *share, const uint8_t mac[6])
+{
+	return link_peer_state(&((struct soft_share *)share)->link, (const void *)mac);
+}
+
 bool soft_hca_shares_a_port(const struct soft_hca *hca)
 {
 	return hca->port.is_shared;

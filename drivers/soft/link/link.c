@@ -226,6 +226,11 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 	return count;
 }
 
+enum peer_state link_peer_state(const struct link *link, const struct rte_ether_addr *mac)
+{
+	return link->local != NULL ? local_member_state(link->port->member, mac) : PEER_UNKNOWN;
+}
+
 bool link_has_work(struct link *link, uint64_t now)
 {
 	return (link->local != NULL && local_has_work(link->local, now)) ||

@@ -112,6 +112,9 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 /* Hands a frame to the share that owns `to`, or drops it if that share is too far behind. */
 void link_pass(struct link *from, struct link *to, struct rte_mbuf *frame);
 
+/* Any thread may ask. */
+enum peer_state link_peer_state(const struct link *link, const struct rte_ether_addr *mac);
+
 /* For a thread that wants to sleep. If the last gives false, a wake-up may be missed. */
 bool link_has_work(struct link *link, uint64_t now);
 bool link_needs_polling(const struct link *link);

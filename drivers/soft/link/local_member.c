@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -13,7 +14,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "hosted.h"
 #include "link/local_folder.h"
 #include "log.h"
 
@@ -24,6 +24,41 @@
 #define MAC_DRAWS 64
 /* Goes with the ring's descriptor. Change it when the ring's layout changes. */
 #define GREETING "sluice local link 1"
+
+/* This process's members. The lock is held while their listeners change, and across fork(). */
+static LIST_HEAD(, local_member) members;
+static pthread_mutex_t members_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_members(void)
+{
+	pthread_mutex_lock(&members_lock);
+}
+
+static void unlock_members(void)
+{
+	pthread_mutex_unlock(&members_lock);
+}
+
+static void close_listeners(struct local_member *member)
+{
+	while (member->listener_count > 0)
+		close(member->listeners[--member->listener_count]);
+}
+
+/* A child that kept the listeners would make its dead parent look like a stopped one. */
+static void disown_members(void)
+{
+	struct local_member *member;
+
+	LIST_FOREACH (member, &members, in_process)
+		close_listeners(member);
+	unlock_members();
+}
+
+RTE_INIT(watch_forks)
+{
+	pthread_atfork(lock_members, unlock_members, disown_members);
+}
 
 static const char *name_of(char name[NAME_BYTES], const struct rte_ether_addr *mac,
 			   unsigned int share)
@@ -57,17 +92,34 @@ static void remove_files(const struct local_member *member, const struct rte_eth
 		unlinkat(member->folder_fd, name_of(name, mac, share), 0);
 }
 
-/* A live socket turns one of another type away with another error, and never sees it. */
-static bool remove_if_dead(const struct local_member *member, const struct rte_ether_addr *mac)
+/* Returns an errno. A live socket turns one of another type away, and never sees it. */
+static int knock(const struct local_member *member, const struct rte_ether_addr *mac)
 {
 	struct sockaddr_un address = address_of(member, mac, 0);
 	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCKET_FLAGS, 0);
 
 	if (probe < 0)
-		return false;
-	bool dead = connect(probe, &address, sizeof(address)) != 0 && errno == ECONNREFUSED;
+		return errno;
+	int error = connect(probe, &address, sizeof(address)) != 0 ? errno : 0;
 
 	close(probe);
+	return error;
+}
+
+enum peer_state local_member_state(const struct local_member *member,
+				   const struct rte_ether_addr *mac)
+{
+	int error = knock(member, mac);
+
+	if (error == ECONNREFUSED || error == ENOENT)
+		return PEER_DEAD;
+	return error == EPROTOTYPE ? PEER_ALIVE : PEER_UNKNOWN;
+}
+
+static bool remove_if_dead(const struct local_member *member, const struct rte_ether_addr *mac)
+{
+	bool dead = knock(member, mac) == ECONNREFUSED;
+
 	if (dead)
 		remove_files(member, mac);
 	return dead;
@@ -226,8 +278,11 @@ int local_join(const char *name, const struct rte_ether_addr *mac, unsigned int 
 		return FAIL(ENOMEM, "no memory to join a local link");
 	member->pid = getpid();
 	member->folder_fd = local_folder_open(name, member->folder, sizeof(member->folder));
+	lock_members();
+	LIST_INSERT_HEAD(&members, member, in_process);
 	int error = member->folder_fd < 0 ? member->folder_fd : make_files(member, mac, shares);
 
+	unlock_members();
 	if (error != 0) {
 		local_leave(member);
 		return error;
@@ -241,12 +296,14 @@ void local_leave(struct local_member *member)
 {
 	if (member == NULL)
 		return;
-	if (member->listener_count > 0 && member->pid == getpid()) {
+	if (member->listener_count > 0) {
 		remove_files(member, &member->mac);
 		local_each_member(member, tell_of_change, member);
 	}
-	while (member->listener_count > 0)
-		close(member->listeners[--member->listener_count]);
+	lock_members();
+	LIST_REMOVE(member, in_process);
+	close_listeners(member);
+	unlock_members();
 	if (member->bell != NULL)
 		munmap(member->bell, SOFT_MAX_SHARES);
 	if (member->folder_fd >= 0)

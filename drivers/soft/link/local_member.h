@@ -12,6 +12,7 @@
 #define SLUICE_SOFT_LOCAL_MEMBER_H
 
 #include <stdbool.h>
+#include <sys/queue.h>
 #include <sys/types.h>
 
 #include <rte_ether.h>
@@ -22,9 +23,10 @@
 #define LOCAL_FOLDER_BYTES 87
 
 struct local_member {
+	LIST_ENTRY(local_member) in_process;
 	char folder[LOCAL_FOLDER_BYTES];
 	int folder_fd;
-	pid_t pid; /* a forked child has all our descriptors, and must not act on them */
+	pid_t pid; /* a forked child has our other descriptors, and must not act on them */
 	struct rte_ether_addr mac;
 	uint8_t *bell;
 	unsigned int listener_count;
@@ -37,6 +39,8 @@ int local_join(const char *name, const struct rte_ether_addr *mac, unsigned int 
 /* Takes NULL. */
 void local_leave(struct local_member *member);
 
+enum peer_state local_member_state(const struct local_member *member,
+				   const struct rte_ether_addr *mac);
 /* Visits every other member that has files in the folder, dead or alive. */
 void local_each_member(const struct local_member *member,
 		       void (*visit)(void *context, const struct rte_ether_addr *mac),

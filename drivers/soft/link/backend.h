@@ -17,8 +17,6 @@ struct rte_ether_addr;
 struct rte_mbuf;
 struct soft_counters;
 
-enum peer_state { PEER_UNKNOWN, PEER_ALIVE, PEER_DEAD };
-
 struct backend_ops {
 	/* Sets *end even if it fails, and close() takes NULL. */
 	int (*open)(const struct port *port, unsigned int share, struct alarm *alarm,

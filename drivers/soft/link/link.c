@@ -15,6 +15,8 @@
 static_assert(LOCAL_BURST == LINK_BURST && LOCAL_MAX_FRAME == POOL_FRAME_BYTES,
 	      "a local link's bursts and frames fit ours");
 
+static_assert(BACKEND_BURST == LINK_BURST, "a back end's bursts fit ours");
+
 static int make_ring(const struct port *port, struct rte_ring **ring)
 {
 	*ring = rte_zmalloc_socket("sluice_inbox", rte_ring_get_memsize(LINK_INBOX_FRAMES),
@@ -46,6 +48,7 @@ int link_init(struct link *link, const struct port *port, uint16_t queue,
 	*link = (struct link){ .port_id = port->id,
 			       .queue = queue,
 			       .has_faults = fault_rates_any(rates),
+			       .backend = port->backend,
 			       .port = port,
 			       .capture = capture,
 			       .counters = counters };
@@ -62,6 +65,8 @@ int link_init(struct link *link, const struct port *port, uint16_t queue,
 	if (error == 0 && port->member != NULL)
 		error = local_end_open(port->member, queue, port->pool, &link->alarm, counters,
 				       &link->local);
+	if (error == 0 && link->backend != NULL)
+		error = link->backend->open(port, queue, &link->alarm, counters, &link->end);
 	return error;
 }
 
@@ -75,6 +80,8 @@ static void drop_waiting(struct link *link)
 void link_release(struct link *link)
 {
 	local_end_close(link->local);
+	if (link->backend != NULL)
+		link->backend->close(link->end);
 	if (link->alarm.fd >= 0)
 		close(link->alarm.fd);
 	free_ring(link->inbox);
@@ -152,18 +159,24 @@ static void route_built(struct link *link, uint64_t now)
 	link->built = 0;
 }
 
+static bool has_wire(const struct link *link)
+{
+	return link->backend != NULL || link->local != NULL || link->port_id != PORT_NONE;
+}
+
 static void offer_waiting(struct link *link, uint64_t now)
 {
 	uint16_t count = link->waiting_end - link->waiting_first;
 
-	if (unlikely(link->port_id == PORT_NONE && link->local == NULL)) {
+	if (unlikely(!has_wire(link))) {
 		link->counters->drop_link_stalled += count;
 		drop_waiting(link);
 		return;
 	}
 	struct rte_mbuf **frames = link->waiting + link->waiting_first;
 	uint16_t taken =
-		link->local != NULL
+		link->backend != NULL ? link->backend->send(link->end, frames, count)
+		: link->local != NULL
 			? local_send(link->local, frames, count, now)
 			: rte_eth_tx_burst(link->port_id, link->port->first_tx_queue + link->queue,
 					   frames, count);
@@ -202,11 +215,13 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 {
 	unsigned int count = 0;
 
-	if (likely(link->port_id != PORT_NONE || link->local != NULL)) {
+	if (likely(has_wire(link))) {
 		struct rte_mbuf *intact[LINK_BURST];
 		struct rte_mbuf **arrived = link->has_faults ? intact : frames;
 
-		if (link->local != NULL)
+		if (link->backend != NULL)
+			count = link->backend->receive(link->end, arrived);
+		else if (link->local != NULL)
 			count = local_receive(link->local, arrived, now);
 		else if (link->handed != NULL)
 			count = receive_handed(link, arrived);
@@ -228,12 +243,15 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 
 enum peer_state link_peer_state(const struct link *link, const struct rte_ether_addr *mac)
 {
+	if (link->backend != NULL)
+		return link->backend->peer_state(link->end, mac);
 	return link->local != NULL ? local_member_state(link->port->member, mac) : PEER_UNKNOWN;
 }
 
 bool link_has_work(struct link *link, uint64_t now)
 {
-	return (link->local != NULL && local_has_work(link->local, now)) ||
+	return (link->backend != NULL && link->backend->has_work(link->end)) ||
+	       (link->local != NULL && local_has_work(link->local, now)) ||
 	       (link->handed != NULL && frames_in(link->handed) != 0) ||
 	       frames_in(link->inbox) != 0;
 }
@@ -246,8 +264,17 @@ bool link_needs_polling(const struct link *link)
 
 bool link_fence_wakers(const struct link *link)
 {
+	if (link->backend != NULL)
+		return link->backend->ask_for_wake_ups(link->end);
 	if (link->local == NULL)
 		return syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
 	return !link->local->must_fence &&
 	       syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) == 0;
+}
+
+int link_sleep_fd(const struct link *link)
+{
+	if (link->backend != NULL)
+		return link->backend->sleep_fd(link->end);
+	return link->local != NULL ? link->local->epoll : link->alarm.fd;
 }

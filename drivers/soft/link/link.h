@@ -36,8 +36,10 @@ struct link {
 	uint16_t queue;
 	bool has_faults;
 	struct rte_ring *inbox;
-	struct local_end *local; /* or NULL */
-	struct rte_ring *handed; /* what the program received on a shared port; or NULL */
+	const struct backend_ops *backend; /* or NULL */
+	void *end;                         /* the back end's */
+	struct local_end *local;           /* or NULL */
+	struct rte_ring *handed;           /* what the program received on a shared port; or NULL */
 	const struct port *port;
 	struct capture *capture;
 	struct soft_counters *counters;
@@ -119,5 +121,7 @@ enum peer_state link_peer_state(const struct link *link, const struct rte_ether_
 bool link_has_work(struct link *link, uint64_t now);
 bool link_needs_polling(const struct link *link);
 bool link_fence_wakers(const struct link *link);
+/* What that thread waits for. */
+int link_sleep_fd(const struct link *link);
 
 #endif

@@ -1,3 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sluice_includes += include_directories('.')
-sluice_sources += files('datagram_hash.c', 'devargs.c', 'log.c', 'slots.c', 'trace.c')
+sluice_sources += files(
+    'datagram_hash.c',
+    'descriptors.c',
+    'devargs.c',
+    'lazy_pages.c',
+    'log.c',
+    'slots.c',
+    'thread.c',
+    'trace.c',
+    'ulimits.c',
+)

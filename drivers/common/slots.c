@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lazy_pages.h"
+
 /*
  * LeakSanitizer does not look into mappings unless it is told to, and so would report the objects
  * of a device that is still open. These are NULL in a program that runs without it.
@@ -16,13 +18,9 @@ void leak_checker_forget(const void *start, size_t bytes) __asm__("__lsan_unregi
 
 void *slots_create(size_t count)
 {
-	void *slots = mmap(NULL, count * sizeof(void *), PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *slots = lazy_pages_map(count * sizeof(void *));
 
-	if (slots == MAP_FAILED)
-		return NULL;
-	(void)madvise(slots, count * sizeof(void *), MADV_NOHUGEPAGE);
-	if (leak_checker_scan != NULL)
+	if (slots != NULL && leak_checker_scan != NULL)
 		leak_checker_scan(slots, count * sizeof(void *));
 	return slots;
 }

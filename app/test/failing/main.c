@@ -31,7 +31,7 @@ static int sweep_all(const char *name)
 	}
 	profile = name;
 	/* There would be thousands of lines. sluice_last_error() still has each. */
-	rte_log_set_level_pattern("sluice", RTE_LOG_CRIT);
+	rte_log_set_level_pattern("sluice", RTE_LOG_ALERT);
 	return _cmocka_run_group_tests(name, tests, count, NULL, NULL);
 }
 

@@ -7,6 +7,7 @@
 #include <rte_bitops.h>
 
 #include "device/qp.h"
+#include "lazy_pages.h"
 
 #define ANNEXES_PER_BLOCK 64
 #define BLOCK_BYTES (ANNEXES_PER_BLOCK * sizeof(struct soft_annex))
@@ -23,13 +24,11 @@ static bool add_block(struct soft_hca *hca)
 
 	if (block == NULL)
 		return false;
-	block->annexes =
-		mmap(NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (block->annexes == MAP_FAILED) {
+	block->annexes = lazy_pages_map(BLOCK_BYTES);
+	if (block->annexes == NULL) {
 		free(block);
 		return false;
 	}
-	(void)madvise(block->annexes, BLOCK_BYTES, MADV_NOHUGEPAGE);
 	LIST_INSERT_HEAD(&hca->annexes_with_room, block, with_room);
 	return true;
 }

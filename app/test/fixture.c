@@ -52,7 +52,8 @@ const char *fixture_spec(const char *arguments)
 	static char spec[1024];
 	const char *device = getenv("SLUICE_TEST_DEVICE");
 
-	(void)snprintf(spec, sizeof(spec), "%s%s%s", device != NULL ? device : "soft",
+	(void)snprintf(spec, sizeof(spec), "%s%s%s",
+		       device != NULL ? device : "soft,progress=inline",
 		       arguments[0] != '\0' ? "," : "", arguments);
 	return spec;
 }

@@ -61,7 +61,10 @@ int fixture_main(int argc, char **argv, const struct topic *topics, size_t count
 int fixture_main_with_lcores(int argc, char **argv, const struct topic *topics, size_t count,
 			     unsigned int service_lcores);
 
-/* $SLUICE_TEST_DEVICE, or "soft", and then these arguments. Valid until the next call. */
+/*
+ * $SLUICE_TEST_DEVICE, or "soft,progress=inline", which stands still between polls, and then these
+ * arguments. Valid until the next call.
+ */
 const char *fixture_spec(const char *arguments);
 /* Skips the test, and says why, unless that device is the software HCA in this process. */
 void fixture_needs_local_device(void);

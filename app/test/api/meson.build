@@ -23,4 +23,5 @@ api_tests = executable('sluice-test-api',
     dependencies: [fixture_dep, sluice_dep],
 )
 test('api', api_tests, timeout: 300)
+test('api_standby', api_tests, env: {'SLUICE_TEST_DEVICE': 'soft'}, timeout: 300)
 test('api_connectx', api_tests, env: {'SLUICE_TEST_DEVICE': 'soft,profile=connectx'}, timeout: 300)

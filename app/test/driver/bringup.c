@@ -12,7 +12,7 @@ static char *trace_of_bring_up(uint16_t pci_device_id)
 	char *trace;
 	size_t size;
 
-	assert_ok(sluice_device_open("soft", &device));
+	assert_ok(sluice_device_open("soft,progress=inline", &device));
 	struct hca *hca = hca_of(device);
 
 	hca_tear_down(hca);

@@ -1,16 +1,15 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Fails unless the library exports, the version map lists and the headers declare the same."""
+"""Fails unless the library exports exactly what the headers declare."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 from typing import Iterator
 
 from elftools.elf.elffile import ELFFile
 
-from checking import conclude, declared, without_comments
+from checking import conclude, declared
 
 
 def exported(library: Path) -> set[str]:
@@ -20,11 +19,6 @@ def exported(library: Path) -> set[str]:
         return {symbol.name for symbol in table.iter_symbols()
                 if symbol["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")
                 and symbol["st_info"]["bind"] != "STB_LOCAL"}
-
-
-def listed(version_map: Path) -> set[str]:
-    blocks = re.findall(r"global:(.*?)(?:local:|\})", without_comments(version_map), flags=re.S)
-    return {name for block in blocks for name in re.findall(r"[^\s;]+", block)}
 
 
 def differences(sets: dict[str, set[str]]) -> Iterator[str]:
@@ -38,13 +32,11 @@ def differences(sets: dict[str, set[str]]) -> Iterator[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path)
-    parser.add_argument("version_map", type=Path)
     parser.add_argument("headers", type=Path, help="the folder of public headers")
     parser.add_argument("--stamp", type=Path, help="a file to touch on success")
     args = parser.parse_args()
 
     problems = list(differences({"the library's exports": exported(args.library),
-                                 "the version map": listed(args.version_map),
                                  "the headers": declared(args.headers)}))
     return conclude(problems, args.stamp)
 

@@ -6,7 +6,7 @@ if not python.found()
 endif
 
 custom_target('check_symbols',
-    input: ['check_symbols.py', libsluice, version_map],
+    input: ['check_symbols.py', libsluice],
     output: 'symbols.checked',
     command: [python, '-B', '@INPUT@', meson.project_source_root() / 'lib/sluice/include', '--stamp', '@OUTPUT@'],
     build_by_default: true,

@@ -3,8 +3,10 @@ sluice_includes += include_directories('.')
 # DPDK's pkg-config file leaves the buses out.
 sluice_deps += cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 sluice_deps += [dependency('libisal'), dependency('libpcap')]
+subdir('engine')
 subdir('ethernet')
 subdir('link')
+subdir('memory')
 sluice_sources += files(
     'device/annex.c',
     'device/bells.c',
@@ -43,6 +45,7 @@ sluice_sources += files(
     'device/sleep.c',
     'device/srq.c',
     'device/storage.c',
+    'device/sync_files.c',
     'device/sync_service.c',
     'device/syncer.c',
     'device/table.c',

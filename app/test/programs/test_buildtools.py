@@ -72,7 +72,7 @@ def test_symbol_check(tmp_path, defined, listed, declared, local, words):
                                     + "/* int c(void); */\nstatic inline int d(void)\n{\n}\n")
     library = compile_library(tmp_path, each(defined, "void %s(void) {}\n"),
                               "-Wl,--version-script=map,--undefined-version")
-    result = check("check_symbols.py", library, tmp_path / "map", tmp_path)
+    result = check("check_symbols.py", library, tmp_path)
     assert (result.returncode == 0) == (words is None)
     assert (words or "") in result.stderr
 

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "hosted.h"
+
 #define BACKEND_BURST 32
 
 struct alarm;

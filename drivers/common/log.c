@@ -12,7 +12,7 @@
 #define LINE_BYTES 768
 #define SELDOM_MS 10000
 
-RTE_LOG_REGISTER(sluice_log_type, sluice, NOTICE)
+RTE_LOG_REGISTER(log_type, sluice, NOTICE)
 
 static _Thread_local char last_error[LINE_BYTES + ULIMIT_TEXT_BYTES];
 
@@ -20,7 +20,7 @@ static void emit(uint32_t level, const char *line)
 {
 	if (level <= RTE_LOG_ERR)
 		memcpy(last_error, line, strlen(line) + 1);
-	rte_log(level, (uint32_t)sluice_log_type, "sluice: %s\n", line);
+	rte_log(level, (uint32_t)log_type, "sluice: %s\n", line);
 }
 
 void log_line(uint32_t level, const char *format, ...)

@@ -162,6 +162,13 @@ static uint32_t describe_datagrams(uint8_t *context, const struct sluice_qp *qp,
 	return HW_QP_OPT_QKEY;
 }
 
+/* The device goes to SQE by itself, so only it knows. */
+static bool has_send_error(struct sluice_qp *qp)
+{
+	return qp->state == SLUICE_QP_RTS && !is_reliable(qp) &&
+	       hca_qp_state(qp) == SLUICE_QP_SEND_ERROR;
+}
+
 static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_state state,
 			const struct sluice_qp_params *params)
 {
@@ -178,7 +185,9 @@ static int move_forward(struct hca *hca, struct sluice_qp *qp, enum sluice_qp_st
 		options = 0;
 	hca_qp_describe_owners(context, qp->pd, &qp->attr);
 	HW_SET(qpc, context, log_ack_req_freq, LOG_ACK_REQUEST_INTERVAL);
-	if (qp->state == state) {
+	if (has_send_error(qp)) {
+		opcode = HW_CMD_SQERR2RTS_QP;
+	} else if (qp->state == state) {
 		opcode = state == SLUICE_QP_INIT ? HW_CMD_INIT2INIT_QP : HW_CMD_RTS2RTS_QP;
 	} else if (state == SLUICE_QP_INIT) {
 		opcode = HW_CMD_RST2INIT_QP;
@@ -269,6 +278,8 @@ int hca_qp_state(struct sluice_qp *qp)
 		return SLUICE_QP_RTR;
 	case HW_QP_RTS:
 		return SLUICE_QP_RTS;
+	case HW_QP_SEND_ERROR:
+		return SLUICE_QP_SEND_ERROR;
 	default:
 		return SLUICE_QP_ERROR;
 	}

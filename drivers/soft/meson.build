@@ -31,6 +31,7 @@ sluice_sources += files(
     'device/mkey_guard.c',
     'device/mkey_indirect.c',
     'device/pages.c',
+    'device/placement.c',
     'device/port_commands.c',
     'device/port_counters.c',
     'device/qp.c',

@@ -25,7 +25,7 @@ static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 by
 	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
 #define ALL_PARAMS ((PARAM(ADDRESS_INDEX) << 1) - 1)
 
-static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR" };
+static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR", "SQE" };
 
 const char *class_qp_state_name(enum sluice_qp_state state)
 {
@@ -43,7 +43,7 @@ static int params_of_transition(enum sluice_qp_state from, enum sluice_qp_state 
 	case SLUICE_QP_RTR:
 		return from == SLUICE_QP_INIT ? RTR_PARAMS : -1;
 	case SLUICE_QP_RTS:
-		if (from == SLUICE_QP_RTS)
+		if (from == SLUICE_QP_RTS || from == SLUICE_QP_SEND_ERROR)
 			return ANY_TIME_PARAMS;
 		return from == SLUICE_QP_RTR ? RTS_PARAMS : -1;
 	default:
@@ -303,6 +303,8 @@ int sluice_qp_modify_sized(struct sluice_qp *qp, enum sluice_qp_state state,
 		return FAIL_NULL("qp");
 	if (check_not_parent(qp) != 0)
 		return -EINVAL;
+	if (state == SLUICE_QP_SEND_ERROR)
+		return FAIL(EINVAL, "only a failed send takes a QP to SQE: ask for ERROR");
 	if ((unsigned int)state > SLUICE_QP_ERROR)
 		return FAIL(EOPNOTSUPP, "unknown QP state %d: see enum sluice_qp_state", state);
 	struct sluice_device *device = qp->pd->device;

@@ -44,7 +44,7 @@ static struct rule rule_of(enum ibv_qp_type type, enum ibv_qp_state from, enum i
 	case IBV_QPS_RTR:
 		return (struct rule){ is_ud ? 0 : PEER | responder, IBV_QP_PKEY_INDEX | entry };
 	case IBV_QPS_RTS:
-		if (from == IBV_QPS_RTS)
+		if (from == IBV_QPS_RTS || from == IBV_QPS_SQE)
 			return (struct rule){ 0, running };
 		return (struct rule){ IBV_QP_SQ_PSN | requester |
 					      (responder | requester ? IBV_QP_TIMEOUT : 0),
@@ -190,7 +190,10 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 		return face_error(state);
 	/* An older program's structure ends before the rate limit. */
 	memcpy(attr, &qp->attr, offsetof(struct ibv_qp_attr, rate_limit));
-	attr->qp_state = attr->cur_qp_state = state == SLUICE_QP_ERROR ? IBV_QPS_ERR : ibv->state;
+	attr->qp_state = state == SLUICE_QP_ERROR        ? IBV_QPS_ERR
+			 : state == SLUICE_QP_SEND_ERROR ? IBV_QPS_SQE
+							 : ibv->state;
+	attr->cur_qp_state = attr->qp_state;
 	if (ibv->qp_type == IBV_QPT_UD)
 		attr->path_mtu = face_mtu_code(qp->engine->attr.mtu);
 	if ((mask & IBV_QP_RATE_LIMIT) != 0)

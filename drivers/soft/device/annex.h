@@ -12,7 +12,7 @@
 /* It is not cleared for a new QP. */
 struct soft_annex {
 	struct reply replies[SOFT_MAX_READS];
-	struct atomic_result results[SOFT_MAX_READS];
+	struct served_request served[SOFT_MAX_READS];
 	struct {
 		struct hw_address_vector target;
 		uint32_t session;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "device/buffers.h"
 
+#include "device/placement.h"
+
 static __rte_always_inline enum hw_cqe_syndrome transfer(const struct soft_hca *hca,
 							 struct soft_buffers list, uint32_t offset,
 							 uint8_t *bytes, uint32_t length,
@@ -22,7 +24,7 @@ static __rte_always_inline enum hw_cqe_syndrome transfer(const struct soft_hca *
 		uint32_t step = RTE_MIN(length, buffer.length - offset);
 		uint64_t at = buffer.address + offset;
 		bool copied = buffer.mkey == NULL ? soft_ring_read(list.ring, at, bytes, step)
-			      : write             ? soft_mkey_write(buffer.mkey, at, bytes, step)
+			      : write             ? soft_mkey_place(buffer.mkey, at, bytes, step)
 						  : soft_mkey_read(buffer.mkey, at, bytes, step);
 
 		if (unlikely(!copied))

@@ -38,6 +38,8 @@ static bool take_turn(struct soft_sender *sender)
 		return unlikely(qp->dcqcn.is_paced) ? dcqcn_pace(qp, send_paced) : send_work(qp);
 	if (qp->state == HW_QP_ERROR)
 		soft_qp_flush(qp);
+	else if (qp->state == HW_QP_SEND_ERROR)
+		soft_sq_flush(qp);
 	return false;
 }
 

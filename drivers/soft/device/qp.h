@@ -93,7 +93,7 @@ static inline bool soft_qp_is_reliable(const struct soft_qp *qp)
 
 static inline bool soft_qp_is_receiving(const struct soft_qp *qp)
 {
-	return qp->state == HW_QP_RTS || qp->state == HW_QP_RTR;
+	return qp->state >= HW_QP_RTR && qp->state <= HW_QP_SEND_ERROR;
 }
 
 /* The old value in an atomic's reply, in the byte order that the driver has asked for. */
@@ -123,7 +123,7 @@ void soft_qp_raise(struct soft_qp *qp, enum hw_event event);
 void soft_qp_fail(struct soft_qp *qp);
 /* The same, with an event, for an error that no completion can report. */
 void soft_qp_fail_with_event(struct soft_qp *qp, enum hw_event event);
-/* The same, with this status for the oldest send WQE. */
+/* The same, with this status for the oldest send WQE. UC and UD go to SQE, and keep receiving. */
 void soft_qp_fail_send(struct soft_qp *qp, enum hw_cqe_syndrome syndrome);
 /* Completes all that is posted, and comes back for what is posted later. */
 void soft_qp_flush(struct soft_qp *qp);

@@ -43,7 +43,13 @@ void soft_qp_fail_send(struct soft_qp *qp, enum hw_cqe_syndrome syndrome)
 	if (qp->state == HW_QP_ERROR)
 		return;
 	qp->sq.failure = syndrome;
-	soft_qp_fail(qp);
+	if (qp->transport != ROCE_UC && qp->transport != ROCE_UD) {
+		soft_qp_fail(qp);
+		return;
+	}
+	qp->state = HW_QP_SEND_ERROR;
+	qp->requester.offset = 0;
+	soft_sq_flush(qp);
 }
 
 void soft_qp_flush(struct soft_qp *qp)

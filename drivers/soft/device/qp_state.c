@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A QP's transitions. Each takes its fields into the QP's context, and QUERY_QP gives them back. */
 #include "device/command.h"
-#include "device/qp.h"
+#include "device/send_queue.h"
 
 #define RIGHTS_OPTIONS (HW_QP_OPT_READ | HW_QP_OPT_WRITE | HW_QP_OPT_ATOMIC)
 #define PORT_OPTIONS (HW_QP_OPT_PKEY_INDEX | HW_QP_OPT_QKEY | HW_QP_OPT_PORT)
@@ -177,6 +177,16 @@ static int take_late_pd(struct soft_command *command, struct soft_qp *qp, const 
 	return HW_STATUS_OK;
 }
 
+/* What was posted in SQE is flushed, whether or not the share has got round to it. */
+static int flush_sends(struct soft_command *command, struct soft_qp *qp,
+		       const uint8_t *given __rte_unused)
+{
+	soft_sq_flush(qp);
+	if (qp->state != HW_QP_SEND_ERROR)
+		return REFUSE(command, BAD_QP_STATE, "the QP has failed");
+	return HW_STATUS_OK;
+}
+
 static const struct transition transitions[] = {
 	{ HW_CMD_RST2INIT_QP, HW_QP_RESET, HW_QP_INIT, 0,
 	  RIGHTS_OPTIONS | PORT_OPTIONS | HW_QP_OPT_COUNTER_SET, take_late_pd },
@@ -186,6 +196,8 @@ static const struct transition transitions[] = {
 	  take_receive_side },
 	{ HW_CMD_RTR2RTS_QP, HW_QP_RTR, HW_QP_RTS, RUNNING_OPTIONS, 0, take_send_side },
 	{ HW_CMD_RTS2RTS_QP, HW_QP_RTS, HW_QP_RTS, RUNNING_OPTIONS, 0, NULL },
+	{ HW_CMD_SQERR2RTS_QP, HW_QP_SEND_ERROR, HW_QP_RTS, RIGHTS_OPTIONS | HW_QP_OPT_QKEY, 0,
+	  flush_sends },
 };
 
 static int advance(struct soft_command *command, struct soft_qp *qp)
@@ -274,6 +286,7 @@ const struct soft_command_entry soft_qp_state_commands[] = {
 	{ HW_CMD_INIT2RTR_QP, SOFT_RUNNING, HW_SIZE(init2rtr_qp_in), 0, command_qp },
 	{ HW_CMD_RTR2RTS_QP, SOFT_RUNNING, HW_SIZE(init2rtr_qp_in), 0, command_qp },
 	{ HW_CMD_RTS2RTS_QP, SOFT_RUNNING, HW_SIZE(init2rtr_qp_in), 0, command_qp },
+	{ HW_CMD_SQERR2RTS_QP, SOFT_RUNNING, HW_SIZE(init2rtr_qp_in), 0, command_qp },
 	{ HW_CMD_2ERR_QP, SOFT_RUNNING, 0, 0, command_qp },
 	{ HW_CMD_2RST_QP, SOFT_RUNNING, 0, 0, command_qp },
 	{ HW_CMD_QUERY_QP, SOFT_RUNNING, 0, HW_BYTE_OFFSET(query_qp_out, qpc) + HW_SIZE(qpc),

@@ -148,5 +148,6 @@ bool soft_sq_flush(struct soft_qp *qp)
 		sq->failure = HW_SYNDROME_NONE;
 		sq->completed += work.blocks;
 	}
+	sq->started = sq->completed;
 	return sq->completed != first;
 }

@@ -3,19 +3,20 @@
 #ifndef SLUICE_ROCE_RECEIVE_H
 #define SLUICE_ROCE_RECEIVE_H
 
-#include "device/memory.h"
+#include "device/placement.h"
 #include "device/share.h"
 #include "roce/packet.h"
 
 /*
- * Stores a packet's payload. One that ends no message is copied a little later, while the
- * next packet's ICRC is checked and so before that packet has any effect.
+ * Stores a packet's payload, which is the first part of the `left` bytes that its message lacks.
+ * One that holds none of the message's tail is copied a little later, while the next packet's ICRC
+ * is checked and so before that packet has any effect.
  */
-static inline void roce_place(struct soft_share *share, uint8_t *to,
-			      const struct roce_packet *packet)
+static __rte_always_inline void roce_place(struct soft_share *share, uint8_t *to,
+					   const struct roce_packet *packet, uint32_t left)
 {
-	if (packet->traits & ROCE_ENDS)
-		soft_copy(to, packet->payload, packet->length);
+	if (left - packet->length < PLACEMENT_TAIL_BYTES)
+		place_in_order(to, packet->payload, packet->length);
 	else
 		share->placing = (struct icrc_copy){ to, packet->payload, packet->length };
 }

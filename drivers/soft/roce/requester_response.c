@@ -171,7 +171,7 @@ static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct sof
 	if (unlikely(work->whole == NULL || left == 0))
 		return soft_buffers_scatter(qp->hca, &work->buffers, offset, packet->payload,
 					    packet->length);
-	roce_place(qp->queue.share, work->whole + offset, packet);
+	roce_place(qp->queue.share, work->whole + offset, packet, left);
 	return HW_SYNDROME_NONE;
 }
 

@@ -27,10 +27,16 @@ struct reply {
 	bool has_started;
 };
 
-/* Kept because a repeated atomic must be answered, and not executed, again. */
-struct atomic_result {
-	uint64_t old_value;
+/*
+ * A request that wanted data. Only one of the latest can be repeated, and a repeated atomic is
+ * answered, and not executed, again.
+ */
+struct served_request {
+	uint64_t old_value; /* of an atomic */
 	uint32_t psn;
+	uint32_t packets;
+	uint32_t rkey;
+	uint8_t opcode;
 };
 
 struct responder {
@@ -48,8 +54,8 @@ struct responder {
 	uint8_t max_replies;
 	uint8_t first_reply;
 	uint8_t end_reply;
-	uint8_t next_result;
-	uint8_t results;  /* how many are kept; they and the replies are in the QP's annex */
+	uint8_t next_served;
+	uint8_t served;   /* how many are kept; they and the replies are in the QP's annex */
 	uint8_t syncs;    /* replies that await one, or are deferred; until then none is dropped */
 	uint8_t deferred; /* while there are any, only what can queue behind them is taken */
 	bool owes_patience;    /* the requester has repeated something while they wait */
@@ -88,7 +94,7 @@ const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rk
 /* For memory that a good key did not reach. Behind a window, that is a region which has gone. */
 uint8_t responder_nak_of_failure(const struct soft_mkey *mkey);
 /* Moves past a request, and queues its reply. */
-void responder_accept(struct soft_qp *qp, struct reply *reply);
+void responder_accept(struct soft_qp *qp, const struct roce_packet *packet, struct reply *reply);
 uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *packet);
 uint8_t responder_execute_atomic_write(struct soft_qp *qp, const struct roce_packet *packet);
 /* Returns ROCE_ACK, or the NAK that it deserves. */

@@ -34,12 +34,20 @@ uint8_t responder_nak_of_failure(const struct soft_mkey *mkey)
 	return mkey->parts != NULL ? ROCE_NAK_ACCESS : ROCE_NAK_OPERATION;
 }
 
-void responder_accept(struct soft_qp *qp, struct reply *reply)
+void responder_accept(struct soft_qp *qp, const struct roce_packet *packet, struct reply *reply)
 {
 	struct responder *responder = &qp->responder;
+	uint32_t packets = roce_packet_count(reply->left, qp->mtu_shift);
 
+	qp->annex->served[responder->next_served++ % SOFT_MAX_READS] =
+		(struct served_request){ .old_value = reply->address,
+					 .psn = responder->expected_psn,
+					 .packets = packets,
+					 .rkey = reply->rkey,
+					 .opcode = packet->opcode };
+	responder->served += responder->served < SOFT_MAX_READS;
 	reply->psn = responder->expected_psn;
-	advance(responder, roce_packet_count(reply->left, qp->mtu_shift), true);
+	advance(responder, packets, true);
 	responder->replied_psn = responder->expected_psn;
 	reply->msn = responder->msn;
 	responder_add_reply(qp, reply);
@@ -114,14 +122,15 @@ static __rte_always_inline uint8_t execute_send(struct soft_qp *qp,
 				offset + packet->length);
 }
 
-static inline bool store(struct soft_qp *qp, const struct soft_mkey *mkey, uint64_t address,
-			 const struct roce_packet *packet)
+static __rte_always_inline bool store(struct soft_qp *qp, const struct soft_mkey *mkey,
+				      uint64_t address, const struct roce_packet *packet,
+				      uint32_t left)
 {
 	uint8_t *to = soft_mkey_at(mkey, address, packet->length, true);
 
 	if (unlikely(to == NULL))
-		return soft_mkey_write(mkey, address, packet->payload, packet->length);
-	roce_place(qp->queue.share, to, packet);
+		return soft_mkey_place_pieces(mkey, address, packet->payload, packet->length);
+	roce_place(qp->queue.share, to, packet, left);
 	return true;
 }
 
@@ -154,7 +163,7 @@ static __rte_always_inline uint8_t execute_write(struct soft_qp *qp,
 	}
 	if ((traits & ROCE_HAS_IMM) && unlikely(!soft_rq_has_buffer(qp)))
 		return not_ready(qp);
-	if (mkey != NULL && unlikely(!store(qp, mkey, address, packet)))
+	if (mkey != NULL && unlikely(!store(qp, mkey, address, packet, left)))
 		return responder_nak_of_failure(mkey);
 	soft_qp_counters(qp)->rx_write_requests += !!(traits & ROCE_ENDS);
 	if (traits & ROCE_HAS_IMM)
@@ -196,7 +205,7 @@ static struct reply reply_to_read(const struct soft_qp *qp, const struct roce_pa
 	const struct roce_reth *reth = (const struct roce_reth *)packet->headers;
 
 	return (struct reply){ .address = rte_be_to_cpu_64(reth->address),
-			       .rkey = rte_be_to_cpu_32(reth->rkey),
+			       .rkey = reth->length != 0 ? rte_be_to_cpu_32(reth->rkey) : 0,
 			       .left = rte_be_to_cpu_32(reth->length),
 			       .pd = qp->responder.pd->number };
 }
@@ -211,22 +220,22 @@ static uint8_t execute_read(struct soft_qp *qp, const struct roce_packet *packet
 	    responder_find_key(qp, reply.rkey, SOFT_REMOTE_READ, reply.address, reply.left) == NULL)
 		return ROCE_NAK_ACCESS;
 	soft_qp_counters(qp)->rx_read_requests++;
-	responder_accept(qp, &reply);
+	responder_accept(qp, packet, &reply);
 	return ROCE_ACK;
 }
 
 static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	const struct roce_atomic_eth *eth = (const struct roce_atomic_eth *)packet->headers;
-	struct responder *responder = &qp->responder;
+	uint32_t rkey = rte_be_to_cpu_32(eth->rkey);
 	uint64_t address = rte_be_to_cpu_64(eth->address);
 	uint64_t operand = rte_be_to_cpu_64(eth->swap_or_add);
 	uint64_t old = rte_be_to_cpu_64(eth->compare);
 
 	if (!(qp->rights & SOFT_REMOTE_ATOMIC) || address % ROCE_ATOMIC_BYTES != 0)
 		return ROCE_NAK_INVALID_REQUEST;
-	const struct soft_mkey *mkey = responder_find_key(
-		qp, rte_be_to_cpu_32(eth->rkey), SOFT_REMOTE_ATOMIC, address, ROCE_ATOMIC_BYTES);
+	const struct soft_mkey *mkey =
+		responder_find_key(qp, rkey, SOFT_REMOTE_ATOMIC, address, ROCE_ATOMIC_BYTES);
 
 	if (mkey == NULL)
 		return ROCE_NAK_ACCESS;
@@ -240,10 +249,8 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 		__atomic_compare_exchange_n(word, &old, operand, false, __ATOMIC_SEQ_CST,
 					    __ATOMIC_SEQ_CST);
 	soft_qp_counters(qp)->rx_atomic_requests++;
-	qp->annex->results[responder->next_result++ % SOFT_MAX_READS] =
-		(struct atomic_result){ .old_value = old, .psn = packet->psn };
-	responder->results += responder->results < SOFT_MAX_READS;
-	responder_accept(qp, &(struct reply){ .address = old, .is_atomic = true });
+	responder_accept(qp, packet,
+			 &(struct reply){ .address = old, .rkey = rkey, .is_atomic = true });
 	return ROCE_ACK;
 }
 
@@ -286,25 +293,31 @@ uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
 	return execute_any(qp, packet);
 }
 
-static bool recall_atomic(const struct soft_qp *qp, uint32_t psn, struct reply *reply)
+/* The request that this packet repeats, with the same key; or NULL. */
+static const struct served_request *recall(const struct soft_qp *qp,
+					   const struct roce_packet *packet)
 {
 	const struct responder *responder = &qp->responder;
+	const struct roce_reth *reth = (const struct roce_reth *)packet->headers;
+	/* An AtomicETH has its key in the same place. An empty READ needs none. */
+	bool is_empty_read = (packet->traits & ROCE_IS_READ) && reth->length == 0;
+	uint32_t rkey = is_empty_read ? 0 : rte_be_to_cpu_32(reth->rkey);
 
-	for (uint8_t age = 1; age <= responder->results; age++) {
-		const struct atomic_result *result =
-			&qp->annex->results[(uint8_t)(responder->next_result - age) %
-					    SOFT_MAX_READS];
+	for (uint8_t age = 1; age <= responder->served; age++) {
+		const struct served_request *request =
+			&qp->annex
+				 ->served[(uint8_t)(responder->next_served - age) % SOFT_MAX_READS];
 
-		if (result->psn == psn) {
-			*reply = (struct reply){ .address = result->old_value, .is_atomic = true };
-			return true;
-		}
+		if (roce_psn_distance(request->psn, packet->psn) < request->packets)
+			return request->rkey == rkey && request->opcode == packet->opcode ? request
+											  : NULL;
 	}
-	return false;
+	return NULL;
 }
 
 /* A READ is executed again. All of its key but the binding to a QP is checked as the data goes. */
-static bool recall_read(struct soft_qp *qp, const struct roce_packet *packet, struct reply *reply)
+static bool repeat_read(struct soft_qp *qp, const struct roce_packet *packet,
+			const struct served_request *request, struct reply *reply)
 {
 	if (!(qp->rights & SOFT_REMOTE_READ) || !choose_domain(qp, packet))
 		return false;
@@ -316,7 +329,7 @@ static bool recall_read(struct soft_qp *qp, const struct roce_packet *packet, st
 		return false;
 	return reply->left <= ROCE_MAX_MESSAGE &&
 	       roce_packet_count(reply->left, qp->mtu_shift) <=
-		       roce_psn_distance(packet->psn, qp->responder.expected_psn);
+		       request->packets - roce_psn_distance(request->psn, packet->psn);
 }
 
 void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet)
@@ -327,9 +340,13 @@ void responder_repeat(struct soft_qp *qp, const struct roce_packet *packet)
 	/* A FLUSH is answered again only once every sync is known to have succeeded. */
 	if (unlikely(responder->syncs > 0))
 		return;
-	if (((packet->traits & ROCE_IS_READ) && !recall_read(qp, packet, &reply)) ||
-	    ((packet->traits & ROCE_IS_ATOMIC) && !recall_atomic(qp, packet->psn, &reply)))
+	const struct served_request *request = recall(qp, packet);
+
+	if (request == NULL ||
+	    ((packet->traits & ROCE_IS_READ) && !repeat_read(qp, packet, request, &reply)))
 		return;
+	if (packet->traits & ROCE_IS_ATOMIC)
+		reply = (struct reply){ .address = request->old_value, .is_atomic = true };
 	reply.psn = packet->psn;
 	reply.msn = responder->msn;
 	reply.is_repeat = true;

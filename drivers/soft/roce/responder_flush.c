@@ -98,7 +98,7 @@ uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *pa
 	else if (rights & SOFT_FLUSH_PERSISTENCE)
 		request_sync(qp, mkey, address - mkey->start, length, &reply);
 	soft_qp_counters(qp)->rx_flush_requests++;
-	responder_accept(qp, &reply);
+	responder_accept(qp, packet, &reply);
 	return ROCE_ACK;
 }
 
@@ -126,6 +126,6 @@ uint8_t responder_execute_atomic_write(struct soft_qp *qp, const struct roce_pac
 		defer(&qp->responder, address, value, &reply);
 	else if (store_word(qp, mkey, address, value) != ROCE_ACK)
 		return responder_nak_of_failure(mkey);
-	responder_accept(qp, &reply);
+	responder_accept(qp, packet, &reply);
 	return ROCE_ACK;
 }

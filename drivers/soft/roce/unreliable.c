@@ -76,11 +76,13 @@ static enum hw_cqe_syndrome store_datagram(struct soft_qp *qp, const struct roce
 {
 	uint32_t header_bytes = packet->ipv6 ? ROCE_IPV6_BYTES : ROCE_IPV4_BYTES;
 	uint8_t grh[HW_GRH_BYTES] = { 0 };
-	enum hw_cqe_syndrome syndrome =
-		soft_rq_scatter(qp, sizeof(grh), packet->payload, packet->length);
 
 	memcpy(grh + sizeof(grh) - header_bytes, packet->ip, header_bytes);
-	return syndrome != HW_SYNDROME_NONE ? syndrome : soft_rq_scatter(qp, 0, grh, sizeof(grh));
+	enum hw_cqe_syndrome syndrome = soft_rq_scatter(qp, 0, grh, sizeof(grh));
+
+	if (syndrome != HW_SYNDROME_NONE)
+		return syndrome;
+	return soft_rq_scatter(qp, sizeof(grh), packet->payload, packet->length);
 }
 
 static void complete_datagram(struct soft_qp *qp, const struct roce_packet *packet,

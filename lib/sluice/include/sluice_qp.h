@@ -141,6 +141,11 @@ enum sluice_qp_state {
 	SLUICE_QP_RTR = 2, /**< Ready to receive. */
 	SLUICE_QP_RTS = 3, /**< Ready to send. */
 	SLUICE_QP_ERROR = 4,
+	/**
+	 * SQE: a send on a UC or UD QP has failed. Sends are flushed and receives go on, until the
+	 * QP is taken to RTS. A program cannot ask for this state.
+	 */
+	SLUICE_QP_SEND_ERROR = 5,
 };
 
 /**

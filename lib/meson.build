@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('sluice')
+subdir('index')
 subdir('neigh')
 subdir('cm')
 subdir('channel')

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Which frames reach which RQs. The first table feeds the tap, and only copies ARP and ICMP to it
- * while the program steers frames too. The next three filter by VLAN, filter by MAC, and pick a
- * hash.
+ * Which frames reach which RQs. The first table feeds the tap, and only copies ARP, ICMP and IGMP
+ * to it while the program steers frames too. The next three filter by VLAN, filter by MAC, and pick
+ * a hash.
  */
 #include <netinet/in.h>
 
@@ -34,7 +34,7 @@ static_assert(GROUP_COUNT <= FLOW_MOST_GROUPS, "room for the groups");
 
 static const struct flow_group_shape shapes[GROUP_COUNT] = {
 	[TAP_ARP] = { TAP_TABLE, FLOW_DESTINATION | FLOW_TYPE, TAP_MACS },
-	[TAP_ICMP] = { TAP_TABLE, FLOW_DESTINATION | FLOW_TYPE | FLOW_PROTOCOL, 2 * TAP_MACS },
+	[TAP_ICMP] = { TAP_TABLE, FLOW_DESTINATION | FLOW_TYPE | FLOW_PROTOCOL, 3 * TAP_MACS },
 	[TAP_ALL] = { TAP_TABLE, FLOW_DESTINATION, TAP_MACS },
 	[TAP_REST] = { TAP_TABLE, 0, 1 },
 	[VLAN_LISTED] = { VLAN_TABLE, FLOW_TAGGED | FLOW_VLAN, ETHERNET_VLANS },
@@ -69,6 +69,7 @@ static void tap_mac(struct ethernet_steering *state, const uint8_t *mac, bool sh
 	static const struct flow_rule copied[] = {
 		{ .group = TAP_ARP, .type = RTE_ETHER_TYPE_ARP },
 		{ .group = TAP_ICMP, .type = RTE_ETHER_TYPE_IPV4, .protocol = IPPROTO_ICMP },
+		{ .group = TAP_ICMP, .type = RTE_ETHER_TYPE_IPV4, .protocol = IPPROTO_IGMP },
 		{ .group = TAP_ICMP, .type = RTE_ETHER_TYPE_IPV6, .protocol = IPPROTO_ICMPV6 },
 	};
 

@@ -117,6 +117,10 @@ int sluice_group_destroy(struct sluice_group *group)
 
 	if (group == NULL)
 		return 0;
+	SLIST_FOREACH (member, &group->members, in_group) {
+		if (member->sends.qp != NULL && class_qp_check_no_connection(member->sends.qp) != 0)
+			return -EBUSY;
+	}
 	/* The master first, while all that its orders name still exists. */
 	CLASS_DESTROY_PART(error, sluice_qp_destroy, group->master);
 	CLASS_DESTROY_PART(error, sluice_cq_destroy, group->master_cq);

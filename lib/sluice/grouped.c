@@ -18,7 +18,48 @@ int class_qp_check_ungrouped(const struct sluice_qp *qp)
 	if (qp->memberships != 0)
 		return FAIL(EBUSY, "QP %#x is in %u multicast groups: detach it first", qp->number,
 			    qp->memberships);
+	return class_qp_check_no_connection(qp);
+}
+
+void class_qp_set_connection(struct sluice_qp *qp, bool has_one)
+{
+	__atomic_store_n(&qp->has_connection, has_one, __ATOMIC_RELEASE);
+}
+
+int class_qp_check_no_connection(const struct sluice_qp *qp)
+{
+	/* Pairs with the release above: the manager has then finished with the QP. */
+	if (__atomic_load_n(&qp->has_connection, __ATOMIC_ACQUIRE))
+		return FAIL(EBUSY, "QP %#x has a connection: release that first", qp->number);
 	return 0;
+}
+
+bool class_qp_given_rights(const struct sluice_qp *qp, uint32_t *rights)
+{
+	class_lock(qp->pd->device);
+	if (qp->has_given_rights)
+		*rights = qp->attr.access;
+	return class_unlock(qp->pd->device, qp->has_given_rights);
+}
+
+void class_qp_refer(struct qp_reference *reference, struct sluice_qp *qp)
+{
+	class_lock(qp->pd->device);
+	reference->qp = qp;
+	LIST_INSERT_HEAD(&qp->references, reference, link);
+	class_unlock(qp->pd->device, 0);
+}
+
+void class_qp_drop_reference(struct qp_reference *reference)
+{
+	if (reference->qp == NULL)
+		return;
+	struct sluice_device *device = reference->qp->pd->device;
+
+	class_lock(device);
+	LIST_REMOVE(reference, link);
+	reference->qp = NULL;
+	class_unlock(device, 0);
 }
 
 int class_qp_send_as(struct sluice_qp *qp, uint32_t source_qpn)

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "class.h"
+#include "port_facts.h"
 
-/* False, with mac untouched, if the GID is not a multicast group. */
-static bool mac_of_group(const struct sluice_gid *gid, uint8_t mac[6])
+bool class_mac_of_group(const struct sluice_gid *gid, uint8_t mac[6])
 {
 	const uint8_t *low = gid->bytes + 12;
 
@@ -26,7 +26,7 @@ int class_address_group(const struct sluice_device *device, struct sluice_ah_att
 	uint8_t mac[sizeof(attr->mac)];
 	char text[SLUICE_GID_TEXT_BYTES];
 
-	if (!mac_of_group(&attr->gid, mac))
+	if (!class_mac_of_group(&attr->gid, mac))
 		return 0;
 	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
 		return -EOPNOTSUPP;
@@ -74,6 +74,13 @@ static int check_room(const struct sluice_device *device, uint32_t members)
 	return 0;
 }
 
+static void count_group(struct sluice_device *device, int change)
+{
+	device->multicast_groups += change;
+	__atomic_fetch_add(&device->multicast_changes, 1, __ATOMIC_RELAXED);
+	device->ops->multicast_groups_changed(device);
+}
+
 static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
 {
 	struct sluice_device *device = qp->pd->device;
@@ -85,7 +92,7 @@ static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
 		return -EOPNOTSUPP;
 	if (qp->attr.transport != SLUICE_TRANSPORT_UD || (qp->attr.flags & SLUICE_QP_GSI) != 0)
 		return FAIL(EINVAL, "this QP cannot be in a group: attach a UD QP other than QP 1");
-	if (!mac_of_group(group, given.mac))
+	if (!class_mac_of_group(group, given.mac))
 		return FAIL(EINVAL, "%s is not a group: give an address in 224.0.0.0/4 or ff00::/8",
 			    sluice_gid_format(group, text));
 	if (find(qp, group, &members) != NULL)
@@ -105,10 +112,8 @@ static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
 	*membership = given;
 	LIST_INSERT_HEAD(&device->memberships, membership, link);
 	qp->memberships++;
-	if (members == 0) {
-		device->multicast_groups++;
-		device->ops->multicast_groups_changed(device);
-	}
+	if (members == 0)
+		count_group(device, 1);
 	return 0;
 }
 
@@ -129,10 +134,8 @@ static int detach(struct sluice_qp *qp, const struct sluice_gid *group)
 	LIST_REMOVE(membership, link);
 	free(membership);
 	qp->memberships--;
-	if (members == 1) {
-		device->multicast_groups--;
-		device->ops->multicast_groups_changed(device);
-	}
+	if (members == 1)
+		count_group(device, -1);
 	return 0;
 }
 
@@ -150,4 +153,15 @@ int sluice_multicast_detach(struct sluice_qp *qp, const struct sluice_gid *group
 		return FAIL_NULL("qp and group");
 	class_lock(qp->pd->device);
 	return class_unlock(qp->pd->device, detach(qp, group));
+}
+
+void class_each_group(struct sluice_device *device,
+		      void (*visit)(void *context, const struct sluice_gid *group), void *context)
+{
+	const struct membership *membership;
+
+	class_lock(device);
+	LIST_FOREACH (membership, &device->memberships, link)
+		visit(context, &membership->group);
+	class_unlock(device, 0);
 }

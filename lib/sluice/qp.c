@@ -197,6 +197,7 @@ static int create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 		return error;
 	qp->pd = pd;
 	qp->attr = *attr;
+	qp->has_given_rights = attr->access != 0;
 	/* Callers often have one mask for a region and its QP. */
 	qp->attr.access &= class_qp_rights(qp);
 	qp->events.event = (struct sluice_event){ .qp = qp, .context = attr->context };
@@ -241,10 +242,15 @@ int sluice_qp_destroy(struct sluice_qp *qp)
 	struct sluice_qp_attr attr = qp->attr;
 
 	class_lock(pd->device);
+	struct qp_reference *reference = LIST_FIRST(&qp->references);
+
 	error = pd->device->ops->qp_destroy(qp);
-	if (error == 0)
-		count_uses(pd, &attr, -1);
-	return class_unlock(pd->device, error);
+	if (error != 0)
+		return class_unlock(pd->device, error);
+	for (; reference != NULL; reference = LIST_NEXT(reference, link))
+		reference->qp = NULL;
+	count_uses(pd, &attr, -1);
+	return class_unlock(pd->device, 0);
 }
 
 uint32_t sluice_qp_number(const struct sluice_qp *qp)

@@ -78,6 +78,7 @@ struct sluice_device {
 	struct port_address addresses[SLUICE_MAX_ADDRESSES];
 	LIST_HEAD(, membership) memberships;
 	uint32_t multicast_groups;
+	uint32_t multicast_changes; /* read without the lock */
 	struct address_defaults address_defaults;
 	bool has_gsi_qp;
 	struct hosted hosted; /* the driver's; zeros for a card */
@@ -165,6 +166,9 @@ struct sluice_qp {
 	struct sluice_qp_attr attr;
 	struct sluice_qp_params params;
 	enum qp_role role;
+	bool has_given_rights; /* the program chose them, and no default replaces them */
+	bool has_connection;
+	LIST_HEAD(, qp_reference) references;
 	uint32_t source_qpn; /* that its datagrams carry, or 0 for its own */
 	uint32_t memberships;
 	struct event_source events;

@@ -121,6 +121,7 @@ struct face_qp {
 	struct batch *batch;     /* only if it was made for ibv_wr_*() */
 	struct ibv_qp_attr attr; /* as the program has set them */
 	bool signals_all;
+	bool has_given_rights; /* by the program, and not by rdma_cm */
 	struct event_owner events;
 	struct face_object object;
 };

@@ -171,6 +171,8 @@ enum sluice_qp_param {
 	SLUICE_QP_PARAM_QKEY = 1 << 12,
 	/** To RTR. It replaces the one that the QP was made with. */
 	SLUICE_QP_PARAM_ADDRESS_INDEX = 1 << 13,
+	/** With ACCESS: it is only a default, and adds no right to a QP that was given some. */
+	SLUICE_QP_PARAM_DEFAULT_ACCESS = 1 << 14,
 };
 
 struct sluice_qp_params {

@@ -121,8 +121,9 @@ static int create_persistent_key(struct hca *hca, struct hca_mr *mr, uint8_t *in
 
 	if (HW_GET(cmd_out, out, status) == HW_STATUS_BAD_RESOURCE_STATE)
 		return FAIL(EINVAL,
-			    "the %zu bytes at %p cannot persist: only a MAP_SHARED mapping of a "
-			    "file on a disk or on DAX can, and not tmpfs or anonymous memory",
+			    "the %zu bytes at %p cannot persist, as the line before explains: give a "
+			    "MAP_SHARED mapping of a file on a disk or on DAX, which lies within the "
+			    "file and which this user may open, and not tmpfs or anonymous memory",
 			    mr->length, mr->address);
 	if (error != 0)
 		return FAIL(-error, "%s made no key for a persistent region: %s",

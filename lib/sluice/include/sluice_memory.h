@@ -34,10 +34,7 @@ enum sluice_access {
 	SLUICE_ACCESS_REMOTE_ATOMIC = 1 << 3, /**< On a region, implies LOCAL_WRITE. */
 	/** A peer's FLUSH needs the right for each of its placements, on the region and the QP. */
 	SLUICE_ACCESS_FLUSH_VISIBILITY = 1 << 4,
-	/**
-	 * A region with this must lie in a shared mapping of a file on a disk, or on DAX, and needs
-	 * sluice_mr_start_sync_thread() or sluice_mr_serve_sync().
-	 */
+	/** A region with this must lie in a shared mapping of a file on a disk, or on DAX. */
 	SLUICE_ACCESS_FLUSH_PERSISTENCE = 1 << 5,
 	SLUICE_ACCESS_WINDOW_BIND = 1 << 6, /**< Windows may be bound to the region. */
 };
@@ -69,8 +66,8 @@ int sluice_mr_set_access(struct sluice_mr *mr, uint32_t access);
 int sluice_mr_deregister(struct sluice_mr *mr);
 
 /**
- * Starts a thread that syncs a persistent region whenever a peer flushes it, and ends with it. The
- * thread takes no signals and may run on any CPU. It is the only kind that libsluice ever starts.
+ * Starts the thread that syncs a persistent region now, and not at a peer's first flush. It ends
+ * with the region, takes no signals and may run on any CPU.
  */
 int sluice_mr_start_sync_thread(struct sluice_mr *mr);
 
@@ -78,7 +75,7 @@ int sluice_mr_start_sync_thread(struct sluice_mr *mr);
  * Lends the calling thread instead: waits for a peer to flush a persistent region, and runs one
  * sync, which may take as long as the disk does. Stop calling it before the region is deregistered.
  *
- * If a flush waits 2 s and neither call has ever been made, the region's flushes fail.
+ * If a flush waits 2 s for the next call, a thread of Sluice's stands in until that call comes.
  *
  * @return 1 after a sync, whose outcome goes to the peer; 0 if none was wanted in time.
  */

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The handler of SIGSEGV and SIGBUS. It ends an access of access.h that faults, and passes every
+ * other signal on, as though it were not there.
+ */
+#ifndef SLUICE_SOFT_FAULTS_H
+#define SLUICE_SOFT_FAULTS_H
+
+#include <stdbool.h>
+
+/*
+ * Goes in front of whichever handlers there are now, looking at most once in a millisecond. True
+ * if the signals had not been taken before.
+ */
+bool faults_take_signals(void);
+/* Puts back the handlers from before, unless the program has set others since. */
+void faults_give_signals_back(void);
+/* In this thread, if the signals are ours. A fault whose signal is blocked ends the process. */
+void faults_unblock(void);
+void faults_after_fork(void);
+
+#endif

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct pollfd;
 struct rte_mbuf;
 
 /* The MAC of a member of a local link is this, and then the x, y and z of its address 127.x.y.z. */
@@ -18,11 +19,14 @@ enum peer_state { PEER_UNKNOWN, PEER_ALIVE, PEER_DEAD };
 /* Each call takes the context of a share's UAR. sluice_sleep.h and sluice_port.h describe them. */
 struct hosted {
 	const char *local_folder; /* or NULL */
-	/* These four are NULL if the device runs by itself. */
+	/* These six are NULL if the device runs by itself. */
 	int (*sleep_begin)(void *share, uint64_t *timeout_ns);
 	void (*sleep_end)(void *share);
 	void (*wake)(void *share);
 	uint64_t (*rounds)(const void *share);
+	int (*standby_run)(void *share, struct pollfd *fds, unsigned int count, uint64_t timeout_ns,
+			   bool eager);
+	int (*standby_stop)(void *share);
 	/* For the region with this key, which persists. sluice_memory.h describes them. */
 	int (*serve_sync)(void *share, uint32_t key, int timeout_ms);
 	int (*start_sync_thread)(void *share, uint32_t key);

@@ -62,6 +62,33 @@ int sluice_device_wait(struct sluice_device *device, unsigned int share, int tim
 	return error;
 }
 
+int sluice_standby_stop(struct sluice_device *device)
+{
+	if (device == NULL)
+		return FAIL_NULL("device");
+	if (device->hosted.standby_stop == NULL)
+		return 0;
+	return device->hosted.standby_stop(device->ops->hosted_share(device, 0));
+}
+
+int sluice_standby_run(struct sluice_device *device, struct pollfd *fds, unsigned int count,
+		       int timeout_ms, uint32_t flags)
+{
+	if (device == NULL || (fds == NULL && count != 0))
+		return FAIL_NULL("device and fds");
+	if (class_check_bits("the flags to stand by", flags, SLUICE_STANDBY_EAGER) != 0)
+		return -EOPNOTSUPP;
+	if (device->hosted.standby_run == NULL) {
+		int ready = poll(fds, count, timeout_ms);
+
+		return ready < 0 ? -errno : ready;
+	}
+	uint64_t ns = timeout_ms < 0 ? UINT64_MAX : (uint64_t)timeout_ms * (NS_PER_S / MS_PER_S);
+
+	return device->hosted.standby_run(device->ops->hosted_share(device, 0), fds, count, ns,
+					  flags != 0);
+}
+
 const char *sluice_local_folder(const struct sluice_device *device)
 {
 	return device != NULL ? device->hosted.local_folder : NULL;

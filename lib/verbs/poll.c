@@ -94,7 +94,6 @@ static __rte_noinline void translate(const struct sluice_completion *done, int c
 
 static void note_poll(struct face_cq *cq)
 {
-	progress_note_poll(&cq->engine->progress);
 	__atomic_store_n(&cq->is_announced, false, __ATOMIC_RELAXED);
 }
 

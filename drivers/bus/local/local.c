@@ -10,16 +10,18 @@
 #include <rte_common.h>
 
 #include "bus.h"
+#include "engine/standby_thread.h"
 #include "log.h"
 #include "service.h"
 #include "soft_hca.h"
 
-enum progress_mode { PROGRESS_INLINE, PROGRESS_SERVICE };
+enum progress_mode { PROGRESS_STANDBY, PROGRESS_INLINE, PROGRESS_SERVICE };
 
 struct local_bus {
 	struct bus bus;
 	struct soft_hca *hca;
 	uint32_t progress;
+	struct soft_standby *standby;
 	unsigned int service_count;
 	struct share_service services[SOFT_MAX_SHARES];
 	int interrupt_fds[SOFT_VECTORS]; /* -1 until asked for */
@@ -33,13 +35,14 @@ static struct local_bus *local_of(struct bus *bus)
 static void local_close(struct bus *bus)
 {
 	struct local_bus *local = local_of(bus);
+	int error = 0;
 
-	while (local->service_count > 0) {
-		/* Better to leak the device than to free it under a running lcore. */
-		if (share_service_stop(&local->services[--local->service_count]) != 0) {
-			soft_hca_reset(local->hca);
-			return;
-		}
+	while (error == 0 && local->service_count > 0)
+		error = share_service_stop(&local->services[--local->service_count]);
+	/* Better to leak the device than to free it under a running thread. */
+	if (error != 0 || soft_standby_destroy(local->standby) != 0) {
+		soft_hca_reset(local->hca);
+		return;
 	}
 	soft_hca_destroy(local->hca);
 	for (unsigned int i = 0; i < SOFT_VECTORS; i++) {
@@ -110,11 +113,13 @@ static struct hosted describe_hosted(const struct local_bus *local)
 	struct hosted hosted = { .local_folder = soft_hca_local_folder(local->hca),
 				 .take = soft_hca_shares_a_port(local->hca) ? take_frames : NULL };
 
-	if (local->progress == PROGRESS_INLINE) {
+	if (local->progress != PROGRESS_SERVICE) {
 		hosted.sleep_begin = begin_sleep;
 		hosted.sleep_end = end_sleep;
 		hosted.wake = end_any_sleep;
 		hosted.rounds = count_rounds;
+		hosted.standby_run = soft_share_stand_by;
+		hosted.standby_stop = soft_share_stop_standby;
 	}
 	return hosted;
 }
@@ -125,7 +130,7 @@ static int local_map_uar(struct bus *bus, uint32_t number, struct bus_uar *uar)
 
 	*uar = (struct bus_uar){
 		.ring = ring_share,
-		.progress = local->progress == PROGRESS_INLINE ? run_share : NULL,
+		.progress = local->progress != PROGRESS_SERVICE ? run_share : NULL,
 		.context = soft_hca_share_of_uar(local->hca, number),
 	};
 	return 0;
@@ -211,7 +216,7 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 	if (local == NULL)
 		return FAIL(ENOMEM, "no memory for the software HCA's bus");
 	memset(local->interrupt_fds, -1, sizeof(local->interrupt_fds));
-	devargs_choice(args, "progress", "inline|service", &local->progress);
+	devargs_choice(args, "progress", "standby|inline|service", &local->progress);
 	int error = local->progress == PROGRESS_SERVICE ? share_service_check() : 0;
 
 	if (error == 0)
@@ -230,7 +235,10 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 	local->bus.hosted.peer_state = soft_share_peer_state;
 	local->bus.hosted.serve_sync = soft_share_serve_sync;
 	local->bus.hosted.start_sync_thread = soft_share_start_sync_thread;
-	error = local->progress == PROGRESS_SERVICE ? start_services(local) : 0;
+	error = soft_standby_create(local->hca, local->progress == PROGRESS_STANDBY,
+				    &local->standby);
+	if (error == 0 && local->progress == PROGRESS_SERVICE)
+		error = start_services(local);
 	if (error != 0)
 		local_close(&local->bus);
 	else

@@ -94,7 +94,7 @@ int share_service_check(void)
 		return 0;
 	return FAIL(ENODEV,
 		    "progress=service needs a service lcore, and there is none: give the EAL "
-		    "-s COREMASK, ask sluice_eal_init() for one, or use progress=inline");
+		    "-s COREMASK, ask sluice_eal_init() for one, or leave out progress=");
 }
 
 static uint32_t least_busy_lcore(void)

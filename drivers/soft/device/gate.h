@@ -5,6 +5,7 @@
  * The first thread to enter becomes the owner, and passes with plain loads and stores. A command
  * shuts it out with membarrier(), which stands in for the fence that the owner leaves out. If a
  * second thread comes to run the share, all take the lock until one has had a long run of turns.
+ * The standby thread only visits: it always takes the lock, and never waits for whoever is inside.
  */
 #ifndef SLUICE_SOFT_GATE_H
 #define SLUICE_SOFT_GATE_H
@@ -29,7 +30,10 @@ struct gate {
 	struct gate_seat *admitted; /* who may pass without the lock now */
 	struct gate_seat *owner;    /* under the lock, like the two after it */
 	uintptr_t last_thread;
-	uint32_t turns; /* that it has had in a row */
+	uint32_t turns;    /* that it has had in a row */
+	uintptr_t standby; /* that thread, or 0 */
+	uint64_t visits;
+	uint64_t refusals; /* of other threads. It may miss some. */
 	bool can_have_owner;
 	bool command_waits;
 	rte_spinlock_t lock;
@@ -69,5 +73,29 @@ bool gate_try_close(struct gate *gate);
 /* Waits for whoever is inside, which is one bounded round of work. One caller at a time. */
 void gate_close(struct gate *gate);
 void gate_open(struct gate *gate);
+
+/* As gate_try_close(), but it never waits, and the caller does not become the owner. */
+bool gate_try_visit(struct gate *gate);
+
+/* From now on, gate_try_close() is a visit for the calling thread. */
+static inline void gate_appoint_standby(struct gate *gate)
+{
+	__atomic_store_n(&gate->standby, gate_this_thread(), __ATOMIC_RELAXED);
+}
+
+static inline void gate_dismiss_standby(struct gate *gate)
+{
+	__atomic_store_n(&gate->standby, 0, __ATOMIC_RELAXED);
+}
+
+static inline bool gate_is_standby(const struct gate *gate)
+{
+	return __atomic_load_n(&gate->standby, __ATOMIC_RELAXED) == gate_this_thread();
+}
+
+static inline uint64_t gate_visits(const struct gate *gate)
+{
+	return __atomic_load_n(&gate->visits, __ATOMIC_RELAXED);
+}
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "device/device.h"
 #include "device/mkey_guard.h"
+#include "lazy_pages.h"
 #include "roce/receive.h"
 
 /* Bounds a round in which senders have work but build no frames. */
@@ -22,10 +23,9 @@
 struct soft_share *soft_share_create(struct soft_hca *hca)
 {
 	/* Most of the bells are never touched, and so never take memory. */
-	struct soft_share *share = mmap(NULL, sizeof(*share), PROT_READ | PROT_WRITE,
-					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct soft_share *share = lazy_pages_map(sizeof(*share));
 
-	if (share == MAP_FAILED)
+	if (share == NULL)
 		return NULL;
 	if (hca->port.numa_node >= 0 && numa_available() == 0)
 		numa_tonode_memory(share, sizeof(*share), hca->port.numa_node);
@@ -169,6 +169,13 @@ static bool receive_bursts(struct soft_share *share)
 	}
 }
 
+/* While nobody reads a shared port, ACKs lie in its queues, and a timeout would be false. */
+static bool may_run_timers(struct soft_share *share)
+{
+	return share->link.handed == NULL || !gate_is_standby(&share->gate) ||
+	       __atomic_exchange_n(&share->port_is_read, false, __ATOMIC_RELAXED);
+}
+
 static bool run_round(struct soft_share *share)
 {
 	share->now = rte_rdtsc();
@@ -181,7 +188,7 @@ static bool run_round(struct soft_share *share)
 	if (received)
 		send_burst(share);
 	/* After receiving, so that an ACK that waited for us comes before its timeout. */
-	bool expired = timer_wheel_is_due(&share->timers, share->now) &&
+	bool expired = timer_wheel_is_due(&share->timers, share->now) && may_run_timers(share) &&
 		       timer_wheel_turn(&share->timers, share->now);
 
 	return sent || received || expired || !TAILQ_EMPTY(&share->line);
@@ -202,19 +209,33 @@ bool soft_share_run(struct soft_share *share)
 	if (has_siblings)
 		mkey_guard_end_round(share);
 	__atomic_store_n(&share->rounds, share->rounds + 1, __ATOMIC_RELAXED);
-	if (worked) {
+	if (worked)
 		share->has_worked = true;
-		alarm_ring(&share->link.alarm);
-	}
-	if (likely(as_owner))
+	if (likely(as_owner)) {
 		gate_leave_as_owner(&share->gate);
-	else
+	} else {
+		if (gate_is_standby(&share->gate))
+			__atomic_store_n(&share->standby_rounds, share->standby_rounds + 1,
+					 __ATOMIC_RELAXED);
 		gate_open(&share->gate);
+	}
+	/* Outside the gate, because the thread that wakes may take this CPU. */
+	if (worked)
+		alarm_ring(&share->link.alarm);
 	return worked;
+}
+
+uint64_t soft_share_polls(const struct soft_share *share)
+{
+	return soft_share_rounds(share) -
+	       __atomic_load_n(&share->standby_rounds, __ATOMIC_RELAXED) +
+	       __atomic_load_n(&share->gate.refusals, __ATOMIC_RELAXED);
 }
 
 uint16_t soft_share_take(struct soft_share *share, struct rte_mbuf **frames, uint16_t count,
 			 bool copies_neighbours)
 {
+	if (!__atomic_load_n(&share->port_is_read, __ATOMIC_RELAXED))
+		__atomic_store_n(&share->port_is_read, true, __ATOMIC_RELAXED);
 	return shared_take(&share->link, frames, count, copies_neighbours);
 }

@@ -29,6 +29,8 @@ struct soft_queue {
 	struct soft_sender sender;
 };
 
+struct soft_standby;
+
 struct soft_share {
 	struct gate gate;
 	uint64_t now; /* TSC cycles, as of this round */
@@ -39,8 +41,13 @@ struct soft_share {
 	uint32_t index;
 	uint32_t key_epoch; /* odd while it uses guarded keys: see mkey_guard.h */
 	uint64_t quiet_since;
-	bool has_worked; /* since the last attempt to sleep */
-	bool has_sleeper;
+	bool has_worked;   /* since the last attempt to sleep */
+	uint8_t sleeper;   /* enum sleeper, in sleep.c */
+	bool is_roused;    /* since the program's last sleep ended */
+	bool port_is_read; /* the program has read its shared port since the standby ran timers */
+	int standby_fd;
+	struct soft_standby *standby;
+	uint64_t standby_rounds;
 	struct icrc_copy placing; /* see roce_place() */
 	struct link link;
 	struct soft_counters counters;
@@ -52,6 +59,16 @@ struct soft_share {
 
 struct soft_share *soft_share_create(struct soft_hca *hca);
 void soft_share_destroy(struct soft_share *share);
+
+/* For the standby. This grows whenever another thread runs the share, or tries to. */
+uint64_t soft_share_polls(const struct soft_share *share);
+bool soft_share_has_sleeper(const struct soft_share *share);
+/*
+ * Begins or prolongs the standby's sleep on link_sleep_fd(). The program's sleeper may take its
+ * place at any time, and then writes to standby_fd. False if it has to stay awake.
+ */
+bool soft_share_standby_sleep(struct soft_share *share, uint64_t silence_ns, uint64_t *timeout_ns);
+void soft_share_standby_get_up(struct soft_share *share);
 
 static inline void soft_share_wake(struct soft_share *share, struct soft_sender *sender)
 {

@@ -13,12 +13,15 @@
 /* An object that has events. It cannot go until those that were taken are acknowledged. */
 struct event_owner {
 	unsigned int unacknowledged;
+	struct queued_event *first; /* of those that wait, all in one queue */
+	struct queued_event *last;
 };
 
 /* The start of an event, which comes from malloc(). */
 struct queued_event {
 	TAILQ_ENTRY(queued_event) link;
 	struct event_owner *owner; /* or NULL */
+	struct queued_event *next_of_owner;
 };
 
 struct event_queue {

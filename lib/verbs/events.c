@@ -13,7 +13,7 @@ struct async_event {
 };
 
 void face_withdraw(struct ibv_context *context, struct event_queue *queue,
-		   const struct event_owner *owner)
+		   struct event_owner *owner)
 {
 	event_queue_move(queue, owner, NULL);
 	if (!face_context(context)->closing)

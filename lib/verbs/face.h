@@ -184,7 +184,7 @@ int face_free(struct ibv_context *context, struct face_object *object);
 
 /* events.c. Drops the events that wait, and waits until the others are acknowledged. */
 void face_withdraw(struct ibv_context *context, struct event_queue *queue,
-		   const struct event_owner *owner);
+		   struct event_owner *owner);
 
 /* memory.c. False for a flag that Sluice has no right for. */
 bool face_rights(unsigned int access, uint32_t *rights);

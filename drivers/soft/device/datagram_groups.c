@@ -5,7 +5,26 @@
 
 #include "device/command.h"
 
-static const struct soft_object_type group_type = { .name = "multicast group" };
+/* RFC 1112 and RFC 2464 give these. A GID of IPv4's ends with ffff and the address. */
+static struct rte_ether_addr mac_of(const struct soft_group *group)
+{
+	static const uint8_t ipv4_prefix[10] = { [8] = 0xff, [9] = 0xff };
+	const uint8_t *low = group->gid + 12;
+
+	if (memcmp(group->gid + 2, ipv4_prefix, sizeof(ipv4_prefix)) == 0)
+		return (struct rte_ether_addr){ { 1, 0, 0x5e, low[1] & 0x7f, low[2], low[3] } };
+	return (struct rte_ether_addr){ { 0x33, 0x33, low[0], low[1], low[2], low[3] } };
+}
+
+static void release_group(struct soft_hca *hca, struct soft_object *object)
+{
+	struct rte_ether_addr mac = mac_of((struct soft_group *)object);
+
+	port_leave(&hca->port, &mac);
+}
+
+static const struct soft_object_type group_type = { .name = "multicast group",
+						    .release = release_group };
 
 struct soft_group *soft_find_group(const struct soft_hca *hca, const uint8_t gid[16])
 {
@@ -64,6 +83,9 @@ static int join(struct soft_command *command, struct soft_qp *qp, const uint8_t 
 			free(group);
 			return REFUSE(command, LIMIT, "every multicast group is in use");
 		}
+		struct rte_ether_addr mac = mac_of(group);
+
+		port_join(&command->hca->port, &mac);
 	}
 	if (place_of(group, qp) < group->count)
 		return HW_STATUS_OK;

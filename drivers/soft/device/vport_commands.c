@@ -33,6 +33,17 @@ static bool wants_other_unicast(const struct soft_hca *hca)
 	       list->count > (lists_mac(list, &hca->port.mac) ? 1 : 0);
 }
 
+static void join_listed_groups(struct soft_hca *hca)
+{
+	const struct soft_vport_list *list = &hca->function.vport.lists[HW_LIST_MULTICAST];
+	struct rte_ether_addr macs[1U << SOFT_LOG_MAX_LISTED];
+
+	static_assert(RTE_DIM(macs) <= PORT_MAX_LISTED, "the port takes the whole list");
+	for (uint32_t i = 0; i < list->count; i++)
+		memcpy(&macs[i], list->entries[i] + MAC_IN_LAYOUT, sizeof(macs[i]));
+	port_join_list(&hca->port, macs, list->count);
+}
+
 static int query_state(struct soft_command *command)
 {
 	HW_SET(query_vport_state_out, command->out, admin_state, 1);
@@ -134,6 +145,7 @@ static int modify_context(struct soft_command *command)
 		list->count = HW_GET(nic_vport_context, context, allowed_list_size);
 		memcpy(list->entries, HW_AT(nic_vport_context, context, current_uc_mac_address),
 		       list->count * LIST_ENTRY_BYTES);
+		join_listed_groups(hca);
 	}
 	port_take_all_unicast(&hca->port, wants_other_unicast(hca));
 	return HW_STATUS_OK;

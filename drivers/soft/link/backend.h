@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What a link's back end does for one share. `end` is that share's own state. Between open() and
- * close(), only the thread inside the share makes these calls. Times are in TSC cycles.
+ * close(), only the thread inside the share makes these calls, but for peer_state().
  */
 #ifndef SLUICE_SOFT_BACKEND_H
 #define SLUICE_SOFT_BACKEND_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "hosted.h"
 
 #include "hosted.h"
 
@@ -28,10 +30,7 @@ struct backend_ops {
 	/* Returns how many frames it took. It frees those, and counts any that it drops. */
 	unsigned int (*send)(void *end, struct rte_mbuf **frames, unsigned int count);
 	unsigned int (*receive)(void *end, struct rte_mbuf *frames[BACKEND_BURST]);
-	/*
-	 * PEER_ALIVE means that the peer lives and has yet to read what this share sent. PEER_DEAD
-	 * means that it has gone, and that this share has received all that it sent.
-	 */
+	/* Any thread may ask. A peer is dead only once this share has all that it sent. */
 	enum peer_state (*peer_state)(void *end, const struct rte_ether_addr *mac);
 
 	/*

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -13,8 +14,9 @@
 #include <rte_pci.h>
 #include <rte_string_fns.h>
 
+#include "descriptors.h"
 #include "link/local_member.h"
-#include "link/memif.h"
+#include "link/memif/memif.h"
 #include "link/pool.h"
 #include "log.h"
 
@@ -23,37 +25,62 @@
 #define STANDARD_MTU (RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD)
 #define SMALLEST_MTU (256 + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD)
 
-/* rte_dev_probe() takes only 127 bytes, which a vdev's arguments easily pass. */
-static int probe(const char *name, const char *spec)
-{
-	const char *comma = strchr(spec, ',');
+/* What port= says. */
+struct port_name {
+	char name[RTE_ETH_NAME_MAX_LEN];
+	bool is_pci;
+	uint16_t id;           /* of the port if it exists already, or PORT_NONE */
+	const char *arguments; /* that port's, or those after the name */
+};
 
-	if (strncmp(name, "net_", strlen("net_")) != 0)
-		return rte_dev_probe(spec);
-	return rte_vdev_init(name, comma != NULL ? comma + 1 : "");
+static const char *arguments_of(const struct rte_eth_dev_info *info)
+{
+	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
+
+	return devargs != NULL && devargs->args != NULL ? devargs->args : "";
 }
 
-static int find_or_probe(struct port *port, const char *spec)
+static struct port_name look_up(const char *spec)
 {
-	char name[RTE_ETH_NAME_MAX_LEN];
+	size_t length = strcspn(spec, ",");
+	struct port_name named = { .arguments = spec + length + (spec[length] == ',') };
+	struct rte_eth_dev_info info;
 	struct rte_pci_addr address;
+
+	(void)snprintf(named.name, sizeof(named.name), "%.*s", (int)length, spec);
+	named.is_pci = rte_pci_addr_parse(named.name, &address) == 0;
+	if (named.is_pci)
+		rte_pci_device_name(&address, named.name, sizeof(named.name));
+	if (rte_eth_dev_get_port_by_name(named.name, &named.id) != 0)
+		named.id = PORT_NONE;
+	else if (rte_eth_dev_info_get(named.id, &info) == 0)
+		named.arguments = arguments_of(&info);
+	return named;
+}
+
+static int probe(struct port *port, const struct port_config *config, const struct port_name *named)
+{
+	char *arguments;
 	uint16_t id;
+	int error = interface_complete_arguments(&port->interface, named->name, named->arguments,
+						 config->queues, &arguments);
 
-	(void)snprintf(name, sizeof(name), "%.*s", (int)strcspn(spec, ","), spec);
-	bool is_pci = rte_pci_addr_parse(name, &address) == 0;
-
-	if (is_pci)
-		rte_pci_device_name(&address, name, sizeof(name));
-	if (rte_eth_dev_get_port_by_name(name, &id) != 0) {
-		if (probe(name, spec) != 0 || rte_eth_dev_get_port_by_name(name, &id) != 0)
-			return FAIL(ENODEV, "cannot open the port \"%s\": %s", spec,
-				    is_pci ? "bind it to vfio-pci, and give the EAL huge pages and "
-					     "-a with its address"
-					   : "check the driver's name and its arguments, and that "
-					     "this user may use what they name");
-		port->probed_by_us = true;
-	}
+	if (error != 0)
+		return error;
+	/* rte_dev_probe() takes only 127 bytes, which a vdev's arguments easily pass. */
+	error = strncmp(named->name, "net_", strlen("net_")) == 0
+			? rte_vdev_init(named->name, arguments)
+			: rte_dev_probe(config->spec);
+	free(arguments);
+	if (error != 0 || rte_eth_dev_get_port_by_name(named->name, &id) != 0)
+		return FAIL(ENODEV, "cannot open the port \"%s\": %s", config->spec,
+			    named->is_pci
+				    ? "bind it to vfio-pci, see that no other process has it, and "
+				      "give the EAL huge pages and -a with its address"
+				    : "check the driver's name and its arguments, and that this "
+				      "user may use what they name");
 	port->id = id;
+	port->probed_by_us = true;
 	return 0;
 }
 
@@ -75,38 +102,51 @@ static const struct sized_driver *sized_driver_of(const struct rte_eth_dev_info 
 
 static uint32_t buffer_bytes(const struct rte_eth_dev_info *info, const struct sized_driver *driver)
 {
-	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
-	struct rte_kvargs *list = devargs != NULL ? rte_kvargs_parse(devargs->args, NULL) : NULL;
+	struct rte_kvargs *list = rte_kvargs_parse(arguments_of(info), NULL);
 	const char *text = list != NULL ? rte_kvargs_get(list, driver->key) : NULL;
-	/* memif keeps only 16 bits of it. */
-	uint16_t bytes = text != NULL ? strtoul(text, NULL, 10) : DEFAULT_BUFFER_BYTES;
+	uint32_t bytes = text != NULL ? strtoul(text, NULL, 10) : DEFAULT_BUFFER_BYTES;
 
 	rte_kvargs_free(list);
 	return bytes > driver->overhead ? bytes - driver->overhead : 0;
 }
 
-/* A frame has to fit one buffer: packaged memif, for one, corrupts those that it chains. */
-static int find_mtu_limits(struct port *port, const struct rte_eth_dev_info *info)
+/* A frame has to fit one buffer: DPDK's memif, for one, corrupts those that it chains. */
+static int limit_mtu(struct port *port, uint32_t limit, const char *key)
 {
-	const struct sized_driver *sized = sized_driver_of(info);
-	uint32_t limit = sized != NULL ? buffer_bytes(info, sized)
-				       : RTE_MIN((uint64_t)info->max_rx_pktlen + RTE_VLAN_HLEN,
-						 (uint64_t)info->max_mtu + HW_PORT_MTU_OVERHEAD);
-
 	if (limit < SMALLEST_MTU)
 		return FAIL(
 			EMSGSIZE,
 			"the port's %u-byte buffers cannot hold a whole RoCE frame: it needs %u "
 			"bytes or more, and %u for MTU 4096%s%s",
-			limit, SMALLEST_MTU, PORT_MAX_MTU, sized != NULL ? ", so raise " : "",
-			sized != NULL ? sized->key : "");
-	port->max_mtu = RTE_MIN(limit, PORT_MAX_MTU);
-	/* A real network may not carry jumbo frames, so there they have to be asked for. */
-	bool in_memory = strcmp(info->driver_name, "net_memif") == 0 ||
-			 strcmp(info->driver_name, "net_ring") == 0;
-
-	port->default_mtu = in_memory ? port->max_mtu : RTE_MIN(port->max_mtu, STANDARD_MTU);
+			limit, SMALLEST_MTU, PORT_MAX_MTU, key != NULL ? ", so raise " : "",
+			key != NULL ? key : "");
+	port->max_mtu = port->default_mtu = RTE_MIN(limit, PORT_MAX_MTU);
 	return 0;
+}
+
+static int find_mtu_limits(struct port *port, const struct rte_eth_dev_info *info)
+{
+	const struct sized_driver *sized = sized_driver_of(info);
+	const struct interface *interface = &port->interface;
+	uint32_t limit = sized != NULL ? buffer_bytes(info, sized)
+				       : RTE_MIN((uint64_t)info->max_rx_pktlen + RTE_VLAN_HLEN,
+						 (uint64_t)info->max_mtu + HW_PORT_MTU_OVERHEAD);
+
+	if (interface->index != 0) {
+		if (interface->mtu + HW_PORT_MTU_OVERHEAD < SMALLEST_MTU)
+			return FAIL(EMSGSIZE,
+				    "interface %s has an MTU of %u: raise it to %u or more",
+				    interface->name, interface->mtu,
+				    SMALLEST_MTU - HW_PORT_MTU_OVERHEAD);
+		limit = RTE_MIN(limit, interface->mtu + HW_PORT_MTU_OVERHEAD);
+	}
+	int error = limit_mtu(port, limit, sized != NULL ? sized->key : NULL);
+
+	/* A real network may not carry jumbo frames, so there they have to be asked for. */
+	if (strcmp(info->driver_name, "net_memif") != 0 &&
+	    strcmp(info->driver_name, "net_ring") != 0)
+		port->default_mtu = RTE_MIN(port->max_mtu, STANDARD_MTU);
+	return error;
 }
 
 static int configure(struct port *port, const struct rte_eth_dev_info *info, uint16_t queues)
@@ -163,10 +203,8 @@ static int set_up_queues(const struct port *port, uint16_t queues)
 	return 0;
 }
 
-static int start(struct port *port, const struct port_config *config)
+static int start(struct port *port)
 {
-	if (config->memif != NULL)
-		return memif_start(port, config);
 	int error = rte_eth_dev_start(port->id);
 
 	if (error != 0)
@@ -194,51 +232,41 @@ static int choose_mac(struct port *port, const char *text)
 }
 
 /* The port's own address serves unless mac= gave another, which its filter would not let in. */
-static void adopt_mac(struct port *port, const struct port_config *config)
+static int adopt_mac(struct port *port, const struct port_config *config)
 {
 	struct rte_ether_addr own;
 
-	if (config->memif != NULL || rte_eth_macaddr_get(port->id, &own) != 0)
-		return;
-	if (config->mac == NULL && rte_is_valid_assigned_ether_addr(&own))
-		port->mac = own;
-	port->has_other_mac = !rte_is_same_ether_addr(&own, &port->mac);
-	if (port->has_other_mac)
-		(void)rte_eth_promiscuous_enable(port->id);
-	(void)rte_eth_allmulticast_enable(port->id);
+	if (rte_eth_macaddr_get(port->id, &own) == 0) {
+		if (config->mac == NULL && rte_is_valid_assigned_ether_addr(&own))
+			port->mac = own;
+		port->has_other_mac = !rte_is_same_ether_addr(&own, &port->mac);
+	}
+	return interface_claim_mac(&port->interface, &port->mac);
 }
 
 /* RTE_ETH_FOREACH_DEV() passes over an owned port, so a program that takes every port leaves it. */
-static int take_ownership(struct port *port)
+static int take_ownership(struct port *port, uint16_t id)
 {
 	struct rte_eth_dev_owner owner = { .name = "sluice" };
 
-	if (rte_eth_dev_owner_new(&owner.id) != 0 || rte_eth_dev_owner_set(port->id, &owner) != 0)
+	if (rte_eth_dev_owner_new(&owner.id) != 0 || rte_eth_dev_owner_set(id, &owner) != 0)
 		return FAIL(EBUSY, "port %u belongs to another device: give one that is unused",
-			    port->id);
+			    id);
 	port->owner = owner.id;
 	return 0;
 }
 
-static int attach(struct port *port, const struct port_config *config, unsigned int instance)
+static int set_up(struct port *port, const struct port_config *config)
 {
 	struct rte_eth_dev_info info;
-	char memif_spec[256];
-	int error = 0;
 
-	if (config->memif != NULL)
-		error = memif_describe(config, instance, memif_spec, sizeof(memif_spec));
-	if (error == 0)
-		error = find_or_probe(port, config->memif != NULL ? memif_spec : config->spec);
-	if (error != 0)
-		return error;
 	if (rte_eth_dev_info_get(port->id, &info) != 0)
 		return FAIL(EIO, "port %u does not describe itself", port->id);
-	error = take_ownership(port);
-	if (error != 0)
-		return error;
+	int error = take_ownership(port, port->id);
+
 	port->numa_node = rte_eth_dev_socket_id(port->id);
-	error = find_mtu_limits(port, &info);
+	if (error == 0)
+		error = find_mtu_limits(port, &info);
 	if (error == 0)
 		error = configure(port, &info, config->queues);
 	if (error == 0)
@@ -246,10 +274,81 @@ static int attach(struct port *port, const struct port_config *config, unsigned 
 	if (error == 0)
 		error = set_up_queues(port, config->queues);
 	if (error == 0)
-		error = start(port, config);
+		error = start(port);
 	if (error == 0)
-		adopt_mac(port, config);
+		error = adopt_mac(port, config);
+	if (error != 0)
+		return error;
+	port_open_filter(port);
+	interface_find_rings(&port->interface);
+	port->drops_before_us = port_drops(port);
+	return 0;
+}
+
+static int attach(struct port *port, const struct port_config *config,
+		  const struct port_name *named)
+{
+	struct inheritable before;
+	int error = interface_open(&port->interface, named->name, named->arguments);
+
+	if (error == 0)
+		error = interface_claim_port(&port->interface, named->name);
+	if (error == 0)
+		error = descriptors_note(&before);
+	if (error != 0)
+		return error;
+	port->id = named->id;
+	if (port->id == PORT_NONE)
+		error = probe(port, config, named);
+	if (error == 0)
+		error = set_up(port, config);
+	descriptors_seal(&before, error == 0 ? config->spec : NULL);
 	return error;
+}
+
+static int connect_memif(struct port *port, const struct port_config *config,
+			 struct memif_settings *settings)
+{
+	int error = limit_mtu(port, settings->buffer_bytes, "bsize");
+
+	if (config->mac == NULL && !rte_is_zero_ether_addr(&settings->mac))
+		port->mac = settings->mac;
+	settings->mac = port->mac;
+	settings->shares = config->queues;
+	port->backend = &memif_ops;
+	if (error == 0)
+		error = create_pool(port, config, 0);
+	return error != 0 ? error : memif_open(settings, &port->memif);
+}
+
+static int open_memif_path(struct port *port, const struct port_config *config)
+{
+	struct memif_settings settings;
+	int error = memif_settings_for_path(config->memif, config->memif_client,
+					    RTE_ALIGN_CEIL(PORT_MAX_MTU, RTE_CACHE_LINE_SIZE),
+					    &settings);
+
+	return error != 0 ? error : connect_memif(port, config, &settings);
+}
+
+/* If DPDK has made the port already, that one stays stopped and lends only its arguments. */
+static int open_memif_port(struct port *port, const struct port_config *config,
+			   const struct port_name *named)
+{
+	struct memif_settings settings;
+	int error = memif_settings_parse(named->arguments, &settings);
+
+	if (error == 0 && named->id != PORT_NONE) {
+		if (!settings.is_client && settings.is_abstract)
+			return FAIL(EADDRINUSE,
+				    "DPDK's %s holds its abstract socket for good: leave that vdev "
+				    "out, and write port=[%s,%s]",
+				    named->name, named->name, named->arguments);
+		settings.replaces_socket = true;
+		port->idle_memif = named->id;
+		error = take_ownership(port, named->id);
+	}
+	return error != 0 ? error : connect_memif(port, config, &settings);
 }
 
 static int find_shared(const char *text, uint16_t *id, struct rte_eth_dev_info *info)
@@ -269,16 +368,17 @@ static int find_shared(const char *text, uint16_t *id, struct rte_eth_dev_info *
 	return 0;
 }
 
-/* The port is the program's, so nothing here changes it. */
+/* The port is the program's, so nothing here changes it. The kernel counts a filter's users. */
 static int attach_shared(struct port *port, const struct port_config *config)
 {
 	struct rte_eth_txq_info queue = { 0 };
 	struct rte_eth_dev_info info;
-	struct rte_ether_addr own;
 	uint16_t mtu = RTE_ETHER_MTU;
 	uint16_t id;
 	int error = find_shared(config->shared, &id, &info);
 
+	if (error == 0)
+		error = interface_open(&port->interface, info.driver_name, arguments_of(&info));
 	if (error == 0)
 		error = find_mtu_limits(port, &info);
 	if (error != 0)
@@ -295,13 +395,14 @@ static int attach_shared(struct port *port, const struct port_config *config)
 	if (port->max_mtu < SMALLEST_MTU)
 		return FAIL(EMSGSIZE, "port %u has an MTU of %u: raise it to %u or more", id, mtu,
 			    SMALLEST_MTU - HW_PORT_MTU_OVERHEAD);
-	if (config->mac == NULL && rte_eth_macaddr_get(id, &own) == 0 &&
-	    rte_is_valid_assigned_ether_addr(&own))
-		port->mac = own;
 	port->id = id;
 	port->is_shared = true;
 	port->first_tx_queue = config->tx_queue;
 	port->numa_node = rte_eth_dev_socket_id(id);
+	error = adopt_mac(port, config);
+	if (error != 0)
+		return error;
+	port_open_filter(port);
 	(void)rte_eth_tx_queue_info_get(id, config->tx_queue, &queue);
 	return pool_borrow(config->frames_per_queue + queue.nb_desc + DESCRIPTORS * 2,
 			   config->queues, port->numa_node, &port->pool);
@@ -339,9 +440,10 @@ static int check_one_link(const struct port_config *config)
 
 int port_open(struct port *port, const struct port_config *config)
 {
-	static unsigned int instances;
-
 	*port = (struct port){ .id = PORT_NONE,
+			       .queues = config->queues,
+			       .idle_memif = PORT_NONE,
+			       .interface = INTERFACE_NONE,
 			       .max_mtu = PORT_MAX_MTU,
 			       .default_mtu = PORT_MAX_MTU,
 			       .numa_node = SOCKET_ID_ANY };
@@ -355,63 +457,78 @@ int port_open(struct port *port, const struct port_config *config)
 		return join(port, config);
 	if (config->shared != NULL)
 		return attach_shared(port, config);
-	if (config->spec == NULL && config->memif == NULL)
+	if (config->memif != NULL)
+		return open_memif_path(port, config);
+	if (config->spec == NULL)
 		return create_pool(port, config, 0);
-	return attach(port, config, __atomic_fetch_add(&instances, 1, __ATOMIC_RELAXED));
+	struct port_name named = look_up(config->spec);
+
+	if (strncmp(named.name, "net_memif", strlen("net_memif")) == 0)
+		return open_memif_port(port, config, &named);
+	return attach(port, config, &named);
 }
 
-static void release(struct port *port)
+static void remove_probed(const struct port *port)
 {
 	struct rte_eth_dev_info info;
+	struct inheritable before;
 
-	if (port->started)
-		(void)rte_eth_dev_stop(port->id);
-	if (port->owner != RTE_ETH_DEV_NO_OWNER)
-		(void)rte_eth_dev_owner_unset(port->id, port->owner);
-	if (port->probed_by_us && rte_eth_dev_info_get(port->id, &info) == 0) {
-		(void)rte_eth_dev_close(port->id);
-		(void)rte_dev_remove(info.device);
-	}
+	if (rte_eth_dev_info_get(port->id, &info) != 0)
+		return;
+	bool is_noted = port->started && descriptors_note(&before) == 0;
+
+	(void)rte_eth_dev_close(port->id);
+	(void)rte_dev_remove(info.device);
+	if (is_noted)
+		descriptors_seal(&before, "");
 }
 
 void port_close(struct port *port)
 {
-	struct rte_eth_dev_info info;
-
-	if (port->published_socket[0] != '\0')
-		unlink(port->published_socket);
-	if (port->started && rte_eth_dev_info_get(port->id, &info) == 0 &&
-	    strcmp(info.driver_name, "net_memif") == 0)
-		memif_release(port, release);
-	else
-		release(port);
+	if (port->started)
+		(void)rte_eth_dev_stop(port->id);
+	if (port->owner != RTE_ETH_DEV_NO_OWNER)
+		(void)rte_eth_dev_owner_unset(port->id != PORT_NONE ? port->id : port->idle_memif,
+					      port->owner);
+	if (port->probed_by_us)
+		remove_probed(port);
+	interface_close(&port->interface);
+	memif_close(port->memif);
 	local_leave(port->member);
 	(port->is_shared ? pool_give_back : rte_mempool_free)(port->pool);
-}
-
-/* A port that has no filter refuses both calls, and needs neither. */
-void port_take_all_unicast(struct port *port, bool wanted)
-{
-	if (!port->started || port->has_other_mac || wanted == port->takes_all_unicast)
-		return;
-	port->takes_all_unicast = wanted;
-	(void)(wanted ? rte_eth_promiscuous_enable(port->id)
-		      : rte_eth_promiscuous_disable(port->id));
 }
 
 bool port_link_is_up(const struct port *port)
 {
 	struct rte_eth_link link;
 
-	return port->id == PORT_NONE || (rte_eth_link_get_nowait(port->id, &link) == 0 &&
-					 link.link_status == RTE_ETH_LINK_UP);
+	if (port->memif != NULL)
+		return memif_is_connected(port->memif);
+	return port->id == PORT_NONE ||
+	       (rte_eth_link_get_nowait(port->id, &link) == 0 &&
+		link.link_status == RTE_ETH_LINK_UP && interface_is_up(&port->interface));
 }
 
 uint32_t port_speed_mbps(const struct port *port)
 {
 	struct rte_eth_link link;
 
+	if (port->memif != NULL)
+		return MEMIF_SPEED_MBPS;
 	if (port->id == PORT_NONE || rte_eth_link_get_nowait(port->id, &link) != 0)
 		return 0;
 	return link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN ? link.link_speed : 0;
+}
+
+/* A shared port's statistics are the program's. */
+uint64_t port_drops(struct port *port)
+{
+	struct rte_eth_stats stats;
+
+	if (!port->started || rte_eth_stats_get(port->id, &stats) != 0)
+		return 0;
+	uint64_t drops =
+		stats.imissed + stats.ierrors + stats.oerrors + interface_drops(&port->interface);
+
+	return drops - RTE_MIN(drops, port->drops_before_us);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The DPDK port under the device: finding it, setting it up and giving it back. */
+/* The wire under the device: choosing it, setting it up and giving it back. */
 #ifndef SLUICE_SOFT_PORT_H
 #define SLUICE_SOFT_PORT_H
 
@@ -10,12 +10,14 @@
 
 #include "hw_cmd.h"
 #include "link/backend.h"
+#include "link/interface.h"
 #include "link/shared.h"
 
 /* The largest port MTU, counted as HW_PORT_MTU_OVERHEAD says. */
 #define PORT_MAX_MTU (4096 + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD)
 #define PORT_NONE UINT16_MAX
-#define PORT_SOCKET_BYTES 108
+#define PORT_MAX_GROUPS 1024
+#define PORT_MAX_LISTED 128
 
 struct port_config {
 	const char *spec;  /* a port's name, or what would probe one; or NULL */
@@ -29,8 +31,18 @@ struct port_config {
 	uint32_t frames_per_queue; /* mbufs that each queue's user may hold */
 };
 
+/* Past the most that it holds, a group's frames come in with all multicast. */
+struct port_groups {
+	uint32_t count;
+	struct rte_ether_addr macs[PORT_MAX_GROUPS];
+	uint32_t users[PORT_MAX_GROUPS];
+	uint32_t listed_count;
+	struct rte_ether_addr listed[PORT_MAX_LISTED];
+};
+
 struct port {
-	uint16_t id; /* PORT_NONE: there is only loopback, or a local link */
+	uint16_t id; /* PORT_NONE: there is only loopback, memif or a local link */
+	uint16_t queues;
 	struct rte_ether_addr mac;
 	uint16_t max_mtu;
 	uint16_t default_mtu;
@@ -41,20 +53,33 @@ struct port {
 	bool started;
 	bool has_other_mac; /* than the port's own, so that it is always promiscuous */
 	bool takes_all_unicast;
-	char published_socket[PORT_SOCKET_BYTES];
+	struct memif *memif; /* or NULL */
+	uint16_t idle_memif; /* DPDK's port, whose place that has taken; or PORT_NONE */
 	const struct backend_ops *backend; /* or NULL */
 	struct local_member *member;       /* or NULL */
 	bool is_shared;
 	uint16_t first_tx_queue;
 	struct shared_addresses shared_addresses;
+	struct interface interface;
+	uint64_t drops_before_us;
+	struct port_groups groups;
 };
 
 int port_open(struct port *port, const struct port_config *config);
 /* Also after a failed port_open(). */
 void port_close(struct port *port);
-void port_take_all_unicast(struct port *port, bool wanted);
 /* 0 if there is no port, or it does not say. */
 uint32_t port_speed_mbps(const struct port *port);
 bool port_link_is_up(const struct port *port);
+/* The frames that the port itself has dropped, either way. */
+uint64_t port_drops(struct port *port);
+
+void port_open_filter(struct port *port);
+void port_take_all_unicast(struct port *port, bool wanted);
+/* A multicast group is left when it has been left as often as it was joined. */
+void port_join(struct port *port, const struct rte_ether_addr *mac);
+void port_leave(struct port *port, const struct rte_ether_addr *mac);
+/* Joins up to PORT_MAX_LISTED groups, in place of those of the last such call. */
+void port_join_list(struct port *port, const struct rte_ether_addr *macs, uint32_t count);
 
 #endif

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The two ways to name a memif link. The second has the arguments and defaults of net_memif. */
+#include <errno.h>
+
+#include <rte_string_fns.h>
+
+#include "devargs.h"
+#include "link/memif/memif.h"
+#include "log.h"
+
+/* Small enough to stay in cache when full of 4 KiB frames, and deep enough for small ones. */
+#define OWN_LOG_SLOTS 8
+#define DPDK_LOG_SLOTS 10
+#define DPDK_BUFFER_BYTES 2048
+#define DPDK_SOCKET "/run/memif.sock"
+
+static int name_socket(struct memif_settings *settings, const char *name)
+{
+	if (strlcpy(settings->socket, name, sizeof(settings->socket)) >= sizeof(settings->socket))
+		return FAIL(EINVAL, "memif socket %s: give a path of under %zu bytes", name,
+			    sizeof(settings->socket));
+	return 0;
+}
+
+int memif_settings_for_path(const char *path, bool is_client, uint32_t buffer_bytes,
+			    struct memif_settings *settings)
+{
+	*settings = (struct memif_settings){ .is_client = is_client,
+					     .buffer_bytes = buffer_bytes,
+					     .log_slots = OWN_LOG_SLOTS };
+	return name_socket(settings, path);
+}
+
+static int read_arguments(struct devargs *args, struct memif_settings *settings)
+{
+	const char *socket = devargs_text(args, "socket");
+	const char *secret = devargs_text_or(args, "secret", "");
+	const char *mac = devargs_text(args, "mac");
+	uint32_t role = 1, is_abstract = 1, is_zero_copy;
+
+	devargs_choice(args, "role", "server|client|master|slave", &role);
+	devargs_number(args, "id", 0, UINT32_MAX, &settings->id);
+	devargs_number(args, "bsize", 1, UINT16_MAX, &settings->buffer_bytes);
+	devargs_number(args, "rsize", 1, MEMIF_MAX_LOG_SLOTS, &settings->log_slots);
+	devargs_choice(args, "socket-abstract", "no|yes", &is_abstract);
+	/* Frames are always copied, so that the peer cannot change one that has been checked. */
+	devargs_choice(args, "zero-copy", "no|yes", &is_zero_copy);
+	int error = devargs_finish(args);
+
+	if (error != 0)
+		return error;
+	settings->is_client = role % 2 == 1;
+	settings->is_abstract = is_abstract;
+	if (secret != NULL &&
+	    strlcpy(settings->secret, secret, sizeof(settings->secret)) > MEMIF_SECRET_BYTES)
+		return FAIL(EINVAL, "memif's secret= takes up to %d bytes", MEMIF_SECRET_BYTES);
+	if (mac != NULL && (rte_ether_unformat_addr(mac, &settings->mac) != 0 ||
+			    !rte_is_valid_assigned_ether_addr(&settings->mac)))
+		return FAIL(EINVAL, "mac=%s: give a unicast address, as 02:00:00:00:00:01", mac);
+	return name_socket(settings, socket != NULL ? socket : DPDK_SOCKET);
+}
+
+int memif_settings_parse(const char *arguments, struct memif_settings *settings)
+{
+	struct devargs *args;
+	int error = devargs_parse(arguments, &args);
+
+	if (error != 0)
+		return error;
+	*settings = (struct memif_settings){ .buffer_bytes = DPDK_BUFFER_BYTES,
+					     .log_slots = DPDK_LOG_SLOTS };
+	error = read_arguments(args, settings);
+	devargs_free(args);
+	return error;
+}

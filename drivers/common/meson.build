@@ -6,7 +6,7 @@ sluice_sources += files(
     'devargs.c',
     'lazy_pages.c',
     'log.c',
-    'slots.c',
+    'shuffle.c',
     'thread.c',
     'trace.c',
     'ulimits.c',

@@ -50,9 +50,15 @@ static void collect_events(struct sluice_device *device)
 	hca_health_check(hca);
 }
 
-static struct sluice_qp *qp_from(struct sluice_device *device, uint32_t number)
+static struct sluice_qp *qp_find(struct sluice_device *device, uint32_t number)
 {
-	return hca_table_from(&hca_of(device)->qps, number);
+	return number <= HCA_NUMBER_MASK ? hca_table_find(&hca_of(device)->qps, number) : NULL;
+}
+
+static unsigned int qp_list(struct sluice_device *device, uint32_t first, uint32_t *numbers,
+			    unsigned int capacity)
+{
+	return hca_table_list(&hca_of(device)->qps, first, numbers, capacity);
 }
 
 static const struct sluice_ops hca_ops = {
@@ -107,7 +113,8 @@ static const struct sluice_ops hca_ops = {
 	.qp_modify = hca_qp_modify,
 	.qp_purge = hca_qp_purge,
 	.qp_state = hca_qp_state,
-	.qp_from = qp_from,
+	.qp_find = qp_find,
+	.qp_list = qp_list,
 	.qp_destroy = hca_qp_destroy,
 	.qp_query_counts = hca_qp_query_counts,
 	.qp_level = hca_qp_level,

@@ -12,6 +12,7 @@
 #include "hw_extension.h"
 #include "hw_regs.h"
 #include "log.h"
+#include "shuffle.h"
 #include "sluice_driver.h"
 #include "table.h"
 
@@ -121,7 +122,8 @@ struct hca {
 	uint32_t share_count;
 	uint32_t counter_set;
 	uint64_t queue_counters[HCA_QUEUE_COUNTERS];
-	uint8_t next_key_variant;
+	uint32_t keys_made;
+	struct shuffle key_shuffle;
 	struct hca_xrc_stand_in xrc;
 	struct object_table qps;
 	struct object_table cqs;

@@ -10,6 +10,23 @@
 
 #define MOST_PAGE_SHIFT 30u
 
+/*
+ * A card uses an index again at once, so this byte is what makes a stale key fail. The four secret
+ * quarters of its values take turns, each time in a new order. So none returns within 192 keys.
+ */
+static uint8_t draw_variant(struct hca *hca)
+{
+	enum { QUARTER_BITS = HCA_KEY_VARIANT_BITS - 2 };
+
+	if (hca->keys_made == 0)
+		shuffle_init(&hca->key_shuffle);
+	uint32_t turn = hca->keys_made >> QUARTER_BITS;
+	uint32_t place = shuffle_apply(&hca->key_shuffle, QUARTER_BITS, turn + 1, hca->keys_made++);
+
+	return shuffle_apply(&hca->key_shuffle, HCA_KEY_VARIANT_BITS, 0,
+			     turn << QUARTER_BITS | place);
+}
+
 uint8_t *hca_key_describe(uint8_t *in, const struct sluice_pd *pd, enum hw_mkey_mode mode)
 {
 	uint8_t *context = HW_AT(create_mkey_in, in, memory_key_mkey_entry);
@@ -18,8 +35,7 @@ uint8_t *hca_key_describe(uint8_t *in, const struct sluice_pd *pd, enum hw_mkey_
 	HW_SET(mkc, context, lr, 1);
 	HW_SET(mkc, context, qpn, HW_MKEY_ANY_QP);
 	HW_SET(mkc, context, pd, hca_pd_number(pd));
-	/* Numbers are used again at once, so this is what makes a stale key fail. */
-	HW_SET(mkc, context, mkey_7_0, ++hca_of(pd->device)->next_key_variant);
+	HW_SET(mkc, context, mkey_7_0, draw_variant(hca_of(pd->device)));
 	return context;
 }
 

@@ -2,56 +2,147 @@
 #include "table.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_common.h>
 
 #include "log.h"
-#include "slots.h"
+
+#define FIRST_ENTRIES 64u
+#define ENTRY_BYTES (sizeof(void *) + sizeof(uint32_t))
+#define NO_NUMBER UINT32_MAX
+
+void *hca_table_search(const struct object_table *table, uint32_t number)
+{
+	const struct table_array *array, *searched = NULL;
+
+	/* An array that is outgrown meanwhile may read as empty. */
+	while ((array = __atomic_load_n(&table->array, __ATOMIC_ACQUIRE)) != searched) {
+		uint32_t probes = __atomic_load_n(&array->most_probes, __ATOMIC_RELAXED);
+
+		for (uint32_t step = 0; step < probes; step++) {
+			void *object = hca_table_probe(array, number, step);
+
+			if (object != NULL)
+				return object;
+		}
+		searched = array;
+	}
+	return NULL;
+}
+
+static void put(struct table_array *array, uint32_t number, void *object)
+{
+	uint32_t step = 0;
+
+	while (array->objects[(number + step) & array->mask] != NULL)
+		step++;
+	if (step >= array->most_probes)
+		__atomic_store_n(&array->most_probes, step + 1, __ATOMIC_RELAXED);
+	__atomic_store_n(&array->objects[(number + step) & array->mask], object, __ATOMIC_RELAXED);
+	__atomic_store_n(&array->numbers[(number + step) & array->mask], number, __ATOMIC_RELEASE);
+}
+
+static void give_back_pages(struct table_array *array)
+{
+	uintptr_t page = getpagesize();
+	uint8_t *first = RTE_PTR_ALIGN_CEIL((uint8_t *)array->objects, page);
+	uint8_t *end = RTE_PTR_ALIGN_FLOOR((uint8_t *)(array->numbers + array->mask + 1), page);
+
+	if (first < end)
+		(void)madvise(first, end - first, MADV_DONTNEED);
+}
+
+static int grow(struct object_table *table)
+{
+	struct table_array *old = table->array;
+	uint32_t entries = old != NULL ? 2 * (old->mask + 1) : FIRST_ENTRIES;
+	struct table_array *array = calloc(1, sizeof(*array) + entries * ENTRY_BYTES);
+
+	if (array == NULL)
+		return FAIL(ENOMEM, "no memory for the table of queues");
+	array->mask = entries - 1;
+	array->numbers = (uint32_t *)(array->objects + entries);
+	array->outgrown = old;
+	for (uint32_t i = 0; old != NULL && i <= old->mask; i++) {
+		if (old->objects[i] != NULL)
+			put(array, old->numbers[i], old->objects[i]);
+	}
+	__atomic_store_n(&table->array, array, __ATOMIC_RELEASE);
+	if (old != NULL)
+		give_back_pages(old);
+	return 0;
+}
 
 int hca_table_add(struct object_table *table, uint32_t number, void *object)
 {
-	void ***leaf = &table->leaves[number >> TABLE_SHIFT];
+	int error =
+		table->array == NULL || table->count > table->array->mask / 4 * 3 ? grow(table) : 0;
 
-	if (*leaf == NULL)
-		*leaf = slots_create(TABLE_WIDTH);
-	if (*leaf == NULL)
-		return FAIL(ENOMEM, "no memory for the table of queues");
-	(*leaf)[number % TABLE_WIDTH] = object;
-	slots_filled(&table->newest, &(*leaf)[number % TABLE_WIDTH]);
+	if (error != 0)
+		return error;
+	put(table->array, number, object);
+	table->count++;
 	return 0;
 }
 
 void hca_table_remove(struct object_table *table, uint32_t number)
 {
-	void **slot = &table->leaves[number >> TABLE_SHIFT][number % TABLE_WIDTH];
+	struct table_array *array = table->array;
 
-	*slot = NULL;
-	slots_emptied(&table->newest, slot);
+	for (uint32_t step = 0; array != NULL && step < array->most_probes; step++) {
+		uint32_t index = (number + step) & array->mask;
+
+		if (hca_table_probe(array, number, step) == NULL)
+			continue;
+		__atomic_store_n(&array->numbers[index], NO_NUMBER, __ATOMIC_RELAXED);
+		__atomic_store_n(&array->objects[index], NULL, __ATOMIC_RELAXED);
+		table->count--;
+		return;
+	}
 }
 
-void *hca_table_from(const struct object_table *table, uint32_t number)
+unsigned int hca_table_list(const struct object_table *table, uint32_t first, uint32_t *numbers,
+			    unsigned int capacity)
 {
-	for (; number <= HCA_NUMBER_MASK; number++) {
-		void **leaf = table->leaves[number >> TABLE_SHIFT];
+	const struct table_array *array = table->array;
+	unsigned int count = 0;
 
-		if (leaf == NULL)
-			number |= TABLE_WIDTH - 1;
-		else if (leaf[number % TABLE_WIDTH] != NULL)
-			return leaf[number % TABLE_WIDTH];
+	for (uint32_t i = 0; array != NULL && i <= array->mask; i++) {
+		unsigned int at = count;
+
+		if (array->objects[i] == NULL || array->numbers[i] < first)
+			continue;
+		while (at > 0 && numbers[at - 1] > array->numbers[i])
+			at--;
+		if (at == capacity)
+			continue;
+		count += count < capacity;
+		memmove(numbers + at + 1, numbers + at, (count - 1 - at) * sizeof(*numbers));
+		numbers[at] = array->numbers[i];
 	}
-	return NULL;
+	return count;
 }
 
 void hca_table_visit(const struct object_table *table, void (*visit)(void *object))
 {
-	for (uint32_t i = 0; i < TABLE_WIDTH; i++) {
-		for (uint32_t j = 0; table->leaves[i] != NULL && j < TABLE_WIDTH; j++) {
-			if (table->leaves[i][j] != NULL)
-				visit(table->leaves[i][j]);
-		}
+	const struct table_array *array = table->array;
+
+	for (uint32_t i = 0; array != NULL && i <= array->mask; i++) {
+		if (array->objects[i] != NULL)
+			visit(array->objects[i]);
 	}
 }
 
 void hca_table_free(struct object_table *table)
 {
-	for (uint32_t i = 0; i < TABLE_WIDTH; i++)
-		slots_destroy(table->leaves[i], TABLE_WIDTH);
+	while (table->array != NULL) {
+		struct table_array *array = table->array;
+
+		table->array = array->outgrown;
+		free(array);
+	}
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Fast regions and memory windows. */
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include <rte_bitops.h>
@@ -8,6 +9,7 @@
 #include <rte_memory.h>
 
 #include "class.h"
+#include "shuffle.h"
 
 int sluice_mr_create_fast(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr)
 {
@@ -147,4 +149,19 @@ int sluice_mw_destroy(struct sluice_mw *mw)
 uint32_t sluice_mw_rkey(const struct sluice_mw *mw)
 {
 	return mw->rkey;
+}
+
+static struct shuffle variant_order;
+
+RTE_INIT(choose_variant_order)
+{
+	shuffle_init(&variant_order);
+}
+
+uint32_t sluice_rkey_next(uint32_t rkey)
+{
+	uint32_t index = rkey >> CHAR_BIT;
+	uint32_t place = shuffle_undo(&variant_order, CHAR_BIT, index, rkey);
+
+	return index << CHAR_BIT | shuffle_apply(&variant_order, CHAR_BIT, index, place + 1);
 }

@@ -270,8 +270,10 @@ struct sluice_ops {
 	 */
 	void (*qp_purge)(struct sluice_qp *qp);
 	int (*qp_state)(struct sluice_qp *qp);
-	/* The QP with the lowest number that is at least this one, or NULL. */
-	struct sluice_qp *(*qp_from)(struct sluice_device *device, uint32_t number);
+	struct sluice_qp *(*qp_find)(struct sluice_device *device, uint32_t number);
+	/* Fills in the lowest QP numbers from `first` on, in order, and returns how many. */
+	unsigned int (*qp_list)(struct sluice_device *device, uint32_t first, uint32_t *numbers,
+				unsigned int capacity);
 	/* It has been purged. */
 	int (*qp_destroy)(struct sluice_qp *qp);
 	int (*qp_query_counts)(struct sluice_qp *qp, struct sluice_qp_counts *counts);

@@ -78,15 +78,15 @@ static const char *state_of(struct sluice_qp *qp)
 
 static int describe_qps(struct sluice_device *device, uint32_t qpn, struct rte_tel_data *data)
 {
-	for (int room = RTE_TEL_MAX_DICT_ENTRIES; room > 0; room--) {
-		struct sluice_qp *qp = device->ops->qp_from(device, qpn);
+	uint32_t numbers[RTE_TEL_MAX_DICT_ENTRIES];
+	unsigned int count = device->ops->qp_list(device, qpn, numbers, RTE_DIM(numbers));
+
+	for (unsigned int i = 0; i < count; i++) {
 		char number[sizeof("4294967295")];
 
-		if (qp == NULL)
-			break;
-		(void)snprintf(number, sizeof(number), "%u", qp->number);
-		rte_tel_data_add_dict_string(data, number, state_of(qp));
-		qpn = qp->number + 1;
+		(void)snprintf(number, sizeof(number), "%u", numbers[i]);
+		rte_tel_data_add_dict_string(data, number,
+					     state_of(device->ops->qp_find(device, numbers[i])));
 	}
 	return 0;
 }
@@ -108,10 +108,10 @@ static const char *transport_name(uint32_t transport)
 
 static int describe_qp(struct sluice_device *device, uint32_t qpn, struct rte_tel_data *data)
 {
-	struct sluice_qp *qp = device->ops->qp_from(device, qpn);
+	struct sluice_qp *qp = device->ops->qp_find(device, qpn);
 	char peer[SLUICE_GID_TEXT_BYTES];
 
-	if (qp == NULL || qp->number != qpn)
+	if (qp == NULL)
 		return -ENOENT;
 	rte_tel_data_add_dict_string(data, "state", state_of(qp));
 	rte_tel_data_add_dict_string(data, "transport", transport_name(qp->attr.transport));

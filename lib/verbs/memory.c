@@ -216,7 +216,8 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 	struct ibv_send_wr request = { .wr_id = bind->wr_id,
 				       .opcode = IBV_WR_BIND_MW,
 				       .send_flags = bind->send_flags,
-				       .bind_mw = { mw, ibv_inc_rkey(mw->rkey), bind->bind_info } };
+				       .bind_mw = { mw, sluice_rkey_next(mw->rkey),
+						    bind->bind_info } };
 	int error = ibv_post_send(qp, &request, &bad);
 
 	if (error == 0)

@@ -23,11 +23,12 @@ static_assert(1U << SOFT_LOG_MAX_QPS <= BELLS_CAPACITY, "every queue has a bell"
 static const struct {
 	uint32_t first;
 	uint32_t end;
+	bool is_shuffled;
 } table_ranges[SOFT_TABLE_COUNT] = {
-	[SOFT_QUEUES] = { 0x10, 1U << SOFT_LOG_MAX_QPS },
-	[SOFT_MKEYS] = { 0x10, 1U << SOFT_LOG_MAX_MKEYS },
+	[SOFT_QUEUES] = { 0x10, 1U << SOFT_LOG_MAX_QPS, true },
+	[SOFT_MKEYS] = { 0x10, 1U << SOFT_LOG_MAX_MKEYS, true },
 	[SOFT_GROUPS] = { 0, 1U << SOFT_LOG_MAX_GROUPS },
-	[SOFT_SRQS] = { 1, 1U << SOFT_LOG_MAX_SRQS },
+	[SOFT_SRQS] = { 1, 1U << SOFT_LOG_MAX_SRQS, true },
 	[SOFT_XRCDS] = { 1, 1U << SOFT_LOG_MAX_XRCDS },
 	[SOFT_CQS] = { 1, 1U << SOFT_LOG_MAX_CQS },
 	[SOFT_EQS] = { 1, 1U << SOFT_LOG_MAX_EQS },
@@ -124,7 +125,8 @@ static int build(struct soft_hca *hca, const struct settings *settings)
 				     settings->trace, strerror(errno));
 	}
 	for (unsigned int i = 0; i < SOFT_TABLE_COUNT && error == 0; i++) {
-		if (!soft_table_init(&hca->tables[i], table_ranges[i].first, table_ranges[i].end))
+		if (!soft_table_init(&hca->tables[i], table_ranges[i].first, table_ranges[i].end) ||
+		    (table_ranges[i].is_shuffled && !soft_table_shuffle(&hca->tables[i])))
 			error = FAIL(ENOMEM, "no memory for the software HCA's tables");
 	}
 	while (hca->share_count < settings->shares && error == 0) {

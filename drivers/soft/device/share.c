@@ -47,12 +47,15 @@ void soft_share_destroy(struct soft_share *share)
 	munmap(share, sizeof(*share));
 }
 
+/* A bell keeps the low bits of a number, in which no two queues are alike. */
 static void answer_bell(void *context, uint32_t number)
 {
 	struct soft_share *share = context;
-	struct soft_queue *queue = soft_find(share->hca, SOFT_QUEUES, number);
+	struct soft_queue *queue =
+		(struct soft_queue *)soft_table_slot(&share->hca->tables[SOFT_QUEUES], number);
 
-	if (likely(queue != NULL && queue->share == share))
+	if (likely(queue != NULL && (queue->object.number - number) % BELLS_CAPACITY == 0 &&
+		   queue->share == share))
 		soft_share_wake(share, &queue->sender);
 }
 
@@ -63,8 +66,8 @@ void soft_share_ring(struct soft_share *share, rte_be64_t control)
 	if (gate_enter_as_owner(&share->gate)) {
 		answer_bell(share, number);
 		gate_leave_as_owner(&share->gate);
-	} else if (number < BELLS_CAPACITY) {
-		bells_ring(&share->bells, number);
+	} else {
+		bells_ring(&share->bells, number % BELLS_CAPACITY);
 	}
 	alarm_ring(&share->link.alarm);
 }

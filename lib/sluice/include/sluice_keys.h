@@ -62,11 +62,11 @@ int sluice_mw_destroy(struct sluice_mw *mw);
 /** The key of the last bind that was posted. */
 uint32_t sluice_mw_rkey(const struct sluice_mw *mw);
 
-/** A key for a window's next bind. Only the low 8 bits may change, so keys repeat after 256. */
-static inline uint32_t sluice_rkey_next(uint32_t rkey)
-{
-	return (rkey & ~0xffu) | ((rkey + 1) & 0xffu);
-}
+/**
+ * A key for a window's next bind. Only the low 8 bits may change. They go through all 256 values
+ * before one repeats, in an order that a peer cannot predict.
+ */
+uint32_t sluice_rkey_next(uint32_t rkey);
 
 #ifdef __cplusplus
 }

@@ -37,4 +37,7 @@ struct hosted {
 			 bool copies_neighbours);
 };
 
+/* Stops every standby thread and sends the ACKs that are owed, because DPDK is about to end. */
+void hosted_finish_devices(void);
+
 #endif

@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <rte_common.h>
 
 #include "bus.h"
 #include "engine/standby_thread.h"
+#include "host_memory.h"
 #include "log.h"
 #include "service.h"
 #include "soft_hca.h"
@@ -45,6 +45,7 @@ static void local_close(struct bus *bus)
 		return;
 	}
 	soft_hca_destroy(local->hca);
+	host_memory_close();
 	for (unsigned int i = 0; i < SOFT_VECTORS; i++) {
 		if (local->interrupt_fds[i] >= 0)
 			close(local->interrupt_fds[i]);
@@ -136,28 +137,22 @@ static int local_map_uar(struct bus *bus, uint32_t number, struct bus_uar *uar)
 	return 0;
 }
 
-/* Pinning does this for a card: bad memory fails now, instead of crashing the data path later. */
 static int local_dma_map(struct bus *bus __rte_unused, void *address, size_t length, bool writable,
 			 uint64_t *iova)
 {
-	uint8_t *first = RTE_PTR_ALIGN_FLOOR(address, (uintptr_t)getpagesize());
-	size_t span = RTE_PTR_DIFF(address, first) + length;
-	int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-
-	*iova = (uintptr_t)address;
-	if (madvise(first, span, advice) == 0)
-		return 0;
-	/* Before Linux 5.14 the advice is unknown, and all that can be checked is the mapping. */
-	if (madvise(first, 0, advice) != 0 && msync(first, span, MS_ASYNC) == 0)
-		return 0;
-	return FAIL(EFAULT, "the %zu bytes at %p are not all mapped and %s: check the range%s",
-		    length, address, writable ? "writable" : "readable",
-		    writable ? ", or register it without write rights" : "");
+	return host_memory_map(address, length, writable, iova);
 }
 
-static void local_dma_unmap(struct bus *bus __rte_unused, void *address __rte_unused,
-			    size_t length __rte_unused, uint64_t iova __rte_unused)
+static int local_dma_follow(struct bus *bus __rte_unused, void *address, size_t length,
+			    uint64_t *iova)
 {
+	return host_memory_follow(address, length, iova);
+}
+
+static void local_dma_unmap(struct bus *bus __rte_unused, void *address, size_t length,
+			    uint64_t iova)
+{
+	host_memory_unmap(address, length, iova);
 }
 
 /* The driver asks under its lock, and before it arms a queue on the vector. */
@@ -192,6 +187,7 @@ static const struct bus_ops local_ops = {
 	.write64 = local_write64,
 	.map_uar = local_map_uar,
 	.dma_map = local_dma_map,
+	.dma_follow = local_dma_follow,
 	.dma_unmap = local_dma_unmap,
 	.interrupt_fd = local_interrupt_fd,
 };
@@ -225,6 +221,7 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 		free(local);
 		return error;
 	}
+	host_memory_open();
 	local->bus = (struct bus){
 		.ops = &local_ops,
 		.numa_node = soft_hca_numa_node(local->hca),
@@ -244,4 +241,9 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 	else
 		*bus = &local->bus;
 	return error;
+}
+
+void hosted_finish_devices(void)
+{
+	soft_finish_devices();
 }

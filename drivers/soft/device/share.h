@@ -48,7 +48,10 @@ struct soft_share {
 	int standby_fd;
 	struct soft_standby *standby;
 	uint64_t standby_rounds;
-	struct icrc_copy placing; /* see roce_place() */
+	struct icrc_copy placing; /* see roce_place(), as for the next three */
+	const struct soft_mkey *placing_region;
+	struct soft_qp *placing_qp;
+	bool is_placing_reply;
 	struct link link;
 	struct soft_counters counters;
 	struct timer_wheel timers;

@@ -219,8 +219,8 @@ void soft_finish_devices(void)
 	if (pthread_mutex_timedlock(&standbys_lock, &deadline) != 0)
 		return;
 	LIST_FOREACH (own, &standbys, in_process) {
-		if (!own->is_inherited && stop_thread(own, EXIT_SECONDS) &&
-		    has_dpdk_memory(own->hca))
+		if (!own->is_inherited && has_dpdk_memory(own->hca) &&
+		    stop_thread(own, EXIT_SECONDS))
 			soft_hca_send_last_acks(own->hca);
 	}
 	pthread_mutex_unlock(&standbys_lock);

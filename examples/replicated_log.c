@@ -114,7 +114,7 @@ static struct log *map_log(const char *path, int file, int protection, size_t *s
 	return log;
 }
 
-/* A FLUSH covers the data. The file's blocks and its name are for its owner to make safe. */
+/* A new log is synced here, so that a power cut before the first FLUSH leaves it readable. */
 static int open_or_make(char *path)
 {
 	int file = open(path, O_RDWR | O_CREAT, 0666);
@@ -207,7 +207,6 @@ static void serve(char **argv, const char *device, char *path)
 	open_end(&end, argv, device);
 	CHECK(sluice_flush_register(end.pd, log, size, SLUICE_PLACEMENT_PERSISTENCE, &end.mr,
 				    &region));
-	CHECK(sluice_mr_start_sync_thread(end.mr));
 	CHECK(sluice_cm_listen(end.cm, NULL, PORT, NULL, &listener));
 	(void)signal(SIGINT, on_signal);
 	(void)signal(SIGTERM, on_signal);

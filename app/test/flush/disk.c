@@ -4,15 +4,40 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "device/storage.h"
 
-#define DISK_FOLDER "/var/tmp"
-
 struct disk disk = { .allowed = UINT_MAX };
+
+/* What file_map() has made lately. */
+static struct storage_part mapped[8];
+static unsigned int mapped_count;
+
+static const char *copy_part(const struct storage_part *part, void *copy)
+{
+	*(struct storage_part *)copy = *part;
+	return NULL;
+}
+
+/* The device syncs through a mapping of its own. */
+static uint8_t *as_the_test_maps_it(void *address)
+{
+	struct storage_part view;
+
+	if (storage_walk(address, 1, copy_part, &view) != NULL)
+		return address;
+	for (unsigned int age = 1; age <= COUNT_OF(mapped); age++) {
+		const struct storage_part *own = &mapped[(mapped_count - age) % COUNT_OF(mapped)];
+
+		if (own->inode == view.inode && own->device == view.device)
+			return (uint8_t *)own->start + view.file_offset;
+	}
+	return address;
+}
 
 int msync(void *address, size_t length, int flags)
 {
@@ -20,10 +45,13 @@ int msync(void *address, size_t length, int flags)
 
 	if (flags != MS_SYNC)
 		return syscall(SYS_msync, address, length, flags);
-	disk.first = address;
-	disk.end = (uint8_t *)address + length;
+	uint8_t *first = as_the_test_maps_it(address);
+
+	disk.first = first;
+	disk.end = first + length;
+	disk.thread = gettid();
 	if (on_sync != NULL)
-		on_sync(address, length);
+		on_sync(first, length);
 	for (unsigned int number = disk.started++; number >= disk.allowed;)
 		usleep(200);
 	int error = (uintptr_t)address % getpagesize() != 0 ? EINVAL : disk.error;
@@ -33,6 +61,24 @@ int msync(void *address, size_t length, int flags)
 	disk.ended++;
 	errno = error;
 	return error == 0 ? 0 : -1;
+}
+
+int fsync(int fd)
+{
+	struct stat file;
+
+	if (fstat(fd, &file) != 0 || !S_ISDIR(file.st_mode))
+		return syscall(SYS_fsync, fd);
+	disk.folders[disk.folder_count++ % MOST_FOLDERS] = file.st_ino;
+	errno = disk.folder_error;
+	if (errno != 0)
+		return -1;
+	return disk.is_real ? syscall(SYS_fsync, fd) : 0;
+}
+
+void sync(void)
+{
+	disk.whole_syncs++;
 }
 
 void disk_reset(void)
@@ -45,7 +91,8 @@ void disk_reset(void)
 		usleep(200);
 	}
 	disk.started = disk.ended = 0;
-	disk.error = 0;
+	disk.folder_count = disk.whole_syncs = 0;
+	disk.error = disk.folder_error = 0;
 	disk.is_real = false;
 	disk.on_sync = NULL;
 }
@@ -78,6 +125,8 @@ void file_map(struct file *file, const char *folder)
 	file->memory = mmap(NULL, FILE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
 	assert_ptr_not_equal(file->memory, MAP_FAILED);
 	close(descriptor);
+	assert_null(storage_walk(file->memory, 1, copy_part,
+				 &mapped[mapped_count++ % COUNT_OF(mapped)]));
 }
 
 /* Whether an overlay has a disk under it is what the device is asked, and the lab checks. */
@@ -129,4 +178,12 @@ struct sluice_send flush_request(const void *memory, const struct sluice_mr *mr,
 				     .remote_address = (uintptr_t)memory,
 				     .rkey = sluice_mr_rkey(mr),
 				     .flush = { .length = length, .placement = placement } };
+}
+
+enum sluice_status persist(struct fixture *fixture, const struct sluice_mr *mr, const void *memory,
+			   uint32_t length)
+{
+	fixture_pair(fixture, NULL, &(struct sluice_qp_attr){ .access = ALL_RIGHTS }, NULL);
+	post_one(fixture->a.qp, flush_request(memory, mr, SLUICE_PLACEMENT_PERSISTENCE, length, 1));
+	return await_completion(fixture, fixture->a.cq).status;
 }

@@ -6,8 +6,13 @@
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
-		{ "flusher", test_flusher }, { "rights", test_rights }, { "storage", test_storage },
-		{ "syncs", test_syncs },     { "wire", test_wire },
+		{ "flusher", test_flusher },
+		{ "rights", test_rights },
+		{ "storage", test_storage },
+		{ "syncs", test_syncs },
+		{ "wire", test_wire },
+		{ "files", test_files },
+		{ "failing_disk", test_failing_disk },
 	};
 
 	return fixture_main(argc, argv, topics, COUNT_OF(topics));

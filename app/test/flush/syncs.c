@@ -154,13 +154,73 @@ static void a_lent_thread_runs_the_syncs(void **state)
 	assert_int_equal(sluice_mr_serve_sync(file.mr, 0), 0);
 }
 
-static void a_flush_fails_if_no_thread_ever_serves_it(void **state)
+static void registering_is_enough(void **state)
 {
 	begin(state, 0);
 	register_again();
-	post_flush(open_writer(1, &file, 0), 0, 8, 1);
-	expect(&writers[1], 1, SLUICE_REMOTE_OPERATION_ERROR);
-	assert_int_equal(disk.started, 0);
+	struct writer *writer = open_writer(1, &file, 0);
+
+	for (unsigned int id = 1; id <= 3; id++) {
+		post_flush(writer, 0, 8, id);
+		expect(writer, id, SLUICE_SUCCESS);
+		assert_int_equal(disk.ended, id);
+	}
+}
+
+static void a_thread_stands_in_only_while_none_is_lent(void **state)
+{
+	begin(state, 0);
+	register_again();
+	struct writer *writer = open_writer(1, &file, 0);
+	uint64_t flushes = fixture_counter(fixture, "rx_flush_requests");
+
+	assert_int_equal(sluice_mr_serve_sync(file.mr, 0), 0);
+	post_flush(writer, 0, 8, 1);
+	expect(writer, 1, SLUICE_SUCCESS);
+	assert_int_not_equal(disk.thread, gettid());
+
+	assert_int_equal(sluice_mr_serve_sync(file.mr, 0), 0);
+	post_flush(writer, 0, 8, 2);
+	await_counter("rx_flush_requests", flushes + 2);
+	expect_no_completion(fixture, writer->local.cq);
+	assert_int_equal(sluice_mr_serve_sync(file.mr, 0), 1);
+	assert_int_equal(disk.thread, gettid());
+	expect(writer, 2, SLUICE_SUCCESS);
+}
+
+static _Thread_local time_t seconds_ahead;
+
+int __real_clock_gettime(clockid_t clock, struct timespec *now);
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
+{
+	int result = __real_clock_gettime(clock, now);
+
+	now->tv_sec += seconds_ahead;
+	return result;
+}
+
+static void flushes_fail_while_the_disk_hangs(void **state)
+{
+	struct writer *hung = begin(state, 0);
+	struct writer *behind = open_writer(1, &file, 0);
+
+	disk_hold();
+	post_flush(hung, 0, 8, 1);
+	disk_await_started(fixture, 1);
+	post_flush(behind, 0, 8, 2);
+	seconds_ahead = 30;
+	expect_no_completion(fixture, hung->local.cq);
+	seconds_ahead = 121;
+	expect(hung, 1, SLUICE_REMOTE_OPERATION_ERROR);
+	expect(behind, 2, SLUICE_REMOTE_OPERATION_ERROR);
+	seconds_ahead = 0;
+
+	/* Nothing was lost, so the region need not be registered again. */
+	disk_release();
+	post_flush(open_writer(2, &file, 0), 0, 8, 3);
+	expect(&writers[2], 3, SLUICE_SUCCESS);
 }
 
 static void a_failed_sync_is_an_error_until_the_region_is_registered_again(void **state)
@@ -379,7 +439,9 @@ int test_syncs(void)
 		SYNC_TEST(a_failed_sync_is_an_error_until_the_region_is_registered_again),
 		SYNC_TEST(a_slow_sync_stalls_no_other_qp),
 		SYNC_TEST(a_lent_thread_runs_the_syncs),
-		SYNC_TEST(a_flush_fails_if_no_thread_ever_serves_it),
+		SYNC_TEST(registering_is_enough),
+		SYNC_TEST(a_thread_stands_in_only_while_none_is_lent),
+		SYNC_TEST(flushes_fail_while_the_disk_hangs),
 		SYNC_TEST(a_sync_may_outlast_every_retry),
 		SYNC_TEST(a_refusal_behind_a_slow_sync_keeps_its_reason),
 		SYNC_TEST(flushes_that_wait_together_share_one_sync),

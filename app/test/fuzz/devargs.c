@@ -49,7 +49,7 @@ static char spec[4096];
 
 static void begin(void)
 {
-	strlcpy(spec, "soft", sizeof(spec));
+	strlcpy(spec, "soft,progress=inline", sizeof(spec));
 }
 
 static void take(struct step step)

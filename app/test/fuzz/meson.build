@@ -73,8 +73,8 @@ foreach name, part : {
 endforeach
 
 fuzz_link_args = ['-fsanitize=fuzzer']
-foreach name : ['clock_gettime', 'getrandom', 'msync', 'pthread_cond_clockwait', 'slot_do',
-    'storage_identify', 'usleep']
+foreach name : ['clock_gettime', 'getrandom', 'pthread_cond_clockwait', 'slot_do',
+    'storage_identify', 'sync_files_open', 'sync_files_sync', 'thread_start', 'usleep']
     fuzz_link_args += '-Wl,--wrap=' + name
 endforeach
 # The short run saves a third of the build by sanitizing the parsers alone.

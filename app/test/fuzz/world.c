@@ -10,8 +10,10 @@
 #include <rte_log.h>
 
 #include "device/storage.h"
+#include "device/sync_files.h"
 #include "fuzz.h"
 #include "random.h"
+#include "thread.h"
 
 #define MICROSECONDS_PER_SECOND 1000000
 
@@ -23,7 +25,9 @@ int __wrap_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *lo
 				  const struct timespec *deadline);
 ssize_t __wrap_getrandom(void *bytes, size_t length, unsigned int flags);
 const char *__wrap_storage_identify(const void *address, size_t length, struct storage *storage);
-int __wrap_msync(void *address, size_t length, int flags);
+__typeof__(sync_files_open) __wrap_sync_files_open;
+__typeof__(sync_files_sync) __wrap_sync_files_sync;
+__typeof__(thread_start) __wrap_thread_start;
 
 int world_sync_error;
 static uint64_t microseconds = MICROSECONDS_PER_SECOND;
@@ -73,10 +77,24 @@ const char *__wrap_storage_identify(const void *address __rte_unused, size_t len
 	return NULL;
 }
 
-int __wrap_msync(void *address __rte_unused, size_t length __rte_unused, int flags __rte_unused)
+const char *__wrap_sync_files_open(const void *address __rte_unused, size_t length __rte_unused,
+				   struct sync_file **files)
 {
-	errno = world_sync_error;
-	return world_sync_error != 0 ? -1 : 0;
+	*files = NULL;
+	return NULL;
+}
+
+const char *__wrap_sync_files_sync(struct sync_file *files __rte_unused,
+				   const void *address __rte_unused, size_t length __rte_unused)
+{
+	return world_sync_error != 0 ? strerror(world_sync_error) : NULL;
+}
+
+/* With a second thread, an input would not run the same way twice. */
+int __wrap_thread_start(pthread_t *thread __rte_unused, void *(*run)(void *)__rte_unused,
+			void *argument __rte_unused)
+{
+	return -EAGAIN;
 }
 
 static ssize_t count_line(void *cookie __rte_unused, const char *text, size_t length)

@@ -7,7 +7,6 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +18,7 @@
 #include <rte_common.h>
 
 #include "device/storage.h"
+#include "thread.h"
 
 #define PAGES_PER_WORD 64
 
@@ -88,15 +88,8 @@ static const char *open_view(struct sync_file *file, const char *path)
 {
 	struct opening opening = { .file = file, .path = path };
 	pthread_t thread;
-	sigset_t all;
-	sigset_t before;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int error = pthread_create(&thread, NULL, map_view, &opening);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (error != 0) {
+	if (thread_start(&thread, map_view, &opening) != 0) {
 		errno = ENOMEM;
 		return "no thread can be started to open its file: raise \"ulimit -u\"";
 	}

@@ -3,21 +3,24 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <rte_common.h>
 
 #include "deadline.h"
 #include "device/device_dax.h"
 #include "device/storage.h"
+#include "device/sync_files.h"
 #include "log.h"
+#include "thread.h"
 
-/* How long a flush waits for a program that has never served the region. */
-#define FIRST_SERVICE_MS 2000
+/* How long a flush waits for the program to lend a thread, before one of ours takes over. */
+#define FIRST_LOAN_MS 50
+#define NEXT_LOAN_MS 2000
+/* A sync has hung once it takes this long, which Linux says of any task, and more for its size. */
+#define HUNG_MS 120000
+#define SLOWEST_BYTES_PER_MS 4096
 
 struct syncer {
 	pthread_mutex_t lock;
@@ -25,11 +28,13 @@ struct syncer {
 	unsigned int holders; /* the region, and each thread that serves it */
 	bool has_thread;
 	pthread_t thread;
-	bool was_served;
-	uint64_t service_deadline; /* for that, once a sync is wanted */
+	bool is_thread_wanted; /* by the program, so that it does not give way to a lent one */
+	bool is_lent;      /* the program has lent a thread, and has not let a flush wait since */
+	uint64_t deadline; /* of the running sync, or else for the wanted one to start */
 	uint8_t *address;
 	bool is_device_dax;
 	struct device_dax dax;
+	struct sync_file *files;
 	size_t first; /* the next sync covers from here to `end` */
 	size_t end;
 	uint64_t requested; /* these three count syncs */
@@ -38,6 +43,7 @@ struct syncer {
 	/* For good: the kernel may have dropped the pages that it could not write. */
 	bool failed;
 	bool busy;
+	bool is_hung;
 	bool stopping;
 };
 
@@ -45,43 +51,60 @@ static void free_syncer(struct syncer *syncer)
 {
 	if (syncer->is_device_dax)
 		device_dax_close(&syncer->dax);
+	sync_files_close(syncer->files);
 	pthread_cond_destroy(&syncer->changed);
 	pthread_mutex_destroy(&syncer->lock);
 	free(syncer);
 }
 
-/* Returns 0 or an errno. For a file on DAX, msync() has the kernel write back the CPU's caches. */
-static int make_persistent(const struct syncer *syncer, uint8_t *first, const uint8_t *end)
+/* Returns NULL, or why it failed. */
+static const char *make_persistent(const struct syncer *syncer, const uint8_t *first, size_t length)
 {
-	if (syncer->is_device_dax)
-		return device_dax_sync(&syncer->dax, first, end - first);
-	first = RTE_PTR_ALIGN_FLOOR(first, getpagesize());
-	return msync(first, end - first, MS_SYNC) == 0 ? 0 : errno;
+	if (!syncer->is_device_dax)
+		return sync_files_sync(syncer->files, first, length);
+	int error = device_dax_sync(&syncer->dax, first, length);
+
+	return error != 0 ? strerror(error) : NULL;
+}
+
+/* With the lock held. syncer_state() reads the deadline without it. */
+static void set_deadline(struct syncer *syncer, uint64_t milliseconds)
+{
+	__atomic_store_n(&syncer->deadline, deadline_in(milliseconds), __ATOMIC_RELAXED);
+}
+
+static void await_loan(struct syncer *syncer)
+{
+	set_deadline(syncer, syncer->is_lent ? NEXT_LOAN_MS : FIRST_LOAN_MS);
 }
 
 /* Called with the lock held. */
 static void sync_once(struct syncer *syncer)
 {
-	uint8_t *first = syncer->address + syncer->first;
-	const uint8_t *end = syncer->address + syncer->end;
+	const uint8_t *first = syncer->address + syncer->first;
+	size_t length = syncer->end - syncer->first;
 
 	syncer->started = syncer->requested;
 	syncer->busy = true;
+	set_deadline(syncer, HUNG_MS + length / SLOWEST_BYTES_PER_MS);
 	pthread_mutex_unlock(&syncer->lock);
-	int error = make_persistent(syncer, first, end);
+	const char *failure = make_persistent(syncer, first, length);
 
 	pthread_mutex_lock(&syncer->lock);
 	syncer->busy = false;
+	syncer->is_hung = false;
+	await_loan(syncer);
 	pthread_cond_broadcast(&syncer->changed);
 	if (syncer->stopping || syncer->failed)
 		return;
-	if (error == 0) {
+	if (failure == NULL) {
 		__atomic_store_n(&syncer->succeeded, syncer->started, __ATOMIC_RELEASE);
 		return;
 	}
-	LOG_WARNING_LINE("a sync failed (%s): persistent flushes of this region fail until the "
-			 "storage is mended and it is registered again",
-			 strerror(error));
+	LOG_WARNING_LINE(
+		"a sync failed (%s): persistent flushes of the region at %p fail until the "
+		"storage is mended and it is registered again",
+		failure, syncer->address);
 	__atomic_store_n(&syncer->failed, true, __ATOMIC_RELEASE);
 }
 
@@ -98,21 +121,12 @@ void syncer_hold(struct syncer *syncer)
 {
 	pthread_mutex_lock(&syncer->lock);
 	syncer->holders++;
-	__atomic_store_n(&syncer->was_served, true, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&syncer->lock);
 }
 
-/* With the lock held. False once the syncer is stopping, or at the deadline if there is one. */
-static bool await_request(struct syncer *syncer, const struct timespec *deadline)
+static bool has_work(const struct syncer *syncer)
 {
-	while (!syncer->stopping && (syncer->busy || syncer->started == syncer->requested)) {
-		if (deadline == NULL)
-			pthread_cond_wait(&syncer->changed, &syncer->lock);
-		else if (pthread_cond_clockwait(&syncer->changed, &syncer->lock, CLOCK_MONOTONIC,
-						deadline) != 0)
-			return false;
-	}
-	return !syncer->stopping;
+	return !syncer->busy && syncer->started != syncer->requested;
 }
 
 bool syncer_serve(struct syncer *syncer, int timeout_ms)
@@ -121,7 +135,12 @@ bool syncer_serve(struct syncer *syncer, int timeout_ms)
 	struct timespec deadline = { .tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000 };
 
 	pthread_mutex_lock(&syncer->lock);
-	bool is_wanted = await_request(syncer, &deadline);
+	syncer->is_lent = true;
+	while (!syncer->stopping && !has_work(syncer) &&
+	       pthread_cond_clockwait(&syncer->changed, &syncer->lock, CLOCK_MONOTONIC,
+				      &deadline) == 0)
+		;
+	bool is_wanted = !syncer->stopping && has_work(syncer);
 
 	if (is_wanted)
 		sync_once(syncer);
@@ -134,27 +153,24 @@ static void *serve_to_the_end(void *argument)
 	struct syncer *syncer = argument;
 
 	pthread_mutex_lock(&syncer->lock);
-	while (await_request(syncer, NULL))
-		sync_once(syncer);
+	while (!syncer->stopping) {
+		if (has_work(syncer) && (syncer->is_thread_wanted || !syncer->is_lent))
+			sync_once(syncer);
+		else
+			pthread_cond_wait(&syncer->changed, &syncer->lock);
+	}
 	unlock_and_let_go(syncer);
 	return NULL;
 }
 
-/* It takes none of the program's signals, and is not tied to the CPU of the lcore that made it. */
+/* It is not tied to the CPU of the lcore that made it. */
 static int start_thread(struct syncer *syncer)
 {
-	sigset_t all;
-	sigset_t before;
 	cpu_set_t anywhere;
+	int error = thread_start(&syncer->thread, serve_to_the_end, syncer);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int error = pthread_create(&syncer->thread, NULL, serve_to_the_end, syncer);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error != 0)
-		return FAIL(error, "no thread can be started for syncs (%s): raise \"ulimit -u\"",
-			    strerror(error));
+		return FAIL(-error, "no thread can be started for syncs: %s", strerror(-error));
 	memset(&anywhere, 0xff, sizeof(anywhere));
 	pthread_setaffinity_np(syncer->thread, sizeof(anywhere), &anywhere);
 	pthread_setname_np(syncer->thread, "sluice-sync");
@@ -168,6 +184,8 @@ int syncer_start_thread(struct syncer *syncer)
 	pthread_mutex_lock(&syncer->lock);
 	int error = syncer->has_thread || syncer->stopping ? 0 : start_thread(syncer);
 
+	syncer->is_thread_wanted = error == 0;
+	pthread_cond_broadcast(&syncer->changed);
 	unlock_and_let_go(syncer);
 	return error;
 }
@@ -192,9 +210,14 @@ static struct syncer *try_to_create(void *address, size_t length, const char **o
 	pthread_cond_init(&syncer->changed, NULL);
 	if (syncer->is_device_dax)
 		*obstacle = device_dax_open(&syncer->dax, storage.dax_device);
+	else
+		*obstacle = sync_files_open(address, length, &syncer->files);
 	if (*obstacle == NULL)
 		return syncer;
+	int error = errno;
+
 	free_syncer(syncer);
+	errno = error;
 	return NULL;
 }
 
@@ -202,9 +225,11 @@ static struct syncer *try_to_create(void *address, size_t length, const char **o
 struct syncer *syncer_create(void *address, size_t length, const char **obstacle)
 {
 	struct syncer *syncer = try_to_create(address, length, obstacle);
+	int error = errno;
 
 	if (syncer == NULL)
 		LOG_WARNING_LINE("the memory at %p cannot persist: %s", address, *obstacle);
+	errno = error;
 	return syncer;
 }
 
@@ -215,7 +240,8 @@ void syncer_destroy(struct syncer *syncer)
 	pthread_mutex_lock(&syncer->lock);
 	syncer->stopping = true;
 	pthread_cond_broadcast(&syncer->changed);
-	/* The memory may be unmapped next. That is nothing to msync(), but a write-back faults. */
+	/* The memory may be unmapped next. Files have views of their own, but a write-back faults.
+	 */
 	while (syncer->busy && syncer->is_device_dax)
 		pthread_cond_wait(&syncer->changed, &syncer->lock);
 	pthread_t thread = syncer->thread;
@@ -232,40 +258,51 @@ void syncer_destroy(struct syncer *syncer)
 uint64_t syncer_request(struct syncer *syncer, size_t offset, size_t length, bool *shared)
 {
 	pthread_mutex_lock(&syncer->lock);
-	if (syncer->requested == 0)
-		syncer->service_deadline = deadline_in(FIRST_SERVICE_MS);
 	*shared = syncer->requested != syncer->started;
+	if (!*shared && !syncer->busy)
+		await_loan(syncer);
 	syncer->first = *shared ? RTE_MIN(syncer->first, offset) : offset;
 	syncer->end = *shared ? RTE_MAX(syncer->end, offset + length) : offset + length;
 	syncer->requested = syncer->started + 1;
 	uint64_t ticket = syncer->requested;
 
 	pthread_mutex_unlock(&syncer->lock);
-	pthread_cond_signal(&syncer->changed);
+	pthread_cond_broadcast(&syncer->changed);
 	return ticket;
 }
 
-static void check_service(struct syncer *syncer)
+/* Either no thread has taken the sync up, or the disk has hung. False if there is no hope. */
+static bool handle_delay(struct syncer *syncer)
 {
+	bool has_hope = true;
+
 	pthread_mutex_lock(&syncer->lock);
-	if (!syncer->was_served && !syncer->failed && deadline_passed(syncer->service_deadline)) {
-		LOG_WARNING_LINE(
-			"no thread syncs the region at %p, so its persistent flushes fail: "
-			"register it again, and call sluice_mr_start_sync_thread() or "
-			"sluice_mr_serve_sync()",
-			syncer->address);
-		__atomic_store_n(&syncer->failed, true, __ATOMIC_RELEASE);
+	bool is_late = deadline_passed(syncer->deadline);
+
+	if (is_late && syncer->busy) {
+		if (!syncer->is_hung)
+			LOG_WARNING_LINE("a sync has hung: persistent flushes of the region at %p "
+					 "fail until its storage answers; see dmesg",
+					 syncer->address);
+		syncer->is_hung = true;
+		has_hope = false;
+	} else if (is_late && has_work(syncer)) {
+		syncer->is_lent = false;
+		has_hope = syncer->has_thread || start_thread(syncer) == 0;
+		await_loan(syncer);
+		pthread_cond_broadcast(&syncer->changed);
 	}
 	pthread_mutex_unlock(&syncer->lock);
+	return has_hope;
 }
 
 enum sync_state syncer_state(struct syncer *syncer, uint64_t ticket)
 {
-	if (!__atomic_load_n(&syncer->was_served, __ATOMIC_RELAXED))
-		check_service(syncer);
 	bool failed = __atomic_load_n(&syncer->failed, __ATOMIC_ACQUIRE);
 
 	if (__atomic_load_n(&syncer->succeeded, __ATOMIC_ACQUIRE) >= ticket)
 		return SYNC_DONE;
+	if (!failed && deadline_passed(__atomic_load_n(&syncer->deadline, __ATOMIC_RELAXED)))
+		failed = !handle_delay(syncer);
 	return failed ? SYNC_FAILED : SYNC_PENDING;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Makes one region's writes persistent. A sync can take seconds, so no share runs one: the program
- * lends a thread, or asks for one. Requests that come during a sync share the next.
+ * Makes one region's writes persistent. A sync can take seconds, so no share runs one. The program
+ * may lend a thread, and else one of ours takes over. Requests that come during a sync share the
+ * next.
  */
 #ifndef SLUICE_SOFT_SYNCER_H
 #define SLUICE_SOFT_SYNCER_H

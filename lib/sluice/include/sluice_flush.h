@@ -45,8 +45,7 @@ struct sluice_flush_region {
 
 /**
  * Registers memory for a peer to write and flush, and describes it. The peer may read it too, as
- * the fallback needs. sluice_mr_deregister() ends it. For persistence, go on with
- * sluice_mr_start_sync_thread() or sluice_mr_serve_sync().
+ * the fallback needs. sluice_mr_deregister() ends it.
  *
  * @param placement  The most that a writer may ask for. Persistence includes visibility.
  * @return As sluice_mr_register(). For persistence, -EOPNOTSUPP on a device that has none, and

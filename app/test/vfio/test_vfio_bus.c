@@ -141,7 +141,11 @@ static void overlapping_maps_end_one_by_one(void **state)
 	bus->ops->dma_unmap(bus, pages + PAGE, PAGE, part);
 	assert_true(device_reaches(bus, pages + PAGE, twin));
 
-	/* Other pages at an address that was mapped before. */
+	/* Other pages at an address that is still mapped, and at one that was. */
+	assert_int_equal(madvise(pages + PAGE, PAGE, MADV_DONTNEED), 0);
+	part = map(bus, pages + PAGE, 64);
+	assert_true(device_reaches(bus, pages + PAGE, part));
+	bus->ops->dma_unmap(bus, pages + PAGE, 64, part);
 	assert_int_equal(madvise(pages, PAGE, MADV_DONTNEED), 0);
 	whole = map(bus, pages, 4 * PAGE);
 	assert_true(device_reaches(bus, pages, whole));
@@ -225,15 +229,16 @@ static void the_locked_memory_limit_is_explained(void **state)
 	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
 	assert_int_equal(seteuid(NOBODY), 0);
 	int error = bus->ops->dma_map(bus, pages, 4 * MIB, true, &iova);
-	uint8_t *huge = rte_malloc(NULL, 8 * MIB, PAGE);
 
 	assert_int_equal(error, -ENOMEM);
 	expect_error(expected);
-	/* Huge pages that came while the limit held are mapped once it allows. */
-	assert_non_null(huge);
-	assert_int_equal(bus->ops->dma_map(bus, huge, 8 * MIB, true, &iova), -ENOMEM);
+	/* DPDK gets no huge page that the device could not reach. */
+	assert_null(rte_malloc(NULL, 8 * MIB, PAGE));
 	assert_int_equal(seteuid(0), 0);
-	assert_true(device_reaches(bus, huge + 4 * MIB, map(bus, huge, 8 * MIB) + 4 * MIB));
+	uint8_t *huge = rte_malloc(NULL, 8 * MIB, PAGE);
+
+	assert_non_null(huge);
+	assert_true(device_reaches(bus, huge + 4 * MIB, (uintptr_t)huge + 4 * MIB));
 	rte_free(huge);
 	munmap(pages, 4 * MIB);
 }

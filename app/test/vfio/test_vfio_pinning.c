@@ -51,6 +51,8 @@ int ioctl(int fd, unsigned long request, ...)
 	va_end(arguments);
 	if (request == VFIO_IOMMU_MAP_DMA)
 		return pin(argument);
+	if (request == VFIO_IOMMU_GET_INFO)
+		return 0;
 	if (request != VFIO_IOMMU_UNMAP_DMA)
 		return refuse(ENOTTY);
 	page.is_mapped = false;
@@ -64,7 +66,7 @@ static void map_untouched_page_for_reading(bool is_writable)
 	uint64_t iova;
 
 	page = (struct model){ .is_writable = is_writable, .is_zero_page = true };
-	assert_int_equal(vfio_dma_create(-1, &dma), 0);
+	assert_int_equal(vfio_dma_create(-1, NULL, NULL, &dma), 0);
 	assert_int_equal(vfio_dma_map(dma, &byte, 1, false, &iova), 0);
 	assert_true(page.is_mapped);
 	assert_false(page.device_may_write);

@@ -4,6 +4,8 @@ sluice_sources += files(
     'vfio_card.c',
     'vfio_container.c',
     'vfio_dma.c',
+    'vfio_heaps.c',
     'vfio_host.c',
+    'vfio_iommu.c',
     'vfio_iova.c',
 )

@@ -42,6 +42,8 @@ static struct vfio_bus *vfio_of(struct bus *bus)
 
 static uint32_t vfio_read32(struct bus *bus, uint32_t offset)
 {
+	if (vfio_function_is_stopped(&vfio_of(bus)->function))
+		return UINT32_MAX;
 	return rte_be_to_cpu_32(rte_read32(vfio_of(bus)->bar + offset));
 }
 
@@ -170,7 +172,17 @@ static void vfio_close(struct bus *bus)
 
 static void vfio_halt(struct bus *bus)
 {
-	(void)set_bus_master(vfio_of(bus), false);
+	if (!set_bus_master(vfio_of(bus), false))
+		LOG_WARNING_LINE("cannot stop the DMA of %s (%s): close it", vfio_of(bus)->address,
+				 strerror(errno));
+}
+
+static void stop_function(struct vfio_function *function)
+{
+	struct vfio_bus *vfio = container_of(function, struct vfio_bus, function);
+
+	if (__atomic_load_n(&vfio->config_offset, __ATOMIC_SEQ_CST) != 0)
+		vfio_halt(&vfio->bus);
 }
 
 static const struct bus_ops vfio_ops = {
@@ -198,17 +210,20 @@ static int start_function(struct vfio_bus *vfio)
 	    ioctl(fd, VFIO_DEVICE_GET_IRQ_INFO, &msix) != 0)
 		return FAIL(EIO, "vfio-pci does not describe %s (%s): see dmesg", vfio->address,
 			    strerror(errno));
-	vfio->config_offset = (off_t)config.offset;
+	__atomic_store_n(&vfio->config_offset, (off_t)config.offset, __ATOMIC_SEQ_CST);
 	vfio->bus.vectors = RTE_MIN(msix.count, (uint32_t)MAX_VECTORS);
 	if (ioctl(fd, VFIO_DEVICE_RESET) != 0)
 		LOG_WARNING_LINE("%s cannot be reset (%s): after a crash it may need a reboot",
 				 vfio->address, strerror(errno));
 
+	errno = 0;
 	void *mapped = bar.size <= HW_REG_HEALTH_COUNTER
 			       ? MAP_FAILED
 			       : mmap(NULL, bar.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
 				      (off_t)bar.offset);
 
+	if (mapped == MAP_FAILED && errno == ENOMEM)
+		return FAIL(ENOMEM, "no address space for BAR 0 of %s", vfio->address);
 	if (mapped == MAP_FAILED)
 		return FAIL(EIO,
 			    "cannot map BAR 0 of %s: if \"lspci -vs %s\" shows it unassigned, turn "
@@ -223,6 +238,12 @@ static int start_function(struct vfio_bus *vfio)
 	if (!set_bus_master(vfio, true))
 		return FAIL(EIO, "cannot make %s a bus master (%s): see dmesg", vfio->address,
 			    strerror(errno));
+	if (vfio_function_is_stopped(&vfio->function))
+		return FAIL(
+			EIO,
+			"cannot open %s: a huge page could not be mapped for the cards that are "
+			"open: close them first",
+			vfio->address);
 	return 0;
 }
 
@@ -236,6 +257,7 @@ static int open_function(const char *pci_address, struct vfio_function *function
 	if (error != 0)
 		return FAIL(-error, "cannot open %s: %s", pci_address,
 			    function->card.summary.obstacle);
+	function->stop = stop_function;
 	return vfio_function_open(function);
 }
 

@@ -40,13 +40,16 @@ static struct path attribute(const struct vfio_host *host, const char *address, 
 	return path;
 }
 
-static long read_number(struct path path, long absent)
+/* A lack of descriptors or memory says nothing about the card, and is left in *shortage. */
+static long read_number(struct path path, long absent, int *shortage)
 {
 	int fd = open(path.text, O_RDONLY | O_CLOEXEC);
 	char text[NAME_SIZE] = "";
 
-	if (fd < 0)
+	if (fd < 0) {
+		*shortage = vfio_error_or(*shortage);
 		return absent;
+	}
 	ssize_t length = read(fd, text, sizeof(text) - 1);
 
 	close(fd);
@@ -90,13 +93,17 @@ static int identify(const struct vfio_host *host, const char *given, struct vfio
 		return OBSTACLE(card, EINVAL, "it is not a PCI address: write one as 0000:3b:00.0");
 	rte_pci_device_name(&parsed, address, sizeof(card->summary.address));
 
-	long vendor = read_number(attribute(host, address, "vendor"), -1);
+	int shortage = 0;
+	long vendor = read_number(attribute(host, address, "vendor"), -1, &shortage);
 
+	card->device_id = read_number(attribute(host, address, "device"), 0, &shortage);
+	card->numa_node = read_number(attribute(host, address, "numa_node"), -1, &shortage);
+	if (shortage != 0)
+		return OBSTACLE(card, shortage, "its files in sysfs cannot be read: %s",
+				strerror(shortage));
 	if (vendor < 0)
 		return OBSTACLE(card, ENODEV,
 				"there is no such PCI function: sluice-info lists the cards");
-	card->device_id = read_number(attribute(host, address, "device"), 0);
-	card->numa_node = read_number(attribute(host, address, "numa_node"), -1);
 	const struct hw_model *model = hw_model_find(card->device_id);
 
 	if (vendor == HW_PCI_VENDOR && model != NULL) {
@@ -251,22 +258,28 @@ int vfio_card_scan(const struct vfio_host *host, struct bus_card *cards, unsigne
 	struct dirent **entries = NULL;
 	int count = scandir(attribute(host, ".", ".").text, &entries, is_visible, alphasort);
 	unsigned int found = 0;
+	int shortage = 0;
 
 	/* Any other failure means that there is no PCI bus to be seen. */
-	if (count < 0 && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+	if (count < 0 && vfio_error_or(0) != 0)
 		return FAIL(errno, "cannot list the PCI devices: %s", strerror(errno));
 	for (int i = 0; i < count; i++) {
 		struct vfio_card card;
+		int error = vfio_card_inspect(host, entries[i]->d_name, &card);
 
-		(void)vfio_card_inspect(host, entries[i]->d_name, &card);
 		free(entries[i]);
-		if (card.summary.model[0] == '\0')
+		if (card.summary.model[0] == '\0') {
+			errno = -error;
+			shortage = vfio_error_or(shortage);
 			continue;
+		}
 		if (found < capacity)
 			cards[found] = card.summary;
 		found++;
 	}
 	free(entries);
+	if (shortage != 0)
+		return FAIL(shortage, "cannot read the PCI devices: %s", strerror(shortage));
 	return (int)found;
 }
 

@@ -22,6 +22,7 @@
 #include <rte_vfio.h>
 #else
 #define rte_vfio_setup_device(...) (-1)
+#define rte_vfio_get_group_fd(...) (-1)
 #define rte_vfio_release_device(...) (-1)
 #endif
 
@@ -30,6 +31,7 @@
 struct vfio_container {
 	int fd;
 	struct vfio_dma *dma;
+	bool is_stopped;
 };
 
 struct vfio_group {
@@ -39,6 +41,31 @@ struct vfio_group {
 /* Containers and groups last as long as a function in this list points at them. */
 static LIST_HEAD(, vfio_function) functions = LIST_HEAD_INITIALIZER(functions);
 static pthread_mutex_t functions_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Changing the list takes this too. DPDK's memory lock comes after the one above, and before this.
+ */
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void stop_functions(void *context)
+{
+	struct vfio_container *container = context;
+	struct vfio_function *function;
+
+	pthread_mutex_lock(&list_lock);
+	__atomic_store_n(&container->is_stopped, true, __ATOMIC_SEQ_CST);
+	LIST_FOREACH (function, &functions, link) {
+		if (function->container != container)
+			continue;
+		function->stop(function);
+		LOG_WARNING_LINE("%s is stopped, as it cannot reach all of DPDK's memory",
+				 function->card.summary.address);
+	}
+	pthread_mutex_unlock(&list_lock);
+}
+
+bool vfio_function_is_stopped(const struct vfio_function *function)
+{
+	return __atomic_load_n(&function->container->is_stopped, __ATOMIC_SEQ_CST);
+}
 
 static bool is_our_container(int fd)
 {
@@ -81,13 +108,15 @@ static int find_eal_container(void)
 
 static int adopt_container(struct vfio_function *function, int fd)
 {
+	if (fd < 0)
+		return FAIL(errno, "no descriptor for a VFIO container: %s", strerror(errno));
 	function->container = calloc(1, sizeof(*function->container));
 	if (function->container == NULL) {
 		close(fd);
 		return FAIL(ENOMEM, "no memory for a VFIO container");
 	}
 	function->container->fd = fd;
-	return vfio_dma_create(fd, &function->container->dma);
+	return vfio_dma_create(fd, stop_functions, function->container, &function->container->dma);
 }
 
 /* Undoes any part of an open, for a function that is not in the list. */
@@ -135,6 +164,9 @@ static bool open_through_eal(struct vfio_function *function)
 		    0)
 		return false;
 	function->fd = fd;
+	/* The EAL lets its own descriptors outlive exec(), and with them its hold on the card. */
+	(void)fcntl(eal_fd, F_SETFD, FD_CLOEXEC);
+	(void)fcntl(rte_vfio_get_group_fd(function->card.group), F_SETFD, FD_CLOEXEC);
 	LIST_FOREACH (other, &functions, link) {
 		if (other->group == NULL)
 			function->container = other->container;
@@ -171,7 +203,13 @@ static int set_up_container(const struct vfio_function *function, int fd)
 {
 	const char *address = function->card.summary.address;
 
-	if (ioctl(fd, VFIO_CHECK_EXTENSION, VFIO_TYPE1v2_IOMMU) <= 0)
+	int has_type_1 = ioctl(fd, VFIO_CHECK_EXTENSION, VFIO_TYPE1v2_IOMMU);
+
+	if (has_type_1 < 0)
+		return FAIL(EIO,
+			    "cannot open %s: " CONTAINER_NODE " does not answer (%s): see dmesg",
+			    address, strerror(errno));
+	if (has_type_1 == 0)
 		return FAIL(ENOTSUP,
 			    "cannot open %s: VFIO has no type 1 IOMMU driver: run \"sudo modprobe "
 			    "vfio_iommu_type1\"",
@@ -190,7 +228,8 @@ static int set_up_container(const struct vfio_function *function, int fd)
 			"BIOS or, if all VFIO users are trusted, run \"echo 1 | sudo tee "
 			"/sys/module/vfio_iommu_type1/parameters/allow_unsafe_interrupts\"",
 			address);
-	return FAIL(EIO, "cannot open %s: the kernel refuses it an IOMMU domain (%s): see dmesg",
+	return FAIL(vfio_error_or(EIO),
+		    "cannot open %s: the kernel refuses it an IOMMU domain (%s): see dmesg",
 		    address, strerror(errno));
 }
 
@@ -199,7 +238,7 @@ static int create_container(struct vfio_function *function)
 	int fd = open(CONTAINER_NODE, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0)
-		return FAIL(EACCES,
+		return FAIL(vfio_error_or(EACCES),
 			    "cannot open " CONTAINER_NODE " (%s): run \"sudo modprobe vfio\"",
 			    strerror(errno));
 	int error = set_up_container(function, fd);
@@ -225,8 +264,9 @@ static int open_group(struct vfio_function *function)
 			"\"sudo fuser -v %s\" names or, if that is this one, use --iova-mode=va",
 			address, node);
 	if (fd < 0)
-		return FAIL(EACCES, "cannot open %s for %s (%s): give a container \"--device %s\"",
-			    node, address, strerror(errno), node);
+		return FAIL(vfio_error_or(EACCES),
+			    "cannot open %s for %s (%s): give a container \"--device %s\"", node,
+			    address, strerror(errno), node);
 	function->group = malloc(sizeof(*function->group));
 	if (function->group == NULL) {
 		close(fd);
@@ -261,7 +301,7 @@ static int attach(struct vfio_function *function)
 	function->fd = ioctl(function->group->fd, VFIO_GROUP_GET_DEVICE_FD, address);
 	if (function->fd < 0)
 		return FAIL(
-			ENODEV,
+			vfio_error_or(ENODEV),
 			"cannot open %s: vfio-pci refuses it (%s): see dmesg. A VF needs its PF "
 			"on mlx5_core",
 			address, strerror(errno));
@@ -278,7 +318,9 @@ int vfio_function_open(struct vfio_function *function)
 
 	if (error == 0) {
 		function->dma = function->container->dma;
+		pthread_mutex_lock(&list_lock);
 		LIST_INSERT_HEAD(&functions, function, link);
+		pthread_mutex_unlock(&list_lock);
 	} else {
 		release(function);
 	}
@@ -289,7 +331,9 @@ int vfio_function_open(struct vfio_function *function)
 void vfio_function_close(struct vfio_function *function)
 {
 	pthread_mutex_lock(&functions_lock);
+	pthread_mutex_lock(&list_lock);
 	LIST_REMOVE(function, link);
+	pthread_mutex_unlock(&list_lock);
 	release(function);
 	pthread_mutex_unlock(&functions_lock);
 }

@@ -13,6 +13,8 @@
 
 struct vfio_function {
 	struct vfio_card card; /* the caller fills this in */
+	/* And this, which ends the function's DMA and may be called from any thread. */
+	void (*stop)(struct vfio_function *function);
 	int fd;
 	struct vfio_dma *dma;
 
@@ -20,6 +22,9 @@ struct vfio_function {
 	struct vfio_group *group; /* NULL where the EAL holds it */
 	LIST_ENTRY(vfio_function) link;
 };
+
+/* Whether a huge page could not be mapped, so that the function must do no DMA. */
+bool vfio_function_is_stopped(const struct vfio_function *function);
 
 /* Joins the EAL's container if DPDK ports use one, else that of Sluice's other devices. */
 int vfio_function_open(struct vfio_function *function);

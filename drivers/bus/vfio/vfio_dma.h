@@ -15,8 +15,12 @@
 
 struct vfio_dma;
 
-/* The container has its IOMMU set, and outlives the result. */
-int vfio_dma_create(int container_fd, struct vfio_dma **dma);
+/*
+ * The container has its IOMMU set, and outlives the result. stop_devices() is called, inside DPDK's
+ * memory lock, when a new huge page cannot be mapped.
+ */
+int vfio_dma_create(int container_fd, void (*stop_devices)(void *context), void *context,
+		    struct vfio_dma **dma);
 void vfio_dma_destroy(struct vfio_dma *dma);
 
 /* Whether the pool is still usable, now that a new group has brought its reserved ranges. */

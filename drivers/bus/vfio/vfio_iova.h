@@ -12,6 +12,11 @@ struct iova_range {
 	uint64_t end; /* exclusive */
 };
 
+static inline bool iova_covers(struct iova_range outer, struct iova_range inner)
+{
+	return outer.start <= inner.start && inner.end <= outer.end;
+}
+
 /* The caller's own memory, linked into the pool while it is taken. */
 struct iova_run {
 	struct iova_range range;

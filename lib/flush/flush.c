@@ -7,6 +7,7 @@
 #include <sluice.h>
 
 #include "arguments.h"
+#include "grouped.h"
 
 #define CALLER_FLAGS (SLUICE_SEND_SIGNALED | SLUICE_SEND_FENCE)
 #define UNSUITED_FLAGS (SLUICE_SEND_INLINE | SLUICE_SEND_SOLICITED)
@@ -14,7 +15,7 @@
 static_assert(sizeof(struct sluice_flush_region) == 32, "peers of any release exchange it");
 
 struct sluice_flusher {
-	struct sluice_qp *qp;
+	struct qp_reference sender;
 	struct sluice_flush_region region;
 	uint8_t placement;
 	uint8_t flush_method;
@@ -113,9 +114,9 @@ static int choose_for_visibility(struct sluice_flusher *flusher,
 	if (!(region->access & SLUICE_ACCESS_REMOTE_READ))
 		return FAIL(EACCES, "this flush must be a READ, which the peer's region does not "
 				    "allow: its owner should use sluice_flush_register()");
-	int error =
-		sluice_mr_register(sluice_qp_pd(flusher->qp), &flusher->sink, sizeof(flusher->sink),
-				   SLUICE_ACCESS_LOCAL_WRITE, &flusher->sink_mr);
+	int error = sluice_mr_register(sluice_qp_pd(flusher->sender.qp), &flusher->sink,
+				       sizeof(flusher->sink), SLUICE_ACCESS_LOCAL_WRITE,
+				       &flusher->sink_mr);
 
 	if (error != 0)
 		return error;
@@ -164,15 +165,15 @@ int sluice_flusher_create(struct sluice_qp *qp, const struct sluice_flush_region
 				      (region->capabilities & SLUICE_ENDPOINT_ATOMIC_WRITE);
 
 	*flusher = (struct sluice_flusher){
-		.qp = qp,
 		.region = *region,
 		.atomic_write_method =
 			both_have_atomic_write ? SLUICE_OP_ATOMIC_WRITE : SLUICE_OP_WRITE,
 	};
+	class_qp_refer(&flusher->sender, qp);
 	error = placement & SLUICE_PLACEMENT_PERSISTENCE ? choose_for_persistence(flusher, &device)
 							 : choose_for_visibility(flusher, &device);
 	if (error != 0)
-		free(flusher);
+		sluice_flusher_destroy(flusher);
 	else
 		*result = flusher;
 	return error;
@@ -180,11 +181,15 @@ int sluice_flusher_create(struct sluice_qp *qp, const struct sluice_flush_region
 
 int sluice_flusher_destroy(struct sluice_flusher *flusher)
 {
-	int error = flusher != NULL ? sluice_mr_deregister(flusher->sink_mr) : 0;
+	if (flusher == NULL)
+		return 0;
+	int error = sluice_mr_deregister(flusher->sink_mr);
 
-	if (error == 0)
-		free(flusher);
-	return error;
+	if (error != 0)
+		return error;
+	class_qp_drop_reference(&flusher->sender);
+	free(flusher);
+	return 0;
 }
 
 enum sluice_opcode sluice_flusher_flush_method(const struct sluice_flusher *flusher)
@@ -210,7 +215,8 @@ static int check_request(const struct sluice_flusher *flusher, uint64_t offset, 
 
 static int post(const struct sluice_flusher *flusher, const struct sluice_send *request)
 {
-	int posted = sluice_post_send(flusher->qp, request, 1);
+	struct sluice_qp *qp = flusher->sender.qp;
+	int posted = qp != NULL ? sluice_post_send(qp, request, 1) : -ENOTCONN;
 
 	return posted < 0 ? posted : 0;
 }

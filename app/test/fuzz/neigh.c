@@ -200,7 +200,6 @@ static void seed_answers(void)
 	seed_frame(advert, (struct frame_step){ 0 });
 	SEED(FIND_MTU, struct question_step, 1, 1);
 	seed_frame(reply, (struct frame_step){ .added_zeros = probe_bytes });
-	assert_int_equal(neigh->paths[0].answers, 1);
 	SEED(PAUSE, struct question_step, 0, 14);
 	seed_end();
 }

@@ -79,7 +79,7 @@ enum sluice_opcode sluice_flusher_atomic_write_method(const struct sluice_flushe
  *
  * @param flags  SLUICE_SEND_SIGNALED, SLUICE_SEND_FENCE, both or 0.
  * @return 0, or else nothing was posted: -ERANGE if the range is not inside the region, -EINVAL for
- *         another known flag, or as sluice_post_send(). Never logs.
+ *         another known flag, -ENOTCONN once the QP is gone, or as sluice_post_send(). Never logs.
  */
 SLUICE_MUST_CHECK
 int sluice_flush(struct sluice_flusher *flusher, uint64_t offset, uint64_t length, uint64_t id,

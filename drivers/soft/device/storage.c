@@ -93,8 +93,8 @@ static struct storage_part parse_mapping(char *line)
 	struct storage_part part;
 	char *rest;
 
-	part.start = strtoull(line, &rest, 16);
-	part.end = strtoull(rest + 1, &rest, 16);
+	part.start = part.mapping_start = strtoull(line, &rest, 16);
+	part.end = part.mapping_end = strtoull(rest + 1, &rest, 16);
 	part.is_shared_and_writable = rest[2] == 'w' && rest[4] == 's';
 	part.file_offset = strtoull(rest + sizeof(" rwxs"), &rest, 16);
 	unsigned int major_number = strtoul(rest, &rest, 16);

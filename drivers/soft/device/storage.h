@@ -18,6 +18,8 @@ struct storage_part {
 	uintptr_t start;
 	uintptr_t end;
 	uint64_t file_offset; /* of start */
+	uintptr_t mapping_start;
+	uintptr_t mapping_end;
 	bool is_shared_and_writable;
 	/* These two name the file. On an overlay or Btrfs they are not those that stat() gives. */
 	dev_t device;

@@ -17,6 +17,7 @@
 
 #include <rte_common.h>
 
+#include "device/device_dax.h"
 #include "device/storage.h"
 #include "thread.h"
 
@@ -30,7 +31,8 @@ struct sync_file {
 	uint64_t file_offset; /* of start */
 	uint8_t *view;        /* our own mapping of the same pages, which keeps the file open */
 	int handle;           /* O_PATH, as closing any other kind drops the program's locks */
-	bool is_block_device;
+	mode_t mode;
+	struct device_dax dax; /* for a character device */
 	char synced_name[PATH_MAX];
 	bool has_synced_name;
 	uint64_t renewed[]; /* a bit for each page */
@@ -76,7 +78,8 @@ static void *map_view(void *argument)
 				: "its file cannot be opened and mapped again";
 	} else {
 		file->view = view;
-		if ((uint64_t)lseek(fd, 0, SEEK_END) < file->file_offset + length)
+		if (!S_ISCHR(file->mode) &&
+		    (uint64_t)lseek(fd, 0, SEEK_END) < file->file_offset + length)
 			opening->obstacle = "it passes the end of its file: make the file longer";
 	}
 	if (fd >= 0)
@@ -120,16 +123,21 @@ static const char *open_part(const struct storage_part *part, void *context)
 		return "there is no memory to keep track of its file";
 	file->next = *files;
 	*files = file;
-	file->start = part->start - lead;
-	file->end = part->end;
-	file->file_offset = part->file_offset - lead;
+	file->dax.deep_flush = -1;
 	file->handle = open(part->path, O_PATH | O_CLOEXEC);
 	if (file->handle < 0 || fstat(file->handle, &status) != 0)
 		return errno == EMFILE ? "there is no descriptor for its file: raise \"ulimit -n\""
 				       : "its file cannot be found again";
-	file->is_block_device = S_ISBLK(status.st_mode);
-	const char *obstacle = open_view(file, part->path);
+	file->mode = status.st_mode;
+	/* Device DAX maps only whole huge pages, as the program's mapping must be. */
+	file->start = S_ISCHR(file->mode) ? part->mapping_start : part->start - lead;
+	file->end = S_ISCHR(file->mode) ? part->mapping_end : part->end;
+	file->file_offset = part->file_offset - (part->start - file->start);
+	const char *obstacle =
+		S_ISCHR(file->mode) ? device_dax_open(&file->dax, status.st_rdev) : NULL;
 
+	if (obstacle == NULL)
+		obstacle = open_view(file, part->path);
 	return obstacle != NULL ? obstacle
 				: storage_walk(file->view, 1, check_same_file, (void *)part);
 }
@@ -148,6 +156,7 @@ void sync_files_close(struct sync_file *files)
 			munmap(files->view, files->end - files->start);
 		if (files->handle >= 0)
 			close(files->handle);
+		device_dax_close(&files->dax);
 		free(files);
 	}
 }
@@ -265,13 +274,19 @@ static const char *sync_file(struct sync_file *file, size_t first, size_t end)
 {
 	size_t page = getpagesize();
 
+	if (S_ISCHR(file->mode)) {
+		int error = device_dax_sync(&file->dax, file->view + first, end - first);
+
+		return error != 0 ? strerror(error) : NULL;
+	}
 	first = RTE_ALIGN_FLOOR(first, page);
 	if (!renew_pages(file, first / page, (end + page - 1) / page))
 		return "its file has been cut short, or has no room on the disk";
-	/* On DAX, this has the kernel write back the CPU's caches. It syncs new blocks too. */
+	/* On a DAX file system, this has the kernel write back the CPU's caches. It syncs new
+	 * blocks too. */
 	if (msync(file->view + first, end - first, MS_SYNC) != 0)
 		return strerror(errno);
-	if (file->is_block_device)
+	if (S_ISBLK(file->mode))
 		return NULL;
 	const char *failure = check_extent(file, end);
 

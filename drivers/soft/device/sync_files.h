@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Syncs the files and block devices under a region.
+ * Syncs the files and devices under a region, through mappings that the program cannot take away.
  *
  * Linux reports a failed write-back once for each open(). So each file is opened and mapped afresh,
  * and neither the program nor another region can take that report from us, nor we from them.

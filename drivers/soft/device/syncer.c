@@ -9,7 +9,6 @@
 #include <rte_common.h>
 
 #include "deadline.h"
-#include "device/device_dax.h"
 #include "device/storage.h"
 #include "device/sync_files.h"
 #include "log.h"
@@ -32,8 +31,6 @@ struct syncer {
 	bool is_lent;      /* the program has lent a thread, and has not let a flush wait since */
 	uint64_t deadline; /* of the running sync, or else for the wanted one to start */
 	uint8_t *address;
-	bool is_device_dax;
-	struct device_dax dax;
 	struct sync_file *files;
 	size_t first; /* the next sync covers from here to `end` */
 	size_t end;
@@ -49,22 +46,10 @@ struct syncer {
 
 static void free_syncer(struct syncer *syncer)
 {
-	if (syncer->is_device_dax)
-		device_dax_close(&syncer->dax);
 	sync_files_close(syncer->files);
 	pthread_cond_destroy(&syncer->changed);
 	pthread_mutex_destroy(&syncer->lock);
 	free(syncer);
-}
-
-/* Returns NULL, or why it failed. */
-static const char *make_persistent(const struct syncer *syncer, const uint8_t *first, size_t length)
-{
-	if (!syncer->is_device_dax)
-		return sync_files_sync(syncer->files, first, length);
-	int error = device_dax_sync(&syncer->dax, first, length);
-
-	return error != 0 ? strerror(error) : NULL;
 }
 
 /* With the lock held. syncer_state() reads the deadline without it. */
@@ -88,7 +73,7 @@ static void sync_once(struct syncer *syncer)
 	syncer->busy = true;
 	set_deadline(syncer, HUNG_MS + length / SLOWEST_BYTES_PER_MS);
 	pthread_mutex_unlock(&syncer->lock);
-	const char *failure = make_persistent(syncer, first, length);
+	const char *failure = sync_files_sync(syncer->files, first, length);
 
 	pthread_mutex_lock(&syncer->lock);
 	syncer->busy = false;
@@ -205,13 +190,9 @@ static struct syncer *try_to_create(void *address, size_t length, const char **o
 	}
 	syncer->holders = 1;
 	syncer->address = address;
-	syncer->is_device_dax = storage.dax_device != 0;
 	pthread_mutex_init(&syncer->lock, NULL);
 	pthread_cond_init(&syncer->changed, NULL);
-	if (syncer->is_device_dax)
-		*obstacle = device_dax_open(&syncer->dax, storage.dax_device);
-	else
-		*obstacle = sync_files_open(address, length, &syncer->files);
+	*obstacle = sync_files_open(address, length, &syncer->files);
 	if (*obstacle == NULL)
 		return syncer;
 	int error = errno;
@@ -240,10 +221,6 @@ void syncer_destroy(struct syncer *syncer)
 	pthread_mutex_lock(&syncer->lock);
 	syncer->stopping = true;
 	pthread_cond_broadcast(&syncer->changed);
-	/* The memory may be unmapped next. Files have views of their own, but a write-back faults.
-	 */
-	while (syncer->busy && syncer->is_device_dax)
-		pthread_cond_wait(&syncer->changed, &syncer->lock);
 	pthread_t thread = syncer->thread;
 	bool has_thread = syncer->has_thread;
 	bool busy = syncer->busy;

@@ -22,6 +22,8 @@ static struct chain {
 	unsigned int count;
 } chains[RTE_DIM(numbers)];
 
+_Thread_local void (*faults_hook)(void) __attribute__((tls_model("initial-exec")));
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t last_look; /* in milliseconds, or 0 while the signals are not ours */
 
@@ -92,6 +94,8 @@ static void handle(unsigned int index, int number, siginfo_t *info, void *contex
 		end_call(call, context);
 	if (this_accessor.inside > ACCESS_IN_CALL && info->si_code > 0 && end_word(context))
 		return;
+	if (faults_hook != NULL && info->si_code > 0)
+		faults_hook();
 	pass_on(&chains[number == SIGBUS].earlier[index], number, info, context);
 }
 

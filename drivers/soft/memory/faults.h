@@ -3,8 +3,8 @@
  * The handler of SIGSEGV and SIGBUS. It ends an access of access.h that faults, and passes every
  * other signal on, as though it were not there.
  */
-#ifndef SLUICE_SOFT_FAULTS_H
-#define SLUICE_SOFT_FAULTS_H
+#ifndef SLUICE_SOFT_MEMORY_FAULTS_H
+#define SLUICE_SOFT_MEMORY_FAULTS_H
 
 #include <stdbool.h>
 
@@ -18,5 +18,8 @@ void faults_give_signals_back(void);
 /* In this thread, if the signals are ours. A fault whose signal is blocked ends the process. */
 void faults_unblock(void);
 void faults_after_fork(void);
+
+/* If this thread sets it, it is called before a fault is passed on, and need not return. */
+extern _Thread_local void (*faults_hook)(void) __attribute__((tls_model("initial-exec")));
 
 #endif

@@ -11,6 +11,7 @@
 #define MOST_LOG_QPS 18u
 #define MOST_LOG_READ_DEPTH 7u
 #define MOST_LOG_CQ_ENTRIES 23u
+#define RESERVED_OBJECTS 64u
 #define MOST_LOG_MESSAGE 31u
 #define MOST_LOG_OBJECTS 24u
 #define CAP_BYTES HW_SIZE(cmd_hca_cap)
@@ -166,6 +167,16 @@ static uint32_t power_of_two(uint32_t log, uint32_t most_log)
 	return 1u << RTE_MIN(log, most_log);
 }
 
+/* The device keeps some numbers of each kind, and the driver and the layers above use a few. */
+static void set_aside_reserves(struct sluice_device_attr *attr)
+{
+	uint32_t *const counts[] = { &attr->max_pds, &attr->max_mrs,  &attr->max_cqs,
+				     &attr->max_qps, &attr->max_srqs, &attr->max_xrcds };
+
+	for (size_t i = 0; i < RTE_DIM(counts); i++)
+		*counts[i] -= RTE_MIN(*counts[i] / 2, RESERVED_OBJECTS);
+}
+
 static void describe_limits(const struct hca *hca, struct sluice_device_attr *attr)
 {
 	attr->max_message_bytes = power_of_two(HCA_CAP(hca, log_max_msg), MOST_LOG_MESSAGE);
@@ -184,6 +195,7 @@ static void describe_limits(const struct hca *hca, struct sluice_device_attr *at
 	hca_srq_limits(hca, attr);
 	hca_dc_limits(hca, attr);
 	hca_keys_limits(hca, attr);
+	set_aside_reserves(attr);
 }
 
 static int describe_identity(struct hca *hca, struct sluice_device_attr *attr)

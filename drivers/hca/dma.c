@@ -4,10 +4,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include <numa.h>
+#include <rte_eal.h>
 #include <rte_malloc.h>
 
 #include "hw_regs.h"
+#include "lazy_pages.h"
 #include "log.h"
 
 #define SLAB_BYTES ((size_t)512 << 10)
@@ -21,16 +25,58 @@ struct dma_slab {
 	size_t bytes;
 	uint64_t free; /* a bit for each buffer */
 	uint64_t all_free;
+	bool is_dpdks;  /* and not a mapping of its own */
+	bool is_mapped; /* by the bus */
 };
 
-static void *allocate_near(int node, size_t bytes, unsigned int alignment)
+static void *take_huge_pages(int node, size_t bytes, unsigned int alignment)
 {
+	if (!rte_eal_has_hugepages())
+		return NULL;
 	void *address = rte_malloc_socket("sluice", bytes, alignment, node);
 
 	if (address != NULL || node == SOCKET_ID_ANY)
 		return address;
-	LOG_INFO_LINE("no memory on the device's NUMA node %d: using another's", node);
+	LOG_INFO_LINE("no huge pages on the device's NUMA node %d: using another's", node);
 	return rte_malloc("sluice", bytes, alignment);
+}
+
+/* DPDK's heap of ordinary pages is no faster than these, and can neither grow nor shrink. */
+static void *take_ordinary_pages(int node, size_t bytes)
+{
+	void *address = lazy_pages_map(bytes);
+
+	if (address != NULL && node >= 0 && numa_available() == 0)
+		numa_tonode_memory(address, bytes, node);
+	return address;
+}
+
+/* A device in this process reaches any address, and mapping would only fill the pages. */
+static int map_slab(struct dma_pool *pool, struct dma_slab *slab)
+{
+	slab->iova = (uintptr_t)slab->address;
+	if (pool->bus->pci_device_id == 0)
+		return 0;
+	/* Before Linux 5.12, fork() could leave the pinned pages to the child. */
+	if (!slab->is_dpdks)
+		(void)madvise(slab->address, slab->bytes, MADV_DONTFORK);
+	slab->is_mapped = true;
+	return pool->bus->ops->dma_map(pool->bus, slab->address, slab->bytes, true, &slab->iova);
+}
+
+static void unmap_slab(struct dma_pool *pool, struct dma_slab *slab)
+{
+	if (slab->is_mapped)
+		pool->bus->ops->dma_unmap(pool->bus, slab->address, slab->bytes, slab->iova);
+}
+
+static void free_slab(struct dma_slab *slab)
+{
+	if (slab->is_dpdks)
+		rte_free(slab->address);
+	else if (slab->address != NULL)
+		munmap(slab->address, slab->bytes);
+	free(slab);
 }
 
 static int add_slab(struct dma_pool *pool, size_t buffer_bytes, size_t buffers,
@@ -38,24 +84,25 @@ static int add_slab(struct dma_pool *pool, size_t buffer_bytes, size_t buffers,
 {
 	struct dma_slab *slab = calloc(1, sizeof(*slab));
 	size_t bytes = buffer_bytes * buffers;
-	void *address = allocate_near(pool->bus->numa_node, bytes,
-				      RTE_MIN(buffer_bytes, (size_t)HW_PAGE_SIZE));
-	int error;
 
-	if (slab == NULL || address == NULL)
-		error = FAIL(ENOMEM,
-			     "no DPDK memory for %zu KiB of queues: add huge pages, or raise the "
-			     "EAL's -m",
-			     bytes >> 10);
-	else
-		error = pool->bus->ops->dma_map(pool->bus, address, bytes, true, &slab->iova);
+	if (slab == NULL)
+		return FAIL(ENOMEM, "no memory to keep track of %zu KiB of queues", bytes >> 10);
+	slab->bytes = bytes;
+	slab->address = take_huge_pages(pool->bus->numa_node, bytes,
+					RTE_MIN(buffer_bytes, (size_t)HW_PAGE_SIZE));
+	slab->is_dpdks = slab->address != NULL;
+	if (!slab->is_dpdks)
+		slab->address = take_ordinary_pages(pool->bus->numa_node, bytes);
+	int error =
+		slab->address != NULL
+			? map_slab(pool, slab)
+			: FAIL(ENOMEM, "no memory for %zu KiB of queues: make fewer, or shallower",
+			       bytes >> 10);
+
 	if (error != 0) {
-		rte_free(address);
-		free(slab);
+		free_slab(slab);
 		return error;
 	}
-	slab->address = address;
-	slab->bytes = bytes;
 	slab->all_free = UINT64_MAX >> (MOST_BUFFERS - buffers);
 	slab->free = slab->all_free;
 	LIST_INSERT_HEAD(&pool->all, slab, all);
@@ -63,15 +110,13 @@ static int add_slab(struct dma_pool *pool, size_t buffer_bytes, size_t buffers,
 	return 0;
 }
 
-static void unmap_slab(struct dma_pool *pool, struct dma_slab *slab)
+static void offer_slab(struct dma_pool *pool, size_t class, struct dma_slab *slab)
 {
-	pool->bus->ops->dma_unmap(pool->bus, slab->address, slab->bytes, slab->iova);
-}
-
-static void free_slab(struct dma_slab *slab)
-{
-	rte_free(slab->address);
-	free(slab);
+	LIST_INSERT_HEAD(&pool->with_room[class], slab, with_room);
+	/* A program that has filled one slab makes many queues, and this saves it page faults. */
+	if (pool->has_slab[class] && !slab->is_dpdks)
+		(void)madvise(slab->address, slab->bytes, MADV_POPULATE_WRITE);
+	pool->has_slab[class] = true;
 }
 
 int hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer *buffer)
@@ -89,7 +134,7 @@ int hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer *buffer
 		if (error != 0)
 			return error;
 		if (pooled)
-			LIST_INSERT_HEAD(&pool->with_room[class], slab, with_room);
+			offer_slab(pool, class, slab);
 	}
 	size_t offset = rte_bsf64(slab->free) * bytes;
 
@@ -97,7 +142,9 @@ int hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer *buffer
 	if (pooled && slab->free == 0)
 		LIST_REMOVE(slab, with_room);
 	*buffer = (struct dma_buffer){ slab->address + offset, slab->iova + offset, bytes, slab };
-	memset(buffer->address, 0, bytes);
+	/* A large ring in new pages is zeros already, and takes memory as it is used. */
+	if (pooled || slab->is_dpdks)
+		memset(buffer->address, 0, bytes);
 	return 0;
 }
 

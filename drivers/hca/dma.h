@@ -19,12 +19,16 @@ struct dma_buffer {
 	struct dma_slab *slab;
 };
 
-/* Slabs keep the EAL's heap and the IOMMU from seeing each of a hundred thousand queues. */
+/*
+ * Slabs keep the kernel and the IOMMU from seeing each of a hundred thousand queues. They are in
+ * DPDK's huge pages while it has any, and otherwise in ordinary ones.
+ */
 struct dma_pool {
 	struct bus *bus;
 	bool frozen; /* the device may still use what is freed, so keep it until the end */
 	LIST_HEAD(, dma_slab) all;
 	LIST_HEAD(, dma_slab) with_room[DMA_CLASSES];
+	bool has_slab[DMA_CLASSES];
 };
 
 /* Zeroed. One whole cache line if that is enough, and otherwise whole, aligned 4 KiB pages. */

@@ -7,6 +7,7 @@
 
 #include "class.h"
 #include "deadline.h"
+#include "descriptors.h"
 
 #define LINK_POLL_MICROSECONDS 1000
 #define NANOSECONDS_PER_MILLISECOND 1000000
@@ -56,6 +57,7 @@ int sluice_device_open(const char *spec, struct sluice_device **device)
 	if (rte_lcore_count() == 0)
 		return FAIL(EPERM, "the EAL is not started: call sluice_eal_init() or "
 				   "rte_eal_init() before opening a device");
+	descriptors_reserve_standard();
 	size_t length = strcspn(spec, ",");
 
 	(void)snprintf(name, sizeof(name), "%.*s", (int)length, spec);

@@ -5,22 +5,26 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
-#include <rte_errno.h>
 #include <rte_lcore.h>
 #include <rte_service.h>
 
 #include <sluice_eal.h>
 
+#include "eal_start.h"
 #include "log.h"
+#include "ulimits.h"
 
 #define ENOUGH_HUGE_BYTES ((size_t)256 << 20)
 /*
  * Ordinary pages are taken only when touched, but the EAL keeps a record for each from the start.
  */
 #define MOST_ORDINARY_MEGABYTES 1024L
+#define LEAST_ORDINARY_MEGABYTES 32L
+#define HUGE_PAGE_SIZES 2
 
 /* Free pages in sysfs may be reserved or forbidden, so ask for them as the EAL will. */
 static bool huge_pages_available(void)
@@ -30,18 +34,26 @@ static bool huge_pages_available(void)
 	if (fd < 0)
 		return false;
 	void *pages = mmap(NULL, ENOUGH_HUGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	struct stat file;
+	/* The EAL makes a file of each page. */
+	bool has_files = fstat(fd, &file) == 0 && ulimit_allows_file(file.st_blksize);
 
 	if (pages != MAP_FAILED)
 		munmap(pages, ENOUGH_HUGE_BYTES);
 	close(fd);
-	return pages != MAP_FAILED;
+	return pages != MAP_FAILED && has_files && eal_has_room_for_huge_pages(HUGE_PAGE_SIZES);
 }
 
 static long ordinary_megabytes(void)
 {
 	long machine = sysconf(_SC_PHYS_PAGES) / ((1 << 20) / sysconf(_SC_PAGESIZE));
+	long megabytes = RTE_MIN(machine / 4, MOST_ORDINARY_MEGABYTES);
 
-	return RTE_MIN(machine / 4, MOST_ORDINARY_MEGABYTES);
+	/* Under a limit, most of the room is left to the program and to its queues. */
+	while (megabytes / 2 >= LEAST_ORDINARY_MEGABYTES &&
+	       !eal_has_room_for_heap((size_t)megabytes * 3 << 20))
+		megabytes /= 2;
+	return megabytes;
 }
 
 /* Writes "0@cpu,1@cpu,...", going round the allowed CPUs again if there are too few. */
@@ -64,19 +76,6 @@ static int place_lcores(unsigned int lcores, char *text, size_t size)
 				   lcore, cpu);
 	}
 	return 0;
-}
-
-static int start_eal(int argc, char **argv)
-{
-	int taken = rte_eal_init(argc, argv);
-
-	if (taken >= 0)
-		return taken;
-	if (rte_errno == EALREADY)
-		return FAIL(EALREADY, "the EAL is already started: start it once in a process");
-	return FAIL(rte_errno > 0 ? rte_errno : EINVAL,
-		    "the EAL did not start (%s): its own lines above say why",
-		    rte_strerror(rte_errno));
 }
 
 static int start_with_chosen_arguments(const char *program, unsigned int service_cores)
@@ -108,7 +107,7 @@ static int start_with_chosen_arguments(const char *program, unsigned int service
 		arguments[count++] = megabytes;
 	}
 	rte_openlog_stream(stderr);
-	error = start_eal(count, (char **)arguments);
+	error = eal_start(count, (char **)arguments, service_cores);
 	/* Unlike the EAL's -s, this leaves each one asleep until a device needs it. */
 	for (unsigned int lcore = 1; error >= 0 && lcore <= service_cores; lcore++) {
 		error = rte_service_lcore_add(lcore);
@@ -136,7 +135,7 @@ int sluice_eal_init(int argc, char **argv, unsigned int service_cores)
 		if (strcmp(argv[i], "--") != 0)
 			continue;
 		bool shares = shares_files(i, argv);
-		int taken = start_eal(i + 1, argv);
+		int taken = eal_start(i + 1, argv, 0);
 
 		may_leave_files |= taken >= 0 && shares;
 		return taken;

@@ -8,6 +8,7 @@ sluice_sources += files(
     'dc.c',
     'device.c',
     'eal.c',
+    'eal_start.c',
     'ethernet.c',
     'event.c',
     'frames.c',

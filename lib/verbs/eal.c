@@ -2,51 +2,54 @@
 /* Starting the EAL inside a program that knows nothing of it. */
 #include <errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include <rte_lcore.h>
 #include <rte_log.h>
-#include <rte_memory.h>
+#include <rte_mempool.h>
 
 #include "eal_shield.h"
 #include "engine.h"
 #include "settings.h"
+#include "thread.h"
+#include "ulimits.h"
 
 /* Each November's release begins the next. */
 #define DPDK_ABI (RTE_VER_YEAR + (RTE_VER_MONTH == 11))
 
+/*
+ * DPDK's heap of ordinary pages holds only the frames of each share, and a port's rings. It is no
+ * larger than they need, because mlockall() fills it.
+ */
+#define SHARE_MEGABYTES 32ul
+#define BUSY_SHARE_MEGABYTES 96ul
+#define MOST_SHARES 64ul
+#define HUGE_PAGE_BYTES (2u << 20)
+
 struct start {
 	bool needs_drivers;
 	bool is_for_a_card; /* which needs huge pages */
+	bool is_ours;       /* the program had not started the EAL itself */
+	unsigned long megabytes;
 	pid_t process;
 	int error;
+	char why[1024];
 };
 
-/*
- * The EAL maps its heap from a shared file, which a child of fork() would share too. This puts
- * private memory with the same contents in its place, while nothing else can be using it.
- */
-static int make_private(const struct rte_memseg_list *list, const struct rte_memseg *first,
-			size_t bytes, void *unused __rte_unused)
+static unsigned long megabytes_for(const char *spec, const struct start *start)
 {
-	int fd = rte_memseg_get_fd_thread_unsafe(first);
-	uint8_t *heap = list->base_va;
+	const char *shares = strstr(spec, ",shares=");
+	bool is_busy = start->needs_drivers || strstr(spec, "bottleneck_mbps=") != NULL;
+	unsigned long count =
+		shares != NULL ? strtoul(shares + strcspn(shares, "0123456789"), NULL, 0) : 1;
 
-	if (fd < 0)
-		return 0;
-	if (mmap(heap, bytes, PROT_READ | PROT_WRITE,
-		 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
-		return -1;
-	for (off_t data, hole = 0; (data = lseek(fd, hole, SEEK_DATA)) >= 0;) {
-		hole = lseek(fd, data, SEEK_HOLE);
-		if (pread(fd, heap + data, hole - data, data) != hole - data)
-			return -1;
-	}
-	return 0;
+	if (start->is_for_a_card)
+		return SHARE_MEGABYTES / 2;
+	return RTE_MIN(RTE_MAX(count, 1ul), MOST_SHARES) *
+	       (is_busy ? BUSY_SHARE_MEGABYTES : SHARE_MEGABYTES);
 }
 
 /* The EAL pins the thread that starts it, and its own threads take that one's signal mask. */
@@ -54,22 +57,22 @@ static void *start_on_this_thread(void *argument)
 {
 	struct start *start = argument;
 	bool verbose = getenv(SETTING_VERBOSE) != NULL;
-	char lcores[32], pools[sizeof(RTE_EAL_PMD_PATH) + 64];
+	char lcores[32], memory[32], pools[sizeof(RTE_EAL_PMD_PATH) + 64];
 	const char *arguments[] = { "sluice-run",
 				    lcores,
 				    start->is_for_a_card ? "--in-memory" : "--no-huge",
 				    "--no-shconf",
 				    "--no-telemetry",
 				    "--iova-mode=va",
-				    "--log-level=*:critical",
 				    verbose ? "--log-level=*:notice" : "--log-level=*:critical",
-				    start->is_for_a_card ? "-m16" : "-m1024",
+				    memory,
 				    start->needs_drivers ? "--allow=ffff:ff:1f.7" : "--no-pci",
 				    pools,
 				    "--",
 				    NULL };
 
 	(void)snprintf(lcores, sizeof(lcores), "--lcores=0@%d", RTE_MAX(sched_getcpu(), 0));
+	(void)snprintf(memory, sizeof(memory), "-m%lu", start->megabytes);
 	(void)snprintf(pools, sizeof(pools), "-d" RTE_EAL_PMD_PATH "/librte_mempool_ring.so.%d",
 		       DPDK_ABI);
 	rte_openlog_stream(stderr);
@@ -77,55 +80,90 @@ static void *start_on_this_thread(void *argument)
 	int taken = sluice_eal_init(RTE_DIM(arguments) - 1, (char **)arguments, 0);
 
 	eal_shield_lower();
-	if (taken < 0 && taken != -EALREADY)
-		start->error = taken;
-	else if (taken >= 0 && !start->is_for_a_card)
-		start->error = rte_memseg_contig_walk(make_private, NULL) == 0 ? 0 : -ENOMEM;
+	start->is_ours = taken >= 0;
+	if (taken >= 0 || taken == -EALREADY)
+		return NULL;
+	start->error = taken;
+	(void)snprintf(
+		start->why, sizeof(start->why), "%s%s", sluice_last_error(),
+		start->is_for_a_card
+			? "; a card needs huge pages: run \"sudo sysctl vm.nr_hugepages=512\""
+			: "");
 	return NULL;
 }
 
 int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-	pthread_attr_t attr;
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_attr_init(&attr);
-	int error = pthread_attr_setsigmask_np(&attr, &all);
-
-	if (error == 0)
-		error = pthread_create(thread, &attr, run, argument);
-	pthread_attr_destroy(&attr);
-	return -error;
+	return -face_complain(-thread_start(thread, run, argument), "cannot start a thread");
 }
 
-static int refuse_card(int error, const char *why)
+int face_complain(int error, const char *what)
 {
-	rte_log(RTE_LOG_CRIT, RTE_LOGTYPE_USER1, "sluice-run: %s\n", why);
+	char limits[ULIMIT_TEXT_BYTES];
+
+	if (error == 0)
+		return 0;
+	bool is_critical = ulimit_describe(error, limits) || error == ENFILE || error == ENOSPC;
+
+	rte_log(is_critical ? RTE_LOG_CRIT : RTE_LOG_NOTICE, RTE_LOGTYPE_USER1,
+		"sluice-run: %s: %s%s\n", what, strerror(error), limits);
 	return error;
 }
 
-int face_start_eal(const char *spec)
+static void note_pool(struct rte_mempool *pool, void *found)
 {
-	static struct start start;
+	if (strncmp(pool->name, "sluice", strlen("sluice")) == 0)
+		*(struct rte_mempool **)found = pool;
+}
+
+/* A child's heap is a copy of its parent's, and the room that the parent's frames take is needed.
+ */
+static void free_inherited_pools(void)
+{
+	struct rte_mempool *pool;
+
+	do {
+		pool = NULL;
+		rte_mempool_walk(note_pool, &pool);
+		rte_mempool_free(pool);
+	} while (pool != NULL);
+}
+
+static void start_eal(struct start *start, const char *spec)
+{
 	pthread_t thread = 0;
 
-	/* Huge pages stay shared, so a child must leave the heap alone. */
-	if (start.is_for_a_card && start.process != 0 && start.process != getpid())
-		return refuse_card(-EBUSY, "the card is the parent's: fork before it is opened");
-	if (start.process != 0)
-		return start.error;
-	start.needs_drivers = strstr(spec, "port=") != NULL || strstr(spec, "memif=") != NULL;
-	start.is_for_a_card = strncmp(spec, "soft", strlen("soft")) != 0;
-	int error = face_start_thread(&thread, start_on_this_thread, &start);
+	start->needs_drivers = strstr(spec, "port=") != NULL || strstr(spec, "memif=") != NULL;
+	start->is_for_a_card = strncmp(spec, "soft", strlen("soft")) != 0;
+	start->megabytes = megabytes_for(spec, start);
+	start->why[0] = '\0';
+	if (start->is_for_a_card && !ulimit_allows_file(HUGE_PAGE_BYTES)) {
+		start->error = -face_complain(EFBIG, "a card needs a file for each huge page");
+		return;
+	}
+	start->error = face_start_thread(&thread, start_on_this_thread, start);
+	if (start->error == 0)
+		pthread_join(thread, NULL);
+}
 
-	if (error != 0)
-		return error;
-	pthread_join(thread, NULL);
-	start.process = getpid();
-	if (start.error != 0 && start.is_for_a_card)
-		return refuse_card(
-			start.error,
-			"a card needs huge pages: run \"sudo sysctl vm.nr_hugepages=512\"");
+int face_start_eal(const char *spec, const char **why)
+{
+	static struct start start;
+	bool is_child = start.process != 0 && start.process != getpid();
+
+	/* Huge pages stay shared, so a child must leave the heap alone. */
+	if (is_child && start.is_for_a_card) {
+		*why = "the card is the parent's: fork before it is opened";
+		return -EBUSY;
+	}
+	if (is_child && start.is_ours)
+		free_inherited_pools();
+	/* A start that a limit refused has changed nothing, and may be tried again. */
+	if (start.process == 0)
+		start_eal(&start, spec);
+	if (start.error == 0 || rte_lcore_count() != 0)
+		start.process = getpid();
+	if (start.error != 0)
+		*why = start.why;
 	return start.error;
 }

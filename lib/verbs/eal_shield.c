@@ -1,17 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The EAL has no option for any of this, so three of libc's functions are taken over. On every
+ * The EAL has no option for any of this, so a few of libc's functions are taken over. On every
  * other thread, and at every other time, they are libc's own.
  */
 #include "eal_shield.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include <rte_config.h>
+
+#include "thread.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define IN_LIBC(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
@@ -74,4 +80,29 @@ EXPORTED DIR *opendir(const char *path)
 	if (raised && hides_drivers && strcmp(path, RTE_EAL_PMD_PATH) == 0)
 		path = "/proc/self/fdinfo";
 	return IN_LIBC(opendir)(path);
+}
+
+/* With no file behind it, the heap is private: a child of fork() gets a copy, and no limit applies.
+ */
+EXPORTED int memfd_create(const char *name, unsigned int flags)
+{
+	if (!raised || strcmp(name, "nohuge") != 0)
+		return IN_LIBC(memfd_create)(name, flags);
+	errno = ENOSYS;
+	return -1;
+}
+
+/* Afterwards, nothing could tell this pipe from one that another of the program's threads made. */
+EXPORTED int pipe(int fds[2])
+{
+	return pipe2(fds, raised ? O_CLOEXEC : 0);
+}
+
+/* Its interrupt thread would have a stack of "ulimit -s". */
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*run)(void *),
+			    void *argument)
+{
+	if (raised && attr == NULL)
+		return -thread_start(thread, run, argument);
+	return IN_LIBC(pthread_create)(thread, attr, run, argument);
 }

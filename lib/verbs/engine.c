@@ -11,6 +11,7 @@
 
 #include "event_queue.h"
 #include "settings.h"
+#include "ulimits.h"
 
 #define LID_COUNT 0xbfff /* the unicast ones, from 1 */
 
@@ -47,14 +48,22 @@ static char *device_spec(void)
 	return fclose(stream) == 0 ? spec : NULL;
 }
 
-static int open_device(struct engine *engine)
+/* While the device opens, the one line about a failure is open_engine()'s. */
+static void show_lines_from(uint32_t level)
+{
+	if (getenv(SETTING_VERBOSE) == NULL)
+		rte_log_set_level(rte_log_register("sluice"), level);
+}
+
+static int open_device(struct engine *engine, const char **why)
 {
 	char *spec = device_spec();
 
 	if (spec == NULL)
 		return -ENOMEM;
-	int error = face_start_eal(spec);
+	int error = face_start_eal(spec, why);
 
+	show_lines_from(RTE_LOG_ALERT); /* again, because the EAL sets every level */
 	if (error == 0)
 		error = sluice_device_open(spec, &engine->device);
 	free(spec);
@@ -96,22 +105,31 @@ static void close_engine(struct engine *engine)
 static struct engine *open_engine(void)
 {
 	struct engine *engine = calloc(1, sizeof(*engine));
+	char limits[ULIMIT_TEXT_BYTES] = "";
+	const char *why = NULL;
 
 	if (engine == NULL)
 		return NULL;
 	engine->cm_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	directory_init(&engine->directory);
-	int error = open_device(engine);
+	show_lines_from(RTE_LOG_ALERT);
+	int error = open_device(engine, &why);
 
+	if (error != 0 && why == NULL)
+		why = sluice_last_error();
 	if (error == 0)
 		error = meet_neighbours(engine);
 	if (error == 0)
 		error = progress_start(engine);
+	show_lines_from(RTE_LOG_CRIT);
 	if (error == 0)
 		return engine;
+	if (why == NULL || *why == '\0') {
+		why = strerror(-error);
+		ulimit_describe(-error, limits);
+	}
 	/* The program will say only that it found no device. */
-	rte_log(RTE_LOG_CRIT, RTE_LOGTYPE_USER1, "sluice-run: no device: %s\n",
-		*sluice_last_error() != '\0' ? sluice_last_error() : strerror(-error));
+	rte_log(RTE_LOG_CRIT, RTE_LOGTYPE_USER1, "sluice-run: no device: %s%s\n", why, limits);
 	close_engine(engine);
 	errno = -error;
 	return NULL;

@@ -61,7 +61,11 @@ uint64_t engine_guid(const struct engine *engine);
 /* eal.c. These return 0 or a negative errno. */
 /* The thread takes no signal, so that all go to the program's own. */
 int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
-int face_start_eal(const char *spec);
+/* After a failure *why may be a line that says more. */
+int face_start_eal(const char *spec, const char **why);
+/* Returns the errno, which may be 0. If a limit is behind it, the user sees that without --verbose.
+ */
+int face_complain(int error, const char *what);
 
 /* progress.c */
 int progress_start(struct engine *engine);

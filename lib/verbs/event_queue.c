@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "scope.h"
+#include "engine.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
@@ -33,7 +33,7 @@ int event_queue_open(struct event_queue *queue)
 {
 	TAILQ_INIT(&queue->events);
 	queue->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
-	return queue->fd >= 0 ? 0 : errno;
+	return queue->fd >= 0 ? 0 : face_complain(errno, "no descriptor for events");
 }
 
 void event_queue_close(struct event_queue *queue)

@@ -115,10 +115,10 @@ static void each_kind_is_refused_when_its_table_is_full(void **state)
 	}
 }
 
-static void a_whole_table_holds_all_but_one_of_what_is_advertised(void **state)
+static void a_whole_table_holds_all_that_is_advertised(void **state)
 {
 	(void)state;
-	assert_int_equal(fill_and_empty(XRCD), fixture.attr.max_xrcds - 1);
+	assert_true(fill_and_empty(XRCD) >= fixture.attr.max_xrcds);
 }
 
 static void an_address_too_many_is_refused(void **state)
@@ -156,7 +156,7 @@ int test_limits(void)
 	cmocka_unit_test_prestate_setup_teardown(test, open_device, close_device, small)
 	const struct CMUnitTest tests[] = {
 		LIMIT_TEST(each_kind_is_refused_when_its_table_is_full, &shrinks_tables),
-		LIMIT_TEST(a_whole_table_holds_all_but_one_of_what_is_advertised, NULL),
+		LIMIT_TEST(a_whole_table_holds_all_that_is_advertised, NULL),
 		LIMIT_TEST(an_address_too_many_is_refused, NULL),
 		LIMIT_TEST(too_many_reads_in_flight_are_refused, NULL),
 	};

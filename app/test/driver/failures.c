@@ -153,7 +153,7 @@ static void a_fatal_syndrome_is_put_in_words(void **state __rte_unused)
 
 static void with_no_pages_to_give_creation_fails_and_the_device_lives(void **state __rte_unused)
 {
-	enum { MOST = 4000 };
+	enum { MOST = 4000, CONNECTX_5 = 0x1017 };
 	static struct dma_buffer spare[2 * MOST];
 	static struct sluice_cq *cqs[MOST];
 	struct fixture f;
@@ -166,6 +166,7 @@ static void with_no_pages_to_give_creation_fails_and_the_device_lives(void **sta
 	for (size_t i = 0; i < COUNT_OF(spare); i++)
 		assert_ok(hca_dma_alloc(&hca->dma, i % 2 == 0 ? HW_PAGE_SIZE : 1, &spare[i]));
 	fault = NO_DMA;
+	hca->bus->pci_device_id = CONNECTX_5; /* only a card's memory is mapped */
 	for (; made < MOST && error == 0; made += error == 0) {
 		hca_dma_free(&hca->dma, &spare[2 * made]);
 		hca_dma_free(&hca->dma, &spare[2 * made + 1]);

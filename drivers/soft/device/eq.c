@@ -1,14 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "device/eq.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "device/command.h"
 #include "hw_barrier.h"
+#include "log.h"
 
 #define INDEX_MASK 0xffffffu
 /* Events that a driver cannot do without may use the last entries; a flood of others may not. */
 #define RESERVED_SHARE 8
+/* Two for each QP and CQ, so only a driver that never reads its EQ gets there. */
+#define MOST_WAITING (2 * ((1U << SOFT_LOG_MAX_QPS) + (1U << SOFT_LOG_MAX_CQS)))
+
+struct waiting_event {
+	STAILQ_ENTRY(waiting_event) next;
+	struct hw_eqe event;
+};
 
 /* The lock goes first, because the thread that wakes may take this CPU and then want the lock. */
 static void unlock_and_interrupt(struct soft_hca *hca, struct soft_eq *eq)
@@ -31,18 +40,51 @@ static bool has_room(const struct soft_eq *eq, enum hw_event type)
 					      size - (vital ? 0 : size / RESERVED_SHARE);
 }
 
-void soft_eq_write(struct soft_hca *hca, struct soft_eq *eq, const struct hw_eqe *event)
+static void put(struct soft_eq *eq, const struct hw_eqe *event)
 {
-	rte_spinlock_lock(&hca->event_lock);
 	uint32_t slot = eq->produced & ((1U << eq->log_size) - 1);
 	struct hw_eqe *entry =
 		soft_memory_at(&eq->memory, slot * sizeof(*entry), sizeof(*entry), true);
 
-	if (entry != NULL && has_room(eq, event->type)) {
-		memcpy(entry, event, offsetof(struct hw_eqe, owner));
-		hw_publish8(&entry->owner, eq->produced >> eq->log_size & 1);
-		eq->produced++;
+	if (entry == NULL)
+		return;
+	memcpy(entry, event, offsetof(struct hw_eqe, owner));
+	hw_publish8(&entry->owner, eq->produced >> eq->log_size & 1);
+	eq->produced++;
+}
+
+/* A stranger can cause any number of key violations, and one says as much as many. */
+static void keep_waiting(struct soft_eq *eq, const struct hw_eqe *event)
+{
+	if (event->type == HW_EVENT_DCT_KEY_VIOLATION || eq->waiting_count == MOST_WAITING)
+		return;
+	struct waiting_event *waiting = malloc(sizeof(*waiting));
+
+	if (waiting == NULL) {
+		LOG_FAILURE_SELDOM(ENOMEM, "no memory for an event, which is lost");
+		return;
 	}
+	waiting->event = *event;
+	STAILQ_INSERT_TAIL(&eq->waiting, waiting, next);
+	eq->waiting_count++;
+}
+
+static void remove_first_waiting(struct soft_eq *eq)
+{
+	struct waiting_event *first = STAILQ_FIRST(&eq->waiting);
+
+	STAILQ_REMOVE_HEAD(&eq->waiting, next);
+	eq->waiting_count--;
+	free(first);
+}
+
+void soft_eq_write(struct soft_hca *hca, struct soft_eq *eq, const struct hw_eqe *event)
+{
+	rte_spinlock_lock(&hca->event_lock);
+	if (has_room(eq, event->type))
+		put(eq, event);
+	else
+		keep_waiting(eq, event);
 	unlock_and_interrupt(hca, eq);
 }
 
@@ -80,6 +122,11 @@ void soft_eq_doorbell(struct soft_hca *hca, uint32_t uar, uint32_t value, bool a
 	rte_spinlock_lock(&hca->event_lock);
 	eq->consumed = value & INDEX_MASK;
 	eq->armed |= arm;
+	for (const struct waiting_event *first;
+	     (first = STAILQ_FIRST(&eq->waiting)) != NULL && has_room(eq, first->event.type);) {
+		put(eq, &first->event);
+		remove_first_waiting(eq);
+	}
 	unlock_and_interrupt(hca, eq);
 }
 
@@ -87,6 +134,8 @@ static void release_eq(struct soft_hca *hca __rte_unused, struct soft_object *ob
 {
 	struct soft_eq *eq = (struct soft_eq *)object;
 
+	while (!STAILQ_EMPTY(&eq->waiting))
+		remove_first_waiting(eq);
 	eq->uar->users--;
 	soft_memory_release(&eq->memory);
 }
@@ -123,6 +172,7 @@ static int create_eq(struct soft_command *command)
 		return status;
 	}
 	*eq = wanted;
+	STAILQ_INIT(&eq->waiting);
 	eq->uar->users++;
 	return soft_publish(command, SOFT_EQS, &eq->object);
 }

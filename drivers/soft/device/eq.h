@@ -7,11 +7,15 @@
 #include "device/memory.h"
 #include "hw_eqe.h"
 
+struct waiting_event;
+
 struct soft_eq {
 	struct soft_object object;
 	struct soft_object *uar;
 	struct soft_memory memory;
-	uint64_t events; /* a bit for each enum hw_event that it takes */
+	uint64_t events;                      /* a bit for each enum hw_event that it takes */
+	STAILQ_HEAD(, waiting_event) waiting; /* for room in the ring */
+	uint32_t waiting_count;
 	uint32_t produced;
 	uint32_t consumed;
 	uint16_t vector;

@@ -78,7 +78,7 @@ static bool names_cause(int result, int cause)
 	if (result == -cause || (is_dead() && result == -ENODEV))
 		return true;
 	/* All that a device can say is that it has run out, or could not take the command in. */
-	return (result == -ENOMEM && cause == EMFILE) ||
+	return (result == -ENOMEM && (cause == EMFILE || cause == EAGAIN)) ||
 	       (result == -EIO && strstr(sluice_last_error(), "firmware") != NULL);
 }
 

@@ -257,4 +257,5 @@ def test_no_call_falls_through_to_the_systems_libraries():
     assert {name: version for name, version in ours.items() if version} == \
         {name: version for name, version in public.items() if name not in HARMLESS}
     assert {name for name, version in ours.items() if not version} == \
-        {"getopt_long", "opendir", "openlog", "ibv_query_gid_type"}
+        {"getopt_long", "memfd_create", "opendir", "openlog", "pipe", "pthread_create",
+         "ibv_query_gid_type"}

@@ -61,10 +61,11 @@ static void every_cq_of_a_crowd_fires(void **state)
 	assert_ok(sluice_notifier_create(f->device, 0, &attr.notifier));
 	for (size_t i = 0; i < CROWD; i++) {
 		assert_ok(sluice_cq_create(f->device, &attr, &cqs[i]));
-		assert_ok(sluice_qp_create(
-			f->pd,
-			&(struct sluice_qp_attr){ .send_cq = cqs[i], .send_depth = 1, .recv_depth = 1 },
-			&qps[i]));
+		assert_ok(sluice_qp_create(f->pd,
+					   &(struct sluice_qp_attr){ .send_cq = cqs[i],
+								     .send_depth = 1,
+								     .recv_depth = 1 },
+					   &qps[i]));
 		qps_connect(qps[i], qps[i], NULL);
 		assert_ok(sluice_cq_arm(cqs[i], 0));
 	}
@@ -102,8 +103,15 @@ static int test_queues(void)
 int main(int argc __rte_unused, char **argv)
 {
 	static const struct topic topics[] = { { "queues", test_queues } };
-	const char *arguments[] = { argv[0],    "--no-huge",      HEAP_ARGUMENT,     "--no-shconf",
-				    "--no-pci", "--no-telemetry", "--log-level=lib.*:warning", "--", NULL };
+	const char *arguments[] = { argv[0],
+				    "--no-huge",
+				    HEAP_ARGUMENT,
+				    "--no-shconf",
+				    "--no-pci",
+				    "--no-telemetry",
+				    "--log-level=lib.*:warning",
+				    "--",
+				    NULL };
 
 	return fixture_main(COUNT_OF(arguments) - 1, (char **)arguments, topics, COUNT_OF(topics));
 }

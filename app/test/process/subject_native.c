@@ -31,10 +31,10 @@ bool subject_copy(char *memory, size_t half)
 	if (sluice_pd_create(device, &pd) != 0 || sluice_cq_create(device, NULL, &cq) != 0 ||
 	    sluice_mr_register(pd, memory, 2 * half,
 			       SLUICE_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_REMOTE_WRITE, &mr) != 0 ||
-	    sluice_qp_create(pd,
-			     &(struct sluice_qp_attr){ .send_cq = cq,
-						       .access = SLUICE_ACCESS_REMOTE_WRITE },
-			     &qp) != 0 ||
+	    sluice_qp_create(
+		    pd,
+		    &(struct sluice_qp_attr){ .send_cq = cq, .access = SLUICE_ACCESS_REMOTE_WRITE },
+		    &qp) != 0 ||
 	    sluice_qp_endpoint(qp, &self) != 0 || sluice_qp_connect(qp, &self, NULL) != 0)
 		return false;
 	struct sluice_sge sge = { .address = (uintptr_t)memory,

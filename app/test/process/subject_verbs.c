@@ -36,7 +36,8 @@ static bool connect_to_itself(struct ibv_qp *qp)
 				    .qp_access_flags = RIGHTS,
 				    .path_mtu = IBV_MTU_1024,
 				    .dest_qp_num = qp->qp_num,
-				    .ah_attr = { .grh.hop_limit = 1, .is_global = 1, .port_num = 1 } };
+				    .ah_attr = {
+					    .grh.hop_limit = 1, .is_global = 1, .port_num = 1 } };
 
 	if (ibv_query_gid(context, 1, 0, &attr.ah_attr.grh.dgid) != 0)
 		return false;

@@ -183,6 +183,8 @@ int main(int argc, char **argv)
 		print_help();
 	else if (table[VERSION].given != NULL)
 		puts("sluice-run " SLUICE_VERSION);
+	if (fflush(stdout) != 0 || ferror(stdout))
+		die(OWN_FAILURE, "cannot write to standard output: %s", strerror(errno));
 	if (table[HELP].given != NULL || table[VERSION].given != NULL)
 		return 0;
 	if (optind == argc)

@@ -6,6 +6,7 @@ sluice_sources += files(
     'devargs.c',
     'lazy_pages.c',
     'log.c',
+    'output.c',
     'shuffle.c',
     'thread.c',
     'trace.c',

@@ -105,7 +105,9 @@ static int add_slab(struct dma_pool *pool, size_t buffer_bytes, size_t buffers,
 	}
 	slab->all_free = UINT64_MAX >> (MOST_BUFFERS - buffers);
 	slab->free = slab->all_free;
+	pthread_mutex_lock(&pool->all_lock);
 	LIST_INSERT_HEAD(&pool->all, slab, all);
+	pthread_mutex_unlock(&pool->all_lock);
 	*result = slab;
 	return 0;
 }
@@ -168,7 +170,9 @@ void hca_dma_free(struct dma_pool *pool, struct dma_buffer *buffer)
 			return;
 		LIST_REMOVE(slab, with_room);
 	}
+	pthread_mutex_lock(&pool->all_lock);
 	LIST_REMOVE(slab, all);
+	pthread_mutex_unlock(&pool->all_lock);
 	unmap_slab(pool, slab);
 	free_slab(slab);
 }

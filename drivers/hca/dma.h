@@ -3,6 +3,7 @@
 #ifndef SLUICE_HCA_DMA_H
 #define SLUICE_HCA_DMA_H
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include "bus.h"
@@ -26,12 +27,16 @@ struct dma_buffer {
 struct dma_pool {
 	struct bus *bus;
 	bool frozen; /* the device may still use what is freed, so keep it until the end */
+	pthread_mutex_t all_lock;
 	LIST_HEAD(, dma_slab) all;
 	LIST_HEAD(, dma_slab) with_room[DMA_CLASSES];
 	bool has_slab[DMA_CLASSES];
 };
 
-/* Zeroed. One whole cache line if that is enough, and otherwise whole, aligned 4 KiB pages. */
+/*
+ * Zeroed. One whole cache line if that is enough, and otherwise whole, aligned 4 KiB pages. This
+ * and freeing need the device's lock, unless the buffer has a slab to itself.
+ */
 int hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer *buffer);
 /* A buffer that is all zeros, or already freed, is left alone. */
 void hca_dma_free(struct dma_pool *pool, struct dma_buffer *buffer);

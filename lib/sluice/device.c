@@ -8,6 +8,7 @@
 #include "class.h"
 #include "deadline.h"
 #include "descriptors.h"
+#include "output.h"
 
 #define LINK_POLL_MICROSECONDS 1000
 #define NANOSECONDS_PER_MILLISECOND 1000000
@@ -89,8 +90,9 @@ int sluice_device_close(struct sluice_device *device)
 					 device->attr.name, device->notifiers));
 	class_unlock(device, 0);
 	class_telemetry_remove(device);
+	(void)output_take_loss();
 	device->ops->close(device);
-	return 0;
+	return output_take_loss();
 }
 
 int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacity)

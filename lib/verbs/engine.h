@@ -44,6 +44,7 @@ struct engine {
 	struct sluice_cm *cm;
 	struct ibv_context *cm_context;
 	struct ibv_pd *cm_pd;
+	struct cma_registry *cm_registry;
 	LIST_HEAD(, cma_id) ids;
 	bool dials; /* an ID may be waiting for a listener */
 	uint64_t next_roll_call;

@@ -48,7 +48,14 @@ void event_queue_close(struct event_queue *queue)
 
 void event_queue_push(struct event_queue *queue, struct queued_event *event)
 {
+	struct event_owner *owner = event->owner;
+
 	TAILQ_INSERT_TAIL(&queue->events, event, link);
+	event->next_of_owner = NULL;
+	if (owner != NULL) {
+		*(owner->first != NULL ? &owner->last->next_of_owner : &owner->first) = event;
+		owner->last = event;
+	}
 	(void)eventfd_write(queue->fd, 1);
 }
 
@@ -63,25 +70,26 @@ struct queued_event *event_queue_take(struct event_queue *queue)
 		event = TAILQ_FIRST(&queue->events);
 		if (event != NULL) {
 			TAILQ_REMOVE(&queue->events, event, link);
-			if (event->owner != NULL)
+			if (event->owner != NULL) {
+				event->owner->first = event->next_of_owner;
 				event->owner->unacknowledged++;
+			}
 		}
 		face_unlock();
 	}
 	return event;
 }
 
-void event_queue_move(struct event_queue *queue, const struct event_owner *owner,
-		      struct event_queue *to)
+void event_queue_move(struct event_queue *queue, struct event_owner *owner, struct event_queue *to)
 {
 	eventfd_t one;
 
 	face_lock();
-	for (struct queued_event *next, *each = TAILQ_FIRST(&queue->events); each != NULL;
-	     each = next) {
-		next = TAILQ_NEXT(each, link);
-		if (each->owner != owner)
-			continue;
+	struct queued_event *each = owner->first;
+
+	owner->first = NULL;
+	for (struct queued_event *next; each != NULL; each = next) {
+		next = each->next_of_owner;
 		TAILQ_REMOVE(&queue->events, each, link);
 		/* Whether the descriptor blocks is the program's choice. */
 		(void)!preadv2(queue->fd, &(struct iovec){ &one, sizeof(one) }, 1, -1, RWF_NOWAIT);

@@ -43,8 +43,7 @@ void event_queue_push(struct event_queue *queue, struct queued_event *event);
 /* NULL with errno. */
 struct queued_event *event_queue_take(struct event_queue *queue);
 /* Moves an owner's events to another queue, or drops them if that is NULL. */
-void event_queue_move(struct event_queue *queue, const struct event_owner *owner,
-		      struct event_queue *to);
+void event_queue_move(struct event_queue *queue, struct event_owner *owner, struct event_queue *to);
 
 void event_acknowledge(struct event_owner *owner, unsigned int count);
 /* Within a control scope. */

@@ -56,6 +56,7 @@ static void every_cq_of_a_crowd_fires(void **state)
 	static struct sluice_qp *qps[CROWD];
 	struct fixture *f = *state;
 	struct sluice_cq_attr attr = { .depth = 2 };
+	struct sluice_endpoint self;
 	int count = 0;
 
 	assert_ok(sluice_notifier_create(f->device, 0, &attr.notifier));
@@ -66,7 +67,8 @@ static void every_cq_of_a_crowd_fires(void **state)
 								     .send_depth = 1,
 								     .recv_depth = 1 },
 					   &qps[i]));
-		qps_connect(qps[i], qps[i], NULL);
+		assert_ok(sluice_qp_endpoint(qps[i], &self));
+		assert_ok(sluice_qp_connect(qps[i], &self, NULL));
 		assert_ok(sluice_cq_arm(cqs[i], 0));
 	}
 	for (size_t i = 0; i < CROWD; i++) {

@@ -37,9 +37,7 @@ bool subject_copy(char *memory, size_t half)
 		    &qp) != 0 ||
 	    sluice_qp_endpoint(qp, &self) != 0 || sluice_qp_connect(qp, &self, NULL) != 0)
 		return false;
-	struct sluice_sge sge = { .address = memory,
-				  .length = half,
-				  .lkey = sluice_mr_lkey(mr) };
+	struct sluice_sge sge = { .address = memory, .length = half, .lkey = sluice_mr_lkey(mr) };
 	struct sluice_send request = { .opcode = SLUICE_OP_WRITE,
 				       .flags = SLUICE_SEND_SIGNALED,
 				       .sges = &sge,

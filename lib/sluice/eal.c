@@ -15,6 +15,7 @@
 #include <sluice_eal.h>
 
 #include "eal_start.h"
+#include "hosted.h"
 #include "log.h"
 #include "ulimits.h"
 
@@ -148,8 +149,10 @@ int sluice_eal_init(int argc, char **argv, unsigned int service_cores)
 
 void sluice_eal_cleanup(void)
 {
-	if (may_leave_files)
+	if (may_leave_files) {
+		hosted_finish_devices();
 		rte_eal_cleanup();
+	}
 	may_leave_files = false;
 }
 

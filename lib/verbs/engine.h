@@ -20,9 +20,8 @@
 
 /* What the data path and the progress thread tell each other. */
 struct progress {
-	bool polled;  /* by the program, since the thread last looked */
-	bool armed;   /* the same for arming a CQ */
-	bool napping; /* the thread is leaving the device to the program */
+	bool armed;   /* a CQ has been, since the thread last looked */
+	bool napping; /* the thread is leaving the device to the program's polls */
 	bool stopping;
 	int kick_fd;
 	pthread_t thread;
@@ -76,12 +75,6 @@ bool progress_stop(struct engine *engine);
 void progress_catch_up(const struct engine *engine);
 /* For a program that is about to sleep until something completes. */
 void progress_expect_sleep(struct progress *progress);
-
-static inline void progress_note_poll(struct progress *progress)
-{
-	if (!__atomic_load_n(&progress->polled, __ATOMIC_RELAXED))
-		__atomic_store_n(&progress->polled, true, __ATOMIC_RELAXED);
-}
 
 /* The progress thread's chores, from events.c and cm/events.c. */
 void face_deliver_completions(struct engine *engine);

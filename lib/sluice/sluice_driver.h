@@ -81,6 +81,7 @@ struct sluice_device {
 	uint32_t multicast_changes; /* read without the lock */
 	struct address_defaults address_defaults;
 	bool has_gsi_qp;
+	bool has_had_cross_channel_qp;
 	struct hosted hosted; /* the driver's; zeros for a card */
 };
 
@@ -135,6 +136,11 @@ struct sluice_cq {
 	struct event_source events;
 	TAILQ_ENTRY(sluice_cq) fired_link; /* the notifier's, like the next */
 	bool has_fired;
+	/* See class_cq_make_room(). */
+	bool grows;
+	uint32_t growths; /* each adds one to the device's count, and is hidden from the program */
+	uint32_t deepest_srq;
+	uint64_t requests; /* that its QPs' own queues hold */
 };
 
 /* Keeps the users of an object on one share. */
@@ -207,6 +213,7 @@ struct sluice_ops {
 
 	int (*pd_create)(struct sluice_device *device, struct sluice_pd **pd);
 	int (*pd_destroy)(struct sluice_pd *pd);
+	/* This and mr_deregister are called without the lock, since mapping may take long. */
 	int (*mr_register)(struct sluice_pd *pd, void *address, size_t length, uint64_t start,
 			   uint32_t access, struct sluice_mr **mr);
 	int (*mr_set_access)(struct sluice_mr *mr, uint32_t access);
@@ -231,11 +238,14 @@ struct sluice_ops {
 	int (*qp_spread)(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns,
 			 uint32_t size);
 
-	/* Raises the depth in attr to the real one. */
+	/*
+	 * Raises the depth in attr to the real one. It and cq_destroy let go of the lock while they
+	 * make or free a large ring.
+	 */
 	int (*cq_create)(struct sluice_device *device, struct sluice_cq_attr *attr,
 			 struct sluice_cq **cq);
 	int (*cq_destroy)(struct sluice_cq *cq);
-	/* The CQ is held. Sets the depth in its attributes to the real one. */
+	/* Without the lock, and holds the CQ itself. Sets the depth in its attributes. */
 	int (*cq_resize)(struct sluice_cq *cq, uint32_t depth);
 	/* Fields of the current completion, which is a success. Called without the lock. */
 	uint32_t (*cq_read_imm)(const struct sluice_cq *cq);

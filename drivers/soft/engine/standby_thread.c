@@ -14,11 +14,14 @@
 #include "engine/last_acks.h"
 #include "engine/standby.h"
 #include "log.h"
+#include "memory/faults.h"
 #include "thread.h"
 
 #define STOP_SECONDS 30
 /* A signal's handler may exit from inside a call, with a lock that the thread is waiting for. */
 #define EXIT_SECONDS 2
+/* From closing the ports to unmapping the memory. */
+#define CLEANUP_MS 500
 
 struct soft_standby {
 	struct standby standby;
@@ -35,6 +38,7 @@ struct soft_standby {
 static pthread_mutex_t standbys_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, soft_standby) standbys;
 static cpu_set_t cpus_of_process;
+static _Thread_local const struct soft_hca *served_hca;
 
 /* Rings and frames are in DPDK's memory, which rte_eal_cleanup() unmaps with no word to us. */
 static bool has_dpdk_memory(const struct soft_hca *hca)
@@ -43,10 +47,19 @@ static bool has_dpdk_memory(const struct soft_hca *hca)
 		     MS_ASYNC) == 0;
 }
 
+/* A round may have begun just before that. The thread then stays here until the process ends. */
+static void outlast_cleanup(void)
+{
+	for (unsigned int ms = 0; ms < CLEANUP_MS || !has_dpdk_memory(served_hca); ms++)
+		(void)poll(NULL, 0, 1);
+}
+
 static void *run(void *argument)
 {
 	struct soft_standby *own = argument;
 
+	served_hca = own->hca;
+	faults_hook = outlast_cleanup;
 	for (;;) {
 		(void)standby_wait(&own->standby, NULL, 0, UINT64_MAX, false);
 		if (__atomic_load_n(&own->is_stopping, __ATOMIC_RELAXED) ||
@@ -124,7 +137,7 @@ static int start_thread(struct soft_standby *own)
 	int error = thread_start(&own->thread, run, own);
 
 	if (error != 0)
-		return FAIL(ENOMEM,
+		return FAIL(-error,
 			    "cannot start the standby thread (%s): raise \"ulimit -u\", or give "
 			    "progress=inline and poll all the time",
 			    strerror(-error));
@@ -169,9 +182,8 @@ int soft_standby_destroy(struct soft_standby *own)
 
 	if (own == NULL || error != 0)
 		return error;
-	if (own->hca->port.id != PORT_NONE && rte_eth_dev_is_valid_port(own->hca->port.id))
-		rte_eth_dev_callback_unregister(own->hca->port.id, RTE_ETH_EVENT_DESTROY,
-						stop_for_port, own);
+	/* The port may have gone, and its callbacks stay for the next that gets its number. */
+	rte_eth_dev_callback_unregister(RTE_ETH_ALL, RTE_ETH_EVENT_DESTROY, stop_for_port, own);
 	if (!own->is_inherited)
 		soft_hca_send_last_acks(own->hca);
 	pthread_mutex_lock(&standbys_lock);

@@ -27,7 +27,7 @@ else
             'post_send', 'post_general', 'post_recv', 'post_srq',
             'poll', 'poll_inline', 'start', 'start_inline', 'next', 'end',
             'ethernet_send', 'ethernet_receive', 'ethernet_receive_general',
-            '--allow', 'hca_free_shared_mbuf',
+            '--allow', 'hca_free_shared_mbuf', '--allow', 'hca_look_for_trouble',
             '--objdump', find_program('objdump'), '--stamp', '@OUTPUT@'],
         build_by_default: true,
     )

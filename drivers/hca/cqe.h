@@ -47,8 +47,10 @@ static __rte_always_inline void give_back(struct hca_cq *cq)
 	hw_publish32(&cq->record->consumed, htobe32(cq->consumed & HCA_NUMBER_MASK));
 }
 
-static __rte_always_inline int when_empty(const struct hca_cq *cq)
+static __rte_always_inline int when_empty(struct hca_cq *cq)
 {
+	if (unlikely(++cq->empty_polls == 0))
+		return hca_look_for_trouble(cq);
 	return __atomic_load_n(&cq->error, __ATOMIC_RELAXED);
 }
 

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Asynchronous events, which are taken by sluice_event_poll(), and while any command is awaited. */
+#include <rte_cycles.h>
+
+#include "cqe.h"
 #include "hw_eqe.h"
 #include "queue.h"
 
 #define VECTOR 0
+/* A program that calls sluice_event_poll() more often than this spares its polls the work. */
+#define LOOKS_PER_SECOND 4
 #define EVENT(name) (UINT64_C(1) << HW_EVENT_##name)
 #define WANTED_EVENTS \
 	(EVENT(ESTABLISHED) | EVENT(CQ_ERROR) | EVENT(QP_FATAL) | EVENT(PORT_CHANGE) | \
@@ -11,8 +16,15 @@
 	 EVENT(SRQ_LIMIT) | EVENT(LAST_WQE_REACHED))
 #define DC_EVENTS (EVENT(DCT_DRAINED) | EVENT(DCT_KEY_VIOLATION))
 
+static void note_look(struct hca *hca)
+{
+	__atomic_store_n(&hca->events_overdue_at, rte_rdtsc() + rte_get_tsc_hz() / LOOKS_PER_SECOND,
+			 __ATOMIC_RELAXED);
+}
+
 int hca_events_start(struct hca *hca)
 {
+	note_look(hca);
 	return hca_eq_create(hca, &hca->events, VECTOR,
 			     WANTED_EVENTS | (HCA_CAP(hca, dct) ? DC_EVENTS : 0));
 }
@@ -132,7 +144,24 @@ void hca_events_collect(struct hca *hca)
 {
 	bool interrupted = hca_eq_clear_interrupt(&hca->events);
 
+	note_look(hca);
 	hca_events_poll(hca);
 	if (interrupted && !hca->failed)
 		hca_eq_give_back(hca, &hca->events, true);
+}
+
+/* Without this, a program that takes no events would poll a dead CQ or device for ever. */
+int hca_look_for_trouble(struct hca_cq *cq)
+{
+	struct hca *hca = hca_of(cq->public.device);
+
+	if (rte_rdtsc() >= __atomic_load_n(&hca->events_overdue_at, __ATOMIC_RELAXED) &&
+	    pthread_mutex_trylock(&hca->public.lock) == 0) {
+		note_look(hca);
+		hca_events_poll(hca);
+		hca_health_check(hca);
+		pthread_mutex_unlock(&hca->public.lock);
+	}
+	/* Completions that came just before the end go first. */
+	return is_written(cq->next) ? 0 : __atomic_load_n(&cq->error, __ATOMIC_RELAXED);
 }

@@ -102,6 +102,7 @@ struct hca {
 	struct hca_event_queue events;
 	struct hca_vector vectors[HCA_MOST_VECTORS];
 	struct hca_health health;
+	uint64_t events_overdue_at; /* in TSC cycles; polls read it without the lock */
 	struct hca_multicast multicast;
 	struct hca_ethernet *ethernet; /* or NULL */
 	uint32_t other_macs;           /* that the vport lists beside the port's own */

@@ -104,6 +104,8 @@ struct hca_qp {
 	struct dma_buffer record;
 	enum target_state target;
 	bool polls_plainly; /* the fast loop of poll.c can decode its completions */
+	/* Its send and receive CQs if the fast loop of poll.c can decode its completions; or NULL. */
+	const struct sluice_cq *plain_cqs[2];
 	struct send_queue sq __rte_cache_aligned;
 	struct recv_queue rq __rte_cache_aligned;
 	/* Then sq.slots, rq.ids and sq.ends. */
@@ -152,6 +154,7 @@ struct hca_cq {
 	uint32_t consumed;
 	int32_t error;       /* what an empty CQ gives: 0 until it is dead */
 	uint32_t busy_polls; /* that found completions, and so did not need the device to run */
+	uint8_t empty_polls;
 	const struct hw_cqe *current; /* NULL unless between start and end */
 	struct bus_uar uar;
 	const struct object_table *qps;
@@ -276,6 +279,9 @@ int hca_qp_retire(struct sluice_qp *qp, uint32_t sends, uint32_t recvs);
 int hca_qp_query_counts(struct sluice_qp *qp, struct sluice_qp_counts *counts);
 int hca_cq_skip(struct sluice_cq *cq, uint32_t count);
 int hca_cq_query_count(struct sluice_cq *cq, uint32_t *produced);
+
+/* events.c. For a poll that has found nothing many times. It returns what that poll should. */
+int hca_look_for_trouble(struct hca_cq *cq);
 
 /* poll.c */
 void hca_poll_init(struct hca_cq *cq, enum guard_kind kind);

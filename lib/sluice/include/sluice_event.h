@@ -43,8 +43,8 @@ struct sluice_event {
 /**
  * Takes the next event: 1 if there is one, 0 if not. Destroying an object drops its events.
  *
- * It also checks the firmware's health and serves its requests for memory, so call it now and then.
- * Ten times a second is plenty.
+ * It also checks the firmware's health and serves its requests for memory. Unless it is called ten
+ * times a second or so, a poll of an empty CQ does that work now and then, and may log a failure.
  */
 int sluice_event_poll(struct sluice_device *device, struct sluice_event *event);
 

@@ -44,7 +44,7 @@ int sluice_notifier_destroy(struct sluice_notifier *notifier);
  * The descriptor, for poll(), select() or epoll. It is readable while a CQ has fired and has not
  * been taken, and now and then when none has. Do not read it or close it.
  *
- * A device with SLUICE_CAP_INLINE_PROGRESS does no work while every thread is asleep in poll().
+ * With progress=inline the device does no work while every thread is asleep in poll().
  * sluice_notifier_wait() sees to that.
  */
 int sluice_notifier_fd(const struct sluice_notifier *notifier);

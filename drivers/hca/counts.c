@@ -90,7 +90,9 @@ int hca_cq_query_count(struct sluice_cq *cq, uint32_t *produced)
 				     out, sizeof(out));
 
 	if (error == 0)
-		*produced = HW_GET(cqc, HW_AT(query_cq_out, out, cq_context), producer_counter);
+		*produced = (HW_GET(cqc, HW_AT(query_cq_out, out, cq_context), producer_counter) -
+			     cq->growths) &
+			    SLUICE_CQ_COUNT_MASK;
 	return error;
 }
 

@@ -216,7 +216,8 @@ static uint32_t put_body(uint8_t *body, const struct sluice_send *request, uint3
 		return 0;
 	case SLUICE_OP_WAIT:
 		return put_wait_segment(body, hca_cq_of(request->wait.cq)->number,
-					(request->wait.count - 1) & SLUICE_CQ_COUNT_MASK);
+					(request->wait.count + request->wait.cq->growths - 1) &
+						SLUICE_CQ_COUNT_MASK);
 	case SLUICE_OP_SEND_ENABLE:
 	case SLUICE_OP_RECV_ENABLE:
 		return put_enable(body, request);

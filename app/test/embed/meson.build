@@ -8,12 +8,15 @@ if has_thread_sanitizer
     )]
 endif
 
-test('embed', executable('sluice-test-embed',
+embed_tests = executable('sluice-test-embed',
     files(
         'lcores.c',
         'main.c',
         'sleep.c',
+        'standby.c',
         'tidy.c',
     ),
     dependencies: embed_deps,
-), timeout: 600)
+)
+test('embed', embed_tests, timeout: 600)
+test('embed_standby', embed_tests, args: 'sleep', env: {'SLUICE_TEST_DEVICE': 'soft'}, timeout: 600)

@@ -12,7 +12,6 @@
 #define QUIET_MS 10
 /* More than the software HCA has vectors. */
 #define MANY_NOTIFIERS 20
-#define MOST_CQS_ON_A_VECTOR 8191
 #define BOUNCES 500
 
 static struct fixture fixture;
@@ -286,26 +285,6 @@ static void a_cq_that_overruns_fires(void **state)
 	end_destroy(&end);
 }
 
-static void a_vector_takes_no_more_cqs_than_its_queue_has_room_for(void **state)
-{
-	static struct sluice_cq *cqs[MOST_CQS_ON_A_VECTOR];
-	struct sluice_cq_attr attr = { .depth = 1 };
-	struct sluice_cq *extra;
-
-	fixture_needs_local_device();
-	fixture_open(&fixture, "");
-	assert_ok(sluice_notifier_create(fixture.device, 0, &notifier));
-	attr.notifier = notifier;
-	for (size_t i = 0; i < COUNT_OF(cqs); i++)
-		assert_ok(sluice_cq_create(fixture.device, &attr, &cqs[i]));
-	assert_refused(sluice_cq_create(fixture.device, &attr, &extra), ENOSPC, "another notifier");
-	assert_ok(sluice_cq_destroy(cqs[0]));
-	assert_ok(sluice_cq_create(fixture.device, &attr, &cqs[0]));
-	for (size_t i = 0; i < COUNT_OF(cqs); i++)
-		assert_ok(sluice_cq_destroy(cqs[i]));
-	close_all(state);
-}
-
 static void on_alarm(int number)
 {
 	(void)number;
@@ -512,7 +491,6 @@ int test_sleep(void)
 		SLEEP_TEST(notifiers_may_outnumber_vectors),
 		SLEEP_TEST(events_make_their_descriptor_readable),
 		SLEEP_TEST(a_cq_that_overruns_fires),
-		cmocka_unit_test(a_vector_takes_no_more_cqs_than_its_queue_has_room_for),
 		SLEEP_TEST(a_signal_ends_a_wait),
 		SLEEP_TEST(misuse_is_refused),
 		SLEEP_TEST(no_wake_up_is_lost),

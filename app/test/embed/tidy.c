@@ -14,9 +14,17 @@
 #define STEADY_ROUNDS 3
 #define FILE_BYTES 4096
 
+/* All but the one that follows registered memory, which has tests of its own. */
 static size_t threads(void)
 {
-	return stock_of(STOCK_THREADS);
+	return stock_of(STOCK_THREADS) - (find_thread("sluice-unmaps") != 0);
+}
+
+static void await_threads(size_t count)
+{
+	/* The kernel lists a thread for a moment after it has been joined. */
+	for (uint64_t started = now_ms(); threads() != count; usleep(100))
+		assert_in_range(now_ms() - started, 0, 60000);
 }
 
 /* Returns what grows with every round, or "nothing". */
@@ -103,36 +111,36 @@ static void take_signals(struct sigaction actions[NSIG], sigset_t *blocked)
 	pthread_sigmask(SIG_BLOCK, NULL, blocked);
 }
 
-static void expect_no_intrusion(const char *arguments)
+static void expect_no_intrusion(const char *arguments, size_t own_threads)
 {
-	struct sigaction before[NSIG], during[NSIG];
-	sigset_t blocked_before, blocked_during;
+	struct sigaction before[NSIG], during[NSIG], after[NSIG];
+	sigset_t blocked_before, blocked_during, blocked_after;
 	size_t threads_before = threads();
 	struct everything all;
 
 	take_signals(before, &blocked_before);
 	open_everything(&all, arguments);
 	take_signals(during, &blocked_during);
-	assert_int_equal(threads(), threads_before);
+	await_threads(threads_before + own_threads);
 	close_everything(&all);
+	await_threads(threads_before);
+	take_signals(after, &blocked_after);
 	for (int number = 1; number < NSIG; number++) {
-		assert_true(during[number].sa_handler == before[number].sa_handler);
+		assert_true(during[number].sa_handler == before[number].sa_handler ||
+			    number == SIGSEGV || number == SIGBUS);
+		assert_true(after[number].sa_handler == before[number].sa_handler);
 		assert_int_equal(sigismember(&blocked_during, number),
 				 sigismember(&blocked_before, number));
 	}
 }
 
-static void no_thread_starts_and_no_signal_is_taken(void **state __rte_unused)
+static void only_the_standby_thread_starts_and_only_faults_are_taken(void **state __rte_unused)
 {
-	expect_no_intrusion("");
-	expect_no_intrusion(self_running());
-}
-
-static void await_threads(size_t count)
-{
-	/* The kernel lists a thread for a moment after it has been joined. */
-	for (uint64_t started = now_ms(); threads() != count; usleep(100))
-		assert_in_range(now_ms() - started, 0, 60000);
+	expect_no_intrusion(self_running(), 0);
+	if (device_is_local()) {
+		expect_no_intrusion("progress=inline", 0);
+		expect_no_intrusion("progress=standby,shares=4", 1);
+	}
 }
 
 static void a_persistent_region_has_a_thread_only_if_asked(void **state __rte_unused)
@@ -143,7 +151,7 @@ static void a_persistent_region_has_a_thread_only_if_asked(void **state __rte_un
 	struct sluice_mr *mr;
 
 	fixture_needs_local_device();
-	fixture_open(&f, "");
+	fixture_open(&f, "progress=inline");
 	int file = mkstemp(path);
 
 	assert_ok(ftruncate(file, FILE_BYTES));
@@ -154,7 +162,7 @@ static void a_persistent_region_has_a_thread_only_if_asked(void **state __rte_un
 	unlink(path);
 	close(file);
 	if (error == 0) {
-		assert_int_equal(threads(), before);
+		await_threads(before);
 		assert_ok(sluice_mr_start_sync_thread(mr));
 		assert_ok(sluice_mr_start_sync_thread(mr));
 		assert_int_equal(threads(), before + 1);
@@ -177,6 +185,14 @@ static void opening_and_closing_leaks_nothing(void **state __rte_unused)
 static void an_open_that_fails_late_leaks_nothing(void **state __rte_unused)
 {
 	assert_string_equal(leak_of(fail_to_open, "ip=192.0.2.1,ip=192.0.2.1"), "nothing");
+}
+
+static void the_standby_leaks_nothing(void **state __rte_unused)
+{
+	fixture_needs_local_device();
+	assert_string_equal(
+		leak_of(open_and_close, "progress=standby,port=[net_pcap_tidy,tx_pcap=/dev/null]"),
+		"nothing");
 }
 
 static void services_and_files_leak_nothing(void **state __rte_unused)
@@ -202,8 +218,8 @@ static void a_local_link_leaks_nothing(void **state __rte_unused)
 
 	fixture_needs_local_device();
 	assert_non_null(mkdtemp(folder));
-	(void)snprintf(arguments, sizeof(arguments), "local=%s", folder);
-	expect_no_intrusion(arguments);
+	(void)snprintf(arguments, sizeof(arguments), "local=%s,progress=inline", folder);
+	expect_no_intrusion(arguments, 0);
 	assert_string_equal(leak_of(open_and_close, arguments), "nothing");
 	assert_ok(rmdir(folder));
 }
@@ -253,10 +269,11 @@ static void a_leak_would_be_seen(void **state __rte_unused)
 int test_tidy(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(no_thread_starts_and_no_signal_is_taken),
+		cmocka_unit_test(only_the_standby_thread_starts_and_only_faults_are_taken),
 		cmocka_unit_test(a_persistent_region_has_a_thread_only_if_asked),
 		cmocka_unit_test(opening_and_closing_leaks_nothing),
 		cmocka_unit_test(an_open_that_fails_late_leaks_nothing),
+		cmocka_unit_test(the_standby_leaks_nothing),
 		cmocka_unit_test(services_and_files_leak_nothing),
 		cmocka_unit_test(a_port_leaks_nothing),
 		cmocka_unit_test(a_local_link_leaks_nothing),

@@ -21,9 +21,11 @@ def run(*arguments, **environment):
                           env={**os.environ, "TSAN_OPTIONS": "halt_on_error=1", **environment})
 
 
-@pytest.mark.parametrize("topic", ["lcores", "sleep"])
-def test_it_is_clean(topic):
-    done = run(topic)
+@pytest.mark.parametrize("topic, progress", [
+    ("lcores", "inline"), ("lcores", "standby"), ("sleep", "inline"), ("sleep", "standby"),
+    ("standby", "standby")])
+def test_it_is_clean(topic, progress):
+    done = run(topic, SLUICE_TEST_DEVICE=f"soft,progress={progress}")
     assert done.returncode == 0 and "[  PASSED  ]" in done.stdout, done.stdout
     assert "ThreadSanitizer" not in done.stdout
 

@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The end that connects: finding the peer, REQ, REP and RTU. */
+#include "../neigh/neigh.h"
 #include "cm.h"
+#include "grouped.h"
+#include "port_facts.h"
 
 #define IPV4_OFFSET 12
 #define FIRST_DYNAMIC_PORT 49152u
 /* The neighbour table gives up long before this, unless it has been told not to. */
-#define RESOLVE_MS 60000
+#define RESOLVE_MS 120000
+/* For a member of a local link to start, whose address gives its MAC. */
+#define ABSENCE_MS 2000
+/* A connection looks again after this part of the time that it has waited. */
+#define LOOKS 8
 /* Enough for every smaller MTU, and for a stale connection or two. */
 #define MOST_FRESH_STARTS 7
 
@@ -35,7 +42,9 @@ static void compose_req(struct sluice_connection *connection, const struct sluic
 	cm_write_offer(connection, req);
 	req->service = cm_service(given->flags, connection->peer_port);
 	req->transport = CM_TRANSPORT_RC;
-	req->remote_timeout = req->local_timeout = timeout_code(connection->timeout_ms);
+	/* Linux waits for us by the second, at every attempt. */
+	req->remote_timeout = timeout_code(connection->timeout_ms);
+	req->local_timeout = timeout_code(connection->longest_ms);
 	req->cm_retries = connection->attempts - 1;
 	req->retries = params->retries;
 	req->pkey = CM_DEFAULT_PKEY;
@@ -54,12 +63,14 @@ static void compose_req(struct sluice_connection *connection, const struct sluic
 }
 
 /* A program that names an MTU knows its path, and no ping is sent. */
-static int find_path(struct sluice_connection *connection)
+static int find_path(struct sluice_connection *connection, uint64_t waited)
 {
 	struct cm_peer *peer = &connection->peer;
 	struct sluice_neigh *neigh = connection->cm->neigh;
 	int result = sluice_neigh_resolve(neigh, peer->address_index, &peer->gid, peer->mac);
 
+	if (result == 0 && class_peer_state(neigh->device, peer->mac) == PEER_DEAD)
+		return waited < ABSENCE_MS ? -EINPROGRESS : -EHOSTUNREACH;
 	if (result != 0 || connection->is_lookup ||
 	    (connection->params.mask & SLUICE_QP_PARAM_MTU) != 0)
 		return result;
@@ -71,15 +82,19 @@ static int find_path(struct sluice_connection *connection)
 
 void cm_resolve(struct sluice_connection *connection)
 {
-	int error = find_path(connection);
+	uint64_t waited = deadline_in(0) - connection->began;
+	int error = find_path(connection, waited);
 
 	if (error == 0) {
 		connection->last.mtu = cm_mtu_code(connection->params.mtu);
 		cm_ask(connection, CM_REQ_SENT);
 	} else if (error != -EINPROGRESS) {
 		cm_end(connection, SLUICE_CM_FAILED, error);
-	} else if (deadline_passed(connection->patient_until)) {
+	} else if (waited > RESOLVE_MS) {
 		cm_end(connection, SLUICE_CM_FAILED, -EHOSTUNREACH);
+	} else {
+		cm_set_timer(connection,
+			     deadline_in(RTE_MIN(1 + waited / LOOKS, NEIGH_FAILURE_MS / 2)));
 	}
 }
 
@@ -133,15 +148,16 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 		return FAIL(ENOSPC,
 			    "no room for more than %u connections: release some, or raise "
 			    "max_connections",
-			    cm->slot_count);
+			    cm->max_connections);
 	connection->peer_port = port;
 	connection->local_port = choices.cm.local_port != 0 ? choices.cm.local_port
-							    : FIRST_DYNAMIC_PORT | cm_random();
+							    : FIRST_DYNAMIC_PORT | neigh_random();
 	connection->is_lookup = (choices.cm.flags & SLUICE_CM_DATAGRAM) != 0;
 	cm_apply_choices(connection, qp, &choices);
 	compose_req(connection, &local, &choices.cm);
-	connection->patient_until = deadline_in(RESOLVE_MS);
-	cm_set_timer(connection, deadline_in(0));
+	if (qp != NULL)
+		class_qp_set_connection(qp, true);
+	connection->began = deadline_in(0);
 	cm_resolve(connection);
 	*result = connection;
 	return 0;
@@ -157,6 +173,7 @@ void cm_take_rep(struct sluice_connection *connection, const struct cm_message *
 		return;
 	bool stale = cm_end_stale(connection->cm, &connection->peer, rep);
 
+	cm_follow_mac(connection);
 	cm_read_offer(connection, rep);
 	int error = stale ? -ESTALE : cm_connect_qp(connection);
 
@@ -201,6 +218,7 @@ bool cm_start_afresh(struct sluice_connection *connection, const struct cm_messa
 		cm_ask(connection, CM_REQ_SENT);
 	} else {
 		/* The peer is ending what it remembered of this QP, so ask when that is done. */
+		cm_set_state(connection, CM_REQ_SENT);
 		connection->attempts_left = connection->attempts;
 		cm_set_timer(connection, deadline_in(connection->timeout_ms));
 	}

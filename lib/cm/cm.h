@@ -24,8 +24,12 @@
 #include "arguments.h"
 #include "deadline.h"
 #include "gsi.h"
+#include "index.h"
 
 #define CM_MOST_ATTEMPTS 16u
+/* With back-off from the first to the second, 16 attempts outlast a peer that pauses for 30 s. */
+#define CM_FIRST_TIMEOUT_MS 500u
+#define CM_LONGEST_TIMEOUT_MS 4000u
 #define CM_HELD_REQUESTS 64
 /* How long a program may think about a request, as a timeout code: 69 s. */
 #define CM_SERVICE_TIMEOUT 24u
@@ -42,13 +46,16 @@ enum cm_state {
 	CM_CLOSED,
 };
 
+TAILQ_HEAD(connections, sluice_connection);
+
 struct sluice_listener {
-	LIST_ENTRY(sluice_listener) link;
+	struct index_node by_service;
 	struct sluice_cm *cm;
 	struct sluice_listen_attr attr;
-	int address_index; /* or -1 for all */
 	uint16_t port;
 	uint32_t unanswered;
+	struct connections unseen; /* those of them whose events have not been taken */
+	struct connections seen;
 };
 
 /* What a REQ or a REP says of its sender's QP. */
@@ -63,8 +70,13 @@ struct cm_offer {
 };
 
 struct sluice_connection {
+	struct index_node by_id;
+	struct index_node by_request; /* while a copy of its REQ may come */
+	struct index_node by_offer;   /* while it has the peer's QP */
+	struct index_node by_member;  /* by the peer's MAC, while its death would matter */
+	struct index_node timer;
+	struct connections *queue; /* one of its listener's or its manager's, or NULL */
 	TAILQ_ENTRY(sluice_connection) link;
-	TAILQ_ENTRY(sluice_connection) timer_link; /* while due is not 0 */
 	TAILQ_ENTRY(sluice_connection) event_link; /* while events is not 0 */
 	struct sluice_cm *cm;
 	struct sluice_listener *listener; /* while its request is unanswered */
@@ -75,6 +87,9 @@ struct sluice_connection {
 	bool is_lookup;
 	bool released;
 	bool qp_connected;
+	bool takes_answered_depths;
+	bool has_given_attempts;
+	bool peer_has_died;
 
 	struct cm_peer peer;
 	uint16_t local_port;
@@ -87,11 +102,13 @@ struct sluice_connection {
 	struct sluice_qp_params params; /* its mask says which the program chose */
 
 	struct cm_message last; /* sent, and sent again on a timeout or a repeated question */
-	uint32_t timeout_ms;
+	uint32_t timeout_ms;    /* the first, which doubles up to the next */
+	uint32_t longest_ms;
+	uint32_t interval_ms;
 	uint32_t attempts;
 	uint32_t attempts_left;
 	uint32_t fresh_starts;
-	uint64_t due;
+	uint64_t began;
 	uint64_t patient_until; /* attempts do not count before this */
 
 	uint32_t events; /* one bit for each type, and they come in that order */
@@ -105,6 +122,7 @@ struct sluice_connection {
 struct held_request {
 	struct cm_peer peer;
 	struct cm_message message;
+	uint64_t until;
 };
 
 struct sluice_cm {
@@ -114,15 +132,23 @@ struct sluice_cm {
 	struct gsi gsi;
 	uint64_t guid;
 	uint64_t last_tick;
-	LIST_HEAD(, sluice_listener) listeners;
-	TAILQ_HEAD(, sluice_connection) connections;
-	TAILQ_HEAD(, sluice_connection) timers;
-	TAILQ_HEAD(, sluice_connection) events;
+	bool is_on_local_link;
+	uint32_t max_connections;
+	uint32_t connection_count;
+	struct index listeners;
+	struct index ids;
+	struct index requests;
+	struct index offers;
+	struct index members;
+	struct index timers;
+	struct connections events;
+	struct connections waiting; /* for their turn to ask */
+	struct connections spent;   /* released and in TIME_WAIT, the oldest first */
+	uint32_t turns;
+	uint64_t next_turns;
+	uint64_t next_roll_call;
 	uint32_t held_count;
 	struct held_request held[CM_HELD_REQUESTS];
-	uint32_t slot_count;
-	uint32_t next_slot;
-	struct sluice_connection *slots[]; /* by the low half of the local ID */
 };
 
 static inline bool cm_same_gid(const struct sluice_gid *a, const struct sluice_gid *b)
@@ -151,7 +177,6 @@ static inline uint64_t cm_service(uint32_t flags, uint16_t port)
 }
 
 /* connection.c */
-uint32_t cm_random(void);
 /* Gives -ENOSPC or -ENOMEM, and logs nothing. */
 int cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer,
 		      struct sluice_connection **connection);
@@ -163,17 +188,34 @@ struct sluice_connection *cm_find(struct sluice_cm *cm, const struct cm_peer *pe
 /* The passive one that a REQ with this sender's ID made. */
 struct sluice_connection *cm_find_request(struct sluice_cm *cm, const struct cm_peer *peer,
 					  const struct cm_message *message);
+/* The one that has the QP which a REQ or REP offers. */
+struct sluice_connection *cm_find_offer(struct sluice_cm *cm, const struct cm_peer *peer,
+					const struct cm_message *message);
+/* NULL takes it out of its queue. */
+void cm_enqueue(struct sluice_connection *connection, struct connections *queue);
+void cm_mark_released(struct sluice_connection *connection);
+/* Takes up the MAC that the neighbour table has for the peer now, unless the QP is bound to one. */
+void cm_follow_mac(struct sluice_connection *connection);
 /* A time of 0 stops it. */
 void cm_set_timer(struct sluice_connection *connection, uint64_t due);
 void cm_set_state(struct sluice_connection *connection, enum cm_state state);
 /* Starts a message as last, with the IDs, in the same transaction. */
 struct cm_message *cm_compose(struct sluice_connection *connection, enum cm_kind kind);
 void cm_send_last(struct sluice_connection *connection);
-/* Enters a state in which last is repeated until it is answered. */
-void cm_ask(struct sluice_connection *connection, enum cm_state state);
 /* For a message that has no connection. The peer's MAC must be filled in. */
 void cm_refuse(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm_message *message,
 	       enum sluice_cm_reason reason, uint32_t mtu);
+
+/* retries.c */
+/* Enters a state in which last is repeated until it is answered. */
+void cm_ask(struct sluice_connection *connection, enum cm_state state);
+/* Sends the questions whose turn has come. Each message that has come makes room for another. */
+void cm_give_turns(struct sluice_cm *cm, uint64_t now, uint32_t messages);
+/* May free it. */
+void cm_time_out(struct sluice_connection *connection);
+
+/* roll_call.c. Ends the connections whose peers the link knows to have died. */
+void cm_call_the_roll(struct sluice_cm *cm, uint64_t now);
 
 /* events.c */
 void cm_raise(struct sluice_connection *connection, enum sluice_cm_event_type type);
@@ -233,7 +275,5 @@ bool cm_end_stale(struct sluice_cm *cm, const struct cm_peer *peer,
 		  const struct cm_message *message);
 void cm_take_rej(struct sluice_connection *connection, const struct cm_message *rej);
 void cm_take_dreq(struct sluice_connection *connection, const struct cm_message *dreq);
-/* May free it. */
-void cm_time_out(struct sluice_connection *connection);
 
 #endif

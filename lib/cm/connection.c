@@ -1,73 +1,44 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Keeping and finding connections, their timers, and sending their messages. */
 #include <stdlib.h>
-#include <sys/random.h>
 
-#include <rte_cycles.h>
-
+#include "../neigh/neigh.h"
 #include "cm.h"
 
 #define PSN_MASK 0xffffffu
-#define SLOT_BITS 16
-#define SLOT_MASK ((1u << SLOT_BITS) - 1)
 
-/* Not rte_rand(), which a program may seed. */
-uint32_t cm_random(void)
-{
-	uint32_t value;
-
-	if (getrandom(&value, sizeof(value), GRND_NONBLOCK) != sizeof(value))
-		value = (uint32_t)rte_rdtsc();
-	return value;
-}
-
-/* The upper half is never 0, and never what it was. */
+/* No message names a connection by 0. */
 void cm_renew_id(struct sluice_connection *connection)
 {
-	uint32_t old = connection->local_id >> SLOT_BITS;
-	uint32_t upper = (old + cm_random() % (UINT16_MAX - 1)) % UINT16_MAX + 1;
+	struct index *ids = &connection->cm->ids;
 
-	connection->local_id = upper << SLOT_BITS | (connection->local_id & SLOT_MASK);
-	connection->last.transaction = (uint64_t)cm_random() << 32 | connection->local_id;
-}
-
-/* When all are taken, the oldest one that only waits for late copies gives way. */
-static int free_slot(struct sluice_cm *cm)
-{
-	struct sluice_connection *each;
-
-	for (uint32_t tried = 0; tried < cm->slot_count; tried++) {
-		cm->next_slot = (cm->next_slot + 1) % cm->slot_count;
-		if (cm->slots[cm->next_slot] == NULL)
-			return (int)cm->next_slot;
-	}
-	TAILQ_FOREACH (each, &cm->connections, link) {
-		if (each->released && each->state == CM_TIME_WAIT) {
-			int slot = (int)(each->local_id & SLOT_MASK);
-
-			cm_connection_free(each);
-			return slot;
-		}
-	}
-	return -1;
+	do
+		connection->local_id = neigh_random();
+	while (connection->local_id == 0 ||
+	       index_find(ids, index_number(connection->local_id)) != NULL);
+	index_put(ids, &connection->by_id, index_number(connection->local_id));
+	connection->last.transaction = (uint64_t)neigh_random() << 32 | connection->local_id;
 }
 
 int cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer,
 		      struct sluice_connection **result)
 {
-	int slot = free_slot(cm);
-	struct sluice_connection *connection = slot >= 0 ? calloc(1, sizeof(*connection)) : NULL;
+	/* At the limit, the oldest one that only waits for late copies gives way. */
+	if (cm->connection_count == cm->max_connections) {
+		if (TAILQ_EMPTY(&cm->spent))
+			return -ENOSPC;
+		cm_connection_free(TAILQ_FIRST(&cm->spent));
+	}
+	struct sluice_connection *connection = calloc(1, sizeof(*connection));
 
 	if (connection == NULL)
-		return slot >= 0 ? -ENOMEM : -ENOSPC;
+		return -ENOMEM;
 	connection->cm = cm;
 	connection->peer = *peer;
-	connection->local_id = slot;
-	connection->psn = cm_random() & PSN_MASK;
+	connection->psn = neigh_random() & PSN_MASK;
 	cm_renew_id(connection);
 	cm_default_params(connection);
-	cm->slots[slot] = connection;
-	TAILQ_INSERT_TAIL(&cm->connections, connection, link);
+	cm->connection_count++;
 	*result = connection;
 	return 0;
 }
@@ -76,21 +47,21 @@ void cm_connection_free(struct sluice_connection *connection)
 {
 	struct sluice_cm *cm = connection->cm;
 
-	cm_set_timer(connection, 0);
+	cm_set_state(connection, CM_CLOSED);
 	cm_drop_events(connection);
-	cm->slots[connection->local_id & SLOT_MASK] = NULL;
-	TAILQ_REMOVE(&cm->connections, connection, link);
+	index_remove(&cm->ids, &connection->by_id);
+	cm->connection_count--;
 	free(connection);
 }
 
 struct sluice_connection *cm_find(struct sluice_cm *cm, const struct cm_peer *peer,
 				  const struct cm_message *message)
 {
-	uint32_t slot = message->remote_id & SLOT_MASK;
-	struct sluice_connection *found = slot < cm->slot_count ? cm->slots[slot] : NULL;
+	struct sluice_connection *found =
+		INDEX_OWNER(index_find(&cm->ids, index_number(message->remote_id)),
+			    struct sluice_connection, by_id);
 
-	if (found == NULL || found->local_id != message->remote_id ||
-	    !cm_same_gid(&found->peer.gid, &peer->gid))
+	if (found == NULL || !cm_same_gid(&found->peer.gid, &peer->gid))
 		return NULL;
 	/* Until it has answered, the peer's ID is not known. */
 	return found->state == CM_REQ_SENT || found->remote_id == message->local_id ? found : NULL;
@@ -99,37 +70,93 @@ struct sluice_connection *cm_find(struct sluice_cm *cm, const struct cm_peer *pe
 struct sluice_connection *cm_find_request(struct sluice_cm *cm, const struct cm_peer *peer,
 					  const struct cm_message *message)
 {
-	struct sluice_connection *each;
+	struct index_key key =
+		index_address(&peer->gid, message->local_id, message->kind == CM_SIDR_REQ);
 
-	TAILQ_FOREACH (each, &cm->connections, link) {
-		if (each->passive && each->state != CM_CLOSED &&
-		    each->is_lookup == (message->kind == CM_SIDR_REQ) &&
-		    each->remote_id == message->local_id &&
-		    cm_same_gid(&each->peer.gid, &peer->gid))
-			return each;
-	}
-	return NULL;
+	return INDEX_OWNER(index_find(&cm->requests, key), struct sluice_connection, by_request);
+}
+
+struct sluice_connection *cm_find_offer(struct sluice_cm *cm, const struct cm_peer *peer,
+					const struct cm_message *message)
+{
+	struct index_key key = index_address(&peer->gid, message->guid, message->qpn);
+
+	return INDEX_OWNER(index_find(&cm->offers, key), struct sluice_connection, by_offer);
+}
+
+void cm_enqueue(struct sluice_connection *connection, struct connections *queue)
+{
+	if (connection->queue != NULL)
+		TAILQ_REMOVE(connection->queue, connection, link);
+	connection->queue = queue;
+	if (queue != NULL)
+		TAILQ_INSERT_TAIL(queue, connection, link);
+}
+
+void cm_mark_released(struct sluice_connection *connection)
+{
+	connection->released = true;
+	cm_drop_events(connection);
+	if (connection->state == CM_TIME_WAIT)
+		cm_enqueue(connection, &connection->cm->spent);
+}
+
+static void list_if(bool wanted, struct index *index, struct index_node *node, struct index_key key)
+{
+	if (wanted)
+		index_put(index, node, key);
+	else
+		index_remove(index, node);
+}
+
+static void list_by_member(struct sluice_connection *connection)
+{
+	uint64_t mac = 0;
+
+	memcpy(&mac, connection->peer.mac, sizeof(connection->peer.mac));
+	list_if(connection->state >= CM_REQ_SENT && connection->state <= CM_DREQ_SENT,
+		&connection->cm->members, &connection->by_member, index_number(mac));
+}
+
+void cm_follow_mac(struct sluice_connection *connection)
+{
+	struct cm_peer *peer = &connection->peer;
+	uint8_t mac[sizeof(peer->mac)];
+
+	if ((connection->state >= CM_REP_TAKEN && connection->state <= CM_ESTABLISHED) ||
+	    sluice_neigh_resolve(connection->cm->neigh, peer->address_index, &peer->gid, mac) !=
+		    0 ||
+	    memcmp(mac, peer->mac, sizeof(mac)) == 0)
+		return;
+	memcpy(peer->mac, mac, sizeof(mac));
+	connection->peer_has_died = false;
+	list_by_member(connection);
 }
 
 void cm_set_timer(struct sluice_connection *connection, uint64_t due)
 {
-	if (connection->due == 0 && due != 0)
-		TAILQ_INSERT_TAIL(&connection->cm->timers, connection, timer_link);
-	if (connection->due != 0 && due == 0)
-		TAILQ_REMOVE(&connection->cm->timers, connection, timer_link);
-	connection->due = due;
+	list_if(due != 0, &connection->cm->timers, &connection->timer, index_number(due));
 }
 
 void cm_set_state(struct sluice_connection *connection, enum cm_state state)
 {
+	struct sluice_cm *cm = connection->cm;
+	const struct sluice_gid *peer = &connection->peer.gid;
+
 	if (connection->listener != NULL) {
 		connection->listener->unanswered--;
 		connection->listener = NULL;
 	}
 	connection->state = state;
 	connection->patient_until = 0;
-	if (state == CM_ESTABLISHED || state == CM_CLOSED)
-		cm_set_timer(connection, 0);
+	cm_set_timer(connection, 0);
+	cm_enqueue(connection, state == CM_TIME_WAIT && connection->released ? &cm->spent : NULL);
+	list_if(connection->passive && state != CM_CLOSED, &cm->requests, &connection->by_request,
+		index_address(peer, connection->remote_id, connection->is_lookup));
+	list_if(!connection->is_lookup && state >= CM_REQ_TAKEN && state <= CM_ESTABLISHED,
+		&cm->offers, &connection->by_offer,
+		index_address(peer, connection->offer.guid, connection->offer.qpn));
+	list_by_member(connection);
 }
 
 struct cm_message *cm_compose(struct sluice_connection *connection, enum cm_kind kind)
@@ -143,15 +170,8 @@ struct cm_message *cm_compose(struct sluice_connection *connection, enum cm_kind
 
 void cm_send_last(struct sluice_connection *connection)
 {
+	cm_follow_mac(connection);
 	gsi_send(&connection->cm->gsi, &connection->peer, &connection->last);
-}
-
-void cm_ask(struct sluice_connection *connection, enum cm_state state)
-{
-	cm_set_state(connection, state);
-	connection->attempts_left = connection->attempts - 1;
-	cm_set_timer(connection, deadline_in(connection->timeout_ms));
-	cm_send_last(connection);
 }
 
 void cm_refuse(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm_message *message,

@@ -62,6 +62,8 @@ static void take_event(struct sluice_connection *connection, struct sluice_cm_ev
 	};
 	memcpy(event->private_data, connection->private_data, connection->private_bytes);
 	connection->private_bytes = 0;
+	if (connection->listener != NULL)
+		cm_enqueue(connection, &connection->listener->seen);
 	if (connection->events == 1u << type)
 		cm_drop_events(connection);
 	connection->events &= ~(1u << type);
@@ -78,21 +80,20 @@ int sluice_cm_poll(struct sluice_cm *cm, struct sluice_cm_event *events, uint16_
 }
 
 /* Waits for an event of this connection, or else for a request to this listener. */
-static int await_event(struct sluice_cm *cm, const struct sluice_connection *connection,
+static int await_event(struct sluice_cm *cm, struct sluice_connection *connection,
 		       const struct sluice_listener *listener, int timeout_ms,
 		       struct sluice_cm_event *event)
 {
 	uint64_t deadline = deadline_of(timeout_ms);
-	struct sluice_connection *each;
 
 	for (;;) {
 		int work = cm_work(cm);
+		struct sluice_connection *next =
+			connection != NULL ? connection : TAILQ_FIRST(&listener->unseen);
 
-		TAILQ_FOREACH (each, &cm->events, event_link) {
-			if (connection != NULL ? each == connection : each->listener == listener) {
-				take_event(each, event);
-				return 0;
-			}
+		if (next != NULL && next->events != 0) {
+			take_event(next, event);
+			return 0;
 		}
 		if (work < 0)
 			return FAIL(-work, "%s has failed: destroy its objects and close it",
@@ -147,6 +148,7 @@ static const char *cause_of(const struct sluice_cm_event *event)
 	case ETIMEDOUT:
 		return "no answer came in time; check that the peer runs, or raise timeout_ms";
 	case ECONNRESET:
+		return "the peer has died or lost track of it; connect again";
 	case ESTALE:
 		return "the peer has lost track of it; connect again";
 	case EHOSTUNREACH:

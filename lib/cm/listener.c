@@ -3,48 +3,59 @@
 
 #include "cm.h"
 
-#define DEFAULT_BACKLOG 128
-#define ALL_ADDRESSES (-1)
+/* It stands for all of the port's addresses, and comes before each of them. */
+static const struct sluice_gid any_address;
+
+static struct index_key key_of(uint64_t service, const struct sluice_gid *address)
+{
+	struct index_key key = index_number(service);
+
+	memcpy(&key.words[1], address, sizeof(*address));
+	return key;
+}
 
 struct sluice_listener *cm_find_listener(struct sluice_cm *cm, uint32_t address_index,
 					 const struct cm_message *request)
 {
-	uint32_t flags = request->kind == CM_SIDR_REQ ? SLUICE_CM_DATAGRAM : 0;
-	struct sluice_listener *each;
+	struct index_node *node =
+		index_find(&cm->listeners, key_of(request->service, &any_address));
+	struct sluice_gid address;
 
-	LIST_FOREACH (each, &cm->listeners, link) {
-		if (each->attr.flags == flags &&
-		    cm_service(flags, each->port) == request->service &&
-		    (each->address_index == ALL_ADDRESSES ||
-		     each->address_index == (int)address_index))
-			return each;
-	}
-	return NULL;
+	if (node == NULL && sluice_address_gid(cm->gsi.device, address_index, &address) == 0)
+		node = index_find(&cm->listeners, key_of(request->service, &address));
+	struct sluice_listener *listener = INDEX_OWNER(node, struct sluice_listener, by_service);
+	uint32_t flags = request->kind == CM_SIDR_REQ ? SLUICE_CM_DATAGRAM : 0;
+
+	return listener != NULL && listener->attr.flags == flags ? listener : NULL;
 }
 
-static int find_own_address(struct sluice_cm *cm, const char *address, int *index)
+static int find_own_address(struct sluice_cm *cm, const char *address, struct sluice_gid *gid)
 {
-	struct sluice_gid gid;
-	uint32_t found;
+	uint32_t index;
 
-	*index = ALL_ADDRESSES;
+	*gid = any_address;
 	if (address == NULL)
 		return 0;
-	int error = sluice_gid_parse(address, &gid);
+	int error = sluice_gid_parse(address, gid);
 
-	if (error != 0)
-		return error;
-	if (!gsi_find_address(&cm->gsi, &gid, &found))
+	if (error == 0 && !gsi_find_address(&cm->gsi, gid, &index))
 		return FAIL(EADDRNOTAVAIL,
 			    "the port does not have %s: give it that with ip=", address);
-	*index = (int)found;
-	return 0;
+	return error;
 }
 
-static int check_listener(const struct sluice_listener *wanted)
+static bool is_taken(struct sluice_cm *cm, uint64_t service, const struct sluice_gid *address)
 {
-	const struct sluice_listener *each;
+	const struct index_node *first = index_from(&cm->listeners, key_of(service, &any_address));
 
+	if (cm_same_gid(address, &any_address))
+		return first != NULL && first->key.words[0] == service;
+	return index_find(&cm->listeners, key_of(service, &any_address)) != NULL ||
+	       index_find(&cm->listeners, key_of(service, address)) != NULL;
+}
+
+static int check_listener(const struct sluice_listener *wanted, const struct sluice_gid *address)
+{
 	if (class_check_bits("the listener's flags", wanted->attr.flags, SLUICE_CM_DATAGRAM) != 0 ||
 	    class_check_bits("the listener's reserved field", wanted->attr.reserved, 0) != 0)
 		return -EOPNOTSUPP;
@@ -53,14 +64,8 @@ static int check_listener(const struct sluice_listener *wanted)
 	if (wanted->attr.mtu != 0 && !class_mtu_is_valid(wanted->attr.mtu))
 		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
 			    wanted->attr.mtu);
-	LIST_FOREACH (each, &wanted->cm->listeners, link) {
-		if (each->port == wanted->port && each->attr.flags == wanted->attr.flags &&
-		    (each->address_index == wanted->address_index ||
-		     each->address_index == ALL_ADDRESSES ||
-		     wanted->address_index == ALL_ADDRESSES))
-			return FAIL(EADDRINUSE, "port %u has a listener: choose another",
-				    each->port);
-	}
+	if (is_taken(wanted->cm, cm_service(wanted->attr.flags, wanted->port), address))
+		return FAIL(EADDRINUSE, "port %u has a listener: choose another", wanted->port);
 	return 0;
 }
 
@@ -69,6 +74,7 @@ int sluice_cm_listen_sized(struct sluice_cm *cm, const char *address, uint16_t p
 			   struct sluice_listener **result)
 {
 	struct sluice_listener wanted = { .cm = cm, .port = port };
+	struct sluice_gid gid;
 
 	if (cm == NULL || result == NULL)
 		return FAIL_NULL("cm and listener");
@@ -76,13 +82,13 @@ int sluice_cm_listen_sized(struct sluice_cm *cm, const char *address, uint16_t p
 		class_copy_in("sluice_listen_attr", &wanted.attr, sizeof(wanted.attr), attr, size);
 
 	if (error == 0)
-		error = find_own_address(cm, address, &wanted.address_index);
+		error = find_own_address(cm, address, &gid);
 	if (error == 0)
-		error = check_listener(&wanted);
+		error = check_listener(&wanted, &gid);
 	if (error != 0)
 		return error;
 	if (wanted.attr.backlog == 0)
-		wanted.attr.backlog = DEFAULT_BACKLOG;
+		wanted.attr.backlog = UINT32_MAX;
 	if (wanted.attr.mtu == 0 || wanted.attr.mtu > cm->port.mtu)
 		wanted.attr.mtu = cm->port.mtu;
 	struct sluice_listener *listener = malloc(sizeof(*listener));
@@ -90,7 +96,10 @@ int sluice_cm_listen_sized(struct sluice_cm *cm, const char *address, uint16_t p
 	if (listener == NULL)
 		return FAIL(ENOMEM, "no memory for a listener");
 	*listener = wanted;
-	LIST_INSERT_HEAD(&cm->listeners, listener, link);
+	TAILQ_INIT(&listener->unseen);
+	TAILQ_INIT(&listener->seen);
+	index_put(&cm->listeners, &listener->by_service,
+		  key_of(cm_service(wanted.attr.flags, port), &gid));
 	*result = listener;
 	return 0;
 }
@@ -101,16 +110,15 @@ int sluice_cm_unlisten(struct sluice_listener *listener)
 
 	if (listener == NULL)
 		return 0;
-	TAILQ_FOREACH (each, &listener->cm->connections, link) {
-		if (each->listener != listener)
-			continue;
-		each->listener = NULL;
-		if (cm_is_unseen(each)) {
-			cm_send_rej(each, SLUICE_CM_REASON_NO_LISTENER, NULL, 0);
-			cm_end(each, SLUICE_CM_REJECTED, 0);
-		}
+	while ((each = TAILQ_FIRST(&listener->unseen)) != NULL) {
+		cm_send_rej(each, SLUICE_CM_REASON_NO_LISTENER, NULL, 0);
+		cm_end(each, SLUICE_CM_REJECTED, 0);
 	}
-	LIST_REMOVE(listener, link);
+	while ((each = TAILQ_FIRST(&listener->seen)) != NULL) {
+		each->listener = NULL;
+		cm_enqueue(each, NULL);
+	}
+	index_remove(&listener->cm->listeners, &listener->by_service);
 	free(listener);
 	return 0;
 }

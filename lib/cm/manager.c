@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making a manager, and its work: handing out messages and running timers. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <rte_byteorder.h>
 
 #include "../neigh/neigh.h"
 #include "cm.h"
 
-#define DEFAULT_CONNECTIONS 4096
-#define MOST_CONNECTIONS 65536u
-#define MESSAGES_PER_POLL 64
+/* By then its sender has repeated it. */
+#define HOLD_MS 5000
+#define DRAIN_MS 5000
+#define DRAIN_STEP_MICROSECONDS 1000
 
 /* The modified EUI-64, as Linux makes it for a RoCE port. */
 static uint64_t guid_of(const uint8_t *mac)
@@ -27,12 +29,18 @@ static int start(struct sluice_cm *cm, struct sluice_device *device,
 	int error = sluice_device_query(device, &cm->port);
 
 	cm->guid = guid_of(cm->port.mac);
+	cm->is_on_local_link = sluice_local_folder(device) != NULL;
+	cm->max_connections = attr->max_connections != 0 ? attr->max_connections : cm->port.max_qps;
 	cm->neigh = attr->neigh;
 	cm->owns_neigh = attr->neigh == NULL;
 	if (error == 0 && cm->owns_neigh)
 		error = sluice_neigh_create(
 			device, &(struct sluice_neigh_attr){ .share = attr->share }, &cm->neigh);
-	return error != 0 ? error : gsi_open(&cm->gsi, device, attr->share);
+	if (error == 0)
+		error = gsi_open(&cm->gsi, device, attr->share);
+	if (error == 0)
+		cm->neigh->manager = cm;
+	return error;
 }
 
 int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_attr *attr,
@@ -44,20 +52,17 @@ int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_
 		return FAIL_NULL("device and cm");
 	int error = class_copy_in("sluice_cm_attr", &given, sizeof(given), attr, size);
 
-	if (error == 0)
-		error = class_check_limit("max_connections", given.max_connections,
-					  MOST_CONNECTIONS);
 	if (error != 0)
 		return error;
-	uint32_t slots = given.max_connections != 0 ? given.max_connections : DEFAULT_CONNECTIONS;
-	struct sluice_cm *cm = calloc(1, sizeof(*cm) + slots * sizeof(struct sluice_connection *));
+	if (given.neigh != NULL && given.neigh->device != device)
+		return FAIL(EXDEV, "the neighbour table is another device's: give this one's");
+	struct sluice_cm *cm = calloc(1, sizeof(*cm));
 
 	if (cm == NULL)
 		return FAIL(ENOMEM, "no memory for a connection manager");
-	cm->slot_count = slots;
-	TAILQ_INIT(&cm->connections);
-	TAILQ_INIT(&cm->timers);
 	TAILQ_INIT(&cm->events);
+	TAILQ_INIT(&cm->waiting);
+	TAILQ_INIT(&cm->spent);
 	error = start(cm, device, &given);
 	if (error != 0)
 		sluice_cm_destroy(cm);
@@ -66,29 +71,54 @@ int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_
 	return error;
 }
 
-int sluice_cm_destroy(struct sluice_cm *cm)
+static struct sluice_connection *connection_of(struct index_node *node)
 {
-	const struct sluice_connection *each;
+	return INDEX_OWNER(node, struct sluice_connection, by_id);
+}
 
-	if (cm == NULL)
-		return 0;
-	if (!LIST_EMPTY(&cm->listeners))
+static int check_unused(struct sluice_cm *cm)
+{
+	if (index_from(&cm->listeners, index_number(0)) != NULL)
 		return FAIL(EBUSY, "the connection manager still listens: unlisten first");
-	TAILQ_FOREACH (each, &cm->connections, link) {
-		if (!each->released)
+	for (struct index_node *node = index_from(&cm->ids, index_number(0)); node != NULL;
+	     node = index_next(node)) {
+		if (!connection_of(node)->released)
 			return FAIL(EBUSY, "the connection manager still has connections: release "
 					   "them first");
 	}
+	return 0;
+}
+
+void sluice_cm_drain(struct sluice_cm *cm)
+{
+	uint64_t deadline = deadline_in(DRAIN_MS);
+
+	for (int work = 0; !TAILQ_EMPTY(&cm->waiting) && work >= 0 && !deadline_passed(deadline);) {
+		work = cm_work(cm);
+		if (work == 0)
+			usleep(DRAIN_STEP_MICROSECONDS);
+	}
+}
+
+int sluice_cm_destroy(struct sluice_cm *cm)
+{
+	if (cm == NULL)
+		return 0;
+	if (check_unused(cm) != 0)
+		return -EBUSY;
+	sluice_cm_drain(cm);
+	for (struct index_node *node; (node = index_from(&cm->ids, index_number(0))) != NULL;)
+		cm_connection_free(connection_of(node));
 	int error = gsi_close(&cm->gsi);
 
-	if (error == 0 && cm->owns_neigh)
-		error = sluice_neigh_destroy(cm->neigh);
 	if (error != 0)
 		return error;
-	for (uint32_t slot = 0; slot < cm->slot_count; slot++)
-		free(cm->slots[slot]);
-	free(cm);
-	return 0;
+	if (cm->neigh != NULL && cm->neigh->manager == cm)
+		cm->neigh->manager = NULL;
+	error = cm->owns_neigh ? sluice_neigh_destroy(cm->neigh) : 0;
+	if (error == 0)
+		free(cm);
+	return error;
 }
 
 struct sluice_neigh *sluice_cm_neigh(struct sluice_cm *cm)
@@ -130,12 +160,12 @@ static void answer(struct sluice_cm *cm, const struct cm_peer *peer,
 		cm_take_req(cm, peer, message);
 }
 
-static void serve_held_requests(struct sluice_cm *cm)
+static void serve_held_requests(struct sluice_cm *cm, uint64_t now)
 {
 	uint32_t kept = 0;
 
 	for (struct held_request *held = cm->held; held < cm->held + cm->held_count; held++) {
-		int error = find_mac(cm, &held->peer);
+		int error = now < held->until ? find_mac(cm, &held->peer) : -ETIMEDOUT;
 
 		if (error == 0)
 			answer(cm, &held->peer, &held->message);
@@ -158,7 +188,8 @@ static void answer_or_hold(struct sluice_cm *cm, struct cm_peer *peer,
 	if (error == 0)
 		answer(cm, peer, message);
 	else if (error == -EINPROGRESS && !full)
-		cm->held[cm->held_count++] = (struct held_request){ *peer, *message };
+		cm->held[cm->held_count++] =
+			(struct held_request){ *peer, *message, deadline_in(HOLD_MS) };
 }
 
 /* The question is still repeated meanwhile, in case its answer is lost. */
@@ -205,18 +236,6 @@ static void take_message(struct sluice_cm *cm, struct cm_peer *peer,
 		cm_end(connection, SLUICE_CM_DISCONNECTED, connection->status);
 }
 
-/* A timer that fires affects no connection but its own. */
-static void run_timers(struct sluice_cm *cm, uint64_t now)
-{
-	struct sluice_connection *next;
-
-	for (struct sluice_connection *each = TAILQ_FIRST(&cm->timers); each != NULL; each = next) {
-		next = TAILQ_NEXT(each, timer_link);
-		if (now >= each->due)
-			cm_time_out(each);
-	}
-}
-
 int cm_work(struct sluice_cm *cm)
 {
 	struct cm_message message;
@@ -224,7 +243,7 @@ int cm_work(struct sluice_cm *cm)
 	int frames = sluice_neigh_poll(cm->neigh);
 	int messages = 0;
 
-	for (int result; messages < MESSAGES_PER_POLL; messages++) {
+	for (int result; messages < GSI_DEPTH; messages++) {
 		result = gsi_receive(&cm->gsi, &peer, &message);
 		if (result < 0)
 			return result;
@@ -235,11 +254,16 @@ int cm_work(struct sluice_cm *cm)
 	}
 	uint64_t now = deadline_in(0);
 
-	/* A frame may be the answer that a connection is waiting for. */
+	/* A frame may be the answer that a held message is waiting for. */
 	if (now != cm->last_tick || frames > 0) {
 		cm->last_tick = now;
-		serve_held_requests(cm);
-		run_timers(cm, now);
+		serve_held_requests(cm, now);
 	}
+	for (struct index_node *due; (due = index_due(&cm->timers, now)) != NULL;)
+		cm_time_out(INDEX_OWNER(due, struct sluice_connection, timer));
+	/* What a member sent before it died is read first. */
+	if (now >= cm->next_roll_call && messages < GSI_DEPTH)
+		cm_call_the_roll(cm, now);
+	cm_give_turns(cm, now, messages);
 	return frames + messages;
 }

@@ -10,5 +10,7 @@ sluice_sources += files(
     'message.c',
     'passive.c',
     'queue_pair.c',
+    'retries.c',
+    'roll_call.c',
     'teardown.c',
 )

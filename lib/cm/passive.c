@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The end that listens: REQ, and then REP or REJ. */
 #include "cm.h"
+#include "grouped.h"
 
 /* Bounds on the timeout that a peer may ask for: 17 ms and 17 s. */
 #define LEAST_TIMEOUT_CODE 12u
@@ -49,23 +50,34 @@ static enum sluice_cm_reason find_fault(struct sluice_cm *cm, const struct cm_pe
 	return cm_end_stale(cm, peer, req) ? SLUICE_CM_REASON_STALE : 0;
 }
 
+/*
+ * The peer says how long it may take, which is the longest that we wait. If it expects us to take
+ * less, we begin with that.
+ */
+static void take_timeouts(struct sluice_connection *connection, const struct cm_message *req)
+{
+	uint32_t longest = RTE_MAX((uint32_t)req->local_timeout, LEAST_TIMEOUT_CODE);
+
+	longest = RTE_MIN(longest, MOST_TIMEOUT_CODE);
+	connection->timeout_ms = connection->longest_ms = cm_timeout_ms(longest);
+	if (req->remote_timeout >= LEAST_TIMEOUT_CODE && req->remote_timeout < longest)
+		connection->timeout_ms = cm_timeout_ms(req->remote_timeout);
+	connection->attempts = req->cm_retries + 1;
+}
+
 static void adopt(struct sluice_connection *connection, struct sluice_listener *listener,
 		  const struct cm_message *req)
 {
 	struct sluice_qp_params *params = &connection->params;
-	uint32_t timeout = RTE_MAX((uint32_t)req->local_timeout, LEAST_TIMEOUT_CODE);
 
 	connection->passive = true;
 	connection->is_lookup = req->kind == CM_SIDR_REQ;
-	connection->state = CM_REQ_TAKEN;
-	connection->listener = listener;
 	connection->context = listener->attr.context;
 	connection->local_port = listener->port;
 	connection->peer_port = req->source_port;
 	connection->last.transaction = req->transaction;
 	if (!connection->is_lookup) {
-		connection->timeout_ms = cm_timeout_ms(RTE_MIN(timeout, MOST_TIMEOUT_CODE));
-		connection->attempts = req->cm_retries + 1;
+		take_timeouts(connection, req);
 		params->mtu = cm_mtu_of_code(req->mtu);
 		params->traffic_class = req->traffic_class;
 		params->ack_timeout = req->ack_timeout;
@@ -75,7 +87,10 @@ static void adopt(struct sluice_connection *connection, struct sluice_listener *
 	cm_keep_private_data(connection, req,
 			     connection->is_lookup ? SLUICE_CM_LOOKUP_BYTES
 						   : SLUICE_CM_CONNECT_BYTES);
+	cm_set_state(connection, CM_REQ_TAKEN);
 	cm_set_timer(connection, deadline_in(cm_timeout_ms(CM_SERVICE_TIMEOUT)));
+	connection->listener = listener;
+	cm_enqueue(connection, &listener->unseen);
 	listener->unanswered++;
 	cm_raise(connection, SLUICE_CM_REQUEST);
 }
@@ -137,6 +152,7 @@ int sluice_cm_accept_sized(struct sluice_connection *connection, struct sluice_q
 			    "the request came to another address than the QP's: make the QP with "
 			    "address_index %u, as the event gives",
 			    connection->peer.address_index);
+	cm_follow_mac(connection);
 	struct sluice_connection before = *connection;
 
 	cm_apply_choices(connection, qp, &choices);
@@ -145,6 +161,8 @@ int sluice_cm_accept_sized(struct sluice_connection *connection, struct sluice_q
 		*connection = before;
 		return error;
 	}
+	if (qp != NULL)
+		class_qp_set_connection(qp, true);
 	struct cm_message *rep = cm_compose(connection, CM_REP);
 
 	cm_write_offer(connection, rep);
@@ -188,5 +206,13 @@ int sluice_cm_establish(struct sluice_connection *connection)
 		cm_set_state(connection, CM_ESTABLISHED);
 		cm_raise(connection, SLUICE_CM_ESTABLISHED);
 	}
+	return 0;
+}
+
+int sluice_cm_set_context(struct sluice_connection *connection, void *context)
+{
+	if (connection == NULL)
+		return FAIL_NULL("connection");
+	connection->context = context;
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A connection's QP: what the program chose, what the two ends agree, and its rights. */
 #include "cm.h"
+#include "grouped.h"
 
 #define PARAM(name) SLUICE_QP_PARAM_##name
 #define CHOSEN_PARAMS \
@@ -11,6 +12,9 @@
 #define MOST_TIMER_CODE 31
 #define MOST_RETRIES 7
 #define MOST_TIMEOUT_MS 3600000u
+/* As for a QP that is connected by hand: 67 ms where no pause counts, and otherwise 4.3 s. */
+#define LOCAL_ACK_TIMEOUT 14
+#define NETWORK_ACK_TIMEOUT 20
 #define MOST_QPN 0xffffffu
 
 /* RC has no use for the Q_Key of a REQ or REP, so ours carries this tag and our capabilities. */
@@ -58,7 +62,6 @@ static int check_qp_params(const struct sluice_qp_params *given, bool accepting)
 
 static int check_qp(const struct sluice_cm *cm, struct sluice_qp *qp, uint32_t *address_index)
 {
-	const struct sluice_connection *each;
 	struct sluice_qp_attr attr;
 	int state = sluice_qp_query(qp, &attr, NULL);
 
@@ -72,11 +75,8 @@ static int check_qp(const struct sluice_cm *cm, struct sluice_qp *qp, uint32_t *
 	if (state > SLUICE_QP_INIT)
 		return FAIL(EISCONN, "QP %#x has been connected: take it to RESET first",
 			    sluice_qp_number(qp));
-	TAILQ_FOREACH (each, &cm->connections, link) {
-		if (each->qp == qp)
-			return FAIL(EBUSY, "QP %#x has a connection: release that first",
-				    sluice_qp_number(qp));
-	}
+	if (class_qp_check_no_connection(qp) != 0)
+		return -EBUSY;
 	*address_index = attr.address_index;
 	return 0;
 }
@@ -122,7 +122,7 @@ int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
 					 CAPABILITY_BITS);
 	if (error == 0)
 		error = class_check_bits("the connection's flags", given->flags,
-					 SLUICE_CM_DATAGRAM);
+					 SLUICE_CM_DATAGRAM | SLUICE_CM_ANSWERED_DEPTHS);
 	if (error != 0)
 		return error;
 	bool accepting = accepted != NULL;
@@ -150,11 +150,13 @@ void cm_default_params(struct sluice_connection *connection)
 		.initiator_depth = port->max_initiator_depth,
 		.hop_limit = 64,
 		.rnr_timer = 12,
-		.ack_timeout = 14,
+		.ack_timeout =
+			connection->cm->is_on_local_link ? LOCAL_ACK_TIMEOUT : NETWORK_ACK_TIMEOUT,
 		.retries = MOST_RETRIES,
 		.rnr_retries = MOST_RETRIES,
 	};
-	connection->timeout_ms = 500;
+	connection->timeout_ms = CM_FIRST_TIMEOUT_MS;
+	connection->longest_ms = CM_LONGEST_TIMEOUT_MS;
 	connection->attempts = CM_MOST_ATTEMPTS;
 }
 
@@ -164,6 +166,11 @@ void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp
 	struct sluice_qp_params *params = &connection->params;
 	struct sluice_qp_params most = *params;
 
+	connection->takes_answered_depths = (choices->cm.flags & SLUICE_CM_ANSWERED_DEPTHS) != 0;
+	if (connection->takes_answered_depths) {
+		most.responder_depth = connection->cm->port.max_responder_depth;
+		most.initiator_depth = connection->cm->port.max_initiator_depth;
+	}
 	overlay(params, &choices->qp);
 	params->mtu = RTE_MIN(params->mtu, most.mtu);
 	params->responder_depth = RTE_MIN(params->responder_depth, most.responder_depth);
@@ -175,7 +182,8 @@ void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp
 	if (choices->cm.context != NULL)
 		connection->context = choices->cm.context;
 	if (choices->cm.timeout_ms != 0)
-		connection->timeout_ms = choices->cm.timeout_ms;
+		connection->timeout_ms = connection->longest_ms = choices->cm.timeout_ms;
+	connection->has_given_attempts = choices->cm.attempts != 0;
 	if (choices->cm.attempts != 0)
 		connection->attempts = choices->cm.attempts;
 }
@@ -193,6 +201,10 @@ void cm_read_offer(struct sluice_connection *connection, const struct cm_message
 	connection->offer.responder_depth = message->responder_depth;
 	if ((message->qkey & ~CAPABILITY_BITS) == CAPABILITY_TAG)
 		connection->offer.capabilities = message->qkey & CAPABILITY_BITS;
+	if (connection->takes_answered_depths) {
+		params->responder_depth = connection->cm->port.max_responder_depth;
+		params->initiator_depth = connection->cm->port.max_initiator_depth;
+	}
 	params->responder_depth = RTE_MIN(params->responder_depth, message->initiator_depth);
 	params->initiator_depth = RTE_MIN(params->initiator_depth, message->responder_depth);
 	if ((params->mask & PARAM(RNR_RETRIES)) == 0)
@@ -201,7 +213,6 @@ void cm_read_offer(struct sluice_connection *connection, const struct cm_message
 
 void cm_write_offer(const struct sluice_connection *connection, struct cm_message *message)
 {
-
 	message->guid = connection->cm->guid;
 	message->qkey =
 		CAPABILITY_TAG | class_endpoint_capabilities(connection->cm->port.capabilities);
@@ -239,12 +250,16 @@ static struct sluice_qp_params agreed_params(const struct sluice_connection *con
 					  .responder_depth = connection->offer.responder_depth,
 					  .capabilities = connection->offer.capabilities };
 	memcpy(params.remote.mac, connection->peer.mac, sizeof(params.remote.mac));
-	if ((params.mask & PARAM(ACCESS)) == 0)
+	bool has_rights =
+		(params.mask & PARAM(ACCESS)) != 0 ||
+		(connection->qp != NULL && class_qp_given_rights(connection->qp, &params.access));
+
+	if (!has_rights)
 		params.access =
 			default_rights(connection->cm->port.capabilities, params.responder_depth);
 	params.send_psn = connection->offer.psn;
 	params.address_index = connection->peer.address_index;
-	params.mask = CHOSEN_PARAMS | PARAM(SEND_PSN) | PARAM(ADDRESS_INDEX);
+	params.mask = CHOSEN_PARAMS | PARAM(SEND_PSN) | PARAM(ADDRESS_INDEX) | 0;
 	return params;
 }
 
@@ -267,6 +282,8 @@ int sluice_cm_query_sized(struct sluice_connection *connection, struct sluice_qp
 	if (connection->is_lookup || connection->offer.qpn == 0)
 		return FAIL(ENOTCONN,
 			    "the peer has offered no RC QP: wait for REQUEST or RESPONSE");
+	if (connection->state == CM_REQ_TAKEN)
+		cm_follow_mac(connection);
 	struct sluice_qp_params agreed = agreed_params(connection);
 
 	class_copy_out(params, size, &agreed, sizeof(agreed));

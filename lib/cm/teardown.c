@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ways in which a connection ends: REJ, DREQ and DREP, timeouts, and release. */
+/* The ways in which a connection ends: REJ, DREQ and DREP, and release. */
+#include "../neigh/neigh.h"
 #include "cm.h"
+#include "grouped.h"
 
 #define LEAST_TIME_WAIT_MS 1000u
 /* Long enough for a peer whose answer was lost to ask again, more than once. */
 #define TIME_WAIT_TIMEOUTS 4
+#define TIME_WAIT_LONGEST_TIMEOUTS 2
 
 /* A device that has failed has stopped its QPs. */
 static int try_to_stop_qp(struct sluice_connection *connection)
@@ -23,20 +26,22 @@ static void stop_qp(struct sluice_connection *connection)
 {
 	try_to_stop_qp(connection);
 	connection->qp_connected = false;
+	if (connection->qp != NULL)
+		class_qp_set_connection(connection->qp, false);
 	connection->qp = NULL;
 }
 
 void cm_end(struct sluice_connection *connection, enum sluice_cm_event_type type, int status)
 {
+	uint32_t wait_ms = RTE_MAX(connection->timeout_ms * TIME_WAIT_TIMEOUTS,
+				   connection->longest_ms * TIME_WAIT_LONGEST_TIMEOUTS);
+
 	/* A request that ends before the program has seen it never was. */
-	if (cm_is_unseen(connection)) {
-		connection->released = true;
-		cm_drop_events(connection);
-	}
+	if (cm_is_unseen(connection))
+		cm_mark_released(connection);
 	stop_qp(connection);
 	cm_set_state(connection, CM_TIME_WAIT);
-	cm_set_timer(connection, deadline_in(RTE_MAX(connection->timeout_ms * TIME_WAIT_TIMEOUTS,
-						     LEAST_TIME_WAIT_MS)));
+	cm_set_timer(connection, deadline_in(RTE_MAX(wait_ms, LEAST_TIME_WAIT_MS)));
 	connection->status = status;
 	if (type == SLUICE_CM_FAILED)
 		connection->private_bytes = 0;
@@ -73,7 +78,7 @@ void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason rea
 static void send_dreq(struct sluice_connection *connection)
 {
 	stop_qp(connection);
-	connection->last.transaction = (uint64_t)cm_random() << 32 | connection->local_id;
+	connection->last.transaction = (uint64_t)neigh_random() << 32 | connection->local_id;
 	cm_compose(connection, CM_DREQ)->qpn = connection->offer.qpn;
 	cm_ask(connection, CM_DREQ_SENT);
 }
@@ -81,14 +86,8 @@ static void send_dreq(struct sluice_connection *connection)
 bool cm_end_stale(struct sluice_cm *cm, const struct cm_peer *peer,
 		  const struct cm_message *message)
 {
-	struct sluice_connection *old;
+	struct sluice_connection *old = cm_find_offer(cm, peer, message);
 
-	TAILQ_FOREACH (old, &cm->connections, link) {
-		if (!old->is_lookup && old->state >= CM_REQ_TAKEN && old->state <= CM_ESTABLISHED &&
-		    old->offer.qpn == message->qpn && old->offer.guid == message->guid &&
-		    cm_same_gid(&old->peer.gid, &peer->gid))
-			break;
-	}
 	if (old == NULL)
 		return false;
 	if (old->state == CM_ESTABLISHED) {
@@ -129,31 +128,6 @@ void cm_take_dreq(struct sluice_connection *connection, const struct cm_message 
 	cm_send_last(connection);
 }
 
-void cm_time_out(struct sluice_connection *connection)
-{
-	bool patient = !deadline_passed(connection->patient_until);
-
-	if (connection->state == CM_RESOLVING) {
-		cm_resolve(connection);
-	} else if (connection->state == CM_TIME_WAIT) {
-		cm_set_state(connection, CM_CLOSED);
-		if (connection->released)
-			cm_connection_free(connection);
-	} else if (patient || connection->attempts_left > 0) {
-		connection->attempts_left -= !patient;
-		cm_set_timer(connection, deadline_in(connection->timeout_ms));
-		cm_send_last(connection);
-	} else if (connection->state == CM_DREQ_SENT) {
-		cm_end(connection, SLUICE_CM_DISCONNECTED, -ETIMEDOUT);
-	} else {
-		cm_send_rej(connection,
-			    connection->state == CM_REQ_TAKEN ? SLUICE_CM_REASON_NO_RESOURCES
-							      : SLUICE_CM_REASON_TIMEOUT,
-			    NULL, 0);
-		cm_end(connection, SLUICE_CM_FAILED, -ETIMEDOUT);
-	}
-}
-
 int sluice_cm_disconnect(struct sluice_connection *connection)
 {
 	if (connection == NULL)
@@ -174,9 +148,9 @@ int sluice_cm_release(struct sluice_connection *connection)
 {
 	if (connection == NULL)
 		return 0;
-	connection->released = true;
-	cm_drop_events(connection);
+	cm_mark_released(connection);
 	if (connection->state == CM_RESOLVING || connection->state == CM_CLOSED) {
+		stop_qp(connection);
 		cm_connection_free(connection);
 	} else if (connection->state == CM_ESTABLISHED) {
 		send_dreq(connection);

@@ -1,28 +1,49 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The cache of MACs, and the requests that fill it. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "neigh.h"
+#include "port_facts.h"
 
 #define IDLE_MICROSECONDS 100
+#define MOST_DOUBLINGS 16u
 
-static bool is_live(const struct sluice_neigh *neigh, const struct neighbour *entry)
+/* An entry that has no queue never gives way to another. */
+static void enqueue(struct neighbour *entry, struct neighbours *queue)
 {
-	if (entry->state == ENTRY_KNOWN || entry->state == ENTRY_FAILED)
-		return neigh->now <= entry->due;
-	return entry->state != ENTRY_FREE;
+	if (entry->queue != NULL)
+		TAILQ_REMOVE(entry->queue, entry, link);
+	entry->queue = queue;
+	if (queue != NULL)
+		TAILQ_INSERT_TAIL(queue, entry, link);
 }
 
+static void forget(struct sluice_neigh *neigh, struct neighbour *entry)
+{
+	enqueue(entry, NULL);
+	index_remove(&neigh->entries, &entry->by_address);
+	index_remove(&neigh->entry_timers, &entry->timer);
+	neigh->entry_count--;
+	free(entry);
+}
+
+static void set_timer(struct sluice_neigh *neigh, struct neighbour *entry, uint64_t milliseconds)
+{
+	index_put(&neigh->entry_timers, &entry->timer, index_number(neigh->now + milliseconds));
+}
+
+/* The table may not have been polled since an entry's end. */
 static struct neighbour *find(struct sluice_neigh *neigh, const struct sluice_gid *gid,
 			      uint16_t vlan)
 {
-	for (uint32_t i = 0; i < neigh->attr.capacity; i++) {
-		struct neighbour *entry = &neigh->entries[i];
+	struct neighbour *entry =
+		INDEX_OWNER(index_find(&neigh->entries, index_address(gid, vlan, 0)),
+			    struct neighbour, by_address);
 
-		if (is_live(neigh, entry) && entry->vlan == vlan &&
-		    neigh_same_gid(&entry->gid, gid))
-			return entry;
-	}
+	if (entry == NULL || entry->queue == NULL || neigh->now < entry->timer.key.words[0])
+		return entry;
+	forget(neigh, entry);
 	return NULL;
 }
 
@@ -30,25 +51,30 @@ static struct neighbour *find(struct sluice_neigh *neigh, const struct sluice_gi
 static struct neighbour *claim(struct sluice_neigh *neigh, const struct sluice_gid *gid,
 			       uint16_t vlan, bool overheard)
 {
-	struct neighbour *chosen = NULL;
+	if (neigh->entry_count == neigh->attr.capacity) {
+		struct neighbour *oldest = TAILQ_FIRST(&neigh->overheard);
 
-	for (uint32_t i = 0; i < neigh->attr.capacity; i++) {
-		struct neighbour *entry = &neigh->entries[i];
-
-		if (!is_live(neigh, entry)) {
-			chosen = entry;
-			break;
-		}
-		if (entry->state == ENTRY_STATIC || entry->state == ENTRY_RESOLVING ||
-		    (overheard && entry->used != 0))
-			continue;
-		if (chosen == NULL || entry->used < chosen->used ||
-		    (entry->used == chosen->used && entry->due < chosen->due))
-			chosen = entry;
+		if (oldest == NULL && !overheard)
+			oldest = TAILQ_FIRST(&neigh->used);
+		if (oldest == NULL)
+			return NULL;
+		forget(neigh, oldest);
 	}
-	if (chosen != NULL)
-		*chosen = (struct neighbour){ .gid = *gid, .vlan = vlan };
-	return chosen;
+	struct neighbour *entry = calloc(1, sizeof(*entry));
+
+	if (entry == NULL)
+		return NULL;
+	entry->gid = *gid;
+	index_put(&neigh->entries, &entry->by_address, index_address(gid, vlan, 0));
+	neigh->entry_count++;
+	return entry;
+}
+
+void neigh_cache_clear(struct sluice_neigh *neigh)
+{
+	for (struct index_node *node;
+	     (node = index_from(&neigh->entries, index_number(0))) != NULL;)
+		forget(neigh, INDEX_OWNER(node, struct neighbour, by_address));
 }
 
 void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan,
@@ -64,7 +90,9 @@ void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint1
 		return;
 	entry->mac = *mac;
 	entry->state = ENTRY_KNOWN;
-	entry->due = neigh->now + neigh->attr.lifetime_ms;
+	set_timer(neigh, entry, neigh->attr.lifetime_ms);
+	if (!entry->was_used || entry->queue == NULL)
+		enqueue(entry, entry->was_used ? &neigh->used : &neigh->overheard);
 }
 
 bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan)
@@ -89,25 +117,51 @@ bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
 	       (hop != NULL && neigh_is_known(neigh, hop, from->vlan));
 }
 
-/* A failure is kept for one more interval, so that everyone who waits for it sees it. */
+void neigh_doubt(struct sluice_neigh *neigh, unsigned int address_index,
+		 const struct sluice_gid *peer)
+{
+	const struct sluice_address_attr *from = neigh_address_at(neigh, address_index);
+	const struct sluice_gid *hop = from != NULL ? neigh_next_hop(from, peer) : NULL;
+	struct neighbour *entry = hop != NULL ? find(neigh, hop, from->vlan) : NULL;
+
+	if (entry == NULL || entry->state != ENTRY_KNOWN || neigh->now < entry->next_doubt)
+		return;
+	entry->next_doubt = neigh->now + neigh->attr.retry_ms;
+	neigh_ask(neigh, from, hop);
+}
+
+/* A failure is kept for a while, so that everyone who waits for it sees it. */
 static void ask_again(struct sluice_neigh *neigh, struct neighbour *entry)
 {
 	const struct own_address *from = &neigh->addresses[entry->address_index];
+	uint64_t interval = (uint64_t)neigh->attr.retry_ms
+			    << RTE_MIN(entry->requests, MOST_DOUBLINGS);
 
-	entry->due = neigh->now + neigh->attr.retry_ms;
-	if (entry->requests++ == neigh->attr.attempts || !from->valid)
+	if (entry->requests++ == neigh->attr.attempts || !from->valid) {
 		entry->state = ENTRY_FAILED;
-	else
+		enqueue(entry, &neigh->used);
+		interval = RTE_MAX(neigh->attr.retry_ms, NEIGH_FAILURE_MS);
+	} else {
+		interval = RTE_MIN(interval, (uint64_t)neigh->longest_retry_ms);
 		neigh_ask(neigh, &from->attr, &entry->gid);
+	}
+	set_timer(neigh, entry, interval);
 }
 
 void neigh_cache_tick(struct sluice_neigh *neigh)
 {
-	for (uint32_t i = 0; i < neigh->attr.capacity; i++) {
-		struct neighbour *entry = &neigh->entries[i];
+	struct index_node *node;
 
-		if (entry->state == ENTRY_RESOLVING && neigh->now >= entry->due)
+	for (int asked = 0;
+	     asked < NEIGH_TURN && (node = index_due(&neigh->entry_timers, neigh->now)) != NULL;) {
+		struct neighbour *entry = INDEX_OWNER(node, struct neighbour, timer);
+
+		if (entry->state == ENTRY_RESOLVING) {
 			ask_again(neigh, entry);
+			asked++;
+		} else {
+			forget(neigh, entry);
+		}
 	}
 }
 
@@ -132,17 +186,24 @@ int sluice_neigh_resolve(struct sluice_neigh *neigh, unsigned int address_index,
 		return -ENETUNREACH;
 	struct neighbour *entry = find(neigh, hop, from->vlan);
 
+	/* Its address may come back, with another MAC. */
+	if (entry != NULL && entry->state == ENTRY_KNOWN &&
+	    class_peer_state(neigh->device, entry->mac.addr_bytes) == PEER_DEAD) {
+		forget(neigh, entry);
+		entry = NULL;
+	}
 	if (entry == NULL && sluice_local_mac(neigh->device, hop, mac) == 0)
 		return 0;
 	if (entry == NULL) {
 		entry = claim(neigh, hop, from->vlan, false);
 		if (entry == NULL)
 			return -ENOBUFS;
-		entry->state = ENTRY_RESOLVING;
 		entry->address_index = address_index;
 		ask_again(neigh, entry);
 	}
-	entry->used = ++neigh->lookups;
+	entry->was_used = true;
+	if (entry->queue != NULL)
+		enqueue(entry, &neigh->used);
 	if (entry->state < ENTRY_KNOWN)
 		return entry->state == ENTRY_RESOLVING ? -EINPROGRESS : -EHOSTUNREACH;
 	memcpy(mac, &entry->mac, sizeof(entry->mac));
@@ -179,7 +240,7 @@ const char *sluice_neigh_error_text(int error)
 		return "there is no route from this address; give an ip= on its subnet, or a "
 		       "gateway=";
 	if (error == -ENOBUFS)
-		return "the neighbour table is full; raise its capacity";
+		return "the neighbour table is full, or there is no memory; raise its capacity";
 	return "nothing answers ARP or neighbour discovery; check the address, the VLAN and the "
 	       "link";
 }
@@ -218,6 +279,8 @@ int sluice_neigh_add(struct sluice_neigh *neigh, unsigned int address_index,
 		return FAIL(ENOBUFS, "%s", sluice_neigh_error_text(-ENOBUFS));
 	entry->mac = address;
 	entry->state = ENTRY_STATIC;
+	enqueue(entry, NULL);
+	index_remove(&neigh->entry_timers, &entry->timer);
 	return 0;
 }
 
@@ -235,6 +298,6 @@ int sluice_neigh_remove(struct sluice_neigh *neigh, unsigned int address_index,
 	if (entry == NULL)
 		return FAIL(ENOENT, "%s is not in the neighbour table",
 			    sluice_gid_format(neighbour, text));
-	entry->state = ENTRY_FREE;
+	forget(neigh, entry);
 	return 0;
 }

@@ -32,29 +32,13 @@ static_assert(sizeof(struct message) == 32, "a solicitation or an advertisement"
 static const struct sluice_gid all_nodes = { { 0xff, 0x02, [15] = 1 } };
 static const struct sluice_gid unspecified;
 
-static struct sluice_gid solicited_group(const struct sluice_gid *gid)
+struct sluice_gid neigh_solicited_group(const struct sluice_gid *gid)
 {
 	struct sluice_gid group = { { 0xff, 0x02, [11] = 1, 0xff } };
 
 	memcpy(group.bytes + GID_BYTES - SOLICITED_BYTES, gid->bytes + GID_BYTES - SOLICITED_BYTES,
 	       SOLICITED_BYTES);
 	return group;
-}
-
-static struct rte_ether_addr mac_of_group(struct sluice_gid group)
-{
-	return (struct rte_ether_addr){ { 0x33, 0x33, group.bytes[12], group.bytes[13],
-					  group.bytes[14], group.bytes[15] } };
-}
-
-struct rte_ether_addr neigh_all_nodes_mac(void)
-{
-	return mac_of_group(all_nodes);
-}
-
-struct rte_ether_addr neigh_solicited_mac(const struct sluice_gid *gid)
-{
-	return mac_of_group(solicited_group(gid));
 }
 
 static void send_message(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
@@ -76,7 +60,7 @@ static void send_message(struct sluice_neigh *neigh, const struct sluice_address
 
 static void announce(struct sluice_neigh *neigh, const struct sluice_address_attr *ours)
 {
-	send_message(neigh, ours, all_nodes, mac_of_group(all_nodes),
+	send_message(neigh, ours, all_nodes, neigh_group_mac(&all_nodes),
 		     (struct message){ .type = ND_NEIGHBOR_ADVERT,
 				       .flags = FLAG_OVERRIDE,
 				       .target = ours->gid });
@@ -85,10 +69,12 @@ static void announce(struct sluice_neigh *neigh, const struct sluice_address_att
 void neigh_discovery_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
 			 const struct sluice_gid *wanted)
 {
+	struct sluice_gid group = neigh_solicited_group(wanted);
+
 	if (neigh_same_gid(&from->gid, wanted))
 		announce(neigh, from);
 	else
-		send_message(neigh, from, solicited_group(wanted), neigh_solicited_mac(wanted),
+		send_message(neigh, from, group, neigh_group_mac(&group),
 			     (struct message){ .type = ND_NEIGHBOR_SOLICIT, .target = *wanted });
 }
 

@@ -8,8 +8,10 @@
  */
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
+#include <stdlib.h>
 
 #include "neigh.h"
+#include "port_facts.h"
 
 #define HOP_LIMIT 64
 /* What an ordinary Ethernet carries. */
@@ -34,18 +36,36 @@ static uint8_t reply_type(const struct sluice_gid *gid)
 	return class_gid_is_ipv4(gid) ? ICMP_ECHOREPLY : ICMP6_ECHO_REPLY;
 }
 
-static void finish(const struct sluice_neigh *neigh, struct path *path)
+static void set_timer(struct sluice_neigh *neigh, struct path *path, uint64_t milliseconds)
+{
+	index_put(&neigh->path_timers, &path->timer, index_number(neigh->now + milliseconds));
+}
+
+static void forget(struct sluice_neigh *neigh, struct path *path)
+{
+	index_remove(&neigh->paths, &path->by_address);
+	index_remove(&neigh->path_timers, &path->timer);
+	free(path);
+}
+
+static void finish(struct sluice_neigh *neigh, struct path *path)
 {
 	path->probing = false;
 	path->mtu = RTE_MAX(path->mtu, PLAIN_MTU);
-	path->due = neigh->now + neigh->attr.lifetime_ms;
+	set_timer(neigh, path, RTE_MAX(neigh->attr.lifetime_ms, NEIGH_FAILURE_MS));
+}
+
+static struct path *find(struct sluice_neigh *neigh, const struct sluice_gid *peer,
+			 uint32_t address_index)
+{
+	return INDEX_OWNER(index_find(&neigh->paths, index_address(peer, address_index, 0)),
+			   struct path, by_address);
 }
 
 static void send_round(struct sluice_neigh *neigh, struct path *path)
 {
 	const struct own_address *from = &neigh->addresses[path->address_index];
-	struct packet packet = { .mac = path->mac,
-				 .vlan = from->attr.vlan,
+	struct packet packet = { .vlan = from->attr.vlan,
 				 .hop_limit = HOP_LIMIT,
 				 .source = from->attr.gid,
 				 .destination = path->peer };
@@ -56,7 +76,12 @@ static void send_round(struct sluice_neigh *neigh, struct path *path)
 		finish(neigh, path);
 		return;
 	}
-	path->due = neigh->now + (uint64_t)path->rounds * ROUND_STEP_MS;
+	set_timer(neigh, path, (uint64_t)path->rounds * ROUND_STEP_MS);
+	if (path->rounds > 2 && path->answers == 0)
+		neigh_doubt(neigh, path->address_index, &path->peer);
+	if (sluice_neigh_resolve(neigh, path->address_index, &path->peer, packet.mac.addr_bytes) !=
+	    0)
+		return;
 	memset(neigh_icmp_room(neigh), 0, neigh->mtu + ROCE_HEADER_BYTES);
 	memcpy(neigh_icmp_room(neigh), &header, sizeof(header));
 	for (uint32_t mtu = neigh->mtu; mtu >= RTE_MAX(path->mtu, PLAIN_MTU); mtu /= 2)
@@ -65,31 +90,42 @@ static void send_round(struct sluice_neigh *neigh, struct path *path)
 
 void neigh_paths_tick(struct sluice_neigh *neigh)
 {
-	for (struct path *path = neigh->paths; path < neigh->paths + NEIGH_PATHS; path++) {
-		if (path->probing && neigh->now >= path->due)
+	struct index_node *node;
+
+	for (int rounds = 0;
+	     rounds < NEIGH_TURN && (node = index_due(&neigh->path_timers, neigh->now)) != NULL;) {
+		struct path *path = INDEX_OWNER(node, struct path, timer);
+
+		if (path->probing) {
 			send_round(neigh, path);
+			rounds++;
+		} else {
+			forget(neigh, path);
+		}
 	}
 }
 
-static void take_reply(struct sluice_neigh *neigh, const struct packet *packet)
+void neigh_paths_clear(struct sluice_neigh *neigh)
 {
+	for (struct index_node *node; (node = index_from(&neigh->paths, index_number(0))) != NULL;)
+		forget(neigh, INDEX_OWNER(node, struct path, by_address));
+}
+
+static void take_reply(struct sluice_neigh *neigh, const struct packet *packet,
+		       uint32_t address_index)
+{
+	struct path *path = find(neigh, &packet->source, address_index);
 	uint32_t mtu = packet->length - ROCE_HEADER_BYTES;
 	struct icmphdr header;
 
 	memcpy(&header, packet->body, sizeof(header));
-	if (ntohs(header.un.echo.id) != PROBE_ID || !class_mtu_is_valid(mtu) || mtu > neigh->mtu)
+	if (path == NULL || !path->probing || ntohs(header.un.echo.id) != PROBE_ID ||
+	    !class_mtu_is_valid(mtu) || mtu > neigh->mtu || mtu < path->mtu)
 		return;
-	for (struct path *path = neigh->paths; path < neigh->paths + NEIGH_PATHS; path++) {
-		if (!path->probing || mtu < path->mtu ||
-		    !neigh_same_gid(&path->peer, &packet->source) ||
-		    !neigh_same_gid(&neigh->addresses[path->address_index].attr.gid,
-				    &packet->destination))
-			continue;
-		path->answers = mtu == path->mtu ? path->answers + 1 : 1;
-		path->mtu = mtu;
-		if (mtu == neigh->mtu || path->answers == ENOUGH_ANSWERS)
-			finish(neigh, path);
-	}
+	path->answers = mtu == path->mtu ? path->answers + 1 : 1;
+	path->mtu = mtu;
+	if (mtu == neigh->mtu || path->answers == ENOUGH_ANSWERS)
+		finish(neigh, path);
 }
 
 static void answer(struct sluice_neigh *neigh, const struct packet *request)
@@ -110,39 +146,39 @@ static void answer(struct sluice_neigh *neigh, const struct packet *request)
 
 void neigh_echo_take(struct sluice_neigh *neigh, const struct packet *packet)
 {
-	if (!class_gid_is_unicast(&packet->source) ||
-	    neigh_own_address(neigh, &packet->destination, packet->vlan) == NULL)
+	const struct sluice_address_attr *ours =
+		neigh_own_address(neigh, &packet->destination, packet->vlan);
+
+	if (ours == NULL || !class_gid_is_unicast(&packet->source))
 		return;
 	if (packet->body[0] == request_type(&packet->source))
 		answer(neigh, packet);
 	else if (packet->body[0] == reply_type(&packet->source))
-		take_reply(neigh, packet);
+		take_reply(neigh, packet, (const struct own_address *)ours - neigh->addresses);
 }
 
 int sluice_neigh_path_mtu(struct sluice_neigh *neigh, unsigned int address_index,
 			  const struct sluice_gid *peer)
 {
 	struct rte_ether_addr mac;
-	struct path *oldest = NULL;
 	int error = sluice_neigh_resolve(neigh, address_index, peer, mac.addr_bytes);
 
 	if (error != 0)
 		return error;
+	/* A local link carries every MTU, and a member that is stopped would answer no ping. */
 	if (neigh->mtu <= PLAIN_MTU || rte_is_same_ether_addr(&mac, &neigh->mac) ||
-	    sluice_local_mac(neigh->device, peer, mac.addr_bytes) == 0)
+	    sluice_local_mac(neigh->device, peer, mac.addr_bytes) == 0 ||
+	    class_is_living_member(neigh->device, mac.addr_bytes))
 		return (int)neigh->mtu;
-	for (struct path *path = neigh->paths; path < neigh->paths + NEIGH_PATHS; path++) {
-		if (path->address_index == address_index && neigh_same_gid(&path->peer, peer) &&
-		    (path->probing || neigh->now <= path->due))
-			return path->probing ? -EINPROGRESS : (int)path->mtu;
-		if (!path->probing && (oldest == NULL || path->due < oldest->due))
-			oldest = path;
-	}
-	if (oldest != NULL) {
-		*oldest = (struct path){
-			.peer = *peer, .mac = mac, .address_index = address_index, .probing = true
-		};
-		send_round(neigh, oldest);
-	}
+	struct path *path = find(neigh, peer, address_index);
+
+	if (path != NULL)
+		return path->probing ? -EINPROGRESS : (int)path->mtu;
+	path = malloc(sizeof(*path));
+	if (path == NULL)
+		return -ENOBUFS;
+	*path = (struct path){ .peer = *peer, .address_index = address_index, .probing = true };
+	index_put(&neigh->paths, &path->by_address, index_address(peer, address_index, 0));
+	set_timer(neigh, path, 0);
 	return -EINPROGRESS;
 }

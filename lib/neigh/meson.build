@@ -4,6 +4,7 @@ sluice_sources += files(
     'cache.c',
     'discovery.c',
     'echo.c',
+    'membership.c',
     'packet.c',
     'route.c',
     'table.c',

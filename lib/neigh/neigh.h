@@ -5,15 +5,22 @@
 
 #include <arpa/inet.h>
 #include <string.h>
+#include <sys/queue.h>
+#include <sys/random.h>
 
+#include <rte_cycles.h>
 #include <rte_ether.h>
 
 #include <sluice.h>
 
 #include "arguments.h"
 #include "deadline.h"
+#include "index.h"
 
-#define NEIGH_PATHS 64
+/* The most questions, rounds of pings or reports of one poll, so that they fit the send queue. */
+#define NEIGH_TURN 16
+/* Whoever waits for a MAC and asks oftener than this sees the failure. */
+#define NEIGH_FAILURE_MS 200u
 #define NEIGH_FRAME_BYTES 4352
 #define NEIGH_IPV4_BYTES 4
 #define NEIGH_IPV4_OFFSET 12 /* in a GID */
@@ -23,47 +30,65 @@ struct own_address {
 	bool valid;
 };
 
-enum entry_state { ENTRY_FREE, ENTRY_RESOLVING, ENTRY_FAILED, ENTRY_KNOWN, ENTRY_STATIC };
+enum entry_state { ENTRY_RESOLVING, ENTRY_FAILED, ENTRY_KNOWN, ENTRY_STATIC };
+
+TAILQ_HEAD(neighbours, neighbour);
 
 struct neighbour {
+	struct index_node by_address;
+	struct index_node timer; /* the next request, or the entry's end */
+	TAILQ_ENTRY(neighbour) link;
+	struct neighbours *queue; /* in which it waits to give way, or NULL */
 	struct sluice_gid gid;
 	struct rte_ether_addr mac;
-	uint16_t vlan;
 	enum entry_state state;
 	uint32_t address_index; /* that asks for it */
 	uint32_t requests;
-	uint64_t due;  /* the next request, or the entry's end */
-	uint64_t used; /* in lookups; 0 if it was only overheard */
+	uint64_t next_doubt;
+	bool was_used; /* or it was only overheard */
 };
 
 /* What pings have shown of the way to one peer. */
 struct path {
+	struct index_node by_address;
+	struct index_node timer; /* the next round, or the result's end */
 	struct sluice_gid peer;
-	struct rte_ether_addr mac;
 	uint32_t address_index;
 	uint32_t mtu;     /* the largest that has come back */
 	uint32_t answers; /* of that size */
 	uint32_t rounds;
 	bool probing;
-	uint64_t due; /* the next round, or the result's end */
 };
 
 struct sluice_neigh {
 	struct sluice_device *device;
 	struct sluice_frames *frames;
 	struct sluice_neigh_attr attr;
+	uint32_t longest_retry_ms;
+	const struct sluice_cm *manager; /* that uses it, or NULL */
 	struct rte_ether_addr mac;
 	uint32_t mtu;
 	uint32_t max_addresses;
 	uint64_t now;
-	uint64_t last_tick;
 	uint64_t next_refresh;
-	bool join_failed; /* so the next refresh tries again */
-	uint64_t lookups;
 	struct own_address addresses[SLUICE_MAX_ADDRESSES];
-	struct path paths[NEIGH_PATHS];
+
+	struct index entries;
+	struct index entry_timers;
+	uint32_t entry_count;
+	struct neighbours overheard; /* the longest unused first, like the next */
+	struct neighbours used;
+
+	struct index paths;
+	struct index path_timers;
+
+	struct index groups;
+	struct index report_timers;
+	uint32_t group_changes; /* the device's count, when its groups were last read */
+	bool groups_are_stale;  /* so the next refresh tries again */
+	uint64_t igmpv1_until;
+
 	uint8_t frame[NEIGH_FRAME_BYTES]; /* the one being written */
-	struct neighbour entries[];
 };
 
 /* A frame's headers, in either direction. */
@@ -71,6 +96,8 @@ struct packet {
 	struct rte_ether_addr mac; /* the other end's */
 	uint16_t vlan;
 	uint8_t hop_limit;
+	bool is_igmp;        /* and not ICMP */
+	bool alerts_routers; /* to send */
 	struct sluice_gid source;
 	struct sluice_gid destination;
 	const uint8_t *body; /* received: what follows the headers that have been read */
@@ -88,6 +115,14 @@ static inline struct sluice_gid neigh_ipv4_gid(const void *address)
 
 	memcpy(gid.bytes + NEIGH_IPV4_OFFSET, address, NEIGH_IPV4_BYTES);
 	return gid;
+}
+
+/* Not rte_rand(), which a program may seed. */
+static inline uint32_t neigh_random(void)
+{
+	uint32_t value;
+
+	return getrandom(&value, sizeof(value), 0) == sizeof(value) ? value : (uint32_t)rte_rdtsc();
 }
 
 /* table.c */
@@ -109,14 +144,18 @@ bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, ui
 /* Whether sluice_neigh_resolve() has the MAC at hand. It asks nobody and makes no entry. */
 bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
 		       const struct sluice_gid *peer);
+/* The peer has not answered, so it may have another MAC by now. The old one serves meanwhile. */
+void neigh_doubt(struct sluice_neigh *neigh, unsigned int address_index,
+		 const struct sluice_gid *peer);
 void neigh_cache_tick(struct sluice_neigh *neigh);
+void neigh_cache_clear(struct sluice_neigh *neigh);
 
 /* packet.c. A frame that finds the queue full is lost, as it could be on the wire. */
 void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *frame);
 void neigh_send_arp(struct sluice_neigh *neigh, const struct packet *packet, const void *body,
 		    uint32_t length);
-/* Where to write an ICMP message of up to NEIGH_MOST_ICMP bytes. Sending adds its checksum. */
-#define NEIGH_HEADER_ROOM 64
+/* Where to write up to NEIGH_MOST_ICMP bytes of ICMP or IGMP. Sending adds their checksum. */
+#define NEIGH_HEADER_ROOM 72
 #define NEIGH_MOST_ICMP (NEIGH_FRAME_BYTES - NEIGH_HEADER_ROOM)
 static inline uint8_t *neigh_icmp_room(struct sluice_neigh *neigh)
 {
@@ -131,12 +170,20 @@ void neigh_arp_take(struct sluice_neigh *neigh, const struct packet *packet);
 void neigh_discovery_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
 			 const struct sluice_gid *wanted);
 void neigh_discovery_take(struct sluice_neigh *neigh, const struct packet *packet);
-struct rte_ether_addr neigh_all_nodes_mac(void);
-struct rte_ether_addr neigh_solicited_mac(const struct sluice_gid *gid);
+struct sluice_gid neigh_solicited_group(const struct sluice_gid *gid);
 
 /* echo.c */
 void neigh_echo_take(struct sluice_neigh *neigh, const struct packet *packet);
 void neigh_paths_tick(struct sluice_neigh *neigh);
+void neigh_paths_clear(struct sluice_neigh *neigh);
+
+/* membership.c */
+struct rte_ether_addr neigh_group_mac(const struct sluice_gid *group);
+/* Joins and leaves groups, to match the port's addresses and its QPs. */
+int neigh_refresh_groups(struct sluice_neigh *neigh);
+void neigh_query_take(struct sluice_neigh *neigh, const struct packet *packet);
+void neigh_groups_tick(struct sluice_neigh *neigh);
+void neigh_groups_clear(struct sluice_neigh *neigh);
 
 static inline void neigh_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
 			     const struct sluice_gid *wanted)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ethernet, VLAN, IP and ICMP headers. Each is copied out, because a frame is not aligned. */
+/* Ethernet, VLAN, IP and ICMP headers. Each is copied out, because frames are not aligned. */
 #include <netinet/icmp6.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
@@ -12,6 +12,7 @@
 #define ICMP_HEADER_BYTES 8u
 #define ICMP_CHECKSUM_OFFSET 2
 #define IPV6_VERSION_SHIFT 28
+#define IPV6_OPTIONS_UNIT 8u
 
 /* Moves on past a header, if it is all there. */
 static bool take(struct packet *packet, void *header, uint32_t bytes)
@@ -36,7 +37,7 @@ static uint16_t icmp_checksum(const struct packet *packet, const uint8_t *messag
 	return (uint16_t)~rte_raw_cksum(&sum, sizeof(sum));
 }
 
-/* These two say whether it is one whole ICMP message, and leave the packet at that. */
+/* These two say whether it is one whole ICMP or IGMP message, and leave the packet at that. */
 static bool take_ipv4(struct packet *packet)
 {
 	const uint8_t *start = packet->body;
@@ -49,11 +50,13 @@ static bool take_ipv4(struct packet *packet)
 	uint32_t total = ntohs(ip.tot_len);
 
 	if (ip.version != IPVERSION || header < sizeof(ip) || total < header || total > available ||
-	    ip.protocol != IPPROTO_ICMP || (ntohs(ip.frag_off) & (IP_MF | IP_OFFMASK)) != 0 ||
+	    (ip.protocol != IPPROTO_ICMP && ip.protocol != IPPROTO_IGMP) ||
+	    (ntohs(ip.frag_off) & (IP_MF | IP_OFFMASK)) != 0 ||
 	    rte_raw_cksum(start, header) != UINT16_MAX)
 		return false;
 	packet->source = neigh_ipv4_gid(&ip.saddr);
 	packet->destination = neigh_ipv4_gid(&ip.daddr);
+	packet->is_igmp = ip.protocol == IPPROTO_IGMP;
 	packet->body = start + header;
 	packet->length = total - header;
 	return true;
@@ -64,13 +67,21 @@ static bool take_ipv6(struct packet *packet)
 	struct ip6_hdr ip;
 
 	if (!take(packet, &ip, sizeof(ip)) || ntohl(ip.ip6_flow) >> IPV6_VERSION_SHIFT != 6 ||
-	    ip.ip6_nxt != IPPROTO_ICMPV6 || ntohs(ip.ip6_plen) > packet->length)
+	    ntohs(ip.ip6_plen) > packet->length)
 		return false;
 	memcpy(&packet->source, &ip.ip6_src, sizeof(packet->source));
 	memcpy(&packet->destination, &ip.ip6_dst, sizeof(packet->destination));
 	packet->hop_limit = ip.ip6_hlim;
 	packet->length = ntohs(ip.ip6_plen);
-	return !class_gid_is_ipv4(&packet->source) && !class_gid_is_ipv4(&packet->destination);
+	/* Only an MLD query is read behind options, which hold its router alert. */
+	uint8_t options[IPV6_OPTIONS_UNIT];
+	bool is_icmp = ip.ip6_nxt == IPPROTO_ICMPV6 ||
+		       (ip.ip6_nxt == IPPROTO_HOPOPTS && take(packet, options, sizeof(options)) &&
+			options[0] == IPPROTO_ICMPV6 && options[1] == 0 && packet->length > 0 &&
+			packet->body[0] == MLD_LISTENER_QUERY);
+
+	return is_icmp && !class_gid_is_ipv4(&packet->source) &&
+	       !class_gid_is_ipv4(&packet->destination);
 }
 
 void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *frame)
@@ -97,10 +108,13 @@ void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *fra
 						: type == RTE_ETHER_TYPE_IPV6 && take_ipv6(&packet);
 
 	if (!icmp || packet.length < ICMP_HEADER_BYTES ||
-	    icmp_checksum(&packet, packet.body, packet.length) != 0 || packet.body[1] != 0)
+	    icmp_checksum(&packet, packet.body, packet.length) != 0 ||
+	    (packet.body[1] != 0 && !packet.is_igmp))
 		return;
-	if (type == RTE_ETHER_TYPE_IPV6 &&
-	    (packet.body[0] == ND_NEIGHBOR_SOLICIT || packet.body[0] == ND_NEIGHBOR_ADVERT))
+	if (packet.is_igmp || (type == RTE_ETHER_TYPE_IPV6 && packet.body[0] == MLD_LISTENER_QUERY))
+		neigh_query_take(neigh, &packet);
+	else if (type == RTE_ETHER_TYPE_IPV6 &&
+		 (packet.body[0] == ND_NEIGHBOR_SOLICIT || packet.body[0] == ND_NEIGHBOR_ADVERT))
 		neigh_discovery_take(neigh, &packet);
 	else
 		neigh_echo_take(neigh, &packet);
@@ -137,29 +151,37 @@ void neigh_send_arp(struct sluice_neigh *neigh, const struct packet *packet, con
 
 static uint8_t *prepend_ipv4(uint8_t *message, const struct packet *packet, uint32_t length)
 {
+	static const uint8_t router_alert[] = { IPOPT_RA, 4, 0, 0 };
+	uint32_t options = packet->alerts_routers ? sizeof(router_alert) : 0;
 	struct iphdr ip = { .version = IPVERSION,
-			    .ihl = sizeof(ip) / 4,
-			    .tot_len = htons(sizeof(ip) + length),
+			    .ihl = (sizeof(ip) + options) / 4,
+			    .tot_len = htons(sizeof(ip) + options + length),
 			    .frag_off = htons(IP_DF),
 			    .ttl = packet->hop_limit,
-			    .protocol = IPPROTO_ICMP };
+			    .protocol = packet->is_igmp ? IPPROTO_IGMP : IPPROTO_ICMP };
 
 	memcpy(&ip.saddr, packet->source.bytes + NEIGH_IPV4_OFFSET, sizeof(ip.saddr));
 	memcpy(&ip.daddr, packet->destination.bytes + NEIGH_IPV4_OFFSET, sizeof(ip.daddr));
-	ip.check = (uint16_t)~rte_raw_cksum(&ip, sizeof(ip));
-	return prepend(message, &ip, sizeof(ip));
+	uint32_t sum = rte_raw_cksum(&ip, sizeof(ip)) + rte_raw_cksum(router_alert, options);
+
+	ip.check = (uint16_t)~rte_raw_cksum(&sum, sizeof(sum));
+	return prepend(prepend(message, router_alert, options), &ip, sizeof(ip));
 }
 
 static uint8_t *prepend_ipv6(uint8_t *message, const struct packet *packet, uint32_t length)
 {
+	static const uint8_t router_alert[IPV6_OPTIONS_UNIT] = {
+		IPPROTO_ICMPV6, 0, IP6OPT_ROUTER_ALERT, 2, 0, 0, IP6OPT_PADN, 0
+	};
+	uint32_t options = packet->alerts_routers ? sizeof(router_alert) : 0;
 	struct ip6_hdr ip = { .ip6_flow = htonl(6u << IPV6_VERSION_SHIFT),
-			      .ip6_plen = htons(length),
-			      .ip6_nxt = IPPROTO_ICMPV6,
+			      .ip6_plen = htons(options + length),
+			      .ip6_nxt = options != 0 ? IPPROTO_HOPOPTS : IPPROTO_ICMPV6,
 			      .ip6_hlim = packet->hop_limit };
 
 	memcpy(&ip.ip6_src, &packet->source, sizeof(ip.ip6_src));
 	memcpy(&ip.ip6_dst, &packet->destination, sizeof(ip.ip6_dst));
-	return prepend(message, &ip, sizeof(ip));
+	return prepend(prepend(message, router_alert, options), &ip, sizeof(ip));
 }
 
 void neigh_send_icmp(struct sluice_neigh *neigh, const struct packet *packet, uint32_t length)

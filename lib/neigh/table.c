@@ -3,28 +3,19 @@
 #include <stdlib.h>
 
 #include "neigh.h"
+#include "port_facts.h"
 
-#define MOST_ENTRIES 4096u
-#define BURST 16
+#define BURST 64
 #define REFRESH_MS 100
-
-static int join_groups(struct sluice_neigh *neigh)
-{
-	struct rte_ether_addr groups[SLUICE_FRAMES_MAX_GROUPS] = { neigh_all_nodes_mac() };
-	unsigned int count = 1;
-
-	for (uint32_t i = 0; i < neigh->max_addresses && count < RTE_DIM(groups); i++) {
-		const struct own_address *address = &neigh->addresses[i];
-
-		if (address->valid && !class_gid_is_ipv4(&address->attr.gid))
-			groups[count++] = neigh_solicited_mac(&address->attr.gid);
-	}
-	return sluice_frames_set_groups(neigh->frames, (const uint8_t *)groups, count);
-}
+/* With back-off, these outlast a neighbour that pauses for 30 s. */
+#define DEFAULT_RETRY_MS 250
+#define DEFAULT_LONGEST_RETRY_MS 2000
+#define DEFAULT_ATTEMPTS 20
+#define DEFAULT_LIFETIME_MS 30000
 
 int neigh_refresh_addresses(struct sluice_neigh *neigh)
 {
-	bool changed = neigh->join_failed;
+	bool changed = neigh->groups_are_stale;
 	uint8_t mac[RTE_ETHER_ADDR_LEN];
 
 	neigh->next_refresh = neigh->now + REFRESH_MS;
@@ -41,10 +32,7 @@ int neigh_refresh_addresses(struct sluice_neigh *neigh)
 		if (valid && sluice_local_mac(neigh->device, &attr.gid, mac) != 0)
 			neigh_ask(neigh, &attr, &attr.gid);
 	}
-	int error = changed ? join_groups(neigh) : 0;
-
-	neigh->join_failed = error != 0;
-	return error;
+	return changed ? neigh_refresh_groups(neigh) : 0;
 }
 
 const struct sluice_address_attr *neigh_own_address(const struct sluice_neigh *neigh,
@@ -73,18 +61,16 @@ const struct sluice_address_attr *neigh_address_at(struct sluice_neigh *neigh, u
 	return address->valid ? &address->attr : NULL;
 }
 
-static int read_attr(const struct sluice_neigh_attr *theirs, size_t size,
-		     struct sluice_neigh_attr *attr)
+static void take_attr(struct sluice_neigh *neigh, const struct sluice_neigh_attr *given,
+		      const struct sluice_device_attr *port)
 {
-	int error = class_copy_in("sluice_neigh_attr", attr, sizeof(*attr), theirs, size);
-
-	attr->capacity = attr->capacity != 0 ? attr->capacity : 256;
-	attr->retry_ms = attr->retry_ms != 0 ? attr->retry_ms : 250;
-	attr->attempts = attr->attempts != 0 ? attr->attempts : 20;
-	attr->lifetime_ms = attr->lifetime_ms != 0 ? attr->lifetime_ms : 30000;
-	if (error == 0)
-		error = class_check_bits("the reserved field", attr->reserved, 0);
-	return error != 0 ? error : class_check_limit("the capacity", attr->capacity, MOST_ENTRIES);
+	neigh->attr = (struct sluice_neigh_attr){
+		.capacity = given->capacity != 0 ? given->capacity : port->max_qps,
+		.retry_ms = given->retry_ms != 0 ? given->retry_ms : DEFAULT_RETRY_MS,
+		.attempts = given->attempts != 0 ? given->attempts : DEFAULT_ATTEMPTS,
+		.lifetime_ms = given->lifetime_ms != 0 ? given->lifetime_ms : DEFAULT_LIFETIME_MS,
+	};
+	neigh->longest_retry_ms = given->retry_ms != 0 ? given->retry_ms : DEFAULT_LONGEST_RETRY_MS;
 }
 
 int sluice_neigh_create_sized(struct sluice_device *device, const struct sluice_neigh_attr *attr,
@@ -95,19 +81,22 @@ int sluice_neigh_create_sized(struct sluice_device *device, const struct sluice_
 
 	if (device == NULL || result == NULL)
 		return FAIL_NULL("device and neigh");
-	int error = read_attr(attr, size, &given);
+	int error = class_copy_in("sluice_neigh_attr", &given, sizeof(given), attr, size);
 
+	if (error == 0)
+		error = class_check_bits("the reserved field", given.reserved, 0);
 	if (error == 0)
 		error = sluice_device_query(device, &port);
 	if (error != 0)
 		return error;
-	struct sluice_neigh *neigh =
-		calloc(1, sizeof(*neigh) + given.capacity * sizeof(neigh->entries[0]));
+	struct sluice_neigh *neigh = calloc(1, sizeof(*neigh));
 
 	if (neigh == NULL)
-		return FAIL(ENOMEM, "no memory for %u neighbours", given.capacity);
+		return FAIL(ENOMEM, "no memory for a neighbour table");
 	neigh->device = device;
-	neigh->attr = given;
+	take_attr(neigh, &given, &port);
+	TAILQ_INIT(&neigh->overheard);
+	TAILQ_INIT(&neigh->used);
 	neigh->mtu = port.mtu;
 	neigh->max_addresses = port.max_addresses;
 	neigh->now = deadline_in(0);
@@ -127,11 +116,17 @@ int sluice_neigh_destroy(struct sluice_neigh *neigh)
 {
 	if (neigh == NULL)
 		return 0;
+	if (neigh->manager != NULL)
+		return FAIL(EBUSY, "a connection manager uses the table: destroy that first");
 	int error = sluice_frames_destroy(neigh->frames);
 
-	if (error == 0)
-		free(neigh);
-	return error;
+	if (error != 0)
+		return error;
+	neigh_cache_clear(neigh);
+	neigh_paths_clear(neigh);
+	neigh_groups_clear(neigh);
+	free(neigh);
+	return 0;
 }
 
 int sluice_neigh_poll(struct sluice_neigh *neigh)
@@ -142,12 +137,12 @@ int sluice_neigh_poll(struct sluice_neigh *neigh)
 	neigh->now = deadline_in(0);
 	if (neigh->now >= neigh->next_refresh)
 		neigh_refresh_addresses(neigh);
+	if (neigh->group_changes != class_group_changes(neigh->device))
+		neigh_refresh_groups(neigh);
 	for (int i = 0; i < count; i++)
 		neigh_take_frame(neigh, &burst[i]);
-	if (neigh->now != neigh->last_tick) {
-		neigh->last_tick = neigh->now;
-		neigh_cache_tick(neigh);
-		neigh_paths_tick(neigh);
-	}
+	neigh_cache_tick(neigh);
+	neigh_paths_tick(neigh);
+	neigh_groups_tick(neigh);
 	return RTE_MAX(count, 0);
 }

@@ -148,6 +148,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	if (error != 0)
 		return face_discard(ah, error);
 	ah->ibv = (struct ibv_ah){ .context = pd->context, .pd = pd };
+	ah->object.pd = &ah->ibv.pd;
 	face_adopt(pd->context, &ah->object, ah, destroy_ah);
 	return &ah->ibv;
 }

@@ -110,6 +110,9 @@ int ibv_close_device(struct ibv_context *ibv)
 	CONTROL(ibv, 0);
 	struct face_context *context = face_context(ibv);
 
+	/* Every ID has this one, which is rdma_cm's and lasts as long as the process. */
+	if (ibv == context->engine->cm_context)
+		return 0;
 	context->closing = true;
 	while (destroy_leftovers(context))
 		continue;
@@ -134,9 +137,40 @@ void face_adopt(struct ibv_context *context, struct face_object *object, void *h
 	face_unlock();
 }
 
-int face_free(struct ibv_context *context, struct face_object *object)
+void face_refer(struct face_reference *reference, void *pointer, struct face_object *object)
 {
 	face_lock();
+	if (reference->pointer != NULL)
+		LIST_REMOVE(reference, link);
+	reference->pointer = object != NULL ? pointer : NULL;
+	if (object != NULL)
+		LIST_INSERT_HEAD(&object->references, reference, link);
+	face_unlock();
+}
+
+bool face_uses_pd(const struct ibv_pd *pd)
+{
+	const struct face_object *each;
+
+	face_lock();
+	TAILQ_FOREACH (each, &face_context(pd->context)->objects, link) {
+		if (each->pd != NULL && *each->pd == pd)
+			break;
+	}
+	face_unlock();
+	return each != NULL;
+}
+
+int face_free(struct ibv_context *context, struct face_object *object)
+{
+	struct face_reference *each;
+
+	face_lock();
+	LIST_FOREACH (each, &object->references, link) {
+		if (*each->pointer == object->handle)
+			*each->pointer = NULL;
+		each->pointer = NULL;
+	}
 	TAILQ_REMOVE(&face_context(context)->objects, object, link);
 	face_unlock();
 	free(object->handle);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Who has which rdma_cm port and which LID on a local link. It is one file in the link's folder,
- * and a number is held by a lock on its record, so it is free the moment that its holder dies. A
- * directory that is not open keeps the numbers of this process only.
+ * Who has which rdma_cm port and which LID on a local link. Each entry is the text of a symbolic
+ * link, which is made and replaced whole and counts against no limit on file size. A process holds
+ * its LID by a lock, and its ports by naming that LID, so all are free the moment that it dies. A
+ * lock for each port would not do: Linux walks all of a file's locks to take one. A directory that
+ * is not open keeps the numbers of this process only.
  *
- * Calls return 0 or an errno, and take turns.
+ * Calls return 0 or an errno, and take turns. A process publishes its LID before it claims a port.
  */
 #ifndef SLUICE_VERBS_DIRECTORY_H
 #define SLUICE_VERBS_DIRECTORY_H
@@ -17,6 +19,7 @@
 enum directory_space { DIRECTORY_LIDS, DIRECTORY_TCP, DIRECTORY_UDP, DIRECTORY_SPACES };
 
 struct directory_entry {
+	/* Its holder, which publishing a port fills in. */
 	struct sluice_gid member;
 	/* A port has these too. They are the program's addresses, such as 127.0.0.1. */
 	struct sluice_gid address;
@@ -26,9 +29,10 @@ struct directory_entry {
 };
 
 struct directory {
-	int fd;
-	uint8_t ours[DIRECTORY_SPACES]
-		    [(UINT16_MAX + 1) / 8]; /* a process cannot see its own locks */
+	int folder_fd;
+	int locks_fd;
+	struct directory_entry own; /* of its LID */
+	uint8_t ours[DIRECTORY_SPACES][(UINT16_MAX + 1) / 8];
 };
 
 void directory_init(struct directory *directory);
@@ -37,12 +41,15 @@ void directory_close(struct directory *directory);
 
 /* Gives EADDRINUSE if it has a holder. */
 int directory_claim(struct directory *directory, enum directory_space space, uint16_t number);
+/* Both give EADDRNOTAVAIL if they find none free. The second tries only a few. */
 int directory_claim_any(struct directory *directory, enum directory_space space, uint16_t first,
 			uint16_t count, uint16_t *number);
+int directory_claim_quickly(struct directory *directory, enum directory_space space, uint16_t first,
+			    uint16_t count, uint16_t *number);
 int directory_publish(struct directory *directory, enum directory_space space, uint16_t number,
 		      const struct directory_entry *entry);
 void directory_release(struct directory *directory, enum directory_space space, uint16_t number);
-/* False unless a living process has published it. */
+/* False unless a living process has it. */
 bool directory_find(const struct directory *directory, enum directory_space space, uint16_t number,
 		    struct directory_entry *entry);
 

@@ -12,13 +12,15 @@ static int destroy_pd(void *handle)
 	struct face_pd *pd = handle;
 
 	CONTROL(pd->ibv.context, 0);
+	if (&pd->ibv == face_engine(pd->ibv.context)->cm_pd ||
+	    __atomic_load_n(&pd->domains, __ATOMIC_RELAXED) != 0 ||
+	    (pd->parent != NULL && face_uses_pd(&pd->ibv)))
+		return face_error(EBUSY);
 	if (pd->parent != NULL) {
 		__atomic_fetch_sub(&pd->parent->domains, 1, __ATOMIC_RELAXED);
 		return face_free(pd->ibv.context, &pd->object);
 	}
-	int error = __atomic_load_n(&pd->domains, __ATOMIC_RELAXED) != 0
-			    ? EBUSY
-			    : sluice_pd_destroy(pd->pd);
+	int error = sluice_pd_destroy(pd->pd);
 
 	return error != 0 ? face_error(error) : face_free(pd->ibv.context, &pd->object);
 }

@@ -60,8 +60,11 @@ void face_deliver_completions(struct engine *engine)
 		struct face_cq *cq = sluice_cq_context(fired[i]);
 		struct queued_event *event = malloc(sizeof(*event));
 
-		if (event == NULL)
+		/* It fires again, so that the program is not left waiting. */
+		if (event == NULL) {
+			(void)sluice_cq_arm(fired[i], 0);
 			continue;
+		}
 		event->owner = &cq->completions;
 		event_queue_push(&FACE(channel, cq->ibv.channel)->events, event);
 	}
@@ -115,17 +118,21 @@ static struct event_owner *owner_of(const struct ibv_async_event *event,
 }
 
 static void queue_async_event(struct face_context *context, struct event_owner *owner,
-			      const struct ibv_async_event *ibv)
+			      const struct ibv_async_event *ibv, struct async_event **spare)
 {
-	struct async_event *event = malloc(sizeof(*event));
+	struct async_event *event = *spare != NULL ? *spare : malloc(sizeof(*event));
 
-	if (event == NULL)
+	*spare = NULL;
+	if (event == NULL) {
+		face_complain(ENOMEM, "a context has missed an event of the port's");
 		return;
+	}
 	*event = (struct async_event){ .queued.owner = owner, .ibv = *ibv };
 	event_queue_push(&context->events, &event->queued);
 }
 
-static void deliver(struct engine *engine, const struct sluice_event *event)
+static void deliver(struct engine *engine, const struct sluice_event *event,
+		    struct async_event **spare)
 {
 	static const enum ibv_event_type types[] = {
 		[SLUICE_EVENT_DEVICE_FAILED] = IBV_EVENT_DEVICE_FATAL,
@@ -149,24 +156,28 @@ static void deliver(struct engine *engine, const struct sluice_event *event)
 	if (event->type <= SLUICE_EVENT_LINK_DOWN) {
 		ibv.element.port_num = FACE_PORT;
 		LIST_FOREACH (each, &engine->contexts, link)
-			queue_async_event(each, NULL, &ibv);
+			queue_async_event(each, NULL, &ibv, spare);
 	} else if (event->context != NULL) { /* or it is the connection manager's */
 		ibv.element.qp = event->context;
 		struct event_owner *owner = owner_of(&ibv, &context);
 
 		if (owner != NULL)
-			queue_async_event(face_context(context), owner, &ibv);
+			queue_async_event(face_context(context), owner, &ibv, spare);
 	}
 }
 
 void face_deliver_events(struct engine *engine)
 {
+	struct async_event *spare = NULL;
 	struct sluice_event event;
 
 	face_lock();
-	while (sluice_event_poll(engine->device, &event) > 0)
-		deliver(engine, &event);
+	/* An event stays with the device until there is memory for it. */
+	while ((spare != NULL || (spare = malloc(sizeof(*spare))) != NULL) &&
+	       sluice_event_poll(engine->device, &event) > 0)
+		deliver(engine, &event, &spare);
 	face_unlock();
+	free(spare);
 }
 
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)

@@ -29,11 +29,19 @@
 /* A deeper CQ would take too much of DPDK's heap. */
 #define FACE_MOST_CQ_DEPTH ((1u << 20) - 1)
 
+/* A pointer of rdma_cm's to an object that the program may destroy, which makes it NULL. */
+struct face_reference {
+	LIST_ENTRY(face_reference) link;
+	void **pointer; /* or NULL */
+};
+
 /* Lets closing a context destroy what the program has left in it, as the kernel does. */
 struct face_object {
 	TAILQ_ENTRY(face_object) link;
 	int (*destroy)(void *handle);
 	void *handle;
+	struct ibv_pd *const *pd; /* the handle's field, if it has one */
+	LIST_HEAD(, face_reference) references;
 };
 
 struct face_context {
@@ -179,8 +187,15 @@ static inline void *face_discard(void *unfinished, int error)
 struct ibv_device *face_device(void);
 void face_adopt(struct ibv_context *context, struct face_object *object, void *handle,
 		int (*destroy)(void *handle));
+/* Replaces what the reference was. A NULL object only ends it. */
+void face_refer(struct face_reference *reference, void *pointer, struct face_object *object);
+/* Whether an object of the context was made with this PD. */
+bool face_uses_pd(const struct ibv_pd *pd);
 /* Once its Sluice object is gone. It frees the handle, and returns 0. */
 int face_free(struct ibv_context *context, struct face_object *object);
+
+/* cm/id.c. Closes the context that IDs share, and all that is in it. No ID may be left. */
+void cma_close(struct engine *engine);
 
 /* events.c. Drops the events that wait, and waits until the others are acknowledged. */
 void face_withdraw(struct ibv_context *context, struct event_queue *queue,

@@ -188,6 +188,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	qp->ibv.qp_base.pd = given.pd;
 	qp->ibv.qp_base.qp_num = sluice_qp_number(qp->qp);
 	asked->cap = qp->attr.cap;
+	qp->object.pd = &qp->ibv.qp_base.pd;
 	face_adopt(context, &qp->object, qp, destroy_qp);
 	return &qp->ibv.qp_base;
 }

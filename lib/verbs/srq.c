@@ -62,6 +62,7 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context,
 				     .srq_context = given->srq_context,
 				     .pd = given->pd };
 	given->attr.max_sge = RTE_MAX(attr.sges, 1u);
+	srq->object.pd = &srq->ibv.pd;
 	face_adopt(context, &srq->object, srq, destroy_srq);
 	return &srq->ibv;
 }

@@ -112,6 +112,22 @@ void expect_no_event(struct node *node)
 	assert_int_equal(sluice_cm_poll(node->cm, &event, 1), 0);
 }
 
+/* Its QP has no rights of its own. */
+static void make_end(struct side *side, uint32_t address_index)
+{
+	struct fixture *fixture = &side->node->fixture;
+
+	end_create(fixture, &side->end, NULL, NULL);
+	side_replace_qp(side, (struct sluice_qp_attr){ .address_index = address_index });
+}
+
+void side_replace_qp(struct side *side, struct sluice_qp_attr attr)
+{
+	attr.send_cq = side->end.cq;
+	assert_ok(sluice_qp_destroy(side->end.qp));
+	assert_ok(sluice_qp_create(side->node->fixture.pd, &attr, &side->end.qp));
+}
+
 void side_connect(struct side *side, struct node *node, const char *address,
 		  const struct sluice_cm_params *params)
 {
@@ -119,8 +135,7 @@ void side_connect(struct side *side, struct node *node, const char *address,
 
 	assert_true(index >= 0);
 	*side = (struct side){ .node = node };
-	end_create(&node->fixture, &side->end, NULL,
-		   &(struct sluice_qp_attr){ .address_index = index });
+	make_end(side, index);
 	assert_ok(sluice_cm_connect(node->cm, side->end.qp, address, PORT, params,
 				    &side->connection));
 }
@@ -129,8 +144,7 @@ void side_take_request(struct side *side, struct node *node)
 {
 	*side = (struct side){ .node = node, .event = expect_event(node, SLUICE_CM_REQUEST, 0) };
 	side->connection = side->event.connection;
-	end_create(&node->fixture, &side->end, NULL,
-		   &(struct sluice_qp_attr){ .address_index = side->event.address_index });
+	make_end(side, side->event.address_index);
 }
 
 void side_accept(struct side *side, const struct sluice_cm_params *params)

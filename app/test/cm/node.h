@@ -41,6 +41,7 @@ struct side {
 
 void side_connect(struct side *side, struct node *node, const char *address,
 		  const struct sluice_cm_params *params);
+void side_replace_qp(struct side *side, struct sluice_qp_attr attr);
 void side_take_request(struct side *side, struct node *node);
 void side_accept(struct side *side, const struct sluice_cm_params *params);
 void sides_establish(struct side *client, struct side *server);

@@ -14,8 +14,8 @@
  *
  * A manager takes the port's QP 1 and Ethernet queues, so a device has at most one. With its
  * listeners and connections it belongs to one thread at a time, and works only while it is polled.
- * It changes the state of a connection's QP, which must outlive the connection, unless the program
- * gives only the QP's number. doc/cm.md is the guide.
+ * It changes the state of a connection's QP, unless the program gives only the QP's number. Until
+ * the connection ends or is released, destroying that QP gives -EBUSY. doc/cm.md is the guide.
  */
 #ifndef SLUICE_CM_H
 #define SLUICE_CM_H
@@ -48,13 +48,18 @@ enum sluice_cm_flag {
 	 * other in ESTABLISHED. That is the last event: both then release the connection.
 	 */
 	SLUICE_CM_DATAGRAM = 1 << 0,
+	/**
+	 * Of connecting or accepting: the depths of the end that accepts hold for both, even where
+	 * they are more than the other asked for. Linux's rdma_cm does this.
+	 */
+	SLUICE_CM_ANSWERED_DEPTHS = 1 << 1,
 };
 
 struct sluice_cm_attr {
-	/** A table to use and poll, which must outlive the manager. By default it makes its own. */
+	/** A table of the same device, to use and poll. By default it makes its own. */
 	struct sluice_neigh *neigh;
 	uint32_t share;           /**< As in sluice_cq_attr. */
-	uint32_t max_connections; /**< Default 4096. */
+	uint32_t max_connections; /**< Default: the device's max_qps. */
 };
 
 int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_attr *attr,
@@ -70,6 +75,12 @@ static inline int sluice_cm_create(struct sluice_device *device, const struct sl
 /** Gives -EBUSY while it has a listener, or a connection that has not been released. */
 int sluice_cm_destroy(struct sluice_cm *cm);
 
+/**
+ * Polls, for 5 s at most, until no message waits for its turn to be sent. It is for a program that
+ * ends many connections and then exits without sluice_cm_destroy(), which does the same.
+ */
+void sluice_cm_drain(struct sluice_cm *cm);
+
 struct sluice_neigh *sluice_cm_neigh(struct sluice_cm *cm);
 
 /** Returns the address_index for a QP that is to connect to this address. */
@@ -77,7 +88,7 @@ int sluice_cm_route(struct sluice_cm *cm, const char *address);
 
 struct sluice_listen_attr {
 	void *context;    /**< Of its requests, until each is accepted with another. */
-	uint32_t backlog; /**< Unanswered requests. Further peers must try again. Default 128. */
+	uint32_t backlog; /**< Unanswered requests. Further peers try again. Default: no limit. */
 	uint32_t mtu;     /**< The most to accept. Default: the port's. */
 	uint32_t flags;   /**< enum sluice_cm_flag. */
 	uint32_t reserved;
@@ -108,13 +119,19 @@ struct sluice_cm_params {
 	 * What should differ from the defaults: anything but REMOTE and SEND_PSN, and when
 	 * accepting the MTU. The MTU and the two depths are upper limits.
 	 *
-	 * Without ACCESS the peer may write. If the responder depth is not 0 it may also read and
-	 * use atomics, and FLUSH with both placements if this device serves either.
+	 * Without ACCESS the QP keeps the rights that it was given. If it was given none, the peer
+	 * may write. If the responder depth is not 0 it may then also read and use atomics, and
+	 * FLUSH with both placements if this device serves either.
 	 */
 	const struct sluice_qp_params *qp;
 	uint32_t private_bytes;
-	uint32_t timeout_ms; /**< For each answer. Default 500, or when accepting the peer's. */
-	uint32_t attempts;   /**< 1 to 16. Default 16, or when accepting the peer's. */
+	/** For each answer. Default: from 500 doubling to 4000, or when accepting the peer's. */
+	uint32_t timeout_ms;
+	/**
+	 * 1 to 16. Default 16, or when accepting the peer's; and toward a living member of a local
+	 * link, no limit.
+	 */
+	uint32_t attempts;
 	/** enum sluice_endpoint_capability, for a peer that is not Sluice and so cannot say. */
 	uint32_t peer_capabilities;
 	/**
@@ -123,7 +140,7 @@ struct sluice_cm_params {
 	 */
 	uint32_t qpn;
 	uint32_t qkey; /**< To accept a lookup. */
-	/* These are for connecting. */
+	/* The next two are for connecting. */
 	uint32_t address_index; /**< In place of a QP's. */
 	uint16_t local_port;    /**< Default: a random one. */
 	uint16_t flags;         /**< enum sluice_cm_flag. */
@@ -161,6 +178,9 @@ static inline int sluice_cm_accept(struct sluice_connection *connection, struct 
 {
 	return sluice_cm_accept_sized(connection, qp, params, sizeof(*params), sizeof(*params->qp));
 }
+
+/** Replaces the context that its later events have, such as the listener's in a request. */
+int sluice_cm_set_context(struct sluice_connection *connection, void *context);
 
 /** Refuses a REQUEST or a RESPONSE. No event follows: release the connection. */
 int sluice_cm_reject(struct sluice_connection *connection, const void *private_data,
@@ -225,8 +245,9 @@ const char *sluice_cm_reason_text(unsigned int reason);
 struct sluice_cm_event {
 	uint32_t type; /**< enum sluice_cm_event_type. */
 	/**
-	 * REJECTED: -ECONNREFUSED. FAILED: -ETIMEDOUT, an error from resolving, or the QP's.
-	 * DISCONNECTED: -ETIMEDOUT if the peer did not answer, -ECONNRESET if it broke off, or 0.
+	 * REJECTED: -ECONNREFUSED. FAILED: -ETIMEDOUT, -ECONNRESET if the peer died, an error from
+	 * resolving, or the QP's. DISCONNECTED: -ETIMEDOUT if the peer did not answer, -ECONNRESET
+	 * if it broke off or died, or 0.
 	 */
 	int32_t status;
 	struct sluice_connection *connection;

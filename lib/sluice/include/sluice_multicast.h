@@ -20,7 +20,8 @@ struct sluice_qp;
 
 /**
  * Makes a UD QP a member, in whatever state, until it is detached. Attaching it again changes
- * nothing. A member cannot be destroyed. No IGMP or MLD report is sent.
+ * nothing. A member cannot be destroyed. The device's neighbour table or connection manager reports
+ * the group to switches, by IGMP or MLD.
  *
  * @return -ENOSPC at max_multicast_groups or max_multicast_members.
  */

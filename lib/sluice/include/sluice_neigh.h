@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /**
  * @file
- * The port's neighbours: ARP, IPv6 neighbour discovery, routes, and answers to ping.
+ * The port's neighbours: ARP, IPv6 neighbour discovery, routes, and answers to ping. The table also
+ * reports the port's multicast groups to switches, by IGMP and MLD.
  *
  * A table takes the port's Ethernet queues, so a device has at most one. It belongs to one thread
  * at a time, and works only while it is polled. doc/cm.md is the guide.
@@ -21,9 +22,10 @@ extern "C" {
 struct sluice_neigh;
 
 struct sluice_neigh_attr {
-	uint32_t share;    /**< As in sluice_cq_attr. */
-	uint32_t capacity; /**< Neighbours, of which the longest unused goes first. Default 256. */
-	uint32_t retry_ms; /**< Between requests for one address. Default 250. */
+	uint32_t share; /**< As in sluice_cq_attr. */
+	/** The most neighbours, of which the longest unused goes first. Default: max_qps. */
+	uint32_t capacity;
+	uint32_t retry_ms; /**< Between requests for one address. Default: 250 doubling to 2000. */
 	uint32_t attempts; /**< Default 20. */
 	uint32_t lifetime_ms; /**< Of an answer. Default 30000. */
 	uint32_t reserved;
@@ -40,6 +42,7 @@ static inline int sluice_neigh_create(struct sluice_device *device,
 	return sluice_neigh_create_sized(device, attr, sizeof(*attr), neigh);
 }
 
+/** Gives -EBUSY while a connection manager uses it. */
 int sluice_neigh_destroy(struct sluice_neigh *neigh);
 
 /** Answers the frames that wait and repeats requests. Returns how many frames it read. */

@@ -2,10 +2,15 @@
 /* Binding an ID, and resolving its peer and its route. */
 #include <ifaddrs.h>
 
+#include <rte_cycles.h>
+
 #include "cma.h"
 
 #define FIRST_DYNAMIC_PORT 32768
 #define DYNAMIC_PORTS 28232
+/* Connections may use up those, and leave these for listeners. */
+#define FIRST_SPARE_PORT (FIRST_DYNAMIC_PORT + DYNAMIC_PORTS)
+#define SPARE_PORTS (UINT16_MAX + 1 - FIRST_SPARE_PORT)
 #define IPV4_OFFSET 12
 #define HOP_LIMIT 64
 #define EXACTLY 2 /* a path record's selector */
@@ -99,42 +104,114 @@ static int own_index(const struct engine *engine, const struct sluice_gid *gid)
 int cma_publish(const struct cma_id *id)
 {
 	const struct rdma_addr *addresses = &id->rdma.route.addr;
-	struct directory_entry entry = { .lid = id->engine->lid,
-					 .listens = id->state == CMA_LISTENING };
+	struct directory_entry entry = { .listens = id->state == CMA_LISTENING ||
+						    (id->sibling != NULL &&
+						     id->sibling->state == CMA_LISTENING) };
 	uint16_t port;
 
-	sluice_address_gid(id->engine->device, ENGINE_LOCAL_ADDRESS, &entry.member);
+	if (!id->holds_port)
+		return 0;
 	cma_read_address(&addresses->dst_addr, &entry.dialled, &port);
 	cma_read_address(&addresses->src_addr, &entry.address, &port);
 	return directory_publish(&id->engine->directory, cma_space(id), port, &entry);
 }
 
-int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port)
+bool cma_listens_for(const struct cma_id *id, const struct sluice_gid *dialled)
+{
+	struct sluice_gid own;
+	uint16_t port;
+
+	cma_read_address(&id->rdma.route.addr.src_addr, &own, &port);
+	if (id->state != CMA_LISTENING || (id->sibling == NULL && !id->is_family_only))
+		return id->state == CMA_LISTENING;
+	return face_is_ipv4(&own) == face_is_ipv4(dialled) &&
+	       (id->sibling == NULL || id->engine->lid != 0 || is_wildcard(&own) ||
+		is_loopback(&own) || memcmp(&own, dialled, sizeof(own)) == 0);
+}
+
+/* As in Linux, an IPv4 ID may share its port with an IPv6 ID that has AFONLY. */
+static struct cma_id *find_sibling(const struct cma_id *id, bool is_ipv4, uint16_t port)
+{
+	struct cma_id *each;
+
+	TAILQ_FOREACH (each, &id->engine->cm_registry->all, link) {
+		if (each->holds_port && each->sibling == NULL && each->rdma.ps == id->rdma.ps &&
+		    ntohs(rdma_get_src_port(&each->rdma)) == port &&
+		    (each->rdma.route.addr.src_addr.sa_family == AF_INET) != is_ipv4 &&
+		    (is_ipv4 ? each : id)->is_family_only)
+			break;
+	}
+	return each;
+}
+
+/* No message is addressed by the port of an ID that connects, so it may share one if need be. */
+static int claim_any_port(struct cma_id *id, bool connects, uint16_t *port)
 {
 	struct directory *directory = &id->engine->directory;
+	enum directory_space space = cma_space(id);
+	int error =
+		directory_claim_quickly(directory, space, FIRST_DYNAMIC_PORT, DYNAMIC_PORTS, port);
+
+	if (error == EADDRNOTAVAIL && connects) {
+		*port = FIRST_DYNAMIC_PORT + (rte_rdtsc() >> 4) % DYNAMIC_PORTS;
+		return 0;
+	}
+	if (error == EADDRNOTAVAIL)
+		error = directory_claim_any(directory, space, FIRST_SPARE_PORT, SPARE_PORTS, port);
+	if (error == EADDRNOTAVAIL)
+		error = directory_claim_any(directory, space, FIRST_DYNAMIC_PORT, DYNAMIC_PORTS,
+					    port);
+	id->holds_port = error == 0;
+	return error;
+}
+
+static int claim_port(struct cma_id *id, bool is_ipv4, uint16_t port)
+{
+	int error = directory_claim(&id->engine->directory, cma_space(id), port);
+
+	id->sibling = error == EADDRINUSE ? find_sibling(id, is_ipv4, port) : NULL;
+	if (id->sibling != NULL)
+		id->sibling->sibling = id;
+	id->holds_port = error == 0 || id->sibling != NULL;
+	return id->holds_port ? 0 : error;
+}
+
+void cma_unbind(struct cma_id *id)
+{
+	if (id->sibling != NULL) {
+		id->sibling->sibling = NULL;
+		cma_publish(id->sibling);
+	} else if (id->holds_port) {
+		directory_release(&id->engine->directory, cma_space(id),
+				  ntohs(rdma_get_src_port(&id->rdma)));
+	}
+	id->sibling = NULL;
+	id->holds_port = false;
+}
+
+static int bind_for(struct cma_id *id, const struct sluice_gid *gid, uint16_t port, bool connects)
+{
 	int index = is_wildcard(gid) ? 0 : own_index(id->engine, gid);
 
 	if (id->state != CMA_IDLE)
 		return EINVAL;
 	if (index < 0)
 		return EADDRNOTAVAIL;
-	int error = port != 0 ? directory_claim(directory, cma_space(id), port)
-			      : directory_claim_any(directory, cma_space(id), FIRST_DYNAMIC_PORT,
-						    DYNAMIC_PORTS, &port);
+	int error = port != 0 ? claim_port(id, face_is_ipv4(gid), port)
+			      : claim_any_port(id, connects, &port);
 
 	if (error != 0)
 		return error;
 	cma_write_address(&id->rdma.route.addr.src_storage, gid, port);
-	error = cma_publish(id);
-	if (error != 0) {
-		directory_release(directory, cma_space(id), port);
-		return error;
-	}
 	if (!is_wildcard(gid))
 		cma_id_place(id, index);
-	id->holds_port = true;
 	id->state = CMA_BOUND;
 	return 0;
+}
+
+int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port)
+{
+	return bind_for(id, gid, port, false);
 }
 
 static int bind_address(struct cma_id *id, const struct sockaddr *address)
@@ -173,7 +250,6 @@ bool cma_find_peer(struct cma_id *id)
 		entry = (struct directory_entry){ .listens = id->engine->lid == 0 };
 		sluice_address_gid(id->engine->device, id->address_index, &entry.member);
 	}
-	id->peer_lid = entry.lid;
 	cma_set_peer(id, &entry.member);
 	return entry.listens;
 }
@@ -222,10 +298,12 @@ static int resolve_address(struct cma_id *id, const struct sockaddr *source,
 	CMA_CONTROL(id);
 	if (!cma_read_address(destination, &peer, &port))
 		return EAFNOSUPPORT;
+	if (!cma_reserve_event(id->engine))
+		return ENOMEM;
 	if (is_wildcard(&peer))
 		sluice_gid_parse(face_is_ipv4(&peer) ? "127.0.0.1" : "::1", &peer);
 	cma_read_address(source, &own, &own_port);
-	int error = id->state == CMA_IDLE ? cma_bind(id, &own, own_port) : 0;
+	int error = id->state == CMA_IDLE ? bind_for(id, &own, own_port, true) : 0;
 
 	if (error != 0 || id->state != CMA_BOUND)
 		return error != 0 ? error : EINVAL;
@@ -271,6 +349,8 @@ static int resolve_route(struct cma_id *id)
 	CMA_CONTROL(id);
 	if (id->state != CMA_ADDRESS_RESOLVED)
 		return EINVAL;
+	if (!cma_reserve_event(id->engine))
+		return ENOMEM;
 	cma_describe_path(id);
 	id->state = CMA_ROUTE_RESOLVED;
 	cma_raise(id, &(struct rdma_cm_event){ .id = &id->rdma,

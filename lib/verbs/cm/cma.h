@@ -24,10 +24,20 @@ enum cma_state {
 	CMA_RETIRED, /* it, or its channel, is being destroyed */
 };
 
+TAILQ_HEAD(cma_ids, cma_id);
+
+struct cma_registry {
+	struct cma_ids all; /* that are not retired */
+	struct cma_ids dialling;
+	struct cma_ids in_time_wait; /* the first to leave it first */
+	struct cma_event *spare_event;
+};
+
 struct cma_channel {
 	struct rdma_event_channel rdma;
 	struct engine *engine;
 	struct event_queue events;
+	struct cma_ids ids;
 };
 
 struct cma_group {
@@ -39,19 +49,30 @@ struct cma_group {
 struct cma_id {
 	struct rdma_cm_id rdma;
 	struct engine *engine;
-	LIST_ENTRY(cma_id) link;
+	TAILQ_ENTRY(cma_id) link;
+	TAILQ_ENTRY(cma_id) channel_link;
+	/* It dials, is in time-wait, or is a request that the program has not taken. */
+	struct cma_ids *queue;
+	TAILQ_ENTRY(cma_id) queue_link;
+	uint64_t due; /* for the first two, in cycles */
 	struct event_owner events;
 	enum cma_state state;
 	bool is_synchronous; /* and then the channel is its own */
 	bool holds_port;
 	bool has_seen_end;
-	struct cma_id *unseen_from; /* the listener, until the program has taken the request */
+	bool connects;
+	bool is_family_only;
+	struct cma_id *sibling; /* which has its port for the other IP version */
+	struct cma_ids unseen;  /* of a listener */
+	struct {
+		struct face_reference pd, qp, srq, send_cq, recv_cq, send_cq_channel,
+			recv_cq_channel;
+	} references;
 
-	struct sluice_listener *listener;
+	struct sluice_listener *listener; /* one of two siblings has it for both */
 	struct sluice_connection *connection;
 	uint32_t address_index;
 	struct sluice_gid peer; /* the device's address, which need not be the program's */
-	uint16_t peer_lid;      /* if it is a member of our local link */
 	uint8_t traffic_class;
 	uint8_t ack_timeout;
 	uint8_t rnr_retries;      /* what this end asks of the peer's QP */
@@ -63,7 +84,6 @@ struct cma_id {
 		struct sluice_cm_params params;
 		struct sluice_qp_params qp;
 		uint8_t private_data[SLUICE_CM_LOOKUP_BYTES];
-		uint64_t due; /* in cycles */
 	} request;
 
 	bool makes_qps; /* a listening endpoint, with these for each request */
@@ -122,6 +142,8 @@ static inline void cma_unlock(struct engine *const *engine)
 /* id.c. With the cm_lock. A NULL channel makes it synchronous. NULL with errno. */
 struct cma_id *cma_id_create(struct engine *engine, struct rdma_event_channel *channel,
 			     void *context, enum rdma_port_space space);
+/* NULL takes it out of its queue. */
+void cma_enqueue(struct cma_id *id, struct cma_ids *queue);
 /* Gives it the device, once it has an address there. */
 void cma_id_place(struct cma_id *id, uint32_t address_index);
 
@@ -131,25 +153,34 @@ void cma_write_address(struct sockaddr_storage *address, const struct sluice_gid
 		       uint16_t port);
 /* A port of 0 takes any. */
 int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port);
+void cma_unbind(struct cma_id *id);
 int cma_publish(const struct cma_id *id);
+/* Whether it listens for requests to this address of the program's. */
+bool cma_listens_for(const struct cma_id *id, const struct sluice_gid *dialled);
 /* Sets the peer, from the ID's destination. False if it is known that nobody listens there. */
 bool cma_find_peer(struct cma_id *id);
 void cma_set_peer(struct cma_id *id, const struct sluice_gid *peer);
 void cma_describe_path(struct cma_id *id);
 struct ibv_ah_attr cma_ah_attr(const struct cma_id *id, const struct sluice_gid *peer);
 
-/* events.c. With the cm_lock. What the event names is copied, and the owner waits for it. */
+/* events.c. With the cm_lock. Whatever may raise an event does this before it changes anything. */
+bool cma_reserve_event(struct engine *engine);
+/* What the event names is copied, and the owner waits for it. */
 void cma_raise(struct cma_id *owner, const struct rdma_cm_event *event);
 /* Ends a call. A synchronous ID waits for the event that follows a success. */
 int cma_finish(struct cma_id *id, int error);
 
 /* connect.c */
+int cma_start_listener(struct cma_id *id);
 void cma_dial(struct cma_id *id);
 int cma_establish(struct cma_id *id);
 
 /* queues.c. Takes the ID's QP, if it has one, to RTS. NULL keeps the depths that were agreed. */
 int cma_connect_qp(struct cma_id *id, const struct rdma_conn_param *depths);
 int cma_stop_qp(struct cma_id *id);
+/* Makes each of the ID's pointers to verbs objects NULL when that is destroyed, or stops doing so.
+ */
+void cma_track_objects(struct cma_id *id, bool tracks);
 
 /* multicast.c */
 int cma_attach_group(struct cma_id *id, const union ibv_gid *gid);

@@ -6,17 +6,24 @@
 
 #include "cma.h"
 
-/* A backlog in rdma_cm counts only the requests that the program has not taken. */
-#define LEAST_BACKLOG 1024
 #define MOST_RETRIES 7
 #define GRACE_SECONDS 1
 
-static int listen_on(struct cma_id *id, int backlog)
+int cma_start_listener(struct cma_id *id)
 {
 	struct sluice_listen_attr attr = { .context = id,
-					   .backlog = RTE_MAX(backlog, LEAST_BACKLOG),
 					   .flags = cma_is_datagram(id) ? SLUICE_CM_DATAGRAM : 0 };
+	bool has_address = id->rdma.verbs != NULL && id->sibling == NULL;
 	char text[SLUICE_GID_TEXT_BYTES];
+	struct sluice_gid gid = { 0 };
+
+	sluice_address_gid(id->engine->device, id->address_index, &gid);
+	return sluice_cm_listen(id->engine->cm, has_address ? sluice_gid_format(&gid, text) : NULL,
+				ntohs(rdma_get_src_port(&id->rdma)), &attr, &id->listener);
+}
+
+static int listen_on(struct cma_id *id)
+{
 	struct sluice_gid gid;
 	uint16_t port;
 
@@ -26,30 +33,34 @@ static int listen_on(struct cma_id *id, int backlog)
 
 	if (error != 0 || id->state == CMA_LISTENING)
 		return error;
-	if (id->state != CMA_BOUND)
+	if (id->state != CMA_BOUND || !id->holds_port)
 		return EINVAL;
-	sluice_address_gid(id->engine->device, id->address_index, &gid);
-	error = sluice_cm_listen(id->engine->cm,
-				 id->rdma.verbs != NULL ? sluice_gid_format(&gid, text) : NULL,
-				 ntohs(rdma_get_src_port(&id->rdma)), &attr, &id->listener);
+	if (id->sibling != NULL) {
+		sluice_cm_unlisten(id->sibling->listener);
+		id->sibling->listener = NULL;
+	}
+	error = cma_start_listener(id);
 	if (error != 0)
 		return error;
 	id->state = CMA_LISTENING;
 	return cma_publish(id);
 }
 
-int rdma_listen(struct rdma_cm_id *id, int backlog)
+/* No request is turned away for a backlog: they wait as long as there is memory. */
+int rdma_listen(struct rdma_cm_id *id, int backlog __rte_unused)
 {
-	return face_minus_one(listen_on(cma_id(id), backlog));
+	return face_minus_one(listen_on(cma_id(id)));
 }
 
-/* What connect and accept have in common. The depths are upper limits. */
+/* What connect and accept have in common. */
 static int read_params(struct cma_id *id, const struct rdma_conn_param *given,
 		       struct sluice_cm_params *params, struct sluice_qp_params *qp)
 {
 	const struct sluice_device_attr *device = &id->engine->attr;
 
-	*params = (struct sluice_cm_params){ .qp = qp, .qkey = RDMA_UDP_QKEY };
+	*params = (struct sluice_cm_params){
+		.context = id, .qp = qp, .qkey = RDMA_UDP_QKEY, .flags = SLUICE_CM_ANSWERED_DEPTHS
+	};
 	*qp = (struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_RNR_RETRIES,
 					 .rnr_retries = CMA_ENDLESS_RETRIES };
 	if (given != NULL) {
@@ -66,7 +77,10 @@ static int read_params(struct cma_id *id, const struct rdma_conn_param *given,
 	    (given->initiator_depth != RDMA_MAX_INIT_DEPTH &&
 	     given->initiator_depth > device->max_initiator_depth))
 		return EINVAL;
-	qp->mask |= SLUICE_QP_PARAM_RESPONDER_DEPTH | SLUICE_QP_PARAM_INITIATOR_DEPTH;
+	if (given->responder_resources != RDMA_MAX_RESP_RES)
+		qp->mask |= SLUICE_QP_PARAM_RESPONDER_DEPTH;
+	if (given->initiator_depth != RDMA_MAX_INIT_DEPTH)
+		qp->mask |= SLUICE_QP_PARAM_INITIATOR_DEPTH;
 	qp->responder_depth = given->responder_resources;
 	qp->initiator_depth = given->initiator_depth;
 	qp->rnr_retries = id->rnr_retries = RTE_MIN(given->rnr_retry_count, CMA_ENDLESS_RETRIES);
@@ -89,10 +103,9 @@ static int send_request(struct cma_id *id)
  */
 void cma_dial(struct cma_id *id)
 {
-	if (!cma_find_peer(id) && rte_rdtsc() < id->request.due) {
-		id->engine->dials = true;
+	if (!cma_find_peer(id) && rte_rdtsc() < id->due)
 		return;
-	}
+	cma_enqueue(id, NULL);
 	struct rdma_cm_event failure = { .id = &id->rdma,
 					 .event = RDMA_CM_EVENT_CONNECT_ERROR,
 					 .status = send_request(id) };
@@ -117,12 +130,14 @@ static int connect_to_peer(struct cma_id *id, const struct rdma_conn_param *give
 		    (is_datagram ? SLUICE_CM_LOOKUP_BYTES : SLUICE_CM_CONNECT_BYTES) ||
 	    (!is_datagram && params->qpn == 0))
 		return EINVAL;
+	if (!cma_reserve_event(id->engine))
+		return ENOMEM;
 	if (params->private_bytes != 0)
 		params->private_data = memcpy(id->request.private_data, params->private_data,
 					      params->private_bytes);
 	params->address_index = id->address_index;
 	params->local_port = ntohs(rdma_get_src_port(&id->rdma));
-	params->flags = is_datagram ? SLUICE_CM_DATAGRAM : 0;
+	params->flags |= is_datagram ? SLUICE_CM_DATAGRAM : 0;
 	/* Every member of a local link carries the same MTU, so no ping need find it. */
 	qp->mask |= SLUICE_QP_PARAM_TRAFFIC_CLASS | SLUICE_QP_PARAM_ACK_TIMEOUT |
 		    SLUICE_QP_PARAM_RETRIES | (id->engine->lid != 0 ? SLUICE_QP_PARAM_MTU : 0);
@@ -130,7 +145,9 @@ static int connect_to_peer(struct cma_id *id, const struct rdma_conn_param *give
 	qp->traffic_class = id->traffic_class;
 	qp->ack_timeout = id->ack_timeout;
 	qp->retries = given != NULL ? RTE_MIN(given->retry_count, MOST_RETRIES) : MOST_RETRIES;
-	id->request.due = rte_rdtsc() + GRACE_SECONDS * rte_get_tsc_hz();
+	id->connects = true;
+	cma_enqueue(id, &id->engine->cm_registry->dialling);
+	id->due = rte_rdtsc() + GRACE_SECONDS * rte_get_tsc_hz();
 	id->state = CMA_DIALLING;
 	cma_dial(id);
 	return 0;
@@ -192,7 +209,7 @@ int cma_establish(struct cma_id *id)
 	int error = sluice_cm_establish(id->connection);
 
 	/* The end that connects has had its one event. */
-	if (error == 0 && id->holds_port)
+	if (error == 0 && id->connects)
 		id->state = CMA_CONNECTED;
 	return error;
 }
@@ -232,13 +249,15 @@ void cma_hang_up(struct engine *engine)
 {
 	struct cma_id *each;
 
-	if (pthread_mutex_timedlock(&engine->cm_lock,
+	if (engine->cm_registry == NULL ||
+	    pthread_mutex_timedlock(&engine->cm_lock,
 				    &(struct timespec){ .tv_sec = time(NULL) + 2 }) != 0)
 		return;
-	LIST_FOREACH (each, &engine->ids, link) {
+	TAILQ_FOREACH (each, &engine->cm_registry->all, link) {
 		sluice_cm_release(each->connection);
 		each->connection = NULL;
 		each->state = CMA_ENDED;
 	}
+	sluice_cm_drain(engine->cm);
 	pthread_mutex_unlock(&engine->cm_lock);
 }

@@ -78,6 +78,7 @@ static int start_passive(struct rdma_cm_id *id, const struct rdma_addrinfo *info
 		return -1;
 	if (pd != NULL)
 		id->pd = pd;
+	cma_track_objects(cma_id(id), true);
 	cma_id(id)->makes_qps = attr != NULL;
 	if (attr != NULL)
 		cma_id(id)->qp_attr = *attr;

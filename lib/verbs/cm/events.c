@@ -4,19 +4,26 @@
 
 #include "cma.h"
 
-#define ROLL_CALLS_PER_SECOND 5
-#define ANSWERS 256
+#define TIME_WAIT_SECONDS 1
 /* The statuses of a lookup that is refused. */
 #define LOOKUP_UNSUPPORTED 1
 #define LOOKUP_REJECTED 2
 
+bool cma_reserve_event(struct engine *engine)
+{
+	struct cma_registry *registry = engine->cm_registry;
+
+	if (registry->spare_event == NULL)
+		registry->spare_event = malloc(sizeof(*registry->spare_event));
+	return registry->spare_event != NULL;
+}
+
 void cma_raise(struct cma_id *owner, const struct rdma_cm_event *rdma)
 {
-	struct cma_event *event = malloc(sizeof(*event));
+	struct cma_event *event = owner->engine->cm_registry->spare_event;
 	const struct rdma_conn_param *conn = &rdma->param.conn; /* UD's private data is there too */
 
-	if (event == NULL)
-		return;
+	owner->engine->cm_registry->spare_event = NULL;
 	*event = (struct cma_event){ .queued.owner = &owner->events, .rdma = *rdma };
 	if (conn->private_data_len != 0)
 		event->rdma.param.conn.private_data =
@@ -53,42 +60,49 @@ static struct rdma_cm_event describe(struct cma_id *id, enum rdma_cm_event_type 
 	return event;
 }
 
-static void take_addresses(struct cma_id *id, const struct sluice_cm_event *request)
+/* The addresses that the peer's program used, which on a local link are not the devices'. */
+static struct directory_entry find_addresses(const struct cma_id *listener,
+					     const struct sluice_cm_event *request)
 {
-	struct rdma_addr *addresses = &id->rdma.route.addr;
+	const struct engine *engine = listener->engine;
 	struct directory_entry entry;
 
-	if (!directory_find(&id->engine->directory, cma_space(id), request->peer_port, &entry) ||
+	if (!directory_find(&engine->directory, cma_space(listener), request->peer_port, &entry) ||
 	    memcmp(&entry.member, &request->peer, sizeof(entry.member)) != 0) {
 		entry = (struct directory_entry){ .address = request->peer };
-		sluice_address_gid(id->engine->device, request->address_index, &entry.dialled);
+		sluice_address_gid(engine->device, request->address_index, &entry.dialled);
 	}
-	cma_write_address(&addresses->src_storage, &entry.dialled, request->local_port);
-	cma_write_address(&addresses->dst_storage, &entry.address, request->peer_port);
-	id->peer_lid = entry.lid;
-	cma_id_place(id, request->address_index);
-	cma_set_peer(id, &request->peer);
-	cma_describe_path(id);
+	return entry;
 }
 
 static void take_request(struct cma_id *listener, const struct sluice_cm_event *request)
 {
-	struct cma_id *id = cma_id_create(listener->engine, listener->rdma.channel,
-					  listener->rdma.context, listener->rdma.ps);
+	struct directory_entry entry = find_addresses(listener, request);
 	struct sluice_qp_params agreed;
+	struct cma_id *id = NULL;
 
+	if (listener->sibling != NULL && !cma_listens_for(listener, &entry.dialled))
+		listener = listener->sibling;
+	if (cma_listens_for(listener, &entry.dialled))
+		id = cma_id_create(listener->engine, listener->rdma.channel, listener->rdma.context,
+				   listener->rdma.ps);
 	if (id == NULL) {
 		sluice_cm_release(request->connection);
 		return;
 	}
 	id->state = CMA_CONNECTING;
 	id->connection = request->connection;
-	id->unseen_from = listener;
+	sluice_cm_set_context(id->connection, id);
+	cma_enqueue(id, &listener->unseen);
 	if (!cma_is_datagram(id) && sluice_cm_query(id->connection, &agreed) == 0) {
 		id->traffic_class = agreed.traffic_class;
 		id->ack_timeout = agreed.ack_timeout;
 	}
-	take_addresses(id, request);
+	cma_write_address(&id->rdma.route.addr.src_storage, &entry.dialled, request->local_port);
+	cma_write_address(&id->rdma.route.addr.dst_storage, &entry.address, request->peer_port);
+	cma_id_place(id, request->address_index);
+	cma_set_peer(id, &request->peer);
+	cma_describe_path(id);
 	struct rdma_cm_event event = describe(id, RDMA_CM_EVENT_CONNECT_REQUEST, request);
 
 	event.listen_id = &listener->rdma;
@@ -114,82 +128,64 @@ static void take_news(struct cma_id *id, const struct sluice_cm_event *news)
 									: LOOKUP_UNSUPPORTED;
 	} else if (news->type == SLUICE_CM_REJECTED) {
 		event.status = news->reason;
+	} else if (news->type == SLUICE_CM_FAILED && news->status == -ECONNRESET &&
+		   !cma_is_datagram(id)) {
+		/* The peer has died, and Linux would have sent this for it. */
+		event.event = RDMA_CM_EVENT_REJECTED;
+		event.status = SLUICE_CM_REASON_PROGRAM;
 	} else if (news->type == SLUICE_CM_FAILED) {
 		event.status = news->status;
+	} else if (news->type == SLUICE_CM_DISCONNECTED && id->queue == NULL) {
+		id->due = rte_rdtsc() + TIME_WAIT_SECONDS * rte_get_tsc_hz();
+		cma_enqueue(id, &id->engine->cm_registry->in_time_wait);
 	}
 	if (news->type != SLUICE_CM_RESPONSE)
 		id->state = news->type == SLUICE_CM_ESTABLISHED ? CMA_CONNECTED : CMA_ENDED;
 	cma_raise(id, &event);
 }
 
-static void take_event(struct engine *engine, const struct sluice_cm_event *event)
+static void run_timers(struct engine *engine)
 {
-	struct cma_id *each;
+	struct cma_registry *registry = engine->cm_registry;
+	struct cma_id *each, *next;
 
-	if (event->type == SLUICE_CM_REQUEST) {
-		take_request(event->context, event);
-		return;
+	for (each = TAILQ_FIRST(&registry->dialling); each != NULL && cma_reserve_event(engine);
+	     each = next) {
+		next = TAILQ_NEXT(each, queue_link);
+		cma_dial(each);
 	}
-	LIST_FOREACH (each, &engine->ids, link) {
-		if (each->connection == event->connection && each->state != CMA_ENDED)
-			take_news(each, event);
-	}
-}
-
-/* A roll call asks about each LID once, or many connections would keep an idle program busy. */
-struct answer {
-	uint16_t lid;
-	struct sluice_gid holder; /* zeros for none */
-};
-
-static bool is_peer_alive(const struct cma_id *id, struct answer answers[ANSWERS])
-{
-	struct answer *answer = &answers[id->peer_lid % ANSWERS];
-	struct directory_entry entry;
-
-	if (answer->lid != id->peer_lid) {
-		*answer = (struct answer){ .lid = id->peer_lid };
-		if (directory_find(&id->engine->directory, DIRECTORY_LIDS, id->peer_lid, &entry))
-			answer->holder = entry.member;
-	}
-	return memcmp(&answer->holder, &id->peer, sizeof(id->peer)) == 0;
-}
-
-/* The kernel disconnects for a process that is killed. Here its peers see that its LID is free. */
-static void call_the_roll(struct engine *engine)
-{
-	struct answer answers[ANSWERS] = { 0 };
-	struct cma_id *each;
-
-	LIST_FOREACH (each, &engine->ids, link) {
-		if (each->state == CMA_CONNECTED && each->peer_lid != 0 && !cma_is_datagram(each) &&
-		    !is_peer_alive(each, answers))
-			take_news(each,
-				  &(struct sluice_cm_event){ .type = SLUICE_CM_DISCONNECTED });
+	while ((each = TAILQ_FIRST(&registry->in_time_wait)) != NULL && rte_rdtsc() >= each->due &&
+	       cma_reserve_event(engine)) {
+		cma_enqueue(each, NULL);
+		/* A synchronous ID would take it for the answer to a call. */
+		if (!each->is_synchronous)
+			cma_raise(each,
+				  &(struct rdma_cm_event){ .id = &each->rdma,
+							   .event = RDMA_CM_EVENT_TIMEWAIT_EXIT });
 	}
 }
 
 void cma_work(struct engine *engine)
 {
 	struct sluice_cm_event event;
-	struct cma_id *each;
 
 	if (__atomic_load_n(&engine->cm, __ATOMIC_RELAXED) == NULL)
 		return;
 	CMA_LOCKED(engine);
-	while (sluice_cm_poll(engine->cm, &event, 1) > 0)
-		take_event(engine, &event);
-	if (engine->dials) {
-		engine->dials = false;
-		LIST_FOREACH (each, &engine->ids, link) {
-			if (each->state == CMA_DIALLING)
-				cma_dial(each);
-		}
+	/* Without IDs it only answers the neighbours. Without memory its events wait. */
+	if (engine->cm_registry == NULL || !cma_reserve_event(engine)) {
+		sluice_cm_poll(engine->cm, NULL, 0);
+		return;
 	}
-	if (rte_rdtsc() >= engine->next_roll_call) {
-		engine->next_roll_call = rte_rdtsc() + rte_get_tsc_hz() / ROLL_CALLS_PER_SECOND;
-		call_the_roll(engine);
+	while (cma_reserve_event(engine) && sluice_cm_poll(engine->cm, &event, 1) > 0) {
+		struct cma_id *id = event.context;
+
+		if (event.type == SLUICE_CM_REQUEST)
+			take_request(id, &event);
+		else if (id->state != CMA_ENDED)
+			take_news(id, &event);
 	}
+	run_timers(engine);
 }
 
 static int take_response(struct cma_id *id, struct rdma_cm_event *event)
@@ -214,7 +210,7 @@ static void act_on(struct rdma_cm_event *event)
 	CMA_LOCKED(id->engine);
 	switch (event->event) {
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
-		id->unseen_from = NULL;
+		cma_enqueue(id, NULL);
 		if (cma_id(event->listen_id)->is_synchronous)
 			rdma_migrate_id(&id->rdma, NULL);
 		break;

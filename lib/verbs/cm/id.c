@@ -2,9 +2,22 @@
 /* Channels and IDs: making them, their options, and destroying them. */
 #include "cma.h"
 
-/* Half a second, as in Linux. */
-#define DEFAULT_ACK_TIMEOUT 17
+/* Half a second, as in Linux, where no pause counts. Otherwise its retries outlast 30 s. */
+#define LOCAL_ACK_TIMEOUT 17
+#define NETWORK_ACK_TIMEOUT 20
 #define MOST_ACK_TIMEOUT 31
+
+static struct cma_registry *create_registry(void)
+{
+	struct cma_registry *registry = calloc(1, sizeof(*registry));
+
+	if (registry == NULL)
+		return NULL;
+	TAILQ_INIT(&registry->all);
+	TAILQ_INIT(&registry->dialling);
+	TAILQ_INIT(&registry->in_time_wait);
+	return registry;
+}
 
 /* Within a control scope. NULL with errno. */
 static struct engine *get_engine(void)
@@ -20,7 +33,23 @@ static struct engine *get_engine(void)
 		engine->cm_context = ibv_open_device(face_device());
 	if (engine->cm_context != NULL && engine->cm_pd == NULL)
 		engine->cm_pd = ibv_alloc_pd(engine->cm_context);
-	return engine->cm_pd != NULL ? engine : NULL;
+	if (engine->cm_pd != NULL && engine->cm_registry == NULL)
+		engine->cm_registry = create_registry();
+	return engine->cm_registry != NULL ? engine : NULL;
+}
+
+void cma_close(struct engine *engine)
+{
+	struct ibv_context *context = engine->cm_context;
+
+	if (engine->cm_registry != NULL)
+		free(engine->cm_registry->spare_event);
+	free(engine->cm_registry);
+	engine->cm_registry = NULL;
+	engine->cm_context = NULL;
+	engine->cm_pd = NULL;
+	if (context != NULL)
+		ibv_close_device(context);
 }
 
 struct ibv_context **rdma_get_devices(int *count)
@@ -49,6 +78,7 @@ static struct rdma_event_channel *create_channel(struct engine *engine)
 	if (error != 0)
 		return face_discard(channel, error);
 	channel->engine = engine;
+	TAILQ_INIT(&channel->ids);
 	channel->rdma.fd = channel->events.fd;
 	return &channel->rdma;
 }
@@ -59,6 +89,20 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 	struct engine *engine = get_engine();
 
 	return engine != NULL ? create_channel(engine) : NULL;
+}
+
+static struct cma_ids *ids_of(struct rdma_event_channel *channel)
+{
+	return &((struct cma_channel *)channel)->ids;
+}
+
+void cma_enqueue(struct cma_id *id, struct cma_ids *queue)
+{
+	if (id->queue != NULL)
+		TAILQ_REMOVE(id->queue, id, queue_link);
+	id->queue = queue;
+	if (queue != NULL)
+		TAILQ_INSERT_TAIL(queue, id, queue_link);
 }
 
 struct cma_id *cma_id_create(struct engine *engine, struct rdma_event_channel *channel,
@@ -75,12 +119,14 @@ struct cma_id *cma_id_create(struct engine *engine, struct rdma_event_channel *c
 			  .qp_type = space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC },
 		.engine = engine,
 		.is_synchronous = channel == NULL,
-		.ack_timeout = DEFAULT_ACK_TIMEOUT,
+		.ack_timeout = engine->lid != 0 ? LOCAL_ACK_TIMEOUT : NETWORK_ACK_TIMEOUT,
 		.rnr_retries = CMA_ENDLESS_RETRIES,
 	};
 	if (id->rdma.channel == NULL)
 		return face_discard(id, errno);
-	LIST_INSERT_HEAD(&engine->ids, id, link);
+	TAILQ_INIT(&id->unseen);
+	TAILQ_INSERT_TAIL(&engine->cm_registry->all, id, link);
+	TAILQ_INSERT_TAIL(ids_of(id->rdma.channel), id, channel_link);
 	return id;
 }
 
@@ -124,27 +170,33 @@ static void retire(struct cma_id *id)
 	CMA_LOCKED(id->engine);
 	if (id->state == CMA_RETIRED)
 		return;
+	struct cma_registry *registry = id->engine->cm_registry;
+	struct cma_id *sibling = id->sibling;
+
 	id->state = CMA_RETIRED;
-	LIST_REMOVE(id, link);
+	TAILQ_REMOVE(&registry->all, id, link);
+	if (id->queue == &registry->dialling || id->queue == &registry->in_time_wait)
+		cma_enqueue(id, NULL);
 	sluice_cm_unlisten(id->listener);
 	sluice_cm_release(id->connection);
+	id->listener = NULL;
+	id->connection = NULL;
 	progress_catch_up(id->engine);
-	if (id->holds_port)
-		directory_release(&id->engine->directory, cma_space(id),
-				  ntohs(rdma_get_src_port(&id->rdma)));
+	cma_unbind(id);
+	if (sibling != NULL && sibling->state == CMA_LISTENING && sibling->listener == NULL)
+		cma_start_listener(sibling);
+	cma_detach_groups(id);
 	cma_forget_groups(id);
 }
 
-static struct cma_id *first_unseen(struct cma_id *listener)
+static struct cma_id *take_unseen(struct cma_id *listener)
 {
-	struct cma_id *each;
-
 	CMA_LOCKED(listener->engine);
-	LIST_FOREACH (each, &listener->engine->ids, link) {
-		if (each->unseen_from == listener)
-			break;
-	}
-	return each;
+	struct cma_id *first = TAILQ_FIRST(&listener->unseen);
+
+	if (first != NULL)
+		cma_enqueue(first, NULL);
+	return first;
 }
 
 static void close_channel(struct rdma_event_channel *channel)
@@ -155,6 +207,10 @@ static void close_channel(struct rdma_event_channel *channel)
 
 static void free_id(struct cma_id *id)
 {
+	CMA_LOCKED(id->engine);
+	cma_track_objects(id, false);
+	if (id->rdma.channel != NULL)
+		TAILQ_REMOVE(ids_of(id->rdma.channel), id, channel_link);
 	if (id->is_synchronous)
 		close_channel(id->rdma.channel);
 	free(id);
@@ -178,7 +234,7 @@ int rdma_destroy_id(struct rdma_cm_id *rdma)
 		return 0;
 	CONTROL_SCOPE;
 	withdraw(id);
-	for (struct cma_id *unseen; (unseen = first_unseen(id)) != NULL; free_id(unseen))
+	for (struct cma_id *unseen; (unseen = take_unseen(id)) != NULL; free_id(unseen))
 		withdraw(unseen);
 	free_id(id);
 	return 0;
@@ -188,17 +244,15 @@ int rdma_destroy_id(struct rdma_cm_id *rdma)
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
 	struct engine *engine = ((struct cma_channel *)channel)->engine;
+	struct cma_id *each;
 
 	if (engine->inherited)
 		return;
 	CONTROL_SCOPE;
 	CMA_LOCKED(engine);
-	for (struct cma_id *next, *each = LIST_FIRST(&engine->ids); each != NULL; each = next) {
-		next = LIST_NEXT(each, link);
-		if (each->rdma.channel == channel) {
-			retire(each);
-			each->rdma.channel = NULL;
-		}
+	TAILQ_FOREACH (each, ids_of(channel), channel_link) {
+		retire(each);
+		each->rdma.channel = NULL;
 	}
 	close_channel(channel);
 }
@@ -206,8 +260,8 @@ void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 static void move(struct cma_id *id, struct rdma_event_channel *channel)
 {
 	event_queue_move(cma_queue(id), &id->events, &((struct cma_channel *)channel)->events);
-	if (id->is_synchronous)
-		close_channel(id->rdma.channel);
+	TAILQ_REMOVE(ids_of(id->rdma.channel), id, channel_link);
+	TAILQ_INSERT_TAIL(ids_of(channel), id, channel_link);
 	id->rdma.channel = channel;
 	id->is_synchronous = false;
 }
@@ -229,12 +283,14 @@ static int migrate(struct cma_id *id, struct rdma_event_channel *given)
 		rdma_ack_cm_event(id->rdma.event);
 		id->rdma.event = NULL;
 	}
+	struct rdma_event_channel *own = id->is_synchronous ? id->rdma.channel : NULL;
+
 	move(id, channel);
 	id->is_synchronous = given == NULL;
-	LIST_FOREACH (each, &id->engine->ids, link) {
-		if (each->unseen_from == id)
-			move(each, channel);
-	}
+	TAILQ_FOREACH (each, &id->unseen, queue_link)
+		move(each, channel);
+	if (own != NULL)
+		close_channel(own);
 	return 0;
 }
 
@@ -260,9 +316,13 @@ int rdma_set_option(struct rdma_cm_id *rdma, int level, int option, void *value,
 			return face_minus_one(EINVAL);
 		id->ack_timeout = *(uint8_t *)value;
 		return 0;
-	/* A port is free as soon as its ID is gone, and serves both IP versions. */
-	case RDMA_OPTION_ID_REUSEADDR:
 	case RDMA_OPTION_ID_AFONLY:
+		if (bytes != sizeof(int))
+			return face_minus_one(EINVAL);
+		id->is_family_only = *(int *)value != 0;
+		return 0;
+	/* A port is free as soon as its ID is gone. */
+	case RDMA_OPTION_ID_REUSEADDR:
 		return face_minus_one(bytes == sizeof(int) ? 0 : EINVAL);
 	default:
 		return face_minus_one(EOPNOTSUPP);

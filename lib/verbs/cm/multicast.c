@@ -28,7 +28,7 @@ static int join(struct cma_id *id, const struct sockaddr *address, bool receives
 
 	if (index < 0 || find_group(id, &gid) != NULL)
 		return index < 0 ? EADDRNOTAVAIL : EADDRINUSE;
-	struct cma_group *group = malloc(sizeof(*group));
+	struct cma_group *group = cma_reserve_event(id->engine) ? malloc(sizeof(*group)) : NULL;
 
 	if (group == NULL)
 		return ENOMEM;

@@ -71,19 +71,22 @@ int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int *mask
 static int advance(struct cma_id *id, struct ibv_qp *qp, enum ibv_qp_state last,
 		   const struct rdma_conn_param *depths)
 {
+	bool has_given_rights = FACE(qp, qp)->has_given_rights;
 	int error = 0, mask;
 
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= last && error == 0; state++) {
 		struct ibv_qp_attr attr = { .qp_state = state };
 
 		error = describe_qp(id, &attr, &mask);
-		if (depths != NULL) {
-			attr.max_dest_rd_atomic =
-				RTE_MIN(attr.max_dest_rd_atomic, depths->responder_resources);
-			attr.max_rd_atomic = RTE_MIN(attr.max_rd_atomic, depths->initiator_depth);
-		}
+		if (depths != NULL && depths->responder_resources != RDMA_MAX_RESP_RES)
+			attr.max_dest_rd_atomic = depths->responder_resources;
+		if (depths != NULL && depths->initiator_depth != RDMA_MAX_INIT_DEPTH)
+			attr.max_rd_atomic = depths->initiator_depth;
+		if (has_given_rights)
+			attr.qp_access_flags = FACE(qp, qp)->attr.qp_access_flags;
 		if (error == 0)
 			error = ibv_modify_qp(qp, &attr, mask);
+		FACE(qp, qp)->has_given_rights = has_given_rights;
 	}
 	return error;
 }
@@ -100,23 +103,42 @@ int cma_stop_qp(struct cma_id *id)
 	return id->rdma.qp != NULL ? ibv_modify_qp(id->rdma.qp, &attr, IBV_QP_STATE) : 0;
 }
 
-static void destroy_cq(struct ibv_comp_channel **channel, struct ibv_cq **cq)
+void cma_track_objects(struct cma_id *id, bool tracks)
 {
-	if (*cq != NULL && ibv_destroy_cq(*cq) != 0)
-		return;
-	if (*channel != NULL)
-		ibv_destroy_comp_channel(*channel);
-	*cq = NULL;
-	*channel = NULL;
+#define TRACK(kind, field) \
+	face_refer(&id->references.field, &id->rdma.field, \
+		   tracks && id->rdma.field != NULL ? &FACE(kind, id->rdma.field)->object : NULL)
+	TRACK(pd, pd);
+	TRACK(qp, qp);
+	TRACK(srq, srq);
+	TRACK(cq, send_cq);
+	TRACK(cq, recv_cq);
+	TRACK(channel, send_cq_channel);
+	TRACK(channel, recv_cq_channel);
+#undef TRACK
 }
 
+/* The program may have put one CQ or channel in both fields, and destroying it clears both. */
 static void destroy_cqs(struct rdma_cm_id *id)
 {
 	int saved = errno;
 
-	destroy_cq(&id->send_cq_channel, &id->send_cq);
-	destroy_cq(&id->recv_cq_channel, &id->recv_cq);
+	cma_track_objects(cma_id(id), true);
+	if (id->send_cq != NULL)
+		ibv_destroy_cq(id->send_cq);
+	if (id->recv_cq != NULL)
+		ibv_destroy_cq(id->recv_cq);
+	if (id->send_cq_channel != NULL)
+		ibv_destroy_comp_channel(id->send_cq_channel);
+	if (id->recv_cq_channel != NULL)
+		ibv_destroy_comp_channel(id->recv_cq_channel);
 	errno = saved;
+}
+
+/* NULL for an ID that has no device yet. */
+static struct ibv_pd *pd_of(struct rdma_cm_id *id)
+{
+	return id->pd != NULL || id->verbs == NULL ? id->pd : cma_id(id)->engine->cm_pd;
 }
 
 /* Unless the program has given one. */
@@ -138,7 +160,7 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
 	struct ibv_qp *qp = NULL;
 
 	if ((attr->comp_mask & IBV_QP_INIT_ATTR_PD) == 0 || attr->pd == NULL)
-		attr->pd = id->pd;
+		attr->pd = pd_of(id);
 	attr->comp_mask |= IBV_QP_INIT_ATTR_PD;
 	if (id->qp != NULL || id->verbs == NULL || attr->pd->context != id->verbs)
 		return face_minus_one(EINVAL);
@@ -164,6 +186,7 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
 	}
 	id->pd = qp->pd;
 	id->qp = qp;
+	cma_track_objects(cma_id(id), true);
 	return 0;
 }
 
@@ -188,15 +211,17 @@ void rdma_destroy_qp(struct rdma_cm_id *id)
 		cma_detach_groups(cma_id(id));
 		id->qp = NULL;
 	}
-	if (qp != NULL)
-		ibv_destroy_qp(qp);
-	destroy_cqs(id);
+	/* It is refused if the program has attached it to a group itself. */
+	if (qp != NULL && ibv_destroy_qp(qp) != 0)
+		id->qp = qp;
+	else
+		destroy_cqs(id);
 }
 
 int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 {
 	if ((attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) == 0 || attr->pd == NULL)
-		attr->pd = id->pd;
+		attr->pd = pd_of(id);
 	attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;
 	if (id->srq != NULL || id->verbs == NULL || attr->pd->context != id->verbs)
 		return face_minus_one(EINVAL);
@@ -206,6 +231,7 @@ int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 	if (id->srq == NULL)
 		return -1;
 	id->pd = attr->pd;
+	cma_track_objects(cma_id(id), true);
 	return 0;
 }
 
@@ -223,7 +249,6 @@ int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_ini
 
 void rdma_destroy_srq(struct rdma_cm_id *id)
 {
-	if (id->srq != NULL)
-		ibv_destroy_srq(id->srq);
-	id->srq = NULL;
+	if (id->srq != NULL && ibv_destroy_srq(id->srq) == 0)
+		id->srq = NULL;
 }

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A kernel ends the connections of a process that is killed. On a local link or memif its peers
+ * do, since they can ask the link who lives.
+ */
+#include "cm.h"
+#include "port_facts.h"
+
+#define ROLL_CALL_MS 200u
+/* Asking takes system calls, which must not keep an idle member of a large job busy. */
+#define MS_PER_MEMBER 16u
+#define LONGEST_ROLL_CALL_MS 2000u
+/* For the device to read what a member sent before it died, such as its RTU or its DREQ. */
+#define LAST_WORDS_MS 100u
+
+static struct sluice_connection *connection_of(struct index_node *node)
+{
+	return INDEX_OWNER(node, struct sluice_connection, by_member);
+}
+
+/* Returns whether any of the member's connections hears of the death only now. */
+static bool mourn(struct index_node *node)
+{
+	uint64_t member = node->key.words[0];
+	bool is_news = false;
+
+	for (struct index_node *next; node != NULL && node->key.words[0] == member; node = next) {
+		struct sluice_connection *connection = connection_of(node);
+
+		next = index_next(node);
+		is_news |= !connection->peer_has_died;
+		if (connection->peer_has_died)
+			cm_end(connection,
+			       connection->state >= CM_ESTABLISHED ? SLUICE_CM_DISCONNECTED
+								   : SLUICE_CM_FAILED,
+			       -ECONNRESET);
+		connection->peer_has_died = true;
+	}
+	return is_news;
+}
+
+void cm_call_the_roll(struct sluice_cm *cm, uint64_t now)
+{
+	uint32_t members = 0;
+	bool has_news = false;
+
+	for (struct index_node *node = index_from(&cm->members, index_number(0)); node != NULL;
+	     members++) {
+		struct index_key next = index_number(node->key.words[0] + 1);
+
+		if (class_peer_state(cm->gsi.device, connection_of(node)->peer.mac) == PEER_DEAD)
+			has_news |= mourn(node);
+		node = index_from(&cm->members, next);
+	}
+	uint32_t interval = RTE_MIN(ROLL_CALL_MS + members * MS_PER_MEMBER, LONGEST_ROLL_CALL_MS);
+
+	cm->next_roll_call = now + (has_news ? LAST_WORDS_MS : interval);
+}

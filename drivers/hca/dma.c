@@ -46,7 +46,12 @@ static void *take_ordinary_pages(int node, size_t bytes)
 {
 	void *address = lazy_pages_map(bytes);
 
-	if (address != NULL && node >= 0 && numa_available() == 0)
+	if (address == NULL)
+		return NULL;
+	/* Rings would only swell a core file. sluice-bench finds them by this mark, to count them.
+	 */
+	(void)madvise(address, bytes, MADV_DONTDUMP);
+	if (node >= 0 && numa_available() == 0)
 		numa_tonode_memory(address, bytes, node);
 	return address;
 }

@@ -57,7 +57,8 @@ int sluice_device_open(const char *spec, struct sluice_device **device)
 		return FAIL_NULL("spec and device");
 	if (rte_lcore_count() == 0)
 		return FAIL(EPERM, "the EAL is not started: call sluice_eal_init() or "
-				   "rte_eal_init() before opening a device");
+				   "rte_eal_init() before opening a device, and link a static DPDK "
+				   "only to libsluice.a");
 	descriptors_reserve_standard();
 	size_t length = strcspn(spec, ",");
 

@@ -81,7 +81,7 @@ static void *start_on_this_thread(void *argument)
 
 	eal_shield_lower();
 	start->is_ours = taken >= 0;
-	if (taken >= 0 || taken == -EALREADY)
+	if (taken >= 0)
 		return NULL;
 	start->error = taken;
 	(void)snprintf(
@@ -158,8 +158,8 @@ int face_start_eal(const char *spec, const char **why)
 	}
 	if (is_child && start.is_ours)
 		free_inherited_pools();
-	/* A start that a limit refused has changed nothing, and may be tried again. */
-	if (start.process == 0)
+	/* The program may have started it. A start that a limit refused may be tried again. */
+	if (start.process == 0 && rte_lcore_count() == 0)
 		start_eal(&start, spec);
 	if (start.error == 0 || rte_lcore_count() != 0)
 		start.process = getpid();

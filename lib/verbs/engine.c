@@ -166,11 +166,11 @@ uint64_t engine_guid(const struct engine *engine)
 	return guid;
 }
 
-/* Other threads may still be using whatever the program has left open, so that stays. */
-static void close_if_unused(void)
+void engine_close_if_unused(void)
 {
 	if (!LIST_EMPTY(&current->contexts))
 		return;
+	close(current->progress.kick_fd);
 	close_engine(current);
 	current = NULL;
 }
@@ -187,5 +187,5 @@ __attribute__((destructor)) static void finish(void)
 		return;
 	cma_hang_up(engine);
 	sluice_device_progress(engine->device, 0);
-	scope_run_alone(close_if_unused);
+	scope_run_alone(engine_close_if_unused);
 }

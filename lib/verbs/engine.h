@@ -54,6 +54,8 @@ struct engine {
 
 /* Within a control scope. NULL with errno if the device cannot be opened. */
 struct engine *engine_get(void);
+/* Once its thread has stopped. Other threads may still use what the program has left open. */
+void engine_close_if_unused(void);
 /* With the cm_lock. Returns 0 or an errno. */
 int engine_start_cm(struct engine *engine);
 uint64_t engine_guid(const struct engine *engine);
@@ -63,8 +65,7 @@ uint64_t engine_guid(const struct engine *engine);
 int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 /* After a failure *why may be a line that says more. */
 int face_start_eal(const char *spec, const char **why);
-/* Returns the errno, which may be 0. If a limit is behind it, the user sees that without --verbose.
- */
+/* Returns the errno, which may be 0. If a limit is behind it, that shows without --verbose. */
 int face_complain(int error, const char *what);
 
 /* progress.c */

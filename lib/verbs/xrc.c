@@ -14,8 +14,16 @@ static int destroy_domain(struct xrc_domain *domain)
 
 	if (error != 0)
 		return error;
-	sluice_cq_destroy(domain->cq);
-	sluice_pd_destroy(domain->pd);
+	/* No file names it any more, and a second try destroys only what is left. */
+	domain->xrcd = NULL;
+	domain->inode = 0;
+	error = sluice_cq_destroy(domain->cq);
+	if (error != 0)
+		return error;
+	domain->cq = NULL;
+	error = sluice_pd_destroy(domain->pd);
+	if (error != 0)
+		return error;
 	LIST_REMOVE(domain, link);
 	free(domain);
 	return 0;

@@ -181,6 +181,26 @@ static void with_no_pages_to_give_creation_fails_and_the_device_lives(void **sta
 	fixture_close(&f);
 }
 
+/* Unlike the software HCA, it would overrun the event queue. */
+static void a_card_takes_no_more_cqs_on_a_vector_than_it_has_room_for(void **state __rte_unused)
+{
+	struct sluice_cq_attr attr = { .depth = 1 };
+	struct sluice_cq *cq;
+	struct fixture f;
+	struct hca *hca = open_and_break(&f, NO_FAULT);
+
+	assert_ok(sluice_notifier_create(f.device, 0, &attr.notifier));
+	struct hca_vector *vector = &hca->vectors[attr.notifier->vector];
+
+	hca->public.attr.capabilities &= ~(uint64_t)SLUICE_CAP_SOFTWARE;
+	vector->cqs = vector->queue.entries - 2;
+	assert_ok(sluice_cq_create(f.device, &attr, &cq));
+	assert_refused(sluice_cq_create(f.device, &attr, &cq), ENOSPC, "another notifier");
+	assert_ok(sluice_cq_destroy(cq));
+	assert_ok(sluice_notifier_destroy(attr.notifier));
+	fixture_close(&f);
+}
+
 int test_failures(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -188,6 +208,7 @@ int test_failures(void)
 		cmocka_unit_test(a_vanished_device_cuts_a_command_short),
 		cmocka_unit_test(a_vanished_device_wakes_its_sleepers),
 		cmocka_unit_test(a_command_times_out),
+		cmocka_unit_test(a_card_takes_no_more_cqs_on_a_vector_than_it_has_room_for),
 		cmocka_unit_test(a_device_can_fail_while_it_is_being_taken_apart),
 		cmocka_unit_test(dead_firmware_is_found_by_its_heartbeat),
 		cmocka_unit_test(a_fatal_syndrome_is_put_in_words),

@@ -15,7 +15,12 @@ extern "C" {
  * If argv holds "--", what precedes it goes to rte_eal_init() as it is. Otherwise the arguments are
  * chosen to work for this user on this machine: huge pages if enough can be had and ordinary pages
  * if not, nothing shared with other processes, no PCI probing, logs on standard error only, and one
- * lcore, on the first CPU that the calling thread may use.
+ * lcore, on the first CPU that the calling thread may use. With ordinary pages, rte_malloc() has up
+ * to 1 GiB, or less under "ulimit -v", and queues take none of it.
+ *
+ * Either way, the EAL's descriptors close on exec(), and its heap and stacks are not filled after
+ * mlockall(MCL_FUTURE). A limit of the process's that leaves it no room gives -ENOMEM, -EMFILE or
+ * -EAGAIN, and a line that names the limit. The EAL raises "ulimit -n" to its hard limit.
  *
  * @param service_cores  Service lcores to add on the next CPUs, for progress=service.
  * @return How many arguments were taken, as rte_eal_init() does: go on with argc - n and argv + n.

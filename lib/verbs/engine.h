@@ -44,9 +44,6 @@ struct engine {
 	struct ibv_context *cm_context;
 	struct ibv_pd *cm_pd;
 	struct cma_registry *cm_registry;
-	LIST_HEAD(, cma_id) ids;
-	bool dials; /* an ID may be waiting for a listener */
-	uint64_t next_roll_call;
 };
 
 /* A member's IPv4 address, by which rdma_cm and LIDs reach it. */

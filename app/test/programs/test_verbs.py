@@ -59,10 +59,9 @@ class User:
 
     def listens(self, space, port):
         try:
-            with open(self.link / "verbs-directory", "rb") as file:
-                file.seek((space << 16 | port) * RECORD.size)
-                return RECORD.unpack(file.read(RECORD.size))[0]
-        except (OSError, struct.error):
+            entry = os.readlink(self.link / f"verbs/{space << 16 | port:x}")
+            return RECORD.unpack(bytes.fromhex(entry))[0]
+        except OSError:
             return False
 
     @contextmanager

@@ -11,7 +11,7 @@ set -euo pipefail
 # A name with * stands for the newest package that matches.
 # Debian 12's static libpcap, and so its static DPDK, needs libsystemd-dev without saying so.
 packages='
-demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libisal-dev libjson-c-dev
+demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libbsd-dev libnuma-dev libisal-dev libjson-c-dev
 demo   libpcap-dev python3 python3-pyelftools binutils libibverbs-dev librdmacm-dev
 ethdev dpdk dpdk-dev xz-utils
 test   libcmocka-dev libibverbs-dev linux-headers-*-common

@@ -67,6 +67,7 @@ sluice_sources += files(
     'roce/requester_response.c',
     'roce/requester_send.c',
     'roce/requester_short.c',
+    'roce/requester_timeout.c',
     'roce/requester_window.c',
     'roce/responder.c',
     'roce/responder_execute.c',

@@ -78,6 +78,7 @@ void class_telemetry_remove(struct sluice_device *device);
 
 const char *class_qp_state_name(enum sluice_qp_state state);
 /* The rights that mean something on its transport. */
+uint8_t class_default_ack_timeout(const struct sluice_device *device);
 uint32_t class_qp_rights(const struct sluice_qp *qp);
 /* Takes a new QP to the state that it starts in. */
 int class_qp_start(struct sluice_qp *qp);

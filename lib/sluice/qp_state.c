@@ -114,6 +114,12 @@ static uint32_t most_reads_served(const struct sluice_qp *qp)
 				      : device->max_responder_depth;
 }
 
+/* On a network, eight timeouts of 4.3 s outlast a pause of 30 s. A local link excuses any pause. */
+uint8_t class_default_ack_timeout(const struct sluice_device *device)
+{
+	return sluice_local_folder(device) != NULL ? 14 : 20;
+}
+
 /* For a QP that is new or has been reset. */
 static void take_default_params(struct sluice_qp *qp)
 {
@@ -132,7 +138,7 @@ static void take_default_params(struct sluice_qp *qp)
 					   : 1,
 		.hop_limit = CLASS_DEFAULT_HOP_LIMIT,
 		.rnr_timer = 12,
-		.ack_timeout = 14,
+		.ack_timeout = class_default_ack_timeout(qp->pd->device),
 		.retries = MAX_RETRIES,
 		.rnr_retries = MAX_RETRIES,
 		.qkey = qp->attr.qkey,
@@ -247,6 +253,17 @@ static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_param
 	return error;
 }
 
+/* Turns default rights into plain ones, and returns whether the program chose its own. */
+static bool settle_rights(const struct sluice_qp *qp, struct sluice_qp_params *given)
+{
+	bool is_default = (given->mask & PARAM(DEFAULT_ACCESS)) != 0;
+
+	given->mask &= ~PARAM(DEFAULT_ACCESS);
+	if (is_default && qp->has_given_rights)
+		given->access &= qp->attr.access;
+	return !is_default && (given->mask & PARAM(ACCESS)) != 0;
+}
+
 static int transition(struct sluice_qp *qp, enum sluice_qp_state state,
 		      struct sluice_qp_params params)
 {
@@ -313,7 +330,11 @@ int sluice_qp_modify_sized(struct sluice_qp *qp, enum sluice_qp_state state,
 	if (error != 0)
 		return error;
 	class_lock(device);
-	error = class_unlock(device, modify(qp, state, &given));
+	bool gives_rights = settle_rights(qp, &given);
+
+	error = modify(qp, state, &given);
+	qp->has_given_rights |= gives_rights && error == 0;
+	class_unlock(device, 0);
 	if (error == 0 && state == SLUICE_QP_RESET)
 		device->ops->qp_purge(qp);
 	return error;
@@ -359,5 +380,9 @@ int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *
 		given.remote = *remote;
 	}
 	class_lock(qp->pd->device);
-	return class_unlock(qp->pd->device, connect_qp(qp, &given));
+	bool gives_rights = settle_rights(qp, &given);
+
+	error = connect_qp(qp, &given);
+	qp->has_given_rights |= gives_rights && error == 0;
+	return class_unlock(qp->pd->device, error);
 }

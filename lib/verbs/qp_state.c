@@ -175,6 +175,8 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	if (error != 0)
 		return face_error(error);
 	qp->attr = to == IBV_QPS_RESET ? (struct ibv_qp_attr){ .cap = record.cap } : record;
+	qp->has_given_rights =
+		to != IBV_QPS_RESET && (qp->has_given_rights || (mask & IBV_QP_ACCESS_FLAGS) != 0);
 	ibv->state = to;
 	return 0;
 }

@@ -92,7 +92,7 @@ static void connect_settles_on_what_both_ends_can_do(void **state)
 	assert_int_equal(params.initiator_depth, 2);
 	assert_int_equal(params.send_psn, ours.psn);
 	assert_int_equal(params.remote.qpn, sluice_qp_number(f->b.qp));
-	assert_int_equal(params.ack_timeout, 14);
+	assert_int_equal(params.ack_timeout, 20);
 }
 
 static void a_refused_connect_leaves_the_qp_as_it_was(void **state)

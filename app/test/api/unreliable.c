@@ -74,11 +74,40 @@ static void what_needs_an_answer_is_refused(void **state)
 	assert_int_equal(params.access, SLUICE_ACCESS_REMOTE_WRITE);
 }
 
+static void a_failed_send_stops_only_sends_and_only_until_rts(void **state)
+{
+	struct fixture *f = *state;
+
+	make_pair(f);
+	struct sluice_sge good = end_sge(&f->a, 0, 600), bad = good, back = end_sge(&f->b, 0, 8);
+
+	bad.lkey = ~bad.lkey;
+	for (int round = 0; round < 2; round++) {
+		post_receive(&f->a, 1, 0, 8);
+		post_one(f->a.qp, fixture_request(f, SLUICE_OP_SEND, 2, &bad));
+		expect_completion(f, f->a.cq, 2, SLUICE_LOCAL_PROTECTION_ERROR);
+		assert_int_equal(sluice_qp_query(f->a.qp, NULL, NULL), SLUICE_QP_SEND_ERROR);
+		post_one(f->b.qp, (struct sluice_send){ .opcode = SLUICE_OP_SEND,
+							.sges = &back,
+							.sge_count = 1 });
+		expect_completion(f, f->a.cq, 1, SLUICE_SUCCESS);
+		post_one(f->a.qp, fixture_request(f, SLUICE_OP_SEND, 3, &good));
+		expect_completion(f, f->a.cq, 3, SLUICE_FLUSHED);
+		assert_ok(sluice_qp_modify(f->a.qp, SLUICE_QP_RTS, NULL));
+		post_receive(&f->b, 4, 0, 600);
+		post_one(f->a.qp, fixture_request(f, SLUICE_OP_SEND, 5, &good));
+		expect_completion(f, f->a.cq, 5, SLUICE_SUCCESS);
+		assert_int_equal(expect_completion(f, f->b.cq, 4, SLUICE_SUCCESS).length, 600);
+	}
+	assert_refused(sluice_qp_modify(f->a.qp, SLUICE_QP_SEND_ERROR, NULL), EINVAL, "SQE");
+}
+
 int test_unreliable(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(sends_and_writes_of_many_packets_arrive),
 		FIXTURE_TEST(a_refused_message_is_lost_and_the_next_arrives),
+		FIXTURE_TEST(a_failed_send_stops_only_sends_and_only_until_rts),
 		FIXTURE_TEST(what_needs_an_answer_is_refused),
 	};
 

@@ -336,9 +336,32 @@ static void a_write_with_immediate_waits_for_a_receive_at_its_end(void **state)
 	assert_memory_equal(script.end.memory, script.data, MTU + 8);
 }
 
+static void a_forged_repeat_discards_no_reply(void **state)
+{
+	const struct packet forgeries[] = {
+		{ .opcode = READ_REQUEST,
+		  .psn = 0,
+		  .rkey = ~sluice_mr_rkey(script.end.mr),
+		  .dma_length = 8 },
+		{ .opcode = READ_REQUEST, .psn = 0 },
+		{ .opcode = READ_REQUEST, .psn = -1000U },
+		{ .opcode = READ_REQUEST, .psn = -1000U, AT(0), .dma_length = 8 },
+		{ .opcode = FETCH_ADD, .psn = 0, AT(0) },
+	};
+
+	(void)state;
+	fill_pattern(script.end.memory, 8, 1);
+	PEER_SEND(.opcode = READ_REQUEST, .psn = 0, AT(0), .dma_length = 8);
+	for (size_t i = 0; i < COUNT_OF(forgeries); i++)
+		peer_send(forgeries[i]);
+	assert_memory_equal(expect_packet(READ_ONLY, 0).payload, script.end.memory, 8);
+	expect_silence();
+}
+
 int test_responder(void)
 {
 	const struct CMUnitTest tests[] = {
+		SCRIPT_TEST(a_forged_repeat_discards_no_reply),
 		SCRIPT_TEST(messages_are_assembled_and_counted),
 		SCRIPT_TEST(one_ack_covers_a_burst),
 		SCRIPT_TEST(a_gap_gets_one_nak),

@@ -8,6 +8,7 @@
 
 #define TIMEOUT_CODE 10
 #define TIMEOUT_MS 4 /* and a little more */
+#define FLOOR_MS 536 /* the same, of code 17 */
 
 static void connect_with(uint8_t ack_timeout, uint8_t retries, uint8_t rnr_retries)
 {
@@ -31,25 +32,74 @@ static void rnr_codes_stand_for_the_standard_times(void **state)
 		assert_int_equal(roce_rnr_microseconds(code), microseconds[code]);
 }
 
-static void a_silent_peer_gets_each_retry_and_no_more(void **state)
+/* The waits double from the QP's timeout up to the floor, until retries + 1 floors have passed. */
+static void a_silent_peer_gets_the_time_that_a_card_gives_it(void **state)
 {
 	(void)state;
-	for (uint8_t retries = 0; retries <= 7; retries++) {
+	for (uint8_t retries = 0; retries <= 1; retries++) {
+		int attempts = 17 - TIMEOUT_CODE + 1 + retries;
+
 		connect_with(TIMEOUT_CODE, retries, 7);
 		uint64_t started = now_ms();
 
 		post_request(SLUICE_OP_SEND, 1, 8);
 		post_request(SLUICE_OP_READ, 2, 8);
 		expect_status(1, SLUICE_RETRY_EXCEEDED);
-		assert_true(now_ms() - started >= TIMEOUT_MS * (retries + 1U));
+		assert_true(now_ms() - started >= FLOOR_MS * (retries + 1U));
 		expect_status(2, SLUICE_FLUSHED);
-		for (int attempt = 0; attempt <= retries; attempt++) {
+		for (int attempt = 0; attempt < attempts; attempt++) {
 			expect_packet(SEND_ONLY, 0);
 			expect_packet(READ_REQUEST, 1);
 		}
 		expect_silence();
-		assert_int_equal(counted("local_ack_timeout_err"), retries + 1);
+		assert_int_equal(counted("local_ack_timeout_err"), attempts);
 	}
+}
+
+static void a_qp_of_the_same_device_gets_each_retry_and_no_more(void **state)
+{
+	struct fixture *f = &script.fixture;
+
+	(void)state;
+	for (uint8_t retries = 0; retries <= 7; retries++) {
+		uint64_t before = fixture_counter(f, "local_ack_timeout_err");
+
+		fixture_pair(f, NULL, NULL,
+			     &(struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_ACK_TIMEOUT |
+								 SLUICE_QP_PARAM_RETRIES,
+							 .ack_timeout = TIMEOUT_CODE,
+							 .retries = retries });
+		struct sluice_sge sge = end_sge(&f->a, 0, 8);
+
+		assert_ok(sluice_qp_modify(f->b.qp, SLUICE_QP_RESET, NULL));
+		post_one(f->a.qp, fixture_request(f, SLUICE_OP_WRITE, 1, &sge));
+		expect_completion(f, f->a.cq, 1, SLUICE_RETRY_EXCEEDED);
+		assert_int_equal(fixture_counter(f, "local_ack_timeout_err") - before, retries + 1);
+	}
+}
+
+/* So that a loss costs little, though the timeout is over an hour. */
+static void a_long_timeout_resends_early(void **state)
+{
+	(void)state;
+	connect_with(30, 0, 7);
+	post_request(SLUICE_OP_WRITE, 1, 8);
+	for (int attempt = 0; attempt < 3; attempt++)
+		expect_packet(WRITE_ONLY, 0);
+	peer_acknowledge(ACK, 0);
+	expect_status(1, SLUICE_SUCCESS);
+}
+
+static void the_defaults_outlast_a_pause_of_30_seconds(void **state)
+{
+	struct sluice_qp_params params;
+	struct end end = { 0 };
+
+	(void)state;
+	end_create(&script.fixture, &end, NULL, NULL);
+	assert_int_equal(sluice_qp_query(end.qp, NULL, &params), SLUICE_QP_INIT);
+	assert_true((params.retries + 1) * 4.096e-6 * (1 << params.ack_timeout) > 30);
+	end_destroy(&end);
 }
 
 static void progress_restores_the_retries(void **state)
@@ -78,7 +128,7 @@ static void endless_sequence_naks_end_in_an_error(void **state)
 	uint64_t started = now_ms();
 
 	(void)state;
-	connect_with(TIMEOUT_CODE, 2, 7);
+	connect_with(TIMEOUT_CODE, 0, 7);
 	post_request(SLUICE_OP_WRITE, 1, 8);
 	while (sluice_cq_poll(script.end.cq, &completion, 1) == 0) {
 		if (cable_waiting() > 0) {
@@ -137,7 +187,10 @@ int test_retries(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rnr_codes_stand_for_the_standard_times),
-		cmocka_unit_test(a_silent_peer_gets_each_retry_and_no_more),
+		cmocka_unit_test(a_silent_peer_gets_the_time_that_a_card_gives_it),
+		cmocka_unit_test(a_qp_of_the_same_device_gets_each_retry_and_no_more),
+		cmocka_unit_test(a_long_timeout_resends_early),
+		cmocka_unit_test(the_defaults_outlast_a_pause_of_30_seconds),
 		cmocka_unit_test(progress_restores_the_retries),
 		cmocka_unit_test(endless_sequence_naks_end_in_an_error),
 		cmocka_unit_test(the_ack_timer_does_not_cut_an_rnr_wait_short),

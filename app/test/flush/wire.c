@@ -437,32 +437,47 @@ static void send_flush_as_rxe(uint32_t psn)
 	cable_put(&frame);
 }
 
-static void the_icrc_of_soft_roce_is_dropped_with_one_hint(void **state)
+static void both_icrcs_are_taken_and_no_other(void **state)
 {
-	static const char hint[] = "flush_icrc=rxe";
-	static char log[4096];
-
 	(void)state;
 	begin();
 	struct frame damaged = flush_frame(0, VISIBLE, 0);
-	FILE *stream = fmemopen(log, sizeof(log), "w");
 
 	damaged.bytes[damaged.length - 1] ^= 1;
-	rte_openlog_stream(stream);
 	cable_put(&damaged);
-	settle();
-	bool hinted_at_damage = strstr(log, hint) != NULL;
-
-	send_flush_as_rxe(0);
-	send_flush_as_rxe(0);
-	settle();
-	rte_openlog_stream(NULL);
-	(void)fclose(stream);
 	expect_silence();
-	assert_int_equal(counted("drop_icrc"), 3);
-	assert_false(hinted_at_damage);
-	assert_contains(log, hint);
-	assert_null(strstr(strstr(log, hint) + 1, hint));
+	send_flush_as_rxe(0);
+	expect_answer(0);
+	send_flush(1, VISIBLE);
+	expect_answer(1);
+	assert_int_equal(counted("drop_icrc"), 1);
+}
+
+/* Returns how many times the FLUSH went before it had the kind of ICRC that the peer takes. */
+static unsigned int flush_to_peer(uint32_t psn, bool is_rxe)
+{
+	post_one(script.end.qp, flush_request(NULL, file.mr, SLUICE_PLACEMENT_VISIBILITY, 8, psn));
+	for (unsigned int dropped = 0;; dropped++) {
+		struct frame frame = with_ipv4_offsets(next_frame());
+
+		if ((carried_icrc(&frame) == icrc_as_rxe(&frame)) != is_rxe)
+			continue;
+		PEER_SEND(.opcode = READ_ONLY, .psn = psn);
+		expect_status(psn, SLUICE_SUCCESS);
+		cable_empty();
+		return dropped;
+	}
+}
+
+static void a_qp_finds_out_which_icrc_its_peer_takes(void **state)
+{
+	(void)state;
+	begin();
+	for (int is_rxe = 0; is_rxe < 2; is_rxe++) {
+		script_connect(IPV4, &(struct sluice_qp_params){ .ack_timeout = 12 });
+		assert_int_equal(flush_to_peer(0, is_rxe) > 0, is_rxe);
+		assert_int_equal(flush_to_peer(1, is_rxe), 0);
+	}
 }
 
 static void the_option_sends_that_icrc_and_takes_both(void **state)
@@ -499,7 +514,8 @@ int test_wire(void)
 		WIRE_TEST(an_eager_atomic_write_is_refused_if_its_key_has_gone),
 		WIRE_TEST(nothing_is_acknowledged_after_a_failed_sync),
 		WIRE_TEST(malformed_requests_are_refused),
-		WIRE_TEST(the_icrc_of_soft_roce_is_dropped_with_one_hint),
+		WIRE_TEST(both_icrcs_are_taken_and_no_other),
+		WIRE_TEST(a_qp_finds_out_which_icrc_its_peer_takes),
 		/* Last, as it opens the device anew. */
 		WIRE_TEST(the_option_sends_that_icrc_and_takes_both),
 	};

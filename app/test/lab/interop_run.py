@@ -37,7 +37,7 @@ def exchange(network, guest, link, transport, mtu=1024, ack_timeout=20, loss=0):
     folder = guest.share / f"meeting{len(list(guest.share.iterdir()))}"
     folder.mkdir()
     device = (f"soft,port=[{af_packet(link.interface)}],mac={SLUICE_MAC},ip={link.sluice},"
-              f"mtu={mtu},flush_icrc=rxe,loss={loss}")
+              f"mtu={mtu},loss={loss}")
     common = f"{mtu} {ack_timeout} {loss} {transport}"
     linux = guest.start(f"exec {link.prefix} /src/build-lab/{VERBS_PEER} {folder.name} 1 "
                         f"{link.linux_device} {gid(link.linux)} {SLUICE_MAC} {common}")

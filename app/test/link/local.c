@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Members of a local link, all in this process. */
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "devargs.h"
 #include "members.h"
 
 #define QKEY 0x1234
-#define STALLED_MS 1000
 
 static void every_member_reaches_every_other_by_both_addresses(void **state)
 {
@@ -171,14 +171,6 @@ static void flood_a_stopped_member(unsigned int messages)
 			   END_BYTES);
 }
 
-static void skip_if_stalled(uint64_t started)
-{
-	if (now_ms() - started < STALLED_MS)
-		return;
-	print_message("skipped: this machine is so busy that the member counts as stalled\n");
-	skip();
-}
-
 static void a_slow_member_holds_back_only_its_own_queues_and_loses_nothing(void **state)
 {
 	(void)state;
@@ -189,7 +181,6 @@ static void a_slow_member_holds_back_only_its_own_queues_and_loses_nothing(void 
 	is_stopped[1] = false;
 	for (int i = 0; i < 4; i++)
 		assert_int_equal(members_await(members[0].a.cq).status, SLUICE_SUCCESS);
-	skip_if_stalled(started);
 	assert_int_equal(fixture_counter(&members[0], "drop_link_stalled"), 0);
 	assert_true(fixture_counter(&members[0], "link_pushed_back") > 0);
 	while (fixture_counter(&members[1], "rx_write_requests") < 4)
@@ -208,8 +199,6 @@ static void queues_that_have_yet_to_send_wait_for_a_slow_member_too(void **state
 
 	(void)state;
 	flood_a_stopped_member(1);
-	uint64_t started = now_ms();
-
 	for (size_t i = 0; i < COUNT_OF(ends); i++) {
 		ends_pair(&members[0], &ends[i][0], &members[1], &ends[i][1], &attr, NULL);
 		post_write(&ends[i][0], (uintptr_t)ends[i][1].memory, sluice_mr_rkey(ends[i][1].mr),
@@ -220,28 +209,147 @@ static void queues_that_have_yet_to_send_wait_for_a_slow_member_too(void **state
 
 	for (size_t i = 0; i < 2 * COUNT_OF(ends); i++)
 		end_destroy(&ends[i / 2][i % 2]);
-	skip_if_stalled(started);
 	assert_int_equal(dropped, 0);
 }
 
-static void a_stalled_member_loses_frames_and_can_come_back(void **state)
+/* With no retry to spare, and a timeout that is a small part of the pause. */
+static const struct sluice_qp_params impatient = {
+	.mask = SLUICE_QP_PARAM_ACK_TIMEOUT | SLUICE_QP_PARAM_RETRIES, .ack_timeout = 8
+};
+
+static void run_alone(unsigned int member, unsigned int milliseconds)
 {
-	struct sluice_completion completion;
-	uint64_t started = now_ms();
+	for (uint64_t started = now_ms(); now_ms() - started < milliseconds;) {
+		sluice_device_progress(members[member].device, 0);
+		assert_ok(sluice_device_wait(members[member].device, 0, 1));
+	}
+}
+
+static void time_in_which_a_member_does_not_read_never_counts(void **state)
+{
+	struct end *from = &members[0].a, *to = &members[1].a;
 
 	(void)state;
-	flood_a_stopped_member(2);
-	/* No bell will ring, so the sleep has to end by itself. */
-	for (int left = 2; left > 0; left -= sluice_cq_poll(members[0].a.cq, &completion, 1)) {
-		assert_ok(sluice_device_wait(members[0].device, 0, -1));
-		members_wait(started);
+	ends_pair(member_join(0, ""), from, member_join(1, ""), to, NULL, &impatient);
+	for (uint32_t length = 8; length <= END_BYTES; length *= 8) {
+		fill_pattern(from->memory, length, length);
+		post_write(from, (uintptr_t)to->memory, sluice_mr_rkey(to->mr), length);
+		run_alone(0, 30);
+		run_alone(1, 10);
+		assert_int_equal(members_await(from->cq).status, SLUICE_SUCCESS);
+		assert_memory_equal(to->memory, from->memory, length);
 	}
-	assert_true(fixture_counter(&members[0], "drop_link_stalled") > 0);
-	write_and_check(&members[0].b, &members[2].a, END_BYTES);
+	assert_int_equal(fixture_counter(&members[0], "retransmitted_packets"), 0);
+}
+
+/* Its ACK waits behind far more than one round reads. */
+static void nor_does_time_in_which_the_requester_is_stopped(void **state)
+{
+	struct end *from = &members[0].a, *to = &members[1].a;
+
+	(void)state;
+	ends_pair(member_join(0, ""), from, member_join(1, ""), to, NULL, &impatient);
+	ends_pair(&members[1], &members[1].b, &members[0], &members[0].b,
+		  &(struct sluice_qp_attr){ .transport = SLUICE_TRANSPORT_UC },
+		  &(struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_MTU, .mtu = 256 });
+	post_write(&members[1].b, (uintptr_t)members[0].b.memory, sluice_mr_rkey(members[0].b.mr),
+		   END_BYTES / 4);
+	run_alone(1, 10);
+	fixture_idle(&members[1], 0);
+	post_write(from, (uintptr_t)to->memory, sluice_mr_rkey(to->mr), 8);
+	sluice_device_progress(members[0].device, 0);
+	run_alone(1, 20);
+	assert_int_equal(members_await(from->cq).status, SLUICE_SUCCESS);
+}
+
+static void a_member_that_reads_and_does_not_answer_times_out(void **state)
+{
+	struct end *from = &members[0].a, *to = &members[1].a;
+
+	(void)state;
+	ends_pair(member_join(0, ""), from, member_join(1, ""), to, NULL, &impatient);
+	assert_ok(sluice_qp_modify(to->qp, SLUICE_QP_RESET, NULL));
+	post_write(from, (uintptr_t)to->memory, sluice_mr_rkey(to->mr), 8);
+	assert_int_equal(members_await(from->cq).status, SLUICE_RETRY_EXCEEDED);
+}
+
+static void a_member_that_has_gone_is_reported_whatever_the_timeout(void **state)
+{
+	const struct sluice_qp_params over_an_hour = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
+						       .ack_timeout = 30 };
+	struct end *from = &members[0].a;
+
+	(void)state;
+	ends_pair(member_join(0, ""), from, member_join(1, ""), &members[1].a, NULL, &over_an_hour);
+	write_and_check(from, &members[1].a, 8);
+	member_leave(1);
+	post_write(from, 0, 0, 8);
+	assert_int_equal(members_await(from->cq).status, SLUICE_RETRY_EXCEEDED);
+}
+
+/* Several rings' worth, first to each in turn and then by multicast. Member 1 is stopped. */
+static void a_stopped_member_holds_up_no_datagram_and_misses_none(void **state)
+{
+	enum { DATAGRAMS = 1024 };
+	const struct sluice_qp_attr attr = { .transport = SLUICE_TRANSPORT_UD,
+					     .qkey = QKEY,
+					     .recv_depth = DATAGRAMS };
+	struct sluice_ah_attr paths[MEMBERS] = { 0 };
+	uint32_t qpns[MEMBERS] = { SLUICE_MULTICAST_QPN };
+
+	(void)state;
+	assert_ok(sluice_gid_parse("ff0e::42", &paths[0].gid));
+	end_create(member_join(0, ""), &members[0].a, NULL, &attr);
+	for (unsigned int i = 1; i < MEMBERS; i++) {
+		struct sluice_endpoint endpoint;
+
+		end_create(member_join(i, ""), &members[i].a,
+			   &(struct sluice_cq_attr){ .depth = 2 * DATAGRAMS }, &attr);
+		assert_ok(sluice_multicast_attach(members[i].a.qp, &paths[0].gid));
+		assert_ok(sluice_qp_endpoint(members[i].a.qp, &endpoint));
+		paths[i].gid = endpoint.gid;
+		memcpy(paths[i].mac, endpoint.mac, sizeof(endpoint.mac));
+		qpns[i] = endpoint.qpn;
+		for (unsigned int n = 0; n < DATAGRAMS; n++)
+			post_receive(&members[i].a, n, 0, 8192);
+	}
+	is_stopped[1] = true;
+	for (unsigned int n = 0; n < DATAGRAMS; n++) {
+		if (n < DATAGRAMS / 2) {
+			send_datagram(&members[0], &paths[1], qpns[1]);
+			send_datagram(&members[0], &paths[2], qpns[2]);
+		} else {
+			send_datagram(&members[0], &paths[0], qpns[0]);
+		}
+		assert_int_equal(members_await(members[2].a.cq).id, n);
+	}
 	is_stopped[1] = false;
-	for (int round = 0; round < 16; round++)
-		members_wait(started);
-	ends_pair(&members[0], &members[0].a, &members[1], &members[1].a, NULL, &no_timeout);
+	for (unsigned int n = 0; n < DATAGRAMS; n++)
+		assert_int_equal(members_await(members[1].a.cq).id, n);
+	/* What is kept for it has a bound. */
+	is_stopped[1] = true;
+	for (unsigned int n = 0; n < 5 * DATAGRAMS; n++)
+		send_datagram(&members[0], &paths[1], qpns[1]);
+	assert_in_range(fixture_counter(&members[0], "drop_link_stalled"), 1, DATAGRAMS);
+	for (unsigned int i = 1; i < MEMBERS; i++)
+		assert_ok(sluice_multicast_detach(members[i].a.qp, &paths[0].gid));
+}
+
+static void rings_shrink_to_a_limit_on_file_size(void **state)
+{
+	struct rlimit before;
+
+	(void)state;
+	ends_pair(member_join(0, ""), &members[0].a, member_join(1, ""), &members[1].a, NULL,
+		  &no_timeout);
+	assert_ok(getrlimit(RLIMIT_FSIZE, &before));
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 24 << 10, before.rlim_max }));
+	post_write(&members[0].a, (uintptr_t)members[1].a.memory, sluice_mr_rkey(members[1].a.mr),
+		   8);
+	for (int i = 0; i < 2; i++)
+		sluice_device_progress(members[i].device, 0);
+	assert_ok(setrlimit(RLIMIT_FSIZE, &before));
+	assert_int_equal(members_await(members[0].a.cq).status, SLUICE_SUCCESS);
 	write_and_check(&members[0].a, &members[1].a, END_BYTES);
 }
 
@@ -319,7 +427,12 @@ int test_local(void)
 		LINK_TEST(faults_and_the_capture_work_on_it),
 		LINK_TEST(a_slow_member_holds_back_only_its_own_queues_and_loses_nothing),
 		LINK_TEST(queues_that_have_yet_to_send_wait_for_a_slow_member_too),
-		LINK_TEST(a_stalled_member_loses_frames_and_can_come_back),
+		LINK_TEST(time_in_which_a_member_does_not_read_never_counts),
+		LINK_TEST(nor_does_time_in_which_the_requester_is_stopped),
+		LINK_TEST(a_member_that_reads_and_does_not_answer_times_out),
+		LINK_TEST(a_member_that_has_gone_is_reported_whatever_the_timeout),
+		LINK_TEST(a_stopped_member_holds_up_no_datagram_and_misses_none),
+		LINK_TEST(rings_shrink_to_a_limit_on_file_size),
 		LINK_TEST(what_a_member_sent_before_it_left_still_arrives),
 		LINK_TEST(members_that_come_and_go_leave_no_descriptor),
 		cmocka_unit_test(the_name_may_be_left_out),

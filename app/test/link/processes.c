@@ -101,6 +101,20 @@ static void work_in_silence(void)
 	syscall(SYS_exit_group, 0);
 }
 
+/* Once its parent has written to it, it forks and dies. Its child lives as long as the socket. */
+static void leave_an_orphan(void)
+{
+	struct fixture *member = member_join(0, "");
+	struct offer parent;
+	char nothing;
+
+	end_create(member, &member->a, NULL, NULL);
+	swap_offers(STDIN_FILENO, &member->a, &parent, &no_timeout);
+	for (uint64_t started = now_ms(); member->a.memory[0] == 0;)
+		members_wait(started);
+	_exit(fork() == 0 && read(STDIN_FILENO, &nothing, 1) != 0);
+}
+
 int child_main(char **argv)
 {
 	cpu_set_t cpus;
@@ -113,6 +127,8 @@ int child_main(char **argv)
 	assert_ok(sched_setaffinity(0, sizeof(cpus), &cpus));
 	if (strcmp(argv[3], "silent") == 0)
 		work_in_silence();
+	else if (strcmp(argv[3], "orphan") == 0)
+		leave_an_orphan();
 	else
 		serve(strcmp(argv[3], "flood") == 0);
 	return EXIT_FAILURE;
@@ -231,6 +247,25 @@ static void a_killed_member_harms_nobody_and_the_next_clears_its_files(void **st
 	member_join(1, "");
 }
 
+static void a_dead_member_is_not_taken_for_stopped_while_its_child_lives(void **state)
+{
+	struct end *end = &member_join(0, "")->a;
+	struct child child;
+	int sockets[2];
+
+	(void)state;
+	assert_ok(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets));
+	child.pid = spawn("orphan", sockets[1]);
+	end_create(&members[0], end, NULL, NULL);
+	swap_offers(sockets[0], end, &child.offer, NULL);
+	end->memory[0] = 1;
+	assert_int_equal(write_asleep(end, &child, 8), SLUICE_SUCCESS);
+	assert_int_equal(reap(child.pid), 0);
+	assert_int_equal(write_asleep(end, &child, END_BYTES), SLUICE_RETRY_EXCEEDED);
+	member_join(1, "");
+	assert_ok(close(sockets[0]) | close(sockets[1]));
+}
+
 static void a_stopped_member_blocks_nobody_and_goes_on_later(void **state)
 {
 	struct fixture *member = member_join(0, "");
@@ -306,6 +341,7 @@ int test_processes(void)
 	const struct CMUnitTest tests[] = {
 		LINK_TEST(two_sleepers_wake_each_other_every_time),
 		LINK_TEST(a_killed_member_harms_nobody_and_the_next_clears_its_files),
+		LINK_TEST(a_dead_member_is_not_taken_for_stopped_while_its_child_lives),
 		LINK_TEST(a_stopped_member_blocks_nobody_and_goes_on_later),
 		LINK_TEST(there_is_no_system_call_while_both_ends_poll),
 		LINK_TEST(a_forked_child_changes_nothing),

@@ -148,13 +148,14 @@ static void timers_limit_it(void **state)
 {
 	const struct sluice_qp_params brief = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
 						.ack_timeout = 10 };
-	struct fixture *one = member_join(0, ""), *other = member_join(1, "");
+	struct fixture *one = member_join(0, "");
 	struct sluice_completion completion;
 	uint64_t started = now_ms();
 
 	(void)state;
-	ends_pair(one, &one->a, other, &other->a, NULL, &brief);
-	post_small(&one->a, &other->a);
+	ends_pair(one, &one->a, one, &one->b, NULL, &brief);
+	assert_ok(sluice_qp_modify(one->b.qp, SLUICE_QP_RESET, NULL));
+	post_small(&one->a, &one->b);
 	while (sluice_cq_poll(one->a.cq, &completion, 1) == 0) {
 		assert_ok(sluice_device_wait(one->device, 0, PATIENCE_MS));
 		assert_true(now_ms() - started < PATIENCE_MS);

@@ -106,7 +106,7 @@ static void another_user_is_turned_away_both_ways_even_from_an_open_folder(void 
 	assert_true(dialled >= 0);
 	assert_ok(seteuid(NOBODY) | listen(member->listeners[0], 8));
 	assert_ok(seteuid(0));
-	assert_int_equal(local_dial(other, 0, &mac, ring), -1);
+	assert_int_equal(local_dial(other, 0, &mac, ring), -EACCES);
 	assert_ok(close(ring) | close(dialled) | close(accepted) | close(callers[0]) |
 		  close(callers[1]));
 	local_leave(member);
@@ -164,15 +164,16 @@ static void a_ring_of_nonsense_ends_its_channel_and_no_other(void **state)
 	assert_ok(local_join(folder, NULL, 1, &stranger));
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		int fd = local_ring_make();
-		struct local_ring *ring = local_ring_map(fd);
+		uint32_t bytes = 0;
+		struct local_ring *ring = local_ring_map(fd, &bytes);
 
 		assert_non_null(ring);
 		fill_pattern(ring->records, sizeof(ring->records), i);
 		for (uint32_t n = 0; n < cases[i].good_records; n++) {
-			*(uint32_t *)local_record_at(ring, ring->written) = LOCAL_MAX_FRAME;
+			*(uint32_t *)local_record_at(ring, bytes, ring->written) = LOCAL_MAX_FRAME;
 			ring->written += local_record_bytes(LOCAL_MAX_FRAME);
 		}
-		*(uint32_t *)local_record_at(ring, ring->written) = cases[i].length;
+		*(uint32_t *)local_record_at(ring, bytes, ring->written) = cases[i].length;
 		ring->written += cases[i].beyond;
 		expect_hang_up(stranger, fd);
 		local_ring_unmap(ring);

@@ -34,7 +34,7 @@ class User:
     def __init__(self, home):
         self.home = home
         for pattern in ("app/sluice-run", "app/test/verbs/verbs-checks", LIBRARY,
-                        "lib/libsluice.so.?"):
+                        "app/test/verbs/verbs-crowd", "lib/libsluice.so.?"):
             [path] = BUILD.glob(pattern)
             copy = home / path.relative_to(BUILD)
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -206,6 +206,11 @@ def test_a_link_that_loses_all_gives_the_program_its_error(user):
 def test_our_own_program(user, topic):
     done = user.run(f"{user.checks} {topic}")
     assert done.returncode == 0 and "PASSED" in done.stderr, done.stdout + done.stderr
+
+
+def test_a_crowd_keeps_its_qps_through_pauses(user):
+    done = user.run(f"{user.checks.with_name('verbs-crowd')} 16 3 1500 1")
+    assert done.returncode == 0 and "240 QPs kept" in done.stdout, done.stdout + done.stderr
 
 
 def test_the_program_keeps_its_own_state_and_output(user):

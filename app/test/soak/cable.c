@@ -14,13 +14,13 @@ static void cut(struct rte_mbuf **frames, unsigned int count)
 	note(FRAMES_CUT, count);
 }
 
-unsigned int __wrap_local_send(struct local_end *end, struct rte_mbuf **frames, unsigned int count,
-			       uint64_t now)
+void __wrap_local_send(struct local_end *end, struct rte_mbuf **frames, unsigned int count,
+		       uint64_t now)
 {
-	if (!self.seat->is_unplugged)
-		return __real_local_send(end, frames, count, now);
-	cut(frames, count);
-	return count;
+	if (self.seat->is_unplugged)
+		cut(frames, count);
+	else
+		__real_local_send(end, frames, count, now);
 }
 
 unsigned int __wrap_local_receive(struct local_end *end, struct rte_mbuf *frames[LOCAL_BURST],

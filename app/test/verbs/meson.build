@@ -8,4 +8,8 @@ if has_verbs
         dependencies: [cmocka, threads, dependency('dl'), dependency('libibverbs'),
             dependency('librdmacm'), dependency('libmlx5'), dependency('libefa')],
     )
+    executable('verbs-crowd', files('crowd.c', 'ends.c'),
+        include_directories: verbs_includes,
+        dependencies: [cmocka, dependency('libibverbs')],
+    )
 endif

@@ -2,13 +2,11 @@
 #include "device/dct.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "device/command.h"
 #include "device/inline_receive.h"
 #include "device/receive_queue.h"
-
-#define SESSION_BYTES (DCT_MAX_SESSIONS * sizeof(struct dc_session))
+#include "engine/last_acks.h"
 
 enum { DCT_ACTIVE = 0, DCT_DRAINED = 2 };
 
@@ -29,9 +27,13 @@ static void release_dct(struct soft_hca *hca __rte_unused, struct soft_object *o
 	struct soft_dct *dct = (struct soft_dct *)object;
 
 	soft_share_dismiss(dct->queue.share, &dct->queue.sender);
-	for (uint32_t i = 0; i < dct->session_count; i++)
-		soft_qp_halt(&dct->sessions[i].qp);
-	munmap(dct->sessions, SESSION_BYTES);
+	for (struct dc_session *session = TAILQ_FIRST(&dct->oldest_first), *next; session != NULL;
+	     session = next) {
+		next = TAILQ_NEXT(session, by_age);
+		soft_qp_send_last_ack(&session->qp);
+		soft_qp_halt(&session->qp);
+		free(session);
+	}
 	count_users(dct, -1);
 }
 
@@ -56,11 +58,6 @@ static int read_context(struct soft_command *command, struct soft_dct *dct)
 		return REFUSE(command, BAD_PARAMETER, "a bad MTU, P_Key index or atomic mode");
 	if (!soft_inline_size(HW_GET(dctc, context, cs_res), false, dct->cq, &dct->inline_bytes))
 		return REFUSE(command, BAD_PARAMETER, "its CQ cannot take that inline size");
-	dct->sessions = mmap(NULL, SESSION_BYTES, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (dct->sessions == MAP_FAILED)
-		return REFUSE(command, NO_RESOURCES, "no memory for a DCT's sessions");
-	(void)madvise(dct->sessions, SESSION_BYTES, MADV_NOHUGEPAGE);
 	return HW_STATUS_OK;
 }
 
@@ -93,10 +90,13 @@ static int create_dct(struct soft_command *command)
 /* A message that is half received is flushed, and its initiator runs into its timeout. */
 static void drain(struct soft_hca *hca, struct soft_dct *dct)
 {
+	struct dc_session *session;
+
 	dct->drained = true;
-	for (uint32_t i = 0; i < dct->session_count; i++) {
-		soft_rq_flush(&dct->sessions[i].qp);
-		soft_qp_halt(&dct->sessions[i].qp);
+	TAILQ_FOREACH (session, &dct->oldest_first, by_age) {
+		soft_qp_send_last_ack(&session->qp);
+		soft_rq_flush(&session->qp);
+		soft_qp_halt(&session->qp);
 	}
 	soft_event_raise(hca, &(struct hw_eqe){
 				      .type = HW_EVENT_DCT_DRAINED,

@@ -5,8 +5,8 @@
 
 #include "device/qp.h"
 
-#define DCT_MAX_SESSIONS 1024u
-#define DCT_BUCKETS 64u
+#define DCT_MAX_SESSIONS 65536u
+#define DCT_BUCKETS 1024u
 
 /* One initiator, served by the responder of a QP that the driver never sees. */
 struct dc_session {
@@ -28,7 +28,6 @@ struct soft_dct {
 	bool armed; /* for an event at the next wrong key */
 	uint32_t violations;
 	uint8_t context[HW_SIZE(dctc)];
-	struct dc_session *sessions; /* address space for all; only those in use take memory */
 	uint32_t session_count;
 	TAILQ_HEAD(, dc_session) oldest_first;
 	LIST_HEAD(, dc_session) buckets[DCT_BUCKETS];

@@ -10,6 +10,7 @@
 #include "ethernet/ethernet.h"
 #include "hw_regs.h"
 #include "log.h"
+#include "output.h"
 #include "roce/requester.h"
 #include "trace.h"
 
@@ -57,7 +58,7 @@ struct settings {
 	uint32_t as_connectx;
 	uint32_t limits_umr;
 	uint32_t shuns_ecn;
-	uint32_t flush_icrc_as_rxe;
+	uint32_t flush_icrc;
 };
 
 static void read_bottleneck(struct devargs *args, struct bottleneck_settings *bottleneck)
@@ -90,7 +91,7 @@ static int read_settings(struct devargs *args, struct settings *settings)
 	devargs_choice(args, "umr", "full|limited", &settings->limits_umr);
 	devargs_number(args, "window", REQUESTER_ACK_INTERVAL, 1U << 16, &settings->window);
 	devargs_choice(args, "ecn", "on|off", &settings->shuns_ecn);
-	devargs_choice(args, "flush_icrc", "standard|rxe", &settings->flush_icrc_as_rxe);
+	devargs_choice(args, "flush_icrc", "auto|standard|rxe", &settings->flush_icrc);
 	settings->pcap = devargs_text(args, "pcap");
 	settings->trace = devargs_text(args, "device_trace");
 	devargs_fraction(args, "loss", &settings->faults.loss);
@@ -118,12 +119,8 @@ static int build(struct soft_hca *hca, const struct settings *settings)
 
 	if (error == 0 && settings->pcap != NULL)
 		error = capture_open(settings->pcap, &hca->capture);
-	if (error == 0 && settings->trace != NULL) {
-		hca->trace = fopen(settings->trace, "we");
-		if (hca->trace == NULL)
-			error = FAIL(errno, "device_trace=%s: cannot write there: %s",
-				     settings->trace, strerror(errno));
-	}
+	if (error == 0 && settings->trace != NULL)
+		error = output_open("device_trace", settings->trace, &hca->trace);
 	for (unsigned int i = 0; i < SOFT_TABLE_COUNT && error == 0; i++) {
 		if (!soft_table_init(&hca->tables[i], table_ranges[i].first, table_ranges[i].end) ||
 		    (table_ranges[i].is_shuffled && !soft_table_shuffle(&hca->tables[i])))
@@ -155,7 +152,7 @@ int soft_hca_create(struct devargs *args, const struct soft_host *host, struct s
 	if (host != NULL)
 		hca->host = *host;
 	hca->has_extensions = !settings.as_connectx;
-	hca->flush_icrc_as_rxe = settings.flush_icrc_as_rxe;
+	hca->flush_icrc = settings.flush_icrc;
 	hca->limits_umr = settings.limits_umr;
 	hca->window = settings.window;
 	hca->uses_ecn = !settings.shuns_ecn;

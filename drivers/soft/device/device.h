@@ -116,6 +116,9 @@ struct soft_function {
 	struct soft_vport vport;
 };
 
+/* The kind that FLUSH requests are sent with: see roce/flush_icrc.h. */
+enum soft_flush_icrc { SOFT_FLUSH_ICRC_AUTO, SOFT_FLUSH_ICRC_STANDARD, SOFT_FLUSH_ICRC_RXE };
+
 struct soft_hca {
 	struct soft_table tables[SOFT_TABLE_COUNT];
 	struct soft_host host;
@@ -123,8 +126,7 @@ struct soft_hca {
 	struct port port;
 	struct capture *capture;
 	FILE *trace; /* of the commands received, or NULL */
-	bool flush_icrc_as_rxe;
-	bool has_hinted_at_rxe;
+	enum soft_flush_icrc flush_icrc;
 	bool has_extensions;
 	bool limits_umr; /* it tells drivers not to change a key's page size by UMR */
 	bool link_was_up;

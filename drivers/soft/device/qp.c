@@ -11,6 +11,7 @@
 #include "device/local_work.h"
 #include "device/srq.h"
 #include "device/umem.h"
+#include "engine/last_acks.h"
 #include "roce/unreliable.h"
 
 static inline bool send_work(struct soft_qp *qp)
@@ -57,6 +58,7 @@ void soft_qp_set_callbacks(struct soft_qp *qp)
 {
 	qp->queue.sender.send = take_turn;
 	qp->responder.sender.send = responder_send;
+	qp->responder.sender.is_connected = true;
 	qp->responder.sync_timer.expire = responder_check_sync;
 	qp->timer.expire = expire;
 }
@@ -90,6 +92,7 @@ static void release_qp(struct soft_hca *hca, struct soft_object *object)
 {
 	struct soft_qp *qp = (struct soft_qp *)object;
 
+	soft_qp_send_last_ack(qp);
 	soft_qp_halt(qp);
 	count_users(qp, -1);
 	if (hca->function.qp1 == object->number)

@@ -2,6 +2,7 @@
 /* A QP's transitions. Each takes its fields into the QP's context, and QUERY_QP gives them back. */
 #include "device/command.h"
 #include "device/send_queue.h"
+#include "engine/last_acks.h"
 
 #define RIGHTS_OPTIONS (HW_QP_OPT_READ | HW_QP_OPT_WRITE | HW_QP_OPT_ATOMIC)
 #define PORT_OPTIONS (HW_QP_OPT_PKEY_INDEX | HW_QP_OPT_QKEY | HW_QP_OPT_PORT)
@@ -99,6 +100,7 @@ static int take_path(struct soft_command *command, struct soft_qp *qp, const uin
 	roce_path_init(&qp->path, &function->addresses[index], &destination);
 	qp->queue.sender.destination = local_destination_at(qp->path.header);
 	qp->responder.sender.destination = qp->queue.sender.destination;
+	qp->queue.sender.is_connected = true;
 	memcpy(PATH_OF(qp->context), path, HW_SIZE(ads));
 	TAKE(remote_qpn);
 	return HW_STATUS_OK;
@@ -231,6 +233,7 @@ static int advance(struct soft_command *command, struct soft_qp *qp)
 
 static void reset(struct soft_qp *qp)
 {
+	soft_qp_send_last_ack(qp);
 	soft_qp_halt(qp);
 	qp->state = HW_QP_RESET;
 	qp->established = false;

@@ -89,7 +89,8 @@ static bool give_local_turn(struct soft_share *share, struct soft_sender *sender
 	const struct local_end *end = link->local;
 	uint16_t first = link->built;
 
-	if (unlikely(end->congested > 0) && local_is_congested(end, sender->destination)) {
+	if (unlikely(end->congested > 0) &&
+	    local_must_wait(end, sender->destination, sender->is_connected)) {
 		TAILQ_INSERT_TAIL(&share->held_back, sender, in_line);
 		sender->waiting = sender->is_held_back = true;
 		return false;
@@ -99,7 +100,8 @@ static bool give_local_turn(struct soft_share *share, struct soft_sender *sender
 	/* A UD QP may have sent to several, of which a slow one counts. */
 	for (uint16_t i = link->built; i-- > first;) {
 		sender->destination = local_destination(link->fresh[i]);
-		if (likely(end->congested == 0) || local_is_congested(end, sender->destination))
+		if (likely(end->congested == 0) ||
+		    local_must_wait(end, sender->destination, sender->is_connected))
 			break;
 	}
 	return wants_another;

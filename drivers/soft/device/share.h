@@ -18,6 +18,7 @@ struct soft_sender {
 	/* Builds frames while the link has room. True if it wants another turn. */
 	bool (*send)(struct soft_sender *sender);
 	uint64_t destination; /* on a local link: its peer's MAC, that of its last turn, or 0 */
+	bool is_connected;    /* it has no other peer to send to */
 	bool waiting;
 	bool is_held_back; /* it waits in held_back, and not in line */
 };

@@ -174,13 +174,15 @@ static void offer_waiting(struct link *link, uint64_t now)
 		return;
 	}
 	struct rte_mbuf **frames = link->waiting + link->waiting_first;
-	uint16_t taken =
-		link->backend != NULL ? link->backend->send(link->end, frames, count)
-		: link->local != NULL
-			? local_send(link->local, frames, count, now)
-			: rte_eth_tx_burst(link->port_id, link->port->first_tx_queue + link->queue,
-					   frames, count);
+	uint16_t taken = count;
 
+	if (link->backend != NULL)
+		taken = link->backend->send(link->end, frames, count);
+	else if (link->local != NULL)
+		local_send(link->local, frames, count, now);
+	else
+		taken = rte_eth_tx_burst(link->port_id, link->port->first_tx_queue + link->queue,
+					 frames, count);
 	link->waiting_first += taken;
 	if (taken == count) {
 		link->refused_since = 0;
@@ -239,6 +241,16 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 		count += rte_ring_sc_dequeue_burst(link->inbox, (void **)frames + count, LINK_BURST,
 						   NULL);
 	return count;
+}
+
+enum silence link_judge_silence(struct link *link, const struct rte_ether_addr *mac, uint64_t since,
+				uint64_t now)
+{
+	if (!has_wire(link) || rte_is_same_ether_addr(mac, &link->port->mac))
+		return SILENCE_CERTAIN;
+	if (link->local != NULL)
+		return local_judge_silence(link->local, local_destination_at(mac), since, now);
+	return link_peer_state(link, mac) == PEER_DEAD ? SILENCE_OF_DEATH : SILENCE_UNEXPLAINED;
 }
 
 enum peer_state link_peer_state(const struct link *link, const struct rte_ether_addr *mac)

@@ -114,6 +114,9 @@ unsigned int link_receive(struct link *link, struct rte_mbuf *frames[LINK_MAX_RE
 /* Hands a frame to the share that owns `to`, or drops it if that share is too far behind. */
 void link_pass(struct link *from, struct link *to, struct rte_mbuf *frame);
 
+/* Why nothing has come from this MAC, though it was due at `since`. */
+enum silence link_judge_silence(struct link *link, const struct rte_ether_addr *mac, uint64_t since,
+				uint64_t now);
 /* Any thread may ask. */
 enum peer_state link_peer_state(const struct link *link, const struct rte_ether_addr *mac);
 

@@ -16,7 +16,6 @@
 
 #define EVENTS_AT_ONCE 64
 #define RETRY_MS 10
-#define CONGESTED_SLEEP_MS 100
 
 static bool watch(const struct local_end *end, int fd, uint32_t events,
 		  struct local_channel *channel)
@@ -77,15 +76,33 @@ void local_end_close(struct local_end *end)
 	free(end);
 }
 
+void local_report(int error)
+{
+	if (error == EPROTONOSUPPORT)
+		LOG_FAILURE_SELDOM(error,
+				   "a member of the local link runs another release of Sluice: "
+				   "restart it with this one");
+	else if (error == EMFILE || error == ENFILE || error == ETOOMANYREFS)
+		LOG_FAILURE_SELDOM(EMFILE,
+				   "the local link needs two descriptors for each member that "
+				   "this process talks to: raise the limit on open files");
+	else if (error == ENOMEM || error == EFBIG || error == EAGAIN)
+		LOG_FAILURE_SELDOM(error,
+				   "no ring for a member of the local link (%s): raise the limit",
+				   strerror(error));
+}
+
 struct local_channel *local_add_channel(struct local_end *end, int socket, bool is_outbound)
 {
 	struct local_channel *channel = calloc(1, sizeof(*channel));
 
 	if (channel == NULL || !watch(end, socket, EPOLLIN, channel)) {
+		local_report(ENOMEM);
 		free(channel);
 		close(socket);
 		return NULL;
 	}
+	STAILQ_INIT(&channel->overflow);
 	channel->socket = socket;
 	channel->is_outbound = is_outbound;
 	TAILQ_INSERT_TAIL(is_outbound ? &end->outbound : &end->inbound, channel, in_list);
@@ -113,6 +130,12 @@ void local_remove_channel(struct local_end *end, struct local_channel *channel)
 	end->knows_all_members &= !channel->is_outbound;
 	TAILQ_REMOVE(channel->is_outbound ? &end->outbound : &end->inbound, channel, in_list);
 	local_ring_unmap(channel->ring);
+	while (!STAILQ_EMPTY(&channel->overflow)) {
+		struct local_overflow *first = STAILQ_FIRST(&channel->overflow);
+
+		STAILQ_REMOVE_HEAD(&channel->overflow, in_list);
+		free(first);
+	}
 	free(channel);
 }
 
@@ -122,12 +145,14 @@ static void await_ring(struct local_end *end, struct local_channel *channel)
 
 	if (fd == -EAGAIN)
 		return;
-	if (fd >= 0) {
-		channel->ring = local_ring_map(fd);
-		close(fd);
-	}
-	if (channel->ring == NULL)
+	if (fd >= 0)
+		channel->ring = local_ring_map(fd, &channel->ring_bytes);
+	if (channel->ring == NULL) {
+		local_report(fd >= 0 ? errno : -fd);
 		local_remove_channel(end, channel);
+	}
+	if (fd >= 0)
+		close(fd);
 }
 
 static void serve(struct local_end *end, struct local_channel *channel, uint32_t events)
@@ -155,8 +180,10 @@ static void accept_all(struct local_end *end, uint64_t now)
 		if (channel != NULL)
 			await_ring(end, channel);
 	}
-	if (socket != -EAGAIN)
-		end->attend_at = now + RETRY_MS * end->cycles_per_ms;
+	if (socket == -EAGAIN)
+		return;
+	local_report(-socket);
+	end->attend_at = now + RETRY_MS * end->cycles_per_ms;
 }
 
 static void serve_all(struct local_end *end, uint64_t now, bool has_callers)
@@ -221,10 +248,10 @@ uint64_t local_ask_for_wake_ups(struct local_end *end, uint64_t now)
 {
 	/* Empties the sockets of old wake-ups, and of callers that have not rung yet. */
 	serve_all(end, now, false);
+	uint64_t review_at = local_review_congested(end, now);
+
 	want_wake_ups(end, true);
-	if (end->congested == 0)
-		return end->attend_at;
-	return RTE_MIN(end->attend_at, now + CONGESTED_SLEEP_MS * end->cycles_per_ms);
+	return RTE_MIN(end->attend_at, review_at);
 }
 
 bool local_has_work(struct local_end *end, uint64_t now)
@@ -234,8 +261,9 @@ bool local_has_work(struct local_end *end, uint64_t now)
 	local_review_congested(end, now);
 	TAILQ_FOREACH (channel, &end->inbound, in_list) {
 		if (channel->ring != NULL &&
-		    (channel->socket < 0 || __atomic_load_n(&channel->ring->written,
-							    __ATOMIC_RELAXED) != channel->position))
+		    (channel->socket < 0 || channel->answered != channel->position ||
+		     __atomic_load_n(&channel->ring->written, __ATOMIC_RELAXED) !=
+			     channel->position))
 			return true;
 	}
 	return __atomic_load_n(end->bell, __ATOMIC_RELAXED);

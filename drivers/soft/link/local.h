@@ -15,21 +15,44 @@
 #include "link/alarm.h"
 #include "link/local_member.h"
 #include "link/local_ring.h"
+#include "link/silence.h"
 
 #define LOCAL_BURST 32
 
+/* A frame that has found no room in its ring yet. */
+struct local_overflow {
+	STAILQ_ENTRY(local_overflow) in_list;
+	uint32_t length;
+	uint8_t frame[];
+};
+
+/* Times are in TSC cycles. */
 struct local_channel {
 	TAILQ_ENTRY(local_channel) in_list;
 	struct local_ring *ring; /* inbound: NULL until the greeting has come */
-	uint32_t position;       /* ours */
-	int socket;              /* inbound: -1 once the writer has gone */
+	uint32_t ring_bytes;
+	uint32_t position; /* ours */
+	int socket;        /* inbound: -1 once the writer has gone */
 	bool is_outbound;
-	/* The rest is for outbound ones. Times are in TSC cycles. */
+	/* For inbound ones. */
+	uint32_t answered;       /* as the ring has it */
+	uint32_t drain_position; /* what had been written at the end's drain_began */
+	uint64_t read_at;
+	/* For outbound ones. */
 	bool is_congested;
-	uint32_t read; /* as of the last look */
+	bool holds_datagrams;    /* it is congested, and its reader is moving */
+	uint32_t read;           /* as of the last look */
+	uint32_t overflow_bytes; /* that they will take in the ring */
+	STAILQ_HEAD(, local_overflow) overflow;
 	uint64_t mac;
 	uint64_t moved_at; /* when the reader was last seen to read, or to have nothing to read */
 	uint64_t next_look;
+	uint64_t next_knock;
+	/* The latest nudge, for local_silence.c. */
+	uint32_t nudge_end;
+	uint64_t nudged_at;
+	uint64_t nudge_answered_at; /* or 0 */
+	uint64_t heard_until; /* the member has run since then, and we have read what it sent */
 };
 
 TAILQ_HEAD(local_channels, local_channel);
@@ -39,12 +62,14 @@ struct local_end {
 	struct local_channels inbound;
 	struct local_channels outbound;
 	uint32_t congested; /* channels */
-	bool has_eased;     /* one is no longer congested */
+	bool has_eased;     /* those who wait for one may be able to go on */
 	bool wants_wake_ups;
 	bool must_fence; /* a sleeper's membarrier() does not reach this process */
 	bool knows_all_members;
 	uint64_t
 		attend_at; /* when the sockets need a look though no bell has rung, or UINT64_MAX */
+	uint64_t drain_began;
+	uint64_t drained_until; /* all that members wrote before then has been read */
 	uint64_t cycles_per_ms;
 	unsigned int share;
 	int epoll;
@@ -61,9 +86,8 @@ int local_end_open(const struct local_member *member, unsigned int share, struct
 /* Takes NULL. */
 void local_end_close(struct local_end *end);
 
-/* Returns how many frames it took, and frees them. */
-unsigned int local_send(struct local_end *end, struct rte_mbuf **frames, unsigned int count,
-			uint64_t now);
+/* Takes every frame, and frees it. */
+void local_send(struct local_end *end, struct rte_mbuf **frames, unsigned int count, uint64_t now);
 unsigned int local_receive(struct local_end *end, struct rte_mbuf *frames[LOCAL_BURST],
 			   uint64_t now);
 
@@ -76,13 +100,26 @@ static inline uint64_t local_destination_at(const void *header)
 	return rte_le_to_cpu_64(bytes) & ((UINT64_C(1) << 48) - 1);
 }
 
+static inline struct rte_ether_addr local_address_of(uint64_t destination)
+{
+	rte_le64_t bytes = rte_cpu_to_le_64(destination);
+	struct rte_ether_addr address;
+
+	memcpy(&address, &bytes, sizeof(address));
+	return address;
+}
+
 static inline uint64_t local_destination(const struct rte_mbuf *frame)
 {
 	return local_destination_at(rte_pktmbuf_mtod(frame, const void *));
 }
 
-/* Whether those who send there should wait, though there is room for a few bursts more. */
-bool local_is_congested(const struct local_end *end, uint64_t destination);
+/*
+ * Whether a sender should wait before it sends there. One that is connected to the member waits for
+ * as long as that lives. Any other has other members to serve, and waits only while it reads.
+ */
+bool local_must_wait(const struct local_end *end, uint64_t destination, bool is_connected);
+enum silence local_judge_silence(struct local_end *end, uint64_t mac, uint64_t since, uint64_t now);
 
 /* Asks the members for a wake-up on end->epoll, and returns the time to wake up at anyway. */
 uint64_t local_ask_for_wake_ups(struct local_end *end, uint64_t now);
@@ -94,7 +131,14 @@ void local_remove_channel(struct local_end *end, struct local_channel *channel);
 /* Takes new channels and removes dead ones. */
 void local_attend(struct local_end *end, uint64_t now);
 void local_cancel_wake_ups(struct local_end *end);
-void local_review_congested(struct local_end *end, uint64_t now);
+/* Returns when to look again, even if no reader moves. */
+uint64_t local_review_congested(struct local_end *end, uint64_t now);
+struct local_channel *local_find_outbound(const struct local_end *end, uint64_t mac);
+void local_nudge(struct local_end *end, struct local_channel *channel, uint64_t now);
+/* Has the channel removed if its reader is dead. It asks the kernel only now and then. */
+void local_check_reader(struct local_end *end, struct local_channel *channel, uint64_t now);
+/* Logs why a channel could not be made, unless it is only that the member has gone. */
+void local_report(int error);
 void local_wake(const struct local_channel *channel, uint8_t *sleeps);
 
 /* Moves a position that the other end may be asleep waiting for. */

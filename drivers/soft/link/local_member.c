@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 #include "link/local_folder.h"
+#include "link/local_ring.h"
 #include "log.h"
 
 #define MAC_TEXT_LENGTH (RTE_ETHER_ADDR_FMT_SIZE - 1)
@@ -23,7 +25,7 @@
 #define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 #define MAC_DRAWS 64
 /* Goes with the ring's descriptor. Change it when the ring's layout changes. */
-#define GREETING "sluice local link 1"
+#define GREETING "sluice local link 2"
 
 /* This process's members. The lock is held while their listeners change, and across fork(). */
 static LIST_HEAD(, local_member) members;
@@ -125,7 +127,7 @@ static bool remove_if_dead(const struct local_member *member, const struct rte_e
 	return dead;
 }
 
-/* Returns a descriptor and the number of shares, or -1. */
+/* Returns a descriptor and the number of shares, or a negative errno. */
 static int open_bell(const struct local_member *member, const struct rte_ether_addr *mac,
 		     unsigned int *shares)
 {
@@ -135,13 +137,13 @@ static int open_bell(const struct local_member *member, const struct rte_ether_a
 			O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
 	if (fd < 0)
-		return -1;
+		return -errno;
 	if (fstat(fd, &status) == 0 && status.st_size > 0 && status.st_size <= SOFT_MAX_SHARES) {
 		*shares = status.st_size;
 		return fd;
 	}
 	close(fd);
-	return -1;
+	return -ENOENT;
 }
 
 static bool ring_bell(int bell, unsigned int first, unsigned int count)
@@ -272,6 +274,8 @@ static int make_files(struct local_member *member, const struct rte_ether_addr *
 int local_join(const char *name, const struct rte_ether_addr *mac, unsigned int shares,
 	       struct local_member **joined)
 {
+	if (local_ring_best_size() == 0)
+		return FAIL(EFBIG, "a local link's rings need files of 24 KiB: raise the limit");
 	struct local_member *member = calloc(1, sizeof(*member));
 
 	if (member == NULL)
@@ -311,13 +315,26 @@ void local_leave(struct local_member *member)
 	free(member);
 }
 
+/* Leaves errno set if it is not. */
 static bool is_our_user(int socket)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
+	errno = EACCES;
 	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
 	       peer.uid == geteuid();
+}
+
+bool local_has_died(const struct local_member *member, const struct rte_ether_addr *mac, int socket)
+{
+	struct ucred peer = { 0 };
+	socklen_t size = sizeof(peer);
+
+	/* Another process may have taken the MAC. Another namespace's process has the ID 0. */
+	(void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	return local_member_state(member, mac) == PEER_DEAD ||
+	       (peer.pid > 0 && kill(peer.pid, 0) != 0 && errno == ESRCH);
 }
 
 struct greeting {
@@ -361,6 +378,8 @@ int local_take_fd(int socket)
 		return -errno;
 	const struct cmsghdr *control = CMSG_FIRSTHDR(&greeting.message);
 
+	if (control == NULL && (greeting.message.msg_flags & MSG_CTRUNC))
+		return -EMFILE;
 	if (control == NULL || control->cmsg_type != SCM_RIGHTS ||
 	    control->cmsg_len != CMSG_LEN(sizeof(fd)))
 		return -EPROTO;
@@ -368,7 +387,7 @@ int local_take_fd(int socket)
 	if (memcmp(greeting.text, GREETING, sizeof(GREETING)) == 0)
 		return fd;
 	close(fd);
-	return -EPROTO;
+	return -EPROTONOSUPPORT;
 }
 
 int local_dial(const struct local_member *member, unsigned int share,
@@ -378,14 +397,18 @@ int local_dial(const struct local_member *member, unsigned int share,
 	int bell = open_bell(member, mac, &shares);
 
 	if (bell < 0)
-		return -1;
+		return bell;
 	struct sockaddr_un address = address_of(member, mac, share % shares);
 	int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
 
-	if (line >= 0 && !(connect(line, &address, sizeof(address)) == 0 && is_our_user(line) &&
-			   give_fd(line, fd) && ring_bell(bell, share % shares, 1))) {
+	if (line < 0) {
+		line = -errno;
+	} else if (connect(line, &address, sizeof(address)) != 0 || !is_our_user(line) ||
+		   !give_fd(line, fd) || !ring_bell(bell, share % shares, 1)) {
+		int error = -errno;
+
 		close(line);
-		line = -1;
+		line = error;
 	}
 	close(bell);
 	return line;

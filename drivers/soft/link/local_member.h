@@ -41,11 +41,14 @@ void local_leave(struct local_member *member);
 
 enum peer_state local_member_state(const struct local_member *member,
 				   const struct rte_ether_addr *mac);
+/* For a socket from local_dial(), which a dead member's forked child may be keeping open. */
+bool local_has_died(const struct local_member *member, const struct rte_ether_addr *mac,
+		    int socket);
 /* Visits every other member that has files in the folder, dead or alive. */
 void local_each_member(const struct local_member *member,
 		       void (*visit)(void *context, const struct rte_ether_addr *mac),
 		       void *context);
-/* Connects to the share of that member which serves ours, and gives it `fd`. A socket, or -1. */
+/* Gives `fd` to the share of that member which serves ours. A socket, or a negative errno. */
 int local_dial(const struct local_member *member, unsigned int share,
 	       const struct rte_ether_addr *mac, int fd);
 /* The next connection from our own user, or a negative errno. */

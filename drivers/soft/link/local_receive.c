@@ -15,9 +15,10 @@ static int read_ring(struct local_end *end, struct local_channel *channel, uint3
 {
 	struct local_ring *ring = channel->ring;
 	uint32_t position = channel->position;
+	const uint32_t ring_bytes = channel->ring_bytes;
 	unsigned int count = 0;
 
-	if (unlikely(waiting > LOCAL_RING_BYTES))
+	if (unlikely(waiting > ring_bytes))
 		return -1;
 	if (end->spare_count < room)
 		refill(end);
@@ -25,14 +26,19 @@ static int read_ring(struct local_end *end, struct local_channel *channel, uint3
 	/* Each length lies behind the one before, so without this the misses would take turns. */
 	for (uint32_t ahead = 0; ahead < RTE_MIN(waiting, 2 * LOCAL_BURST * LOCAL_LINE);
 	     ahead += LOCAL_LINE)
-		rte_prefetch0(local_record_at(ring, position + ahead));
+		rte_prefetch0(local_record_at(ring, ring_bytes, position + ahead));
 	while (waiting > 0 && count < room) {
-		const uint8_t *record = local_record_at(ring, position);
+		const uint8_t *record = local_record_at(ring, ring_bytes, position);
 		uint32_t length = __atomic_load_n((const uint32_t *)record, __ATOMIC_RELAXED);
 		uint32_t bytes = local_record_bytes(length);
 
 		if (unlikely(length < RTE_ETHER_HDR_LEN || length > LOCAL_MAX_FRAME ||
 			     bytes > waiting)) {
+			if (length == LOCAL_NUDGE && bytes <= waiting) {
+				position += bytes;
+				waiting -= bytes;
+				continue;
+			}
 			if (count == 0)
 				return -1;
 			break;
@@ -53,11 +59,22 @@ static int read_ring(struct local_end *end, struct local_channel *channel, uint3
 	return (int)count;
 }
 
+/* A round answers what it reads before it ends, and `now` tells one round from the next. */
+static void note_answered(struct local_channel *channel, uint64_t now)
+{
+	if (channel->answered == channel->position || channel->read_at == now)
+		return;
+	channel->answered = channel->position;
+	/* Pairs with the acquire in has_been_heard(). */
+	__atomic_store_n(&channel->ring->answered, channel->answered, __ATOMIC_RELEASE);
+}
+
 static unsigned int read_channel(struct local_end *end, struct local_channel *channel,
-				 struct rte_mbuf **frames, unsigned int room)
+				 struct rte_mbuf **frames, unsigned int room, uint64_t now)
 {
 	if (unlikely(channel->ring == NULL))
 		return 0;
+	note_answered(channel, now);
 	uint32_t waiting =
 		__atomic_load_n(&channel->ring->written, __ATOMIC_ACQUIRE) - channel->position;
 
@@ -66,6 +83,7 @@ static unsigned int read_channel(struct local_end *end, struct local_channel *ch
 			local_remove_channel(end, channel);
 		return 0;
 	}
+	channel->read_at = now;
 	int count = read_ring(end, channel, waiting, frames, room);
 
 	if (unlikely(count < 0)) {
@@ -97,7 +115,7 @@ unsigned int local_receive(struct local_end *end, struct rte_mbuf *frames[LOCAL_
 	while (channel != NULL && count < LOCAL_BURST) {
 		struct local_channel *next = TAILQ_NEXT(channel, in_list);
 
-		count += read_channel(end, channel, frames + count, LOCAL_BURST - count);
+		count += read_channel(end, channel, frames + count, LOCAL_BURST - count, now);
 		channel = next;
 	}
 	return count;

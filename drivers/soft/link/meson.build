@@ -11,6 +11,7 @@ sluice_sources += files(
     'local_receive.c',
     'local_ring.c',
     'local_send.c',
+    'local_silence.c',
     'memif/connection.c',
     'memif/control.c',
     'memif/handshake.c',

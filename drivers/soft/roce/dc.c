@@ -5,8 +5,8 @@
 #include "device/receive_queue.h"
 #include "roce/request.h"
 
-/* Longer than an initiator is likely to keep retrying, and than a packet lives. */
-#define REMEMBER_SECONDS 10u
+/* Longer than an initiator keeps retrying by default, and than a packet lives. */
+#define REMEMBER_SECONDS 120u
 /* A session this far behind the last, at most, is an old one. Further back it is a new start. */
 #define OLD_SESSIONS (1u << 20)
 #define UNKNOWN_POSITION 0xffu
@@ -82,7 +82,10 @@ static struct dc_session *make_session(struct soft_dct *dct, const struct roce_p
 	if (session != NULL && session->forgettable_at <= dct->queue.share->now) {
 		LIST_REMOVE(session, in_bucket);
 	} else if (dct->session_count < DCT_MAX_SESSIONS) {
-		session = &dct->sessions[dct->session_count++];
+		session = soft_allocate(sizeof(*session));
+		if (session == NULL)
+			return NULL;
+		dct->session_count++;
 		session->qp.annex = &session->annex;
 		build_responder(dct, &session->qp);
 		TAILQ_INSERT_HEAD(&dct->oldest_first, session, by_age);
@@ -117,6 +120,7 @@ static void begin_session(struct dc_session *session, const struct soft_dct *dct
 	struct soft_qp *qp = &session->qp;
 
 	soft_qp_halt(qp);
+	qp->responder.sender.destination = 0;
 	qp->state = HW_QP_RTR;
 	qp->annex->dc.session = number;
 	responder_start(&qp->responder, first_psn & ROCE_NUMBER_MASK, SOFT_MAX_READS);

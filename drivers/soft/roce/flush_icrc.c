@@ -3,9 +3,16 @@
 
 #include <isa-l/crc.h>
 
-#include "log.h"
-
 #define FLUSH_HEADER_BYTES (sizeof(struct roce_bth) + ROCE_FETH_BYTES + sizeof(struct roce_reth))
+
+/*
+ * A requester's flush_icrc has the kind that it sends, and counts the timeouts of FLUSHes of that
+ * kind. After a few it tries the other. One that has worked gets longer, but not for ever: the
+ * answer may have been a late one to the other kind.
+ */
+enum { TIMEOUTS = 0x0f, SENDS_RXE = 0x10, HAS_WORKED = 0x20 };
+#define TIMEOUTS_IF_UNTRIED 2
+#define TIMEOUTS_IF_IT_HAS_WORKED 6
 
 static rte_le32_t as_rxe(uint32_t standard, const uint8_t *end)
 {
@@ -22,7 +29,7 @@ void flush_icrc_rewrite(uint8_t *end)
 	memcpy(end, &crc, sizeof(crc));
 }
 
-bool flush_icrc_is_excused(struct soft_hca *hca, const struct roce_packet *packet)
+bool flush_icrc_is_of_rxe(const struct roce_packet *packet)
 {
 	uint32_t covered = packet->ip_length - ROCE_ICRC_BYTES;
 	const uint8_t *end = packet->ip + covered;
@@ -31,12 +38,33 @@ bool flush_icrc_is_excused(struct soft_hca *hca, const struct roce_packet *packe
 		return false;
 	rte_le32_t crc = as_rxe(icrc.compute(packet->ip, covered, packet->ipv6), end);
 
-	if (memcmp(&crc, end, sizeof(crc)) != 0)
-		return false;
-	if (!hca->flush_icrc_as_rxe &&
-	    !__atomic_exchange_n(&hca->has_hinted_at_rxe, true, __ATOMIC_RELAXED))
-		LOG_WARNING_LINE(
-			"drop_icrc: a FLUSH has the non-standard ICRC of Linux 6.12's Soft-RoCE. "
-			"To talk to that peer, add the device argument flush_icrc=rxe");
-	return hca->flush_icrc_as_rxe;
+	return memcmp(&crc, end, sizeof(crc)) == 0;
+}
+
+static bool awaits_flush(const struct requester *requester)
+{
+	return requester->oldest != requester->end &&
+	       requester_flight(requester, requester->oldest)->opcode == HW_WQE_EXTENSION_FLUSH;
+}
+
+void flush_icrc_note_silence(struct soft_qp *qp)
+{
+	uint8_t *state = &qp->requester.flush_icrc;
+	int most = *state & HAS_WORKED ? TIMEOUTS_IF_IT_HAS_WORKED : TIMEOUTS_IF_UNTRIED;
+
+	if (awaits_flush(&qp->requester) && (++*state & TIMEOUTS) >= most)
+		*state = ~*state & SENDS_RXE;
+}
+
+void flush_icrc_note_answer(struct soft_qp *qp)
+{
+	if (awaits_flush(&qp->requester))
+		qp->requester.flush_icrc = (qp->requester.flush_icrc & SENDS_RXE) | HAS_WORKED;
+}
+
+bool flush_icrc_wants_rxe(const struct soft_qp *qp)
+{
+	if (qp->hca->flush_icrc != SOFT_FLUSH_ICRC_AUTO)
+		return qp->hca->flush_icrc == SOFT_FLUSH_ICRC_RXE;
+	return qp->requester.flush_icrc & SENDS_RXE;
 }

@@ -225,7 +225,7 @@ static inline unsigned int receive_next(struct soft_share *share, struct rte_mbu
 		return 0;
 	}
 	if (unlikely(!roce_icrc_is_good(&packet, &share->placing)) &&
-	    !flush_icrc_is_excused(share->hca, &packet)) {
+	    !flush_icrc_is_of_rxe(&packet)) {
 		counters->drop_icrc++;
 		return 1;
 	}

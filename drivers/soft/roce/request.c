@@ -79,7 +79,7 @@ enum hw_cqe_syndrome roce_send_data_request(struct soft_qp *qp, const struct sof
 			.compare = work->atomic.compare,
 		};
 	roce_frame_send(link, &qp->path, &frame, NULL);
-	if (is_flush && qp->hca->flush_icrc_as_rxe) {
+	if (is_flush && flush_icrc_wants_rxe(qp)) {
 		link_seal(link);
 		flush_icrc_rewrite(frame.ip + frame.covered);
 	}

@@ -42,21 +42,23 @@ struct requester {
 	uint32_t acked_in_window;
 	uint32_t offset;      /* on UC, how much of the oldest WQE has gone */
 	uint32_t gap_psn;     /* of the last response that came too early */
-	uint64_t ack_timeout; /* in cycles; 0 for none */
+	uint64_t ack_timeout; /* the wait before the next resend, in cycles; 0 for none */
 	uint64_t timeout_at;
 	uint64_t wary_until; /* for a while after a loss it times round trips, and probes */
 	uint64_t round_trip;
 	uint64_t timed_at; /* when the packet before timed_psn left, or 0 */
 	uint32_t timed_psn;
+	uint32_t waited;  /* in timeouts since the last progress, counted in first waits */
 	uint8_t ack_mask; /* a PSN with none of these bits asks for an ACK */
 	uint8_t reads;    /* flights that want data */
 	uint8_t max_reads;
 	uint8_t retries;
-	uint8_t retries_left;
+	uint8_t timeout_code;
 	uint8_t rnr_retries;
 	uint8_t rnr_retries_left;
-	bool recovering; /* gone back, with no progress since */
-	bool waiting_out_rnr;
+	bool recovering : 1; /* gone back, with no progress since */
+	bool waiting_out_rnr : 1;
+	uint8_t flush_icrc; /* see flush_icrc.c */
 };
 
 struct requester_settings {
@@ -75,7 +77,9 @@ bool requester_send(struct soft_qp *qp);
 void requester_send_short(struct soft_qp *qp);
 void requester_receive(struct soft_qp *qp, const struct roce_packet *packet);
 void requester_expire(struct soft_qp *qp);
-/* Gives the peer a whole ACK timeout from now, if there is one. */
+/* Forgets the timeouts so far, as when the peer has answered. */
+void requester_reset_timeout(struct soft_qp *qp);
+/* Gives the peer a whole wait from now, if there is a timeout. */
 void requester_restart_timer(struct soft_qp *qp);
 
 void requester_set_limit(struct requester *requester, uint32_t limit);

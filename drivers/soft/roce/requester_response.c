@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the requester does with ACKs, NAKs, returned data and silence. */
+/* What the requester does with ACKs, NAKs and returned data. */
 #include "device/inline_receive.h"
+#include "roce/flush_icrc.h"
 #include "roce/receive.h"
 
 #define UNLIMITED_RNR_RETRIES 7
@@ -8,20 +9,6 @@
 static void wake(struct soft_qp *qp)
 {
 	soft_share_wake(qp->queue.share, &qp->queue.sender);
-}
-
-void requester_restart_timer(struct soft_qp *qp)
-{
-	struct requester *requester = &qp->requester;
-	struct soft_share *share = qp->queue.share;
-
-	if (requester->ack_timeout == 0)
-		return;
-	requester->timeout_at = share->now + requester->ack_timeout;
-	if (unlikely(share->now < requester->wary_until))
-		requester_plan_probe(qp);
-	else
-		timer_start(&share->timers, &qp->timer, requester->timeout_at);
 }
 
 /* Everything before `psn` is done, and its flights have been completed. */
@@ -34,7 +21,8 @@ static void note_progress(struct soft_qp *qp, uint32_t psn)
 	if (unlikely(requester->wary_until != 0))
 		requester_adapt(qp, psn);
 	requester->unacked_psn = psn;
-	requester->retries_left = requester->retries;
+	if (unlikely(requester->waited != 0))
+		requester_reset_timeout(qp);
 	requester->rnr_retries_left = requester->rnr_retries;
 	requester->recovering = false;
 	requester->waiting_out_rnr = false;
@@ -112,7 +100,8 @@ static void handle_rnr(struct soft_qp *qp, uint8_t timer_code)
 		return;
 	}
 	requester->rnr_retries_left -= requester->rnr_retries != UNLIMITED_RNR_RETRIES;
-	requester->retries_left = requester->retries; /* the peer is alive */
+	requester_reset_timeout(qp); /* the peer is alive */
+	flush_icrc_note_answer(qp);
 	requester->waiting_out_rnr = true;
 	requester_go_back(qp);
 	timer_start(&share->timers, &qp->timer,
@@ -196,6 +185,8 @@ static void handle_data(struct soft_qp *qp, const struct roce_packet *packet)
 		soft_qp_fail_send(qp, syndrome);
 		return;
 	}
+	if (unlikely(work.traits & ROCE_IS_FLUSH))
+		flush_icrc_note_answer(qp);
 	if (requester->unacked_psn + 1 == flight->end_psn)
 		complete_oldest(qp, work.length);
 	note_progress(qp, requester->unacked_psn + 1);
@@ -226,26 +217,4 @@ void requester_receive(struct soft_qp *qp, const struct roce_packet *packet)
 		handle_nak(qp, syndrome);
 	else if (has_data)
 		handle_data(qp, packet);
-}
-
-void requester_expire(struct soft_qp *qp)
-{
-	struct requester *requester = &qp->requester;
-
-	if (requester->waiting_out_rnr) {
-		requester->waiting_out_rnr = false;
-		wake(qp);
-		return;
-	}
-	if (qp->queue.share->now < requester->timeout_at) {
-		requester_probe(qp);
-		return;
-	}
-	soft_qp_counters(qp)->local_ack_timeout_err++;
-	if (requester->retries_left == 0) {
-		soft_qp_fail_send(qp, HW_SYNDROME_RETRY_EXCEEDED);
-		return;
-	}
-	requester->retries_left--;
-	requester_resend_all(qp);
 }

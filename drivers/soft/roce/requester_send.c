@@ -21,8 +21,6 @@ bool requester_allocate(struct soft_qp *qp)
 
 void requester_start(struct soft_qp *qp, const struct requester_settings *settings)
 {
-	double seconds = 4.096e-6 * (double)(UINT64_C(1) << settings->ack_timeout);
-
 	qp->requester = (struct requester){
 		.flights = qp->requester.flights,
 		.flight_mask = qp->requester.flight_mask,
@@ -32,14 +30,14 @@ void requester_start(struct soft_qp *qp, const struct requester_settings *settin
 		.sent_psn = settings->first_psn,
 		.fresh_psn = settings->first_psn,
 		.window = qp->hca->window,
-		.ack_timeout = settings->ack_timeout != 0 ? seconds * (double)qp->hca->tsc_hz : 0,
+		.timeout_code = settings->ack_timeout,
 		.max_reads = settings->max_reads,
 		.retries = settings->retries,
-		.retries_left = settings->retries,
 		.rnr_retries = settings->rnr_retries,
 		.rnr_retries_left = settings->rnr_retries,
 	};
 	requester_set_limit(&qp->requester, qp->hca->window);
+	requester_reset_timeout(qp);
 }
 
 uint8_t requester_reread(struct soft_qp *qp, const struct flight *flight, struct soft_work *work)

@@ -186,9 +186,10 @@ struct sluice_qp_params {
 	uint8_t traffic_class;   /**< The IP TOS byte. Default 0. */
 	uint8_t hop_limit;       /**< Default 64. */
 	uint8_t rnr_timer;       /**< The 5-bit code that RNR NAKs carry. Default 12: 0.64 ms. */
-	uint8_t ack_timeout;     /**< 4.096 us * 2^n, or 0 for none. Default 14: 67 ms. */
-	uint8_t retries;         /**< 0 to 7. Default 7. */
-	uint8_t rnr_retries;     /**< 0 to 6, or 7, the default, for no limit. */
+	/** 4.096 us * 2^n, or 0 for none. Default 20, which is 4.3 s; on a local link 14, 67 ms. */
+	uint8_t ack_timeout;
+	uint8_t retries;     /**< 0 to 7. Default 7. */
+	uint8_t rnr_retries; /**< 0 to 6, or 7, the default, for no limit. */
 	uint32_t qkey;
 	uint32_t address_index;
 };

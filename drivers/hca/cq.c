@@ -2,19 +2,21 @@
 /* Making and destroying CQs. */
 #include <rte_bitops.h>
 
-#include "queue.h"
+#include "ring.h"
 
 static void free_cq(struct hca *hca, struct hca_cq *cq)
 {
-	hca_dma_free(&hca->dma, &cq->ring_memory);
+	hca_ring_free(hca, &cq->ring_memory);
 	hca_dma_free(&hca->dma, &cq->record_memory);
 	free(cq);
 }
 
 static int allocate_ring(struct hca *hca, struct hca_cq *cq, uint32_t entries)
 {
-	int error = hca_dma_alloc(&hca->dma, entries * cq->stride, &cq->ring_memory);
+	struct cq_ring ring = { .entries = entries, .stride = cq->stride };
+	int error = hca_ring_create(hca, &ring, 0);
 
+	cq->ring_memory = ring.memory;
 	if (error == 0)
 		error = hca_dma_alloc(&hca->dma, sizeof(struct hw_cq_record), &cq->record_memory);
 	if (error != 0)
@@ -23,10 +25,6 @@ static int allocate_ring(struct hca *hca, struct hca_cq *cq, uint32_t entries)
 	cq->end = RTE_PTR_ADD(cq->first, entries * cq->stride);
 	cq->next.entry = cq->first;
 	cq->record = cq->record_memory.address;
-	/* As if from an odd pass, so that the owner bit alone tells poll what is new. */
-	for (uint32_t i = 0; i < entries; i++)
-		hca_cq_entry(cq, i)->opcode_owner =
-			HW_CQE_INVALID << HW_CQE_OPCODE_SHIFT | HW_CQE_OWNER;
 	return 0;
 }
 
@@ -41,6 +39,15 @@ static int create_on_device(struct hca *hca, struct hca_cq *cq, const struct slu
 	uint8_t in[HW_SIZE(create_cq_in)] = { 0 };
 	uint8_t *context = HW_AT(create_cq_in, in, cq_context);
 
+	/*
+	 * A CQ has at most one entry in the event queue, which therefore cannot overrun. The
+	 * software HCA keeps back what does not fit.
+	 */
+	if (vector != NULL && vector->cqs + 1 >= vector->queue.entries &&
+	    (hca->public.attr.capabilities & SLUICE_CAP_SOFTWARE) == 0)
+		return FAIL(ENOSPC,
+			    "the notifier's vector has %u CQs, and is full: use another notifier",
+			    vector->cqs);
 	HW_SET(cqc, context, log_cq_size, rte_log2_u32(hca_cq_entries(cq)));
 	HW_SET(cqc, context, cqe_sz, cq->stride > sizeof(struct hw_cqe));
 	HW_SET(cqc, context, oi, (attr->flags & SLUICE_CQ_IGNORE_OVERRUN) != 0);
@@ -66,11 +73,6 @@ int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr,
 	const struct hca_share *share = &hca->shares[attr->share];
 	struct hca_vector *vector = vector_of(hca, attr);
 
-	/* A CQ has at most one entry in the event queue, which therefore cannot overrun. */
-	if (vector != NULL && vector->cqs + 1 >= vector->queue.entries)
-		return FAIL(ENOSPC,
-			    "the notifier's vector has %u CQs, and is full: use another notifier",
-			    vector->cqs);
 	/* Linux and rdma-core leave one entry spare too. */
 	uint32_t entries = rte_align32pow2(attr->depth + 1);
 	struct hca_cq *cq = hca_alloc_lines(sizeof(*cq));

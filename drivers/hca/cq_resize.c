@@ -6,25 +6,9 @@
 #include <rte_bitops.h>
 
 #include "cqe.h"
+#include "ring.h"
 
-struct ring {
-	struct dma_buffer memory;
-	uint32_t entries;
-	size_t stride;
-};
-
-/* Where the CQE of this index lies, and the owner bit that it has once it is written. */
-static struct cq_cursor place_of(const struct ring *ring, uint32_t index)
-{
-	size_t end = ((index & (ring->entries - 1)) + 1) * ring->stride;
-
-	return (struct cq_cursor){
-		.entry = RTE_PTR_ADD(ring->memory.address, end - sizeof(struct hw_cqe)),
-		.owner = (index & ring->entries) != 0 ? HW_CQE_OWNER : 0,
-	};
-}
-
-static int resize_on_device(struct hca *hca, const struct hca_cq *cq, const struct ring *ring)
+static int resize_on_device(struct hca *hca, const struct hca_cq *cq, const struct cq_ring *ring)
 {
 	uint8_t in[HW_SIZE(modify_cq_in)] = { 0 };
 	uint8_t *context = HW_AT(modify_cq_in, in, cq_context);
@@ -37,56 +21,80 @@ static int resize_on_device(struct hca *hca, const struct hca_cq *cq, const stru
 	return hca_create_queue(hca, HW_CMD_MODIFY_CQ, in, sizeof(in), &ring->memory, NULL);
 }
 
-static void move_entries(struct hca_cq *cq, const struct ring *ring)
+static void move_entries(struct hca_cq *cq, const struct cq_ring *ring)
 {
 	size_t before = cq->stride - sizeof(struct hw_cqe);
 	uint32_t index = cq->consumed;
 	struct cq_cursor at = cq->next;
 
 	for (; is_written(at) && opcode_of(at.entry) != HW_CQE_RESIZE; step(cq, &at)) {
-		struct cq_cursor to = place_of(ring, ++index);
+		struct cq_cursor to = hca_ring_place(ring, ++index);
 
 		memcpy(RTE_PTR_SUB(to.entry, before), RTE_PTR_SUB(at.entry, before), cq->stride);
 		to.entry->opcode_owner = (at.entry->opcode_owner & ~HW_CQE_OWNER) | to.owner;
 	}
 }
 
-int hca_cq_resize(struct sluice_cq *public, uint32_t depth)
+/* With the CQ held. Entries from `marked` on look unwritten, but polling has gone on since. */
+static int change_ring(struct hca *hca, struct hca_cq *cq, struct cq_ring *ring, uint32_t depth,
+		       uint32_t marked)
 {
-	struct hca *hca = hca_of(public->device);
-	struct hca_cq *cq = hca_cq_of(public);
-	struct ring ring = { .entries = rte_align32pow2(depth + 1), .stride = cq->stride };
-	uint32_t waiting = count_waiting(cq);
+	uint32_t waiting = count_waiting(cq), first = cq->consumed + 1;
+	uint32_t stale = RTE_MIN(first - marked, ring->entries);
+	const struct dma_buffer old = cq->ring_memory;
 
-	if (!HCA_CAP(hca, cq_resize))
-		return FAIL(EOPNOTSUPP, "%s cannot resize a CQ: make another",
-			    hca->public.attr.name);
 	if (cq->current != NULL)
 		return FAIL(EBUSY, "the CQ is being polled: call sluice_cq_end() first");
 	if (waiting > depth || waiting == hca_cq_entries(cq))
 		return FAIL(EBUSY, "%u completions are waiting: poll them first", waiting);
-	int error = hca_dma_alloc(&hca->dma, ring.entries * ring.stride, &ring.memory);
+	hca_ring_mark_unwritten(ring, first + ring->entries - stale, stale);
+	pthread_mutex_lock(&hca->public.lock);
+	/* Another thread may have made it grow further meanwhile. */
+	bool is_overtaken = cq->public.grows && ring->entries <= hca_cq_entries(cq);
+	int error = is_overtaken ? 0 : resize_on_device(hca, cq, ring);
 
+	if (error == 0 && !is_overtaken) {
+		cq->public.attr.depth = ring->entries - 1;
+		cq->public.growths += cq->public.grows;
+	}
+	pthread_mutex_unlock(&hca->public.lock);
+	if (error != 0 || is_overtaken)
+		return error;
+	move_entries(cq, ring);
+	cq->ring_memory = ring->memory;
+	cq->first = hca_ring_place(ring, 0).entry;
+	cq->end = RTE_PTR_ADD(cq->first, ring->entries * ring->stride);
+	cq->next = hca_ring_place(ring, ++cq->consumed);
+	give_back(cq);
+	ring->memory = old;
+	return 0;
+}
+
+/* Pollers are kept out only for the change, and not while a ring is made or freed. */
+int hca_cq_resize(struct sluice_cq *public, uint32_t depth)
+{
+	struct hca *hca = hca_of(public->device);
+	struct hca_cq *cq = hca_cq_of(public);
+	struct cq_ring ring = { .entries = rte_align32pow2(depth + 1), .stride = cq->stride };
+
+	if (!HCA_CAP(hca, cq_resize))
+		return FAIL(EOPNOTSUPP, "%s cannot resize a CQ: make another",
+			    hca->public.attr.name);
+	hca_cq_hold(public, true);
+	uint32_t marked = cq->consumed + 1;
+
+	hca_cq_hold(public, false);
+	pthread_mutex_lock(&hca->public.lock);
+	int error = hca_ring_create(hca, &ring, marked);
+
+	pthread_mutex_unlock(&hca->public.lock);
 	if (error != 0)
 		return error;
-	for (uint32_t i = 1; i <= ring.entries; i++) {
-		struct cq_cursor at = place_of(&ring, cq->consumed + i);
-
-		at.entry->opcode_owner =
-			HW_CQE_INVALID << HW_CQE_OPCODE_SHIFT | (at.owner ^ HW_CQE_OWNER);
-	}
-	error = resize_on_device(hca, cq, &ring);
-	if (error != 0) {
-		hca_dma_free(&hca->dma, &ring.memory);
-		return error;
-	}
-	move_entries(cq, &ring);
-	hca_dma_free(&hca->dma, &cq->ring_memory);
-	cq->ring_memory = ring.memory;
-	cq->first = place_of(&ring, 0).entry;
-	cq->end = RTE_PTR_ADD(cq->first, ring.entries * ring.stride);
-	cq->next = place_of(&ring, ++cq->consumed);
-	give_back(cq);
-	public->attr.depth = ring.entries - 1;
-	return 0;
+	hca_cq_hold(public, true);
+	error = change_ring(hca, cq, &ring, depth, marked);
+	hca_cq_hold(public, false);
+	pthread_mutex_lock(&hca->public.lock);
+	hca_ring_free(hca, &ring.memory);
+	pthread_mutex_unlock(&hca->public.lock);
+	return error;
 }

@@ -38,6 +38,7 @@ sluice_sources += files(
     'post_receive.c',
     'qp.c',
     'qp_state.c',
+    'ring.c',
     'scrub.c',
     'srq.c',
     'table.c',

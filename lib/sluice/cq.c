@@ -45,6 +45,10 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 	if (attr.notifier != NULL && attr.notifier->device != device)
 		return FAIL(EXDEV, "the notifier is another device's: make one on %s",
 			    device->attr.name);
+	/* Growing uses the CQ as polling does, from whichever thread makes a QP. */
+	bool grows = attr.depth == 0 &&
+		     (attr.flags & (SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN)) == 0;
+
 	if (attr.depth == 0)
 		attr.depth = RTE_MIN(DEFAULT_DEPTH, device->attr.max_cq_depth);
 	class_lock(device);
@@ -52,6 +56,7 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 	if (error == 0) {
 		(*cq)->device = device;
 		(*cq)->attr = attr;
+		(*cq)->grows = grows;
 		(*cq)->events.event = (struct sluice_event){ .cq = *cq, .context = attr.context };
 		device->cqs++;
 		class_notifier_count(attr.notifier, attr.share, 1);
@@ -93,12 +98,52 @@ int sluice_cq_resize(struct sluice_cq *cq, uint32_t depth)
 	if ((cq->attr.flags & SLUICE_CQ_IGNORE_OVERRUN) != 0)
 		return FAIL(EOPNOTSUPP,
 			    "a CQ that ignores overrun cannot be resized: make another");
-	device->ops->cq_hold(cq, true);
+	/* The driver takes the resize of a CQ that grows for a growth. */
 	class_lock(device);
-	int error = class_unlock(device, device->ops->cq_resize(cq, depth));
+	bool grew = cq->grows;
 
-	device->ops->cq_hold(cq, false);
-	return error;
+	cq->grows = false;
+	class_unlock(device, 0);
+	int error = device->ops->cq_resize(cq, depth);
+
+	class_lock(device);
+	cq->grows |= grew && error != 0;
+	return class_unlock(device, error);
+}
+
+void class_cq_count_requests(const struct sluice_qp_attr *attr, int change)
+{
+	struct sluice_cq *recv_cq = attr->recv_cq;
+
+	attr->send_cq->requests += (int64_t)change * attr->send_depth;
+	recv_cq->requests += (int64_t)change * attr->recv_depth;
+	if (attr->srq != NULL)
+		recv_cq->deepest_srq = RTE_MAX(recv_cq->deepest_srq, attr->srq->attr.depth);
+	if ((attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0)
+		recv_cq->device->has_had_cross_channel_qp = true;
+}
+
+/* With the lock. 0 if it stays as it is. A WAIT that is under way would miscount a growth. */
+static uint32_t depth_to_grow_to(const struct sluice_cq *cq)
+{
+	uint64_t wanted = RTE_MIN(cq->requests + cq->deepest_srq, cq->device->attr.max_cq_depth);
+
+	return cq->grows && wanted > cq->attr.depth && !cq->device->has_had_cross_channel_qp
+		       ? wanted
+		       : 0;
+}
+
+/* A CQ that cannot grow is no worse than before, and the driver has logged why. */
+void class_cq_make_room(struct sluice_cq *cq)
+{
+	struct sluice_device *device = cq->device;
+
+	class_lock(device);
+	uint32_t depth = depth_to_grow_to(cq);
+
+	class_unlock(device, 0);
+	if (depth != 0)
+		device->ops->cq_resize(cq, depth);
 }
 
 uint32_t sluice_cq_depth(const struct sluice_cq *cq)

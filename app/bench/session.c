@@ -115,6 +115,10 @@ static int create_region(struct session *session, size_t length)
 	if (plan->dma_lkey)
 		return region_create_in_dpdk(&session->region, session->device, length,
 					     needs_rkey ? rights : 0);
+	/* Into other memory the software HCA stores each payload itself. */
+	if (plan->inline_receive > 0)
+		return region_create_in_dpdk(&session->region, session->device, length,
+					     rights | SLUICE_ACCESS_LOCAL_WRITE);
 	return region_create(&session->region, session->device, length, rights);
 }
 

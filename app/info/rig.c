@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_malloc.h>
+
 #define WAIT_STEP_US 200
 #define WAIT_STEPS 50000
 #define ALL_RIGHTS (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ)
@@ -75,7 +77,8 @@ static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_d
 
 	if (shape->inline_receive_bytes > RIG_NARROW_CQE_BYTES)
 		cq_attr.flags = SLUICE_CQ_WIDE;
-	end->bytes = aligned_alloc(4096, RIG_BYTES);
+	/* The software HCA does inline receive only into DPDK's memory. */
+	end->bytes = rte_malloc(NULL, RIG_BYTES, 4096);
 	if (end->bytes == NULL)
 		return rig_fail(rig, "out of memory");
 	for (uint32_t i = 0; i < RIG_BYTES; i++)
@@ -216,7 +219,7 @@ static void close_end(struct rig_end *end)
 {
 	sluice_cq_destroy(end->cq);
 	sluice_mr_deregister(end->mr);
-	free(end->bytes);
+	rte_free(end->bytes);
 }
 
 void rig_close(struct rig *rig)

@@ -5,6 +5,9 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include <rte_malloc.h>
+#include <rte_memory.h>
+
 /* Long enough for an emulated guest on a busy machine. */
 #define PATIENCE_MS 60000
 #define QUIET_MS 5
@@ -98,8 +101,10 @@ void end_create(struct fixture *fixture, struct end *end, const struct sluice_cq
 {
 	struct sluice_qp_attr attr = qp_attr != NULL ? *qp_attr : (struct sluice_qp_attr){ 0 };
 
-	end->memory =
-		mmap(NULL, END_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	/* The software HCA leaves a payload in its CQE only for DPDK's memory. */
+	end->memory = attr.inline_receive_bytes != 0 ? rte_zmalloc(NULL, END_BYTES, 4096)
+						     : mmap(NULL, END_BYTES, PROT_READ | PROT_WRITE,
+							    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	assert_ptr_not_equal(end->memory, MAP_FAILED);
 	assert_ok(sluice_mr_register(fixture->pd, end->memory, END_BYTES, ALL_REMOTE_ACCESS,
 				     &end->mr));
@@ -116,7 +121,9 @@ void end_destroy(struct end *end)
 	assert_ok(sluice_qp_destroy(end->qp));
 	assert_ok(sluice_cq_destroy(end->cq));
 	assert_ok(sluice_mr_deregister(end->mr));
-	if (end->memory != NULL)
+	if (rte_mem_virt2memseg_list(end->memory) != NULL)
+		rte_free(end->memory);
+	else if (end->memory != NULL)
 		munmap(end->memory, END_BYTES);
 	*end = (struct end){ 0 };
 }

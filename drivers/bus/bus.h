@@ -38,14 +38,10 @@ struct bus_ops {
 	/*
 	 * Makes any range of this process's memory reachable at one run of bus addresses, with the
 	 * same offset in its 4 KiB page. Ranges may overlap; each map is undone by its own unmap.
+	 * Both need no lock, and may take long.
 	 */
 	int (*dma_map)(struct bus *bus, void *address, size_t length, bool writable,
 		       uint64_t *iova);
-	/*
-	 * After the map of a range that the program may unmap. It may change *iova. NULL where a map
-	 * pins the pages. These three calls need no lock, and may take long.
-	 */
-	int (*dma_follow)(struct bus *bus, void *address, size_t length, uint64_t *iova);
 	void (*dma_unmap)(struct bus *bus, void *address, size_t length, uint64_t iova);
 	/* A non-blocking eventfd, owned by the bus, that counts this vector's interrupts. */
 	int (*interrupt_fd)(struct bus *bus, uint16_t vector);

@@ -15,13 +15,11 @@
 void host_memory_open(void);
 void host_memory_close(void);
 
-/* Brings the pages in, so that bad memory fails now. The bus address is the address itself. */
-int host_memory_map(void *address, size_t length, bool writable, uint64_t *iova);
 /*
- * For a mapped range that is the program's, which may unmap it at any time. It may change *iova to
- * a second mapping of the same pages.
+ * Brings the pages in, so that bad memory fails now, and follows them in case the program unmaps
+ * them. *iova is the address itself, or that of a second mapping of the same pages.
  */
-int host_memory_follow(void *address, size_t length, uint64_t *iova);
+int host_memory_map(void *address, size_t length, bool writable, uint64_t *iova);
 void host_memory_unmap(void *address, size_t length, uint64_t iova);
 
 /* As sluice_mr_forget_range(). */

@@ -109,13 +109,16 @@ int hca_pd_destroy(struct sluice_pd *pd)
 
 /*
  * The bus addresses are one run, so a page may be as large as the low bits that they share with the
- * virtual ones allow. It need be no larger than one that holds the whole region.
+ * virtual ones allow. It need be no larger than one that holds the whole region. The software HCA
+ * lets a page of any size begin at any 4 KiB, so its list is short whatever the addresses are.
  */
-static unsigned int page_shift_of(const struct hca_mr *mr)
+static unsigned int page_shift_of(const struct hca *hca, const struct hca_mr *mr)
 {
 	uint64_t first = mr->public.address;
 	unsigned int covering = rte_fls_u64(first ^ (first + mr->length - 1));
-	unsigned int shared = rte_bsf64((first ^ mr->iova) | UINT64_C(1) << MOST_PAGE_SHIFT);
+	uint64_t differing =
+		(hca->public.attr.capabilities & SLUICE_CAP_SOFTWARE) != 0 ? 0 : first ^ mr->iova;
+	unsigned int shared = rte_bsf64(differing | UINT64_C(1) << MOST_PAGE_SHIFT);
 
 	return RTE_MAX(RTE_MIN(covering, shared), (unsigned int)HW_PAGE_SHIFT);
 }
@@ -136,11 +139,12 @@ static int create_persistent_key(struct hca *hca, struct hca_mr *mr, uint8_t *in
 	int error = hca_command_try(hca, HW_CMD_CREATE_MKEY, in, bytes, out, sizeof(out));
 
 	if (HW_GET(cmd_out, out, status) == HW_STATUS_BAD_RESOURCE_STATE)
-		return FAIL(EINVAL,
-			    "the %zu bytes at %p cannot persist, as the line before explains: give a "
-			    "MAP_SHARED mapping of a file on a disk or on DAX, which lies within the "
-			    "file and which this user may open, and not tmpfs or anonymous memory",
-			    mr->length, mr->address);
+		return FAIL(
+			EINVAL,
+			"the %zu bytes at %p cannot persist, as the line before explains: give a "
+			"MAP_SHARED mapping of a file on a disk or on DAX, which lies within the "
+			"file and which this user may open, and not tmpfs or anonymous memory",
+			mr->length, mr->address);
 	if (error != 0)
 		return FAIL(-error, "%s made no key for a persistent region: %s",
 			    hca->public.attr.name, strerror(-error));
@@ -150,12 +154,13 @@ static int create_persistent_key(struct hca *hca, struct hca_mr *mr, uint8_t *in
 
 static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
 {
-	unsigned int shift = page_shift_of(mr);
-	uint64_t first_page = mr->iova >> shift;
-	size_t pages = ((mr->iova + mr->length - 1) >> shift) - first_page + 1;
+	unsigned int shift = page_shift_of(hca, mr);
+	uint64_t offset = mr->public.address & ((UINT64_C(1) << shift) - 1);
+	size_t pages = ((offset + mr->length - 1) >> shift) + 1;
 	size_t octwords = (pages + 1) / 2;
 	size_t bytes = HW_SIZE(create_mkey_in) + octwords * 2 * sizeof(uint64_t);
-	uint8_t *in = calloc(1, bytes);
+	uint8_t room[HW_SIZE(create_mkey_in) + 2 * sizeof(uint64_t)] = { 0 };
+	uint8_t *in = bytes <= sizeof(room) ? room : calloc(1, bytes);
 	uint64_t rights = HCA_CAP(hca, pg) ? HW_PAGE_READABLE | HW_PAGE_WRITABLE : 0;
 
 	if (in == NULL)
@@ -170,16 +175,18 @@ static int create_key(struct hca *hca, struct hca_mr *mr, uint32_t access)
 	HW_SET(create_mkey_in, in, pg_access, rights != 0);
 	for (size_t i = 0; i < pages; i++)
 		hw_store_be64(HW_AT(create_mkey_in, in, klm_pas_mtt) + i * sizeof(uint64_t),
-			      (first_page + i) << shift | rights);
+			      (mr->iova - offset + (i << shift)) | rights);
 	int error = (access & SLUICE_ACCESS_FLUSH_PERSISTENCE) != 0
 			    ? create_persistent_key(hca, mr, in, bytes)
 			    : hca_key_create(hca, in, bytes, &mr->public.lkey);
 
 	mr->public.rkey = mr->public.lkey;
-	free(in);
+	if (in != room)
+		free(in);
 	return error;
 }
 
+/* Mapping takes as long as the region is large, so only the command has the lock. */
 int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint64_t start,
 		    uint32_t access, struct sluice_mr **result)
 {
@@ -191,13 +198,16 @@ int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint64_t
 	*mr = (struct hca_mr){ .public = { .pd = pd, .address = start },
 			       .address = address,
 			       .length = length };
-	int error = hca->bus->ops->dma_map(hca->bus, address, length,
-					   (access & SLUICE_ACCESS_LOCAL_WRITE) != 0, &mr->iova);
+	const struct bus_ops *ops = hca->bus->ops;
+	int error = ops->dma_map(hca->bus, address, length,
+				 (access & SLUICE_ACCESS_LOCAL_WRITE) != 0, &mr->iova);
 
 	if (error == 0) {
+		pthread_mutex_lock(&hca->public.lock);
 		error = create_key(hca, mr, access);
+		pthread_mutex_unlock(&hca->public.lock);
 		if (error != 0)
-			hca->bus->ops->dma_unmap(hca->bus, address, length, mr->iova);
+			ops->dma_unmap(hca->bus, address, length, mr->iova);
 	}
 	if (error != 0)
 		free(mr);
@@ -220,13 +230,16 @@ int hca_mr_deregister(struct sluice_mr *public)
 {
 	struct hca_mr *mr = (struct hca_mr *)public;
 	struct hca *hca = hca_of(public->pd->device);
+
+	pthread_mutex_lock(&hca->public.lock);
 	int error = hca_key_destroy(hca, public->lkey);
 
+	if (error == 0 && public->max_pages != 0)
+		hca_dma_free(&hca->dma, &mr->list);
+	pthread_mutex_unlock(&hca->public.lock);
 	if (error != 0)
 		return error;
-	if (public->max_pages != 0)
-		hca_dma_free(&hca->dma, &mr->list);
-	else
+	if (public->max_pages == 0)
 		hca->bus->ops->dma_unmap(hca->bus, mr->address, mr->length, mr->iova);
 	free(mr);
 	return 0;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "class.h"
+#include "host_memory.h"
 
 #define REMOTE_CHANGES (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_ATOMIC)
 
@@ -93,16 +94,16 @@ int sluice_mr_register_at(struct sluice_pd *pd, void *address, size_t length, ui
 			    "in a page, and room for them",
 			    iova, length, address);
 	access = with_implied(access);
-	class_lock(device);
 	error = device->ops->mr_register(pd, address, length, iova, access, mr);
-	if (error == 0) {
-		(*mr)->pd = pd;
-		(*mr)->address = iova;
-		(*mr)->length = length;
-		(*mr)->access = access;
-		pd->mrs++;
-	}
-	return class_unlock(device, error);
+	if (error != 0)
+		return error;
+	(*mr)->pd = pd;
+	(*mr)->address = iova;
+	(*mr)->length = length;
+	(*mr)->access = access;
+	class_lock(device);
+	pd->mrs++;
+	return class_unlock(device, 0);
 }
 
 int sluice_mr_set_access(struct sluice_mr *mr, uint32_t access)
@@ -137,13 +138,18 @@ int sluice_mr_deregister(struct sluice_mr *mr)
 	if (mr == NULL)
 		return 0;
 	struct sluice_pd *pd = mr->pd;
-
-	class_lock(pd->device);
 	int error = pd->device->ops->mr_deregister(mr);
 
-	if (error == 0)
-		pd->mrs--;
-	return class_unlock(pd->device, error);
+	if (error != 0)
+		return error;
+	class_lock(pd->device);
+	pd->mrs--;
+	return class_unlock(pd->device, 0);
+}
+
+void sluice_mr_forget_range(const void *address, size_t length)
+{
+	host_memory_forget(address, length);
 }
 
 static int check_persistent(const struct sluice_mr *mr)

@@ -40,6 +40,7 @@ verbs_sources = files(
     'event_queue.c',
     'events.c',
     'memory.c',
+    'unmapping.c',
     'poll.c',
     'post.c',
     'progress.c',

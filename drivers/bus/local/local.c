@@ -143,12 +143,6 @@ static int local_dma_map(struct bus *bus __rte_unused, void *address, size_t len
 	return host_memory_map(address, length, writable, iova);
 }
 
-static int local_dma_follow(struct bus *bus __rte_unused, void *address, size_t length,
-			    uint64_t *iova)
-{
-	return host_memory_follow(address, length, iova);
-}
-
 static void local_dma_unmap(struct bus *bus __rte_unused, void *address, size_t length,
 			    uint64_t iova)
 {
@@ -187,7 +181,6 @@ static const struct bus_ops local_ops = {
 	.write64 = local_write64,
 	.map_uar = local_map_uar,
 	.dma_map = local_dma_map,
-	.dma_follow = local_dma_follow,
 	.dma_unmap = local_dma_unmap,
 	.interrupt_fd = local_interrupt_fd,
 };

@@ -65,28 +65,30 @@ static __rte_always_inline enum hw_cqe_syndrome soft_take_buffer(const struct so
 	return HW_SYNDROME_NONE;
 }
 
-static inline uint8_t *soft_locate_buffer(const struct soft_ring *ring,
-					  const struct soft_buffer *buffer, bool write)
+/* Inline data has no region. */
+static inline struct soft_piece soft_locate_buffer(const struct soft_ring *ring,
+						   const struct soft_buffer *buffer, bool write)
 {
 	if (buffer->mkey != NULL)
 		return soft_mkey_at(buffer->mkey, buffer->address, buffer->length, write);
 	if ((buffer->address & ring->mask) + buffer->length > ring->mask + 1)
-		return NULL;
-	return soft_ring_at(ring, buffer->address, buffer->length, false);
+		return (struct soft_piece){ 0 };
+	return (struct soft_piece){ soft_ring_at(ring, buffer->address, buffer->length, false),
+				    NULL };
 }
 
 /*
  * Checks every buffer and adds up the lengths. *whole is where the bytes are if they lie in one
- * piece, and NULL otherwise. Only buffers that the device reads may be inline.
+ * piece, and has none otherwise. Only buffers that the device reads may be inline.
  */
 static __rte_always_inline enum hw_cqe_syndrome soft_buffers_measure(const struct soft_hca *hca,
 								     struct soft_buffers list,
 								     bool write, uint32_t *length,
-								     uint8_t **whole)
+								     struct soft_piece *whole)
 {
 	uint64_t total = 0;
 
-	*whole = NULL;
+	whole->bytes = NULL;
 	while (list.segments > 0) {
 		struct soft_buffer buffer;
 		enum hw_cqe_syndrome syndrome = soft_take_buffer(hca, &list, write, false, &buffer);

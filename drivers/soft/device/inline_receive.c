@@ -13,7 +13,7 @@ bool soft_inline_size(uint32_t code, bool is_requester, const struct soft_cq *cq
 	return code == 0 || (*bytes != 0 && *bytes < 1U << cq->log_stride);
 }
 
-/* The driver takes the addresses for its own. */
+/* The driver takes the addresses for its own, and could not tell if they had been unmapped. */
 static __rte_always_inline bool driver_can_fill(const struct soft_hca *hca,
 						struct soft_buffers list, uint32_t length)
 {
@@ -21,7 +21,7 @@ static __rte_always_inline bool driver_can_fill(const struct soft_hca *hca,
 		struct soft_buffer buffer;
 
 		if (soft_take_buffer(hca, &list, true, true, &buffer) != HW_SYNDROME_NONE ||
-		    buffer.mkey == NULL || buffer.mkey->may_rename)
+		    buffer.mkey == NULL || !buffer.mkey->driver_may_fill)
 			return false;
 		if (buffer.length >= length)
 			return true;

@@ -61,6 +61,10 @@ enum soft_memory_result soft_memory_init_pages(struct soft_memory *memory,
 
 	if (needed == 0 || needed > count)
 		return SOFT_MEMORY_BAD_LIST;
+	if (needed == 1) {
+		soft_memory_init_run(memory, host, page_address(list, 0) + offset);
+		return SOFT_MEMORY_OK;
+	}
 	uint64_t *pages = calloc(needed, sizeof(*pages));
 
 	if (pages == NULL)

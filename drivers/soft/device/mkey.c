@@ -71,8 +71,9 @@ bool soft_mkey_apply_context(struct soft_mkey *mkey, uint32_t new_segments)
 			offset_in_page(mkey->start, page_shift), mkey->length,
 			RTE_MAX(new_segments * PAGES_PER_SEGMENT, PAGES_ALWAYS_SCANNED));
 	}
-	mkey->may_rename = mkey->parts != NULL || HW_GET(mkc, context, en_rinval) ||
-			   (mkey->memory.direct && mkey->memory.base != mkey->start);
+	mkey->driver_may_fill = mkey->parts == NULL && !HW_GET(mkc, context, en_rinval) &&
+				!(mkey->memory.direct && mkey->memory.base != mkey->start) &&
+				!access_is_followed(&mkey->access);
 	/* Pairs with the load in mkey_guard_use(). */
 	__atomic_store_n(mkey->guard.is_on ? &mkey->guard.rights : &mkey->rights,
 			 rights_of(context), __ATOMIC_RELEASE);
@@ -161,10 +162,14 @@ static int map_memory(struct soft_command *command, struct soft_mkey *mkey)
 		return REFUSE(command, BAD_PARAMETER, "access mode %u is not implemented", mode);
 	if (mode == HW_MKEY_INDIRECT || HW_GET(mkc, context, umr_en))
 		return keep_list(command, mkey);
-	return soft_take_pages(command, &mkey->memory,
-			       HW_AT(create_mkey_in, command->in, klm_pas_mtt), page_shift,
-			       offset_in_page(HW_GET(mkc, context, start_addr), page_shift),
-			       HW_GET(mkc, context, len));
+	int status = soft_take_pages(command, &mkey->memory,
+				     HW_AT(create_mkey_in, command->in, klm_pas_mtt), page_shift,
+				     offset_in_page(HW_GET(mkc, context, start_addr), page_shift),
+				     HW_GET(mkc, context, len));
+
+	if (status == HW_STATUS_OK && mkey->memory.direct)
+		access_init_region(&mkey->access, mkey->memory.base, HW_GET(mkc, context, len));
+	return status;
 }
 
 static int build(struct soft_command *command, struct soft_mkey *mkey)
@@ -214,6 +219,7 @@ static int create_mkey(struct soft_command *command)
 		return REFUSE(command, NO_RESOURCES, "no memory for an mkey");
 	*mkey = (struct soft_mkey){ .object.type = &mkey_type, .pd = pd, .hca = command->hca };
 	memcpy(mkey->context, context, sizeof(mkey->context));
+	access_init(&mkey->access);
 	pd->users++;
 	int status = build(command, mkey);
 

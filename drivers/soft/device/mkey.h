@@ -8,6 +8,7 @@
 #include "device/mkey_guard.h"
 #include "hw_extension.h"
 #include "hw_wqe.h"
+#include "memory/access.h"
 
 enum soft_right {
 	SOFT_LOCAL_READ = 1 << 0,
@@ -34,12 +35,13 @@ struct soft_mkey {
 	uint64_t start;
 	uint64_t length;
 	struct soft_memory memory;
+	struct access_state access;
 	uint32_t qpn;           /* the only QP through which a peer may use it, or HW_MKEY_ANY_QP */
 	uint32_t list_segments; /* the room in `pages` or `parts`, for a UMR to fill */
 	uint64_t *pages;
 	struct hw_data_segment *parts; /* of an indirect key: ranges of other keys, end to end */
 	const struct soft_hca *hca;
-	bool may_rename; /* its addresses need not be those that the driver's CPU uses */
+	bool driver_may_fill; /* its addresses are those that the driver's CPU uses, for good */
 	struct mkey_guard guard;
 	struct syncer *syncer; /* with SOFT_FLUSH_PERSISTENCE */
 	uint8_t context[HW_SIZE(mkc)];
@@ -56,7 +58,14 @@ void soft_mkey_set_list(struct soft_mkey *mkey, uint32_t index, const uint8_t *s
 bool soft_mkey_invalidate(const struct soft_hca *hca, uint32_t key, const struct soft_object *pd,
 			  uint32_t qpn);
 
-void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t length, bool write);
+/* Bytes of a key that lie in one piece. Every access to them names the region, and can fail. */
+struct soft_piece {
+	uint8_t *bytes;                 /* NULL if there is no such piece */
+	const struct soft_mkey *region; /* which for a window is the key behind it */
+};
+
+struct soft_piece soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t length,
+				   bool write);
 bool soft_indirect_copy(const struct soft_mkey *mkey, uint64_t offset, void *bytes, size_t length,
 			bool write);
 
@@ -89,14 +98,42 @@ static inline const struct soft_mkey *soft_mkey_check(const struct soft_hca *hca
 	return soft_mkey_covers(mkey, key, pd, address, length) ? mkey : NULL;
 }
 
-/* These three take a range that has been checked. */
+/* The first step of an access to some of a region's bytes: see access_begin(). */
+static __rte_always_inline bool soft_region_begin(const struct soft_mkey *region,
+						  struct access_call *call, const void *bytes,
+						  size_t length)
+{
+	return likely(access_begin(&region->access, call, bytes, length)) ||
+	       access_admit(&region->access, region->memory.base, region->length);
+}
 
-static inline void *soft_mkey_at(const struct soft_mkey *mkey, uint64_t address, size_t length,
-				 bool write)
+/* `reached` is whichever of `to` and `from` is the region's. False if that has gone. */
+bool soft_region_copy(const struct soft_mkey *region, void *to, const void *from, size_t length,
+		      const void *reached);
+
+static __rte_always_inline bool soft_piece_read(struct soft_piece piece, void *to, size_t length)
+{
+	return (length == sizeof(uint64_t) &&
+		likely(access_copy_word(&piece.region->access, to, piece.bytes))) ||
+	       soft_region_copy(piece.region, to, piece.bytes, length, piece.bytes);
+}
+
+enum soft_atomic { SOFT_ATOMIC_STORE, SOFT_ATOMIC_ADD, SOFT_ATOMIC_SWAP_IF_EQUAL };
+
+/* The rest take a range that has been checked. */
+
+/* *old is what a swap compares with, and gets what a swap or an add found. */
+bool soft_mkey_atomic(const struct soft_mkey *mkey, uint64_t address, enum soft_atomic operation,
+		      uint64_t operand, uint64_t *old);
+
+static inline struct soft_piece soft_mkey_at(const struct soft_mkey *mkey, uint64_t address,
+					     size_t length, bool write)
 {
 	if (unlikely(mkey->parts != NULL))
 		return soft_indirect_at(mkey, address - mkey->start, length, write);
-	return soft_memory_at(&mkey->memory, address - mkey->start, length, write);
+	return (struct soft_piece){
+		soft_memory_at(&mkey->memory, address - mkey->start, length, write), mkey
+	};
 }
 
 static inline bool soft_mkey_read(const struct soft_mkey *mkey, uint64_t address, void *to,
@@ -104,7 +141,9 @@ static inline bool soft_mkey_read(const struct soft_mkey *mkey, uint64_t address
 {
 	if (unlikely(mkey->parts != NULL))
 		return soft_indirect_copy(mkey, address - mkey->start, to, length, false);
-	return soft_memory_read(&mkey->memory, address - mkey->start, to, length);
+	if (unlikely(!mkey->memory.direct))
+		return soft_memory_read_pieces(&mkey->memory, address - mkey->start, to, length);
+	return soft_piece_read(soft_mkey_at(mkey, address, length, false), to, length);
 }
 
 static inline bool soft_mkey_write(const struct soft_mkey *mkey, uint64_t address, const void *from,
@@ -113,7 +152,11 @@ static inline bool soft_mkey_write(const struct soft_mkey *mkey, uint64_t addres
 	if (unlikely(mkey->parts != NULL))
 		return soft_indirect_copy(mkey, address - mkey->start, (void *)(uintptr_t)from,
 					  length, true);
-	return soft_memory_write(&mkey->memory, address - mkey->start, from, length);
+	if (unlikely(!mkey->memory.direct))
+		return soft_memory_write_pieces(&mkey->memory, address - mkey->start, from, length);
+	uint8_t *to = soft_mkey_at(mkey, address, length, true).bytes;
+
+	return soft_region_copy(mkey, to, from, length, to);
 }
 
 #endif

@@ -31,7 +31,8 @@ static const struct soft_mkey *resolve(const struct soft_mkey *mkey, struct plac
 	return NULL;
 }
 
-void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t length, bool write)
+struct soft_piece soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t length,
+				   bool write)
 {
 	size_t covered = length;
 	uint64_t address;
@@ -39,8 +40,10 @@ void *soft_indirect_at(const struct soft_mkey *mkey, uint64_t offset, size_t len
 		resolve(mkey, &(struct place){ .offset = offset }, &covered, write, &address);
 
 	if (target == NULL || covered != length)
-		return NULL;
-	return soft_memory_at(&target->memory, address - target->start, length, write);
+		return (struct soft_piece){ 0 };
+	return (struct soft_piece){
+		soft_memory_at(&target->memory, address - target->start, length, write), target
+	};
 }
 
 bool soft_indirect_copy(const struct soft_mkey *mkey, uint64_t offset, void *bytes, size_t length,
@@ -55,9 +58,8 @@ bool soft_indirect_copy(const struct soft_mkey *mkey, uint64_t offset, void *byt
 		step = length - done;
 		const struct soft_mkey *target = resolve(mkey, &place, &step, write, &address);
 
-		if (target == NULL ||
-		    !(write ? soft_memory_write(&target->memory, address - target->start, at, step)
-			    : soft_memory_read(&target->memory, address - target->start, at, step)))
+		if (target == NULL || !(write ? soft_mkey_write(target, address, at, step)
+					      : soft_mkey_read(target, address, at, step)))
 			return false;
 	}
 	return true;

@@ -23,7 +23,7 @@ struct soft_work {
 	rte_be64_t remote_address;
 	struct hw_atomic_segment atomic;
 	struct hw_address_vector vector;
-	uint8_t *whole;              /* as soft_buffers_measure() gives it */
+	struct soft_piece whole;     /* as soft_buffers_measure() gives it */
 	struct soft_buffers buffers; /* or all the segments, of a WQE that sends nothing */
 };
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Buffers in this process's own memory, for the loops that take many frames at once. No command can
- * run during such a loop, so a key that has been checked stays good until it ends.
+ * run during such a loop, so a key that has been checked stays good until it ends. A region, whose
+ * memory may go at any time, is left to the general path.
  */
 #ifndef SLUICE_SOFT_DIRECT_H
 #define SLUICE_SOFT_DIRECT_H
@@ -29,7 +30,8 @@ static inline struct direct_key direct_key_of(const struct work_queue *work, rte
 	const struct soft_mkey *mkey = soft_find(work->cq->share->hca, SOFT_MKEYS, key >> 8);
 
 	if (mkey == NULL || (mkey->rights & right) == 0 || mkey->parts != NULL ||
-	    !mkey->memory.direct || !soft_mkey_covers(mkey, key, work->pd, mkey->start, 0))
+	    !mkey->memory.direct || access_is_guarded(&mkey->access) ||
+	    !soft_mkey_covers(mkey, key, work->pd, mkey->start, 0))
 		return (struct direct_key){ 0 };
 	return (struct direct_key){ lkey, mkey->start, mkey->length, mkey->memory.base };
 }

@@ -88,7 +88,7 @@ static bool read_header(struct request *request)
 
 static enum hw_cqe_syndrome read_request(const struct ethernet_sq *sq, struct request *request)
 {
-	uint8_t *whole;
+	struct soft_piece whole;
 
 	if (!read_control(sq, request))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;

@@ -7,10 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <rte_memory.h>
-
 #include "deadline.h"
 #include "memory/faults.h"
+#include "memory/mapping.h"
 #include "memory/spans.h"
 
 /* What `checked` is until the first check, and once a part has gone. No thread has either. */
@@ -18,6 +17,7 @@
 #define HAS_HOLES (UINT64_MAX - 1)
 /* An access is one packet's copy, but its thread may be stopped, or be waiting for a page. */
 #define ACCESS_DEADLINE_MS 10000
+#define SMALLEST_PAGE 4096u
 
 __thread struct accessor this_accessor;
 
@@ -96,20 +96,26 @@ void access_init(struct access_state *state)
 	*state = (struct access_state){ .checked = NOT_CHECKED, .born = ACCESS_UNGUARDED };
 }
 
+static void take_signals(void)
+{
+	if (!faults_take_signals())
+		return;
+	/* So that each thread comes to unblock them. */
+	access_lock();
+	access_stop_all();
+	access_unlock();
+}
+
+/* A span that is only noted may reach over memory of DPDK's, which is never followed. */
 void access_init_region(struct access_state *state, uintptr_t start, size_t length)
 {
 	uintptr_t end = start + length;
+	bool is_dpdks = mapping_is_dpdks(start);
 
-	bool is_first = faults_take_signals();
-
+	take_signals();
 	access_lock();
-	/* So that each thread comes to unblock them. */
-	if (is_first)
-		access_stop_all();
-	/* A span that is not watched may reach over memory of DPDK's, which is never followed. */
-	bool is_followed = spans_first_gap(&spans, start, end, generation, true) == end ||
-			   (spans_first_gap(&spans, start, end, generation, false) == end &&
-			    rte_mem_virt2memseg_list((void *)start) == NULL);
+	bool is_followed =
+		!is_dpdks && spans_first_gap(&spans, start, end, generation, SPAN_NOTED) == end;
 
 	*state = (struct access_state){ generation, is_followed ? generation : ACCESS_UNFOLLOWED };
 	access_unlock();
@@ -118,7 +124,8 @@ void access_init_region(struct access_state *state, uintptr_t start, size_t leng
 static bool has_stayed(const struct access_state *state, uintptr_t start, size_t length)
 {
 	return !access_is_followed(state) || state->born <= forked_in ||
-	       spans_first_gap(&spans, start, start + length, state->born, false) == start + length;
+	       spans_first_gap(&spans, start, start + length, state->born, SPAN_NOTED) ==
+		       start + length;
 }
 
 bool access_admit(const struct access_state *given, uintptr_t start, size_t length)
@@ -145,4 +152,35 @@ bool access_admit(const struct access_state *given, uintptr_t start, size_t leng
 		__atomic_store_n(&self->inside, ACCESS_IN_CALL, __ATOMIC_RELAXED);
 	access_unlock();
 	return is_admitted;
+}
+
+/* The bytes are the program's, which may be changing them, or be about to read them. */
+__attribute__((no_sanitize("address", "thread"))) static void touch(uint8_t *byte, bool writes)
+{
+	if (writes)
+		__atomic_fetch_or((volatile uint8_t *)byte, 0, __ATOMIC_RELAXED);
+	else
+		(void)*(volatile uint8_t *)byte;
+}
+
+static __rte_noinline void touch_pages(uint8_t *start, size_t length, bool writes)
+{
+	for (size_t at = 0; at < length; at += SMALLEST_PAGE)
+		touch(start + at, writes);
+	touch(start + length - 1, writes);
+}
+
+bool access_touch(void *start, size_t length, bool writes)
+{
+	struct access_state state = { .born = ACCESS_UNFOLLOWED };
+	struct access_call call;
+
+	take_signals();
+	state.checked = __atomic_load_n(&this_accessor.generation, __ATOMIC_RELAXED);
+	if (!access_begin(&state, &call, start, length) || state.checked == 0)
+		access_admit(&state, (uintptr_t)start, length);
+	if (ACCESS_HAS_FAULTED(&call))
+		return access_end(false);
+	touch_pages(start, length, writes);
+	return access_end(true);
 }

@@ -16,6 +16,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
 /* What `born` is for memory that is not followed. Other values are generations. */
@@ -30,7 +31,7 @@ struct access_state {
 /* The compiler's own jump costs a third of libc's, but sanitizers know only that one. */
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define ACCESS_IS_BARE 1
-#define ACCESS_HAS_FAULTED(call) (__builtin_setjmp((call)->failed) != 0)
+#define ACCESS_HAS_FAULTED(call) unlikely(__builtin_setjmp((call)->failed) != 0)
 #define ACCESS_FAIL(call) __builtin_longjmp((call)->failed, 1)
 typedef void *access_jump[5];
 #else
@@ -94,7 +95,7 @@ static __rte_always_inline bool access_begin(const struct access_state *state,
 }
 
 /* For the region that lies there. False, and the access is over, if some of its bytes have gone. */
-__rte_cold bool access_admit(const struct access_state *state, uintptr_t start, size_t length);
+bool access_admit(const struct access_state *state, uintptr_t start, size_t length);
 
 /* Returns its argument. The release pairs with the load in access_stop_all(). */
 static __rte_always_inline bool access_end(bool is_done)
@@ -130,6 +131,9 @@ static __rte_always_inline bool access_copy_word(const struct access_state *stat
 	return false;
 #endif
 }
+
+/* Brings in the pages of a few bytes by touching them, and changes none. False after a fault. */
+bool access_touch(void *start, size_t length, bool writes);
 
 /*
  * The spans and the generation are under one lock, whose holder must not allocate or unmap. It

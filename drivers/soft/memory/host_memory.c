@@ -13,8 +13,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <rte_memory.h>
-
 #include "lazy_pages.h"
 #include "log.h"
 #include "memory/access.h"
@@ -31,6 +29,8 @@
  */
 #define MOST_WATCHED 32768u
 #define MOST_SECOND_MAPPINGS 8192u
+/* Up to this, touching the pages costs less than asking the kernel for them. */
+#define MOST_TOUCHED_BYTES ((size_t)16 << 10)
 #define MOST_SPANS (2 * MOST_WATCHED)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -104,12 +104,11 @@ void host_memory_close(void)
 	pthread_mutex_unlock(&lock);
 }
 
-int host_memory_map(void *address, size_t length, bool writable, uint64_t *iova)
+static int populate(void *address, size_t length, bool writable)
 {
 	struct range pages = pages_of((uintptr_t)address, length);
 	int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 
-	*iova = (uintptr_t)address;
 	for (uintptr_t at = pages.start, step; at < pages.end; at += step) {
 		step = step_from(at, pages.end);
 		if (madvise((void *)at, step, advice) == 0)
@@ -156,9 +155,9 @@ static int prepare(void)
 	return 0;
 }
 
-static uintptr_t first_unwatched(struct range range)
+static uintptr_t first_below(enum span_kind kind, struct range range)
 {
-	uintptr_t gap = spans_first_gap(access_lock(), range.start, range.end, UINT64_MAX, true);
+	uintptr_t gap = spans_first_gap(access_lock(), range.start, range.end, UINT64_MAX, kind);
 
 	access_unlock();
 	return gap;
@@ -181,7 +180,7 @@ static bool may_watch_more(void)
  * Other threads may unmap the parts of the mapping that are not the region's, until the kernel
  * watches it without our hearing of that. So its bounds are asked for again.
  */
-static void note_watched(struct range ours)
+static void note_watched(struct range ours, enum span_kind kind)
 {
 	struct mapping mapping;
 
@@ -193,8 +192,8 @@ static void note_watched(struct range ours)
 	struct spans *spans = access_lock();
 
 	if (is_known && access_generation() == before)
-		spans_add(spans, mapping.start, mapping.end, before, true);
-	spans_add(spans, ours.start, ours.end, access_generation(), true);
+		spans_add(spans, mapping.start, mapping.end, before, kind);
+	spans_add(spans, ours.start, ours.end, access_generation(), kind);
 	access_unlock();
 }
 
@@ -205,7 +204,7 @@ static void note_unwatched(struct range range)
 
 	spans_add(spans, RTE_ALIGN_FLOOR(range.start, STEP_BYTES),
 		  RTE_ALIGN_FLOOR(range.end + STEP_BYTES - 1, STEP_BYTES), access_generation(),
-		  false);
+		  SPAN_NOTED);
 	access_unlock();
 }
 
@@ -214,7 +213,7 @@ static int watch(struct range range)
 {
 	int unwatched = 0;
 
-	while ((range.start = first_unwatched(range)) < range.end) {
+	while ((range.start = first_below(SPAN_WATCHED, range)) < range.end) {
 		/* Without /proc, the range is all that is known of its mapping. */
 		struct mapping mapping;
 		int error = mapping_find(range.start, &mapping);
@@ -228,7 +227,9 @@ static int watch(struct range range)
 		/* shmdt() sends no event. */
 		if (!mapping.is_system_v && may_watch_more() &&
 		    watcher_add(mapping.start, mapping.end) == 0)
-			note_watched(ours);
+			note_watched(ours, mapping.is_writable && !mapping.is_shared
+						   ? SPAN_PLAIN
+						   : SPAN_WATCHED);
 		else
 			unwatched += mapping.is_shared;
 		range.start = ours.end;
@@ -273,28 +274,34 @@ static int follow_anew(struct range range, uint64_t *iova)
 
 	if (second != 0)
 		*iova += second - range.start;
-	else if (shared >= 0 && first_unwatched(range) < range.end)
+	else if (shared >= 0 && first_below(SPAN_WATCHED, range) < range.end)
 		note_unwatched(range);
 	return RTE_MIN(shared, 0);
 }
 
-/* DPDK keeps its heap's addresses for good, and a card too reaches whatever it puts there. */
-int host_memory_follow(void *address, size_t length, uint64_t *iova)
+/*
+ * A small region in plain memory that is watched already takes one system call. DPDK's heap is not
+ * followed, since a card too reaches whatever DPDK puts there.
+ */
+int host_memory_map(void *address, size_t length, bool writable, uint64_t *iova)
 {
 	struct range range = pages_of((uintptr_t)address, length);
 
+	*iova = (uintptr_t)address;
+	if (mapping_is_dpdks((uintptr_t)address))
+		return populate(address, length, writable);
 	if (watcher_catch_up() != 0)
 		return FAIL(ETIMEDOUT, "another thread has been unmapping memory for a minute: "
 				       "register the region when it has done");
-	if (first_unwatched(range) == range.end)
+	if (length <= MOST_TOUCHED_BYTES && first_below(SPAN_PLAIN, range) == range.end &&
+	    access_touch(address, length, writable))
 		return 0;
-	const struct rte_memseg_list *heap = rte_mem_virt2memseg_list(address);
+	int error = populate(address, length, writable);
 
-	if (heap != NULL && !heap->external)
-		return 0;
+	if (error != 0 || first_below(SPAN_WATCHED, range) == range.end)
+		return error;
 	pthread_mutex_lock(&lock);
-	int error = follow_anew(range, iova);
-
+	error = follow_anew(range, iova);
 	pthread_mutex_unlock(&lock);
 	if (error != 0)
 		return FAIL(-error,

@@ -4,6 +4,7 @@ sluice_sources += files(
     'faults.c',
     'host_memory.c',
     'mapping.c',
+    'region.c',
     'spans.c',
     'watcher.c',
 )

@@ -22,13 +22,12 @@ static uint32_t count_above(const struct spans *spans, uintptr_t address)
 }
 
 uintptr_t spans_first_gap(const struct spans *spans, uintptr_t start, uintptr_t end, uint64_t time,
-			  bool must_be_watched)
+			  enum span_kind least)
 {
 	for (uint32_t i = count_above(spans, start); i > 0 && start < end; i--) {
 		const struct span *span = &spans->all[i - 1];
 
-		if (span->start > start || span->since > time ||
-		    (must_be_watched && !span->is_watched))
+		if (span->start > start || span->since > time || span->kind < least)
 			break;
 		start = span->end;
 	}
@@ -69,21 +68,22 @@ static bool cut_at(struct spans *spans, uintptr_t address)
 	return true;
 }
 
-void spans_add(struct spans *spans, uintptr_t start, uintptr_t end, uint64_t now, bool is_watched)
+void spans_add(struct spans *spans, uintptr_t start, uintptr_t end, uint64_t now,
+	       enum span_kind kind)
 {
-	if (is_watched && !(cut_at(spans, start) && cut_at(spans, end)))
+	if (kind != SPAN_NOTED && !(cut_at(spans, start) && cut_at(spans, end)))
 		return;
 	for (uint32_t i = count_above(spans, start); start < end;) {
 		struct span *next = i > 0 ? &spans->all[i - 1] : NULL;
 
 		if (next != NULL && next->start <= start) {
-			next->is_watched = next->is_watched || is_watched;
+			next->kind = next->kind > kind ? next->kind : kind;
 			start = next->end;
 			i--;
 			continue;
 		}
 		struct span gap = { start, next != NULL ? RTE_MIN(next->start, end) : end, now,
-				    is_watched };
+				    kind };
 
 		if (!insert(spans, i, gap))
 			return;
@@ -98,7 +98,7 @@ void spans_remove(struct spans *spans, uintptr_t start, uintptr_t end)
 	struct span *lowest = &spans->all[count_above(spans, start) - 1];
 
 	if (lowest->start < start && lowest->end > end && !cut_at(spans, end)) {
-		lowest->is_watched = false;
+		lowest->kind = SPAN_NOTED;
 		return;
 	}
 	uint32_t last = count_above(spans, start), first = count_above(spans, end);

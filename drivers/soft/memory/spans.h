@@ -12,11 +12,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum span_kind {
+	SPAN_NOTED,   /* it goes only if the program says so */
+	SPAN_WATCHED, /* the kernel will say when it is unmapped */
+	SPAN_PLAIN,   /* that too, and it was private and writable when it was first seen */
+};
+
 struct span {
 	uintptr_t start;
 	uintptr_t end;
-	uint64_t since : 63;
-	bool is_watched : 1; /* the kernel will say when it is unmapped */
+	uint64_t since : 62;
+	enum span_kind kind : 2;
 };
 
 struct spans {
@@ -26,16 +32,18 @@ struct spans {
 };
 
 /*
- * The first address from `start` on that no span from `time` or before covers, or `end`. With
- * must_be_watched, other spans do not count.
+ * The first address from `start` on that no span from `time` or before covers, or `end`. Spans
+ * of a lesser kind do not count.
  */
 uintptr_t spans_first_gap(const struct spans *spans, uintptr_t start, uintptr_t end, uint64_t time,
-			  bool must_be_watched);
+			  enum span_kind least);
 bool spans_overlap(const struct spans *spans, uintptr_t start, uintptr_t end);
 
-/* Fills the gaps in the range, as far as there is room. Spans that are there keep their age. */
-void spans_add(struct spans *spans, uintptr_t start, uintptr_t end, uint64_t now, bool is_watched);
-/* Without room to cut a span in two, it stays whole, and counts as not watched. */
+/* Fills the gaps in the range, as far as there is room. Spans that are there keep their age, and
+ * are at least of this kind. */
+void spans_add(struct spans *spans, uintptr_t start, uintptr_t end, uint64_t now,
+	       enum span_kind kind);
+/* Without room to cut a span in two, it stays whole, and is only noted. */
 void spans_remove(struct spans *spans, uintptr_t start, uintptr_t end);
 
 #endif

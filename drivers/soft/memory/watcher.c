@@ -60,7 +60,7 @@ static void *run(void *unused __rte_unused)
 	struct spans *spans = access_lock();
 
 	for (const struct span *span = spans->all; span < spans->all + spans->count; span++) {
-		if (span->is_watched && waits[1].revents == POLLIN)
+		if (span->kind != SPAN_NOTED && waits[1].revents == POLLIN)
 			ioctl(events, UFFDIO_UNREGISTER,
 			      &(struct uffdio_range){ span->start, span->end - span->start });
 	}

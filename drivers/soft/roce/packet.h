@@ -133,19 +133,12 @@ static inline enum roce_verdict roce_parse(struct roce_packet *packet, const uin
 	return ROCE_PARSED;
 }
 
-/* Also makes the copy, if it has a length, and leaves it with none. */
-static inline bool roce_icrc_is_good(const struct roce_packet *packet, struct icrc_copy *copy)
+static inline uint32_t roce_carried_icrc(const struct roce_packet *packet)
 {
-	uint32_t covered = packet->ip_length - ROCE_ICRC_BYTES;
 	rte_le32_t carried;
 
-	memcpy(&carried, packet->ip + covered, sizeof(carried));
-	uint32_t crc = copy->length == 0
-			       ? icrc.compute(packet->ip, covered, packet->ipv6)
-			       : icrc.compute_beside(packet->ip, covered, packet->ipv6, copy);
-
-	copy->length = 0;
-	return crc == rte_le_to_cpu_32(carried);
+	memcpy(&carried, packet->ip + packet->ip_length - ROCE_ICRC_BYTES, sizeof(carried));
+	return rte_le_to_cpu_32(carried);
 }
 
 static inline uint8_t roce_ecn(const struct roce_packet *packet)

@@ -9,6 +9,63 @@
 #include "roce/multicast.h"
 #include "roce/unreliable.h"
 
+/* The packet was taken for placed, but it was not its message's last. */
+static __rte_noinline void fail_placing(const struct soft_share *share)
+{
+	struct soft_qp *qp = share->placing_qp;
+
+	if (!soft_qp_is_receiving(qp))
+		return;
+	if (share->is_placing_reply)
+		soft_qp_fail_send(qp, HW_SYNDROME_LOCAL_PROTECTION);
+	else if (soft_qp_is_reliable(qp))
+		responder_refuse(qp, ROCE_NAK_ACCESS);
+	else
+		qp->responder.message = 0; /* so the rest of it is dropped */
+}
+
+bool roce_finish_placing(struct soft_share *share)
+{
+	const struct icrc_copy copy = share->placing;
+
+	share->placing.length = 0;
+	if (copy.length == 0 ||
+	    soft_region_copy(share->placing_region, copy.to, copy.from, copy.length, copy.to))
+		return true;
+	fail_placing(share);
+	return false;
+}
+
+static bool compute_and_place(const struct soft_share *share, const struct roce_packet *packet,
+			      uint32_t *crc)
+{
+	const struct icrc_copy *copy = &share->placing;
+	struct access_call call;
+
+	if (!soft_region_begin(share->placing_region, &call, copy->to, copy->length) ||
+	    ACCESS_HAS_FAULTED(&call))
+		return access_end(false);
+	*crc = icrc.compute_beside(packet->ip, packet->ip_length - ROCE_ICRC_BYTES, packet->ipv6,
+				   copy);
+	return access_end(true);
+}
+
+/* Also makes the copy that waits. */
+static inline bool has_good_icrc(struct soft_share *share, const struct roce_packet *packet)
+{
+	if (share->placing.length != 0) {
+		uint32_t crc;
+		bool is_placed = compute_and_place(share, packet, &crc);
+
+		share->placing.length = 0;
+		if (likely(is_placed))
+			return crc == roce_carried_icrc(packet);
+		fail_placing(share);
+	}
+	return icrc.compute(packet->ip, packet->ip_length - ROCE_ICRC_BYTES, packet->ipv6) ==
+	       roce_carried_icrc(packet);
+}
+
 static bool is_our_mac(const struct soft_hca *hca, const uint8_t *frame)
 {
 	if (likely(memcmp(frame, &hca->port.mac, RTE_ETHER_ADDR_LEN) == 0))
@@ -184,7 +241,7 @@ static inline unsigned int deliver_alike(struct soft_share *share, struct soft_q
 		packet->headers = frame + headers;
 		packet->payload = frame + payload;
 		roce_take_psn(packet, hw_load_be32(frame + psn_at));
-		if (unlikely(!roce_icrc_is_good(packet, &share->placing)))
+		if (unlikely(!has_good_icrc(share, packet)))
 			break;
 		responder_receive(qp, packet, frames[next]);
 	}
@@ -224,8 +281,7 @@ static inline unsigned int receive_next(struct soft_share *share, struct rte_mbu
 		link_pass(&share->link, &queue->share->link, mbuf);
 		return 0;
 	}
-	if (unlikely(!roce_icrc_is_good(&packet, &share->placing)) &&
-	    !flush_icrc_is_of_rxe(&packet)) {
+	if (unlikely(!has_good_icrc(share, &packet)) && !flush_icrc_is_of_rxe(&packet)) {
 		counters->drop_icrc++;
 		return 1;
 	}
@@ -246,6 +302,7 @@ void roce_receive(struct soft_share *share, struct rte_mbuf **frames, unsigned i
 			frames[done++] = NULL;
 		done += taken;
 	}
-	roce_finish_placing(share);
+	if (share->placing.length != 0)
+		roce_finish_placing(share);
 	rte_pktmbuf_free_bulk(frames, count);
 }

@@ -45,6 +45,19 @@ void roce_write_prefix(const struct soft_qp *qp, const struct soft_work *work, u
 	}
 }
 
+/* The frame counts as sent only after its copy. */
+bool roce_frame_send_long_piece(struct link *link, const struct roce_path *path,
+				const struct roce_frame *frame, struct soft_piece source)
+{
+	struct access_call call;
+
+	if (!soft_region_begin(source.region, &call, source.bytes, frame->length) ||
+	    ACCESS_HAS_FAULTED(&call))
+		return access_end(false);
+	roce_frame_send(link, path, frame, source.bytes);
+	return access_end(true);
+}
+
 enum hw_cqe_syndrome roce_send_data_request(struct soft_qp *qp, const struct soft_work *work,
 					    uint32_t offset)
 {

@@ -14,6 +14,28 @@ bool roce_path_from_vector(struct roce_path *path, const struct soft_hca *hca,
 /* The XRCETH, DCETH or DETH. */
 void roce_write_prefix(const struct soft_qp *qp, const struct soft_work *work, uint8_t *headers);
 
+/* For a large payload, which is copied while its ICRC is computed. */
+bool roce_frame_send_long_piece(struct link *link, const struct roce_path *path,
+				const struct roce_frame *frame, struct soft_piece source);
+
+/* As roce_frame_send(), from bytes that may be a region's. False, and nothing is sent, if they have
+ * gone. */
+static __rte_always_inline bool roce_frame_send_piece(struct link *link,
+						      const struct roce_path *path,
+						      const struct roce_frame *frame,
+						      struct soft_piece source)
+{
+	if (source.bytes != NULL && source.region != NULL) {
+		if (frame->length >= ROCE_SEAL_WHILE_COPYING)
+			return roce_frame_send_long_piece(link, path, frame, source);
+		if (unlikely(!soft_piece_read(source, frame->payload, frame->length)))
+			return false;
+		source.bytes = NULL;
+	}
+	roce_frame_send(link, path, frame, source.bytes);
+	return true;
+}
+
 static inline uint8_t roce_operation_at(const struct soft_work *work, bool first, bool last)
 {
 	bool is_write = work->traits & ROCE_IS_WRITE;
@@ -56,15 +78,19 @@ static __rte_always_inline enum hw_cqe_syndrome roce_send_payload(struct soft_qp
 					    rte_cpu_to_be_32(work->length) };
 	if (last && (work->traits & (ROCE_HAS_IMM | ROCE_HAS_IETH)))
 		memcpy(frame.payload - ROCE_IMM_BYTES, &work->immediate, ROCE_IMM_BYTES);
-	if (unlikely(work->whole == NULL)) {
+	if (unlikely(work->whole.bytes == NULL)) {
 		enum hw_cqe_syndrome syndrome =
 			soft_buffers_gather(qp->hca, &work->buffers, offset, frame.payload, length);
 
 		if (syndrome != HW_SYNDROME_NONE)
 			return syndrome;
 	}
-	roce_frame_send(link, path, &frame, work->whole != NULL ? work->whole + offset : NULL);
-	return HW_SYNDROME_NONE;
+	struct soft_piece source = { 0 };
+
+	if (likely(work->whole.bytes != NULL))
+		source = (struct soft_piece){ work->whole.bytes + offset, work->whole.region };
+	return roce_frame_send_piece(link, path, &frame, source) ? HW_SYNDROME_NONE
+								 : HW_SYNDROME_LOCAL_PROTECTION;
 }
 
 #endif

@@ -157,11 +157,12 @@ static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct sof
 	    packet->length != RTE_MIN(left, 1U << qp->mtu_shift) ||
 	    (packet->length == left) != !!(packet->traits & ROCE_ENDS))
 		return HW_SYNDROME_BAD_RESPONSE;
-	if (unlikely(work->whole == NULL || left == 0))
+	if (unlikely(work->whole.bytes == NULL || left == 0))
 		return soft_buffers_scatter(qp->hca, &work->buffers, offset, packet->payload,
 					    packet->length);
-	roce_place(qp->queue.share, work->whole + offset, packet, left);
-	return HW_SYNDROME_NONE;
+	struct soft_piece to = { work->whole.bytes + offset, work->whole.region };
+
+	return roce_place(qp, to, packet, left) ? HW_SYNDROME_NONE : HW_SYNDROME_LOCAL_PROTECTION;
 }
 
 /* The packet has unacked_psn. */

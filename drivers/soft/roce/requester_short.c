@@ -9,6 +9,7 @@
 struct short_message {
 	const struct hw_remote_segment *remote; /* NULL for a SEND */
 	const uint8_t *source;
+	bool is_inline;
 	uint32_t length;
 	uint8_t opcode;
 	uint8_t operation;
@@ -21,6 +22,7 @@ struct known_key {
 	uint64_t start;
 	uint64_t length; /* 0 if there is none */
 	uint64_t base;
+	const struct soft_mkey *region;
 };
 
 static __rte_always_inline const uint8_t *locate(const struct soft_qp *qp, struct known_key *known,
@@ -36,7 +38,8 @@ static __rte_always_inline const uint8_t *locate(const struct soft_qp *qp, struc
 
 		if (mkey == NULL || mkey->parts != NULL || !mkey->memory.direct)
 			return NULL;
-		*known = (struct known_key){ key, mkey->start, mkey->length, mkey->memory.base };
+		*known = (struct known_key){ key, mkey->start, mkey->length, mkey->memory.base,
+					     mkey };
 	}
 	uint64_t offset = address - known->start;
 
@@ -71,7 +74,8 @@ static __rte_always_inline bool decode(const struct soft_qp *qp, uint32_t qpn, c
 	message->length = length & ~HW_DATA_INLINE;
 	if (message->length - 1 >= ROCE_SEAL_WHILE_COPYING - 1)
 		return false;
-	if (length & HW_DATA_INLINE) {
+	message->is_inline = length & HW_DATA_INLINE;
+	if (message->is_inline) {
 		message->source = (const uint8_t *)&data->lkey;
 		return segments == headers + (sizeof(length) + message->length + HW_SEGMENT_BYTES -
 					      1) / HW_SEGMENT_BYTES;
@@ -82,9 +86,10 @@ static __rte_always_inline bool decode(const struct soft_qp *qp, uint32_t qpn, c
 	return message->source != NULL;
 }
 
-static __rte_always_inline void build(struct link *link, const struct roce_path *path,
+/* False if the source has gone. */
+static __rte_always_inline bool build(struct link *link, const struct roce_path *path,
 				      const uint8_t *block, const struct short_message *message,
-				      uint32_t psn)
+				      const struct soft_mkey *region, uint32_t psn)
 {
 	const struct hw_control_segment *control = (const struct hw_control_segment *)block;
 	struct roce_frame frame =
@@ -97,7 +102,14 @@ static __rte_always_inline void build(struct link *link, const struct roce_path 
 					    rte_cpu_to_be_32(message->length) };
 	if (message->opcode == HW_WQE_WRITE_IMM || message->opcode == HW_WQE_SEND_IMM)
 		memcpy(frame.payload - ROCE_IMM_BYTES, &control->immediate, ROCE_IMM_BYTES);
-	roce_frame_send(link, path, &frame, message->source);
+	if (message->is_inline)
+		soft_copy(frame.payload, message->source, message->length);
+	else if (unlikely(!soft_piece_read(
+			 (struct soft_piece){ (uint8_t *)(uintptr_t)message->source, region },
+			 frame.payload, message->length)))
+		return false;
+	roce_frame_send(link, path, &frame, NULL);
+	return true;
 }
 
 /* The link, the send queue, the flights and the window each set a bound. */
@@ -137,9 +149,9 @@ void requester_send_short(struct soft_qp *qp)
 		uint32_t psn = before.fresh_psn + sent;
 		struct short_message message;
 
-		if (!decode(qp, qpn, block, counter, &known, &message))
+		if (!decode(qp, qpn, block, counter, &known, &message) ||
+		    !build(link, &path, block, &message, known.region, psn))
 			break;
-		build(link, &path, block, &message, psn);
 		*requester_flight(&before, before.end + sent) =
 			(struct flight){ .first_psn = psn,
 					 .end_psn = psn + 1,

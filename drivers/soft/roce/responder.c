@@ -120,13 +120,12 @@ static __rte_noinline void catch_up(struct soft_qp *qp, const struct roce_packet
 	struct responder *responder = &qp->responder;
 	const struct roce_packet *packet = early_next(qp);
 
-	if (packet == NULL)
+	if (packet == NULL || !roce_finish_placing(qp->queue.share))
 		return;
-	roce_finish_placing(qp->queue.share);
 	for (; packet != NULL; packet = early_next(qp)) {
-		if (!soft_qp_is_receiving(qp) || !take_expected(qp, packet))
+		if (!soft_qp_is_receiving(qp) || !take_expected(qp, packet) ||
+		    !roce_finish_placing(qp->queue.share))
 			return;
-		roce_finish_placing(qp->queue.share);
 	}
 	responder->has_nakked = responder->early.first != NULL;
 	if (responder->has_nakked)

@@ -31,7 +31,7 @@ const struct soft_mkey *responder_find_key(const struct soft_qp *qp, uint32_t rk
 
 uint8_t responder_nak_of_failure(const struct soft_mkey *mkey)
 {
-	return mkey->parts != NULL ? ROCE_NAK_ACCESS : ROCE_NAK_OPERATION;
+	return mkey->parts != NULL || mkey->memory.direct ? ROCE_NAK_ACCESS : ROCE_NAK_OPERATION;
 }
 
 void responder_accept(struct soft_qp *qp, const struct roce_packet *packet, struct reply *reply)
@@ -126,12 +126,11 @@ static __rte_always_inline bool store(struct soft_qp *qp, const struct soft_mkey
 				      uint64_t address, const struct roce_packet *packet,
 				      uint32_t left)
 {
-	uint8_t *to = soft_mkey_at(mkey, address, packet->length, true);
+	struct soft_piece to = soft_mkey_at(mkey, address, packet->length, true);
 
-	if (unlikely(to == NULL))
+	if (unlikely(to.bytes == NULL))
 		return soft_mkey_place_pieces(mkey, address, packet->payload, packet->length);
-	roce_place(qp->queue.share, to, packet, left);
-	return true;
+	return roce_place(qp, to, packet, left);
 }
 
 static __rte_always_inline uint8_t execute_write(struct soft_qp *qp,
@@ -239,15 +238,11 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 
 	if (mkey == NULL)
 		return ROCE_NAK_ACCESS;
-	uint64_t *word = soft_mkey_at(mkey, address, ROCE_ATOMIC_BYTES, true);
+	bool adds = (packet->opcode & ROCE_OPERATION_MASK) == ROCE_FETCH_ADD;
 
-	if (word == NULL || (uintptr_t)word % ROCE_ATOMIC_BYTES != 0)
+	if (!soft_mkey_atomic(mkey, address, adds ? SOFT_ATOMIC_ADD : SOFT_ATOMIC_SWAP_IF_EQUAL,
+			      operand, &old))
 		return responder_nak_of_failure(mkey);
-	if ((packet->opcode & ROCE_OPERATION_MASK) == ROCE_FETCH_ADD)
-		old = __atomic_fetch_add(word, operand, __ATOMIC_SEQ_CST);
-	else
-		__atomic_compare_exchange_n(word, &old, operand, false, __ATOMIC_SEQ_CST,
-					    __ATOMIC_SEQ_CST);
 	soft_qp_counters(qp)->rx_atomic_requests++;
 	responder_accept(qp, packet,
 			 &(struct reply){ .address = old, .rkey = rkey, .is_atomic = true });

@@ -25,11 +25,8 @@ static void request_sync(struct soft_qp *qp, const struct soft_mkey *mkey, uint6
 static uint8_t store_word(struct soft_qp *qp, const struct soft_mkey *mkey, uint64_t address,
 			  uint64_t value)
 {
-	uint64_t *word = soft_mkey_at(mkey, address, sizeof(value), true);
-
-	if (word == NULL || (uintptr_t)word % sizeof(value) != 0)
+	if (!soft_mkey_atomic(mkey, address, SOFT_ATOMIC_STORE, value, NULL))
 		return responder_nak_of_failure(mkey);
-	__atomic_store_n(word, value, __ATOMIC_RELEASE);
 	soft_qp_counters(qp)->rx_write_requests++;
 	return ROCE_ACK;
 }

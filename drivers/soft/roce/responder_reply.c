@@ -2,6 +2,7 @@
 /* Sending what the responder owes: data in order, and then one ACK or NAK. */
 #include "device/qp.h"
 #include "device/syncer.h"
+#include "roce/request.h"
 
 /* 41 ms, and then the requester asks again. The answer does not wait for that. */
 #define PATIENCE_TIMER_CODE 24
@@ -96,7 +97,7 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 				   : (last ? ROCE_READ_RESPONSE_ONLY : ROCE_READ_RESPONSE_FIRST);
 	struct roce_frame frame =
 		begin_response(qp, operation, reply->psn, ROCE_ACK, reply->msn, length);
-	const uint8_t *source = NULL;
+	struct soft_piece source = { 0 };
 
 	if (likely(length > 0)) {
 		const struct soft_mkey *mkey = soft_mkey_check(
@@ -106,11 +107,12 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 		if (unlikely(mkey == NULL))
 			return ROCE_NAK_ACCESS;
 		source = soft_mkey_at(mkey, reply->address, length, false);
-		if (unlikely(source == NULL) &&
+		if (unlikely(source.bytes == NULL) &&
 		    !soft_mkey_read(mkey, reply->address, frame.payload, length))
 			return responder_nak_of_failure(mkey);
 	}
-	roce_frame_send(&qp->queue.share->link, &qp->path, &frame, source);
+	if (unlikely(!roce_frame_send_piece(&qp->queue.share->link, &qp->path, &frame, source)))
+		return ROCE_NAK_ACCESS;
 	reply->address += length;
 	reply->left -= length;
 	reply->psn++;

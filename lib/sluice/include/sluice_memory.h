@@ -40,8 +40,12 @@ enum sluice_access {
 };
 
 /**
- * Registers any memory of this process: huge pages, heap, stack or a file mapping. It must stay
- * mapped until it is deregistered. Requests, local and remote, name it by its address here.
+ * Registers any memory of this process: huge pages, heap, stack or a file mapping. Requests, local
+ * and remote, name it by its address here.
+ *
+ * If some of it is unmapped or truncated before it is deregistered, a request for that part reaches
+ * the pages that were registered, or fails with an access or protection error. doc/memory.md says
+ * what the software HCA does for this, and the few cases in which Linux does not let it know.
  *
  * @return -EFAULT if it is not mapped, or not writable when the rights need that; -EOPNOTSUPP for
  *         a right that the device lacks; -EINVAL if it is to persist and cannot.
@@ -64,6 +68,13 @@ int sluice_mr_set_access(struct sluice_mr *mr, uint32_t access);
 
 /** Once this returns, the device no longer touches the memory. */
 int sluice_mr_deregister(struct sluice_mr *mr);
+
+/**
+ * For code that stands in for munmap(), as sluice-run does: says that these pages are about to go.
+ * Once it returns, no region that exists now reaches their addresses through a software HCA. That
+ * holds without the kernel's help, and while the unmapping is still under way.
+ */
+void sluice_mr_forget_range(const void *address, size_t length);
 
 /**
  * Starts the thread that syncs a persistent region now, and not at a peer's first flush. It ends

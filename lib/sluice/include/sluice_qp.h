@@ -80,7 +80,8 @@ struct sluice_qp_attr {
 	 * SLUICE_CQ_WIDE.
 	 *
 	 * Polling copies them to their buffers, so those must stay mapped and unused until then,
-	 * even by a fenced request. Across PCI, they must be named by their own addresses.
+	 * even by a fenced request. Across PCI, they must be named by their own addresses. The
+	 * software HCA in this process itself fills a region outside DPDK's heap, which may go.
 	 */
 	uint32_t inline_receive_bytes;
 	uint32_t reserved;

@@ -69,17 +69,16 @@ static void the_list_starts_with_the_software_hca(void **state __rte_unused)
 
 static void a_port_with_small_buffers_refuses_a_large_mtu(void **state __rte_unused)
 {
-	/* DPDK never closes a memif listener, so each open needs a name of its own. */
 	static const char port[] =
-		"port=[net_memif0,role=server,socket=/sluice-test-%d-%d,bsize=2048]%s";
+		"port=[net_memif0,role=server,socket=/sluice-test-%d,bsize=2048]%s";
 	struct sluice_device *device;
 	char arguments[160];
 	struct fixture f;
 
 	fixture_needs_local_device();
-	(void)snprintf(arguments, sizeof(arguments), port, getpid(), 1, ",mtu=4096");
+	(void)snprintf(arguments, sizeof(arguments), port, getpid(), ",mtu=4096");
 	assert_refused(sluice_device_open(fixture_spec(arguments), &device), EINVAL, "bsize");
-	(void)snprintf(arguments, sizeof(arguments), port, getpid(), 2, "");
+	(void)snprintf(arguments, sizeof(arguments), port, getpid(), "");
 	fixture_open(&f, arguments);
 	assert_int_equal(f.attr.mtu, 1024);
 	assert_refused(sluice_device_await_link(f.device, 1), ETIMEDOUT, "still down");

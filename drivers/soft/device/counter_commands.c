@@ -96,7 +96,7 @@ static int query_extension(struct soft_command *command)
 	if (!command->hca->has_extensions)
 		return REFUSE(command, BAD_OPERATION, "profile=connectx turns the extensions off");
 	soft_sum_counters(command->hca, &sum);
-	sum.drop_by_port = port_drops(&command->hca->port);
+	sum.drop_by_port += port_drops(&command->hca->port);
 #define COUNTER(name) values[HW_COUNTER_##name] = rte_cpu_to_be_64(sum.name);
 #include "extension_counters.def"
 #undef COUNTER

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sluice_sources += files(
+    'af_packet.c',
     'bottleneck.c',
     'capture.c',
     'faults.c',

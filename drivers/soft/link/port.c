@@ -15,6 +15,7 @@
 #include <rte_string_fns.h>
 
 #include "descriptors.h"
+#include "link/af_packet.h"
 #include "link/local_member.h"
 #include "link/memif/memif.h"
 #include "link/pool.h"
@@ -58,20 +59,18 @@ static struct port_name look_up(const char *spec)
 	return named;
 }
 
+static bool is_a(const struct port_name *named, const char *driver)
+{
+	return strncmp(named->name, driver, strlen(driver)) == 0;
+}
+
 static int probe(struct port *port, const struct port_config *config, const struct port_name *named)
 {
-	char *arguments;
-	uint16_t id;
-	int error = interface_complete_arguments(&port->interface, named->name, named->arguments,
-						 config->queues, &arguments);
-
-	if (error != 0)
-		return error;
 	/* rte_dev_probe() takes only 127 bytes, which a vdev's arguments easily pass. */
-	error = strncmp(named->name, "net_", strlen("net_")) == 0
-			? rte_vdev_init(named->name, arguments)
-			: rte_dev_probe(config->spec);
-	free(arguments);
+	int error = is_a(named, "net_") ? rte_vdev_init(named->name, named->arguments)
+					: rte_dev_probe(config->spec);
+	uint16_t id;
+
 	if (error != 0 || rte_eth_dev_get_port_by_name(named->name, &id) != 0)
 		return FAIL(ENODEV, "cannot open the port \"%s\": %s", config->spec,
 			    named->is_pci
@@ -84,7 +83,7 @@ static int probe(struct port *port, const struct port_config *config, const stru
 	return 0;
 }
 
-/* Drivers whose buffer size is an argument, and that report only the standard MTU. */
+/* Drivers of a shared port whose buffer size is an argument, and that report a standard MTU. */
 static const struct sized_driver {
 	const char *name;
 	const char *key;
@@ -111,8 +110,10 @@ static uint32_t buffer_bytes(const struct rte_eth_dev_info *info, const struct s
 }
 
 /* A frame has to fit one buffer: DPDK's memif, for one, corrupts those that it chains. */
-static int limit_mtu(struct port *port, uint32_t limit, const char *key)
+static int limit_mtu(struct port *port, uint32_t limit, const char *key, bool is_in_memory)
 {
+	const struct interface *interface = &port->interface;
+
 	if (limit < SMALLEST_MTU)
 		return FAIL(
 			EMSGSIZE,
@@ -120,33 +121,27 @@ static int limit_mtu(struct port *port, uint32_t limit, const char *key)
 			"bytes or more, and %u for MTU 4096%s%s",
 			limit, SMALLEST_MTU, PORT_MAX_MTU, key != NULL ? ", so raise " : "",
 			key != NULL ? key : "");
-	port->max_mtu = port->default_mtu = RTE_MIN(limit, PORT_MAX_MTU);
+	if (interface->index != 0)
+		limit = RTE_MIN(limit, interface->mtu + HW_PORT_MTU_OVERHEAD);
+	if (limit < SMALLEST_MTU)
+		return FAIL(EMSGSIZE, "interface %s has an MTU of %u: raise it to %u or more",
+			    interface->name, interface->mtu, SMALLEST_MTU - HW_PORT_MTU_OVERHEAD);
+	port->max_mtu = RTE_MIN(limit, PORT_MAX_MTU);
+	/* A real network may not carry jumbo frames, so there they have to be asked for. */
+	port->default_mtu = is_in_memory ? port->max_mtu : RTE_MIN(port->max_mtu, STANDARD_MTU);
 	return 0;
 }
 
 static int find_mtu_limits(struct port *port, const struct rte_eth_dev_info *info)
 {
 	const struct sized_driver *sized = sized_driver_of(info);
-	const struct interface *interface = &port->interface;
 	uint32_t limit = sized != NULL ? buffer_bytes(info, sized)
 				       : RTE_MIN((uint64_t)info->max_rx_pktlen + RTE_VLAN_HLEN,
 						 (uint64_t)info->max_mtu + HW_PORT_MTU_OVERHEAD);
 
-	if (interface->index != 0) {
-		if (interface->mtu + HW_PORT_MTU_OVERHEAD < SMALLEST_MTU)
-			return FAIL(EMSGSIZE,
-				    "interface %s has an MTU of %u: raise it to %u or more",
-				    interface->name, interface->mtu,
-				    SMALLEST_MTU - HW_PORT_MTU_OVERHEAD);
-		limit = RTE_MIN(limit, interface->mtu + HW_PORT_MTU_OVERHEAD);
-	}
-	int error = limit_mtu(port, limit, sized != NULL ? sized->key : NULL);
-
-	/* A real network may not carry jumbo frames, so there they have to be asked for. */
-	if (strcmp(info->driver_name, "net_memif") != 0 &&
-	    strcmp(info->driver_name, "net_ring") != 0)
-		port->default_mtu = RTE_MIN(port->max_mtu, STANDARD_MTU);
-	return error;
+	return limit_mtu(port, limit, sized != NULL ? sized->key : NULL,
+			 strcmp(info->driver_name, "net_memif") == 0 ||
+				 strcmp(info->driver_name, "net_ring") == 0);
 }
 
 static int configure(struct port *port, const struct rte_eth_dev_info *info, uint16_t queues)
@@ -162,7 +157,7 @@ static int configure(struct port *port, const struct rte_eth_dev_info *info, uin
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = hashes;
 	}
-	if (port->max_mtu > STANDARD_MTU && sized_driver_of(info) == NULL) {
+	if (port->max_mtu > STANDARD_MTU) {
 		conf.rxmode.mtu = port->max_mtu - HW_PORT_MTU_OVERHEAD;
 		if (rte_eth_dev_configure(port->id, queues, queues, &conf) == 0)
 			return 0;
@@ -234,13 +229,13 @@ static int choose_mac(struct port *port, const char *text)
 /* The port's own address serves unless mac= gave another, which its filter would not let in. */
 static int adopt_mac(struct port *port, const struct port_config *config)
 {
-	struct rte_ether_addr own;
+	struct rte_ether_addr own = port->interface.mac;
 
-	if (rte_eth_macaddr_get(port->id, &own) == 0) {
-		if (config->mac == NULL && rte_is_valid_assigned_ether_addr(&own))
-			port->mac = own;
-		port->has_other_mac = !rte_is_same_ether_addr(&own, &port->mac);
-	}
+	if (port->id != PORT_NONE)
+		(void)rte_eth_macaddr_get(port->id, &own);
+	if (config->mac == NULL && rte_is_valid_assigned_ether_addr(&own))
+		port->mac = own;
+	port->has_other_mac = !rte_is_same_ether_addr(&own, &port->mac);
 	return interface_claim_mac(&port->interface, &port->mac);
 }
 
@@ -280,7 +275,6 @@ static int set_up(struct port *port, const struct port_config *config)
 	if (error != 0)
 		return error;
 	port_open_filter(port);
-	interface_find_rings(&port->interface);
 	port->drops_before_us = port_drops(port);
 	return 0;
 }
@@ -291,8 +285,6 @@ static int attach(struct port *port, const struct port_config *config,
 	struct inheritable before;
 	int error = interface_open(&port->interface, named->name, named->arguments);
 
-	if (error == 0)
-		error = interface_claim_port(&port->interface, named->name);
 	if (error == 0)
 		error = descriptors_note(&before);
 	if (error != 0)
@@ -309,7 +301,7 @@ static int attach(struct port *port, const struct port_config *config,
 static int connect_memif(struct port *port, const struct port_config *config,
 			 struct memif_settings *settings)
 {
-	int error = limit_mtu(port, settings->buffer_bytes, "bsize");
+	int error = limit_mtu(port, settings->buffer_bytes, "bsize", true);
 
 	if (config->mac == NULL && !rte_is_zero_ether_addr(&settings->mac))
 		port->mac = settings->mac;
@@ -331,7 +323,38 @@ static int open_memif_path(struct port *port, const struct port_config *config)
 	return error != 0 ? error : connect_memif(port, config, &settings);
 }
 
-/* If DPDK has made the port already, that one stays stopped and lends only its arguments. */
+/* If DPDK has made a port that we serve ourselves, it stays stopped and lends its arguments. */
+static int take_the_place_of(struct port *port, const struct port_name *named)
+{
+	port->idle_id = named->id;
+	return named->id != PORT_NONE ? take_ownership(port, named->id) : 0;
+}
+
+static int open_af_packet(struct port *port, const struct port_config *config,
+			  const struct port_name *named)
+{
+	int error = interface_open(&port->interface, named->name, named->arguments);
+
+	if (error == 0 && port->interface.index == 0)
+		return FAIL(EINVAL, "%s: name its interface, as port=[%s,iface=eth1]", named->name,
+			    named->name);
+	port->backend = &af_packet_ops;
+	if (error == 0)
+		error = take_the_place_of(port, named);
+	if (error == 0)
+		error = limit_mtu(port, PORT_MAX_MTU, NULL, false);
+	if (error == 0)
+		error = adopt_mac(port, config);
+	if (error == 0)
+		error = create_pool(port, config, 0);
+	if (error == 0)
+		error = af_packet_open(&port->interface, named->arguments, config->queues,
+				       &port->af_packet);
+	if (error == 0)
+		port_open_filter(port);
+	return error;
+}
+
 static int open_memif_port(struct port *port, const struct port_config *config,
 			   const struct port_name *named)
 {
@@ -345,8 +368,7 @@ static int open_memif_port(struct port *port, const struct port_config *config,
 				    "out, and write port=[%s,%s]",
 				    named->name, named->name, named->arguments);
 		settings.replaces_socket = true;
-		port->idle_memif = named->id;
-		error = take_ownership(port, named->id);
+		error = take_the_place_of(port, named);
 	}
 	return error != 0 ? error : connect_memif(port, config, &settings);
 }
@@ -442,7 +464,7 @@ int port_open(struct port *port, const struct port_config *config)
 {
 	*port = (struct port){ .id = PORT_NONE,
 			       .queues = config->queues,
-			       .idle_memif = PORT_NONE,
+			       .idle_id = PORT_NONE,
 			       .interface = INTERFACE_NONE,
 			       .max_mtu = PORT_MAX_MTU,
 			       .default_mtu = PORT_MAX_MTU,
@@ -463,7 +485,9 @@ int port_open(struct port *port, const struct port_config *config)
 		return create_pool(port, config, 0);
 	struct port_name named = look_up(config->spec);
 
-	if (strncmp(named.name, "net_memif", strlen("net_memif")) == 0)
+	if (is_a(&named, "net_af_packet"))
+		return open_af_packet(port, config, &named);
+	if (is_a(&named, "net_memif"))
 		return open_memif_port(port, config, &named);
 	return attach(port, config, &named);
 }
@@ -488,10 +512,11 @@ void port_close(struct port *port)
 	if (port->started)
 		(void)rte_eth_dev_stop(port->id);
 	if (port->owner != RTE_ETH_DEV_NO_OWNER)
-		(void)rte_eth_dev_owner_unset(port->id != PORT_NONE ? port->id : port->idle_memif,
+		(void)rte_eth_dev_owner_unset(port->id != PORT_NONE ? port->id : port->idle_id,
 					      port->owner);
 	if (port->probed_by_us)
 		remove_probed(port);
+	af_packet_close(port->af_packet);
 	interface_close(&port->interface);
 	memif_close(port->memif);
 	local_leave(port->member);
@@ -504,9 +529,9 @@ bool port_link_is_up(const struct port *port)
 
 	if (port->memif != NULL)
 		return memif_is_connected(port->memif);
-	return port->id == PORT_NONE ||
-	       (rte_eth_link_get_nowait(port->id, &link) == 0 &&
-		link.link_status == RTE_ETH_LINK_UP && interface_is_up(&port->interface));
+	return interface_is_up(&port->interface) &&
+	       (port->id == PORT_NONE || (rte_eth_link_get_nowait(port->id, &link) == 0 &&
+					  link.link_status == RTE_ETH_LINK_UP));
 }
 
 uint32_t port_speed_mbps(const struct port *port)
@@ -515,6 +540,8 @@ uint32_t port_speed_mbps(const struct port *port)
 
 	if (port->memif != NULL)
 		return MEMIF_SPEED_MBPS;
+	if (port->af_packet != NULL)
+		return AF_PACKET_SPEED_MBPS;
 	if (port->id == PORT_NONE || rte_eth_link_get_nowait(port->id, &link) != 0)
 		return 0;
 	return link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN ? link.link_speed : 0;
@@ -525,10 +552,11 @@ uint64_t port_drops(struct port *port)
 {
 	struct rte_eth_stats stats;
 
+	if (port->af_packet != NULL)
+		return af_packet_drops(port->af_packet);
 	if (!port->started || rte_eth_stats_get(port->id, &stats) != 0)
 		return 0;
-	uint64_t drops =
-		stats.imissed + stats.ierrors + stats.oerrors + interface_drops(&port->interface);
+	uint64_t drops = stats.imissed + stats.ierrors + stats.oerrors;
 
 	return drops - RTE_MIN(drops, port->drops_before_us);
 }

@@ -41,7 +41,7 @@ struct port_groups {
 };
 
 struct port {
-	uint16_t id; /* PORT_NONE: there is only loopback, memif or a local link */
+	uint16_t id; /* PORT_NONE: there is only loopback, a back end or a local link */
 	uint16_t queues;
 	struct rte_ether_addr mac;
 	uint16_t max_mtu;
@@ -53,8 +53,9 @@ struct port {
 	bool started;
 	bool has_other_mac; /* than the port's own, so that it is always promiscuous */
 	bool takes_all_unicast;
+	uint16_t idle_id;    /* DPDK's port, whose place a back end has taken; or PORT_NONE */
 	struct memif *memif; /* or NULL */
-	uint16_t idle_memif; /* DPDK's port, whose place that has taken; or PORT_NONE */
+	struct af_packet *af_packet;       /* or NULL */
 	const struct backend_ops *backend; /* or NULL */
 	struct local_member *member;       /* or NULL */
 	bool is_shared;
@@ -71,6 +72,13 @@ void port_close(struct port *port);
 /* 0 if there is no port, or it does not say. */
 uint32_t port_speed_mbps(const struct port *port);
 bool port_link_is_up(const struct port *port);
+
+/* Whether there may be a network beyond it, with a smaller MTU. */
+static inline bool port_has_path(const struct port *port)
+{
+	return port->id != PORT_NONE || port->af_packet != NULL;
+}
+
 /* The frames that the port itself has dropped, either way. */
 uint64_t port_drops(struct port *port);
 

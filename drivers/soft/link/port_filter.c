@@ -7,7 +7,7 @@
 
 #include "link/port.h"
 
-/* af_packet's own call would leave the interface promiscuous after we have gone. */
+/* A driver's own call would leave the interface promiscuous after we have gone. */
 static void be_promiscuous(const struct port *port, bool wanted)
 {
 	if (port->interface.index != 0)

@@ -42,6 +42,8 @@ struct memif_connection {
 	uint32_t buffer_bytes;          /* these two are a client's */
 	uint32_t buffer_stride;
 	uint32_t holders;
+	uint32_t number; /* the interface's count of changes once it was made */
+	uint32_t takers; /* the shares that have come for it */
 	unsigned int region_count;
 	struct memif_region regions[MEMIF_MAX_REGIONS];
 	struct memif_queues send;

@@ -29,11 +29,12 @@ struct memif {
 	uint32_t changes;
 	int changes_fd;
 	struct memif_settings settings;
-	pthread_mutex_t lock; /* guards the next two against other threads */
+	pthread_mutex_t lock; /* guards the next three against other threads */
 	struct memif_connection *connection;
-	struct rte_ether_addr gone; /* the last peer that went, or zeros */
-	int socket;                 /* of that connection */
-	int stop;                   /* an eventfd */
+	struct memif_connection *ended; /* the last, until every share has come for its frames */
+	struct rte_ether_addr gone;     /* the last peer that went, or zeros */
+	int socket;                     /* of the present connection */
+	int stop;                       /* an eventfd */
 	pid_t pid;
 	bool has_thread;
 	pthread_t thread;
@@ -63,11 +64,18 @@ int memif_changes_fd(const struct memif *memif)
 struct memif_connection *memif_hold_connection(struct memif *memif, uint32_t *changes)
 {
 	pthread_mutex_lock(&memif->lock);
-	struct memif_connection *connection = memif->connection;
+	bool has_missed_one =
+		memif->ended != NULL && (int32_t)(memif->ended->number - *changes) > 0;
+	struct memif_connection *connection = has_missed_one ? memif->ended : memif->connection;
 
+	*changes = has_missed_one ? connection->number : memif->changes;
 	if (connection != NULL)
+		connection->takers++;
+	/* The last share to come for an ended one takes over our hold. */
+	if (has_missed_one && connection->takers == memif->settings.shares)
+		memif->ended = NULL;
+	else if (connection != NULL)
 		__atomic_add_fetch(&connection->holders, 1, __ATOMIC_RELAXED);
-	*changes = memif->changes;
 	pthread_mutex_unlock(&memif->lock);
 	return connection;
 }
@@ -113,6 +121,12 @@ static void change_connection(struct memif *memif, struct memif_connection *conn
 	pthread_mutex_lock(&memif->lock);
 	if (old != NULL)
 		memif->gone = old->peer_mac;
+	if (old != NULL && old->takers < memif->settings.shares) {
+		old = memif->ended;
+		memif->ended = memif->connection;
+	}
+	if (connection != NULL)
+		connection->number = memif->changes + 1;
 	memif->connection = connection;
 	__atomic_store_n(&memif->changes, memif->changes + 1, __ATOMIC_RELEASE);
 	pthread_mutex_unlock(&memif->lock);
@@ -480,6 +494,7 @@ void memif_close(struct memif *memif)
 			close(fds[i]);
 	}
 	memif_connection_let_go(memif->connection);
+	memif_connection_let_go(memif->ended);
 	pthread_mutex_destroy(&memif->lock);
 	free(memif);
 }

@@ -199,6 +199,20 @@ bool memif_greet(struct memif_handshake *handshake, uint32_t *id)
 	return true;
 }
 
+/* An abstract socket has no permissions, so without a secret it would be open to every user. */
+static bool admits_user(struct memif_handshake *handshake, const struct memif_settings *settings)
+{
+	struct ucred peer;
+
+	if (!settings->is_abstract || settings->secret[0] != '\0' ||
+	    (getsockopt(handshake->socket, SOL_SOCKET, SO_PEERCRED, &peer,
+			&(socklen_t){ sizeof(peer) }) == 0 &&
+	     (peer.uid == geteuid() || peer.uid == 0)))
+		return true;
+	return refuse_for_good(handshake,
+			       "two users need a secret=, or a path with socket-abstract=no");
+}
+
 static bool is_the_secret(const char *ours, const char given[MEMIF_SECRET_BYTES])
 {
 	/* DPDK's client sends one byte fewer than the field holds. */
@@ -217,7 +231,7 @@ static bool serve(struct memif_handshake *handshake, const struct memif_settings
 	struct memif_message message;
 	const char *refusal = NULL;
 
-	if (!expect(handshake, MEMIF_INIT, &message, 0))
+	if (!expect(handshake, MEMIF_INIT, &message, 0) || !admits_user(handshake, settings))
 		return false;
 	if (message.init.version != MEMIF_VERSION || message.init.mode != MEMIF_MODE_ETHERNET)
 		refusal = "only memif 2.0 in Ethernet mode is spoken";
@@ -313,7 +327,7 @@ static bool join(struct memif_handshake *handshake, const struct memif_settings 
 	struct memif_message init = message_of(MEMIF_INIT);
 	struct memif_message message;
 
-	if (!expect(handshake, MEMIF_HELLO, &message, 0))
+	if (!expect(handshake, MEMIF_HELLO, &message, 0) || !admits_user(handshake, settings))
 		return false;
 	if (message.hello.min_version > MEMIF_VERSION || message.hello.max_version < MEMIF_VERSION)
 		return refuse_for_good(handshake, "only memif 2.0 is spoken");

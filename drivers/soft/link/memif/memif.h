@@ -53,7 +53,10 @@ extern const struct backend_ops memif_ops;
 /* For a share's end. The count grows, and the eventfd is written, when the connection changes. */
 const uint32_t *memif_changes(const struct memif *memif);
 int memif_changes_fd(const struct memif *memif);
-/* Holds the present connection, which may be NULL, and gives the count that goes with it. */
+/*
+ * Holds the connection that a share at this count should have next, which may be NULL, and moves
+ * the count on. It is the present one, unless one that the share never saw has left frames.
+ */
 struct memif_connection *memif_hold_connection(struct memif *memif, uint32_t *changes);
 
 #endif

@@ -335,7 +335,7 @@ static void leave_connection(struct memif_end *end)
 
 static void take_connection(struct memif_end *end)
 {
-	uint32_t changes;
+	uint32_t changes = end->changes_seen;
 	struct memif_connection *connection = memif_hold_connection(end->memif, &changes);
 
 	__atomic_store_n(&end->changes_seen, changes, __ATOMIC_RELAXED);
@@ -358,12 +358,14 @@ static void take_connection(struct memif_end *end)
 /* Returns false while the old connection still has frames, which its peer sent before it went. */
 static __rte_noinline bool follow_change(struct memif_end *end)
 {
-	if (has_frames(end) && end->last_polls++ < LAST_POLLS)
-		return false;
-	leave_connection(end);
-	take_connection(end);
-	/* A sleeper on another thread has not asked the new rings for wake-ups. */
-	alarm_ring(end->alarm);
+	while (has_changed(end)) {
+		if (has_frames(end) && end->last_polls++ < LAST_POLLS)
+			return false;
+		leave_connection(end);
+		take_connection(end);
+		/* A sleeper on another thread has not asked the new rings for wake-ups. */
+		alarm_ring(end->alarm);
+	}
 	return true;
 }
 

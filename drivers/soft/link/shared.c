@@ -2,6 +2,7 @@
 #include "link/shared.h"
 
 #include <netinet/icmp6.h>
+#include <netinet/igmp.h>
 #include <netinet/ip_icmp.h>
 
 #include <rte_arp.h>
@@ -11,8 +12,9 @@
 
 #define VLAN_ID_MASK 0xfff
 #define IPV4_FRAGMENT_BITS 0x3fff
+#define IPV6_OPTIONS_UNIT 8
 
-/* FOR_ALL is RoCE to a group, or a host's announcement of its address. */
+/* FOR_ALL is RoCE to a group, a host's announcement of its address, or a query for groups. */
 enum kind { NOT_OURS, ROCE, NEIGHBOURLY, FOR_ALL };
 
 struct view {
@@ -63,12 +65,35 @@ static bool is_our_ipv4(const struct view *view, const uint8_t *address)
 	return is_our_gid(view, gid);
 }
 
+/* Both kinds of query come behind a Router Alert option. */
+static bool is_igmp_query(const struct view *view)
+{
+	const uint8_t *ip = view->bytes;
+
+	if (view->length < ROCE_IPV4_BYTES ||
+	    ip[offsetof(struct rte_ipv4_hdr, next_proto_id)] != IPPROTO_IGMP)
+		return false;
+	uint32_t at = (ip[0] & RTE_IPV4_HDR_IHL_MASK) * RTE_IPV4_IHL_MULTIPLIER;
+
+	return at < view->length && ip[at] == IGMP_MEMBERSHIP_QUERY;
+}
+
+static bool is_mld_query(const struct view *view, const uint8_t *options)
+{
+	uint32_t at = ROCE_IPV6_BYTES + (options[1] + 1U) * IPV6_OPTIONS_UNIT;
+
+	return options[0] == IPPROTO_ICMPV6 && at < view->length &&
+	       view->bytes[at] == MLD_LISTENER_QUERY;
+}
+
 static enum kind kind_of_ipv4(const struct view *view)
 {
 	const uint8_t *ip = view->bytes;
 	const uint8_t *body = ip + ROCE_IPV4_BYTES;
 	const uint8_t *destination = ip + offsetof(struct rte_ipv4_hdr, dst_addr);
 
+	if (view->is_to_group && is_igmp_query(view))
+		return FOR_ALL;
 	if (view->length < ROCE_IPV4_BYTES + ROCE_UDP_BYTES || ip[0] != RTE_IPV4_VHL_DEF ||
 	    (roce_load_be16(ip + offsetof(struct rte_ipv4_hdr, fragment_offset)) &
 	     IPV4_FRAGMENT_BITS) != 0)
@@ -101,6 +126,8 @@ static enum kind kind_of_ipv6(const struct view *view)
 			return FOR_ALL;
 		return is_our_gid(view, addressee) ? ROCE : NOT_OURS;
 	}
+	if (protocol == IPPROTO_HOPOPTS && view->is_to_group && is_mld_query(view, body))
+		return FOR_ALL;
 	if (protocol != IPPROTO_ICMPV6)
 		return NOT_OURS;
 	if (body[0] == ND_NEIGHBOR_ADVERT && view->is_to_group)
@@ -157,11 +184,20 @@ static enum kind kind_of(const struct port *port, const struct rte_mbuf *frame)
 	}
 }
 
-/* The device reads one segment, as it was on the wire, and may write to it. */
+/* By the name of its ring, since a program that names one leaves the pool's flags clear. */
+static bool takes_from_any_thread(const struct rte_mempool *pool)
+{
+	return strncmp(rte_mempool_get_ops(pool->ops_index)->name, "ring_sp", strlen("ring_sp")) !=
+	       0;
+}
+
+/* The device reads one segment, as it was on the wire, and may write to it. Any thread may free it.
+ */
 static bool is_plain(const struct rte_mbuf *frame)
 {
 	return frame->nb_segs == 1 && RTE_MBUF_DIRECT(frame) && rte_mbuf_refcnt_read(frame) == 1 &&
-	       !(frame->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED);
+	       !(frame->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) &&
+	       takes_from_any_thread(frame->pool);
 }
 
 /* One that is too long for any MTU is cut short, and so counted as malformed. */

@@ -29,8 +29,9 @@ enum sluice_take_flag {
 
 /**
  * Takes the device's frames out of a burst that the port received: RoCE, ARP, neighbour discovery
- * and pings that are addressed to it. RoCE to a multicast group and announcements of addresses are
- * copied. The device frees what it takes, and reads it when the share next runs.
+ * and pings that are addressed to it. RoCE to a multicast group, announcements of addresses, and
+ * IGMP and MLD queries are copied. The device frees what it takes, and reads it when the share next
+ * runs.
  *
  * Any number of threads may call it at once. It never logs.
  *

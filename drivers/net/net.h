@@ -45,6 +45,13 @@ struct net_filter {
 	uint16_t table[NET_MAX_TABLE];
 };
 
+/* Frames that the device has dropped, which no queue has seen. */
+struct net_drops {
+	uint64_t missed;
+	uint64_t received;
+	uint64_t sent;
+};
+
 struct net_port {
 	struct sluice_device *device;
 	bool owns_device;
@@ -52,8 +59,9 @@ struct net_port {
 	struct sluice_ethernet_attr limits;
 	struct sluice_steering *steering; /* while it runs with queues that receive */
 	struct net_filter filter;
-	uint16_t table_queues; /* how many queues the table was filled for */
-	uint64_t missed_at_reset;
+	uint16_t table_queues;  /* how many queues the table was filled for */
+	struct net_drops drops; /* as last read */
+	struct net_drops drops_at_reset;
 	uint64_t counters_at_reset[NET_MAX_COUNTERS];
 };
 

@@ -123,9 +123,13 @@ static int stop(struct rte_eth_dev *dev)
 	if (error != 0)
 		return error;
 	port->steering = NULL;
+	/* After a failure the port counts as started, so that stopping it again frees the rest. */
+	error = net_queues_destroy(dev);
+	if (error != 0)
+		return error;
 	dev->data->dev_started = 0;
 	update_link(dev, 0);
-	return net_queues_destroy(dev);
+	return 0;
 }
 
 static int start(struct rte_eth_dev *dev)
@@ -141,12 +145,6 @@ static int start(struct rte_eth_dev *dev)
 		stop(dev);
 		return error;
 	}
-	if ((port->attr.capabilities & SLUICE_CAP_INLINE_PROGRESS) &&
-	    dev->data->nb_rx_queues < port->attr.shares)
-		NET_LOG(NOTICE,
-			"%s has %u receive queues for %u shares: poll the other shares too, or the "
-			"frames that arrive on them are lost",
-			dev->data->name, dev->data->nb_rx_queues, port->attr.shares);
 	dev->data->dev_started = 1;
 	update_link(dev, 0);
 	if (dev->data->dev_conf.intr_conf.lsc || strcmp(port->attr.name, "soft") != 0)

@@ -42,6 +42,43 @@ static int open_device(const char *name, const char *arguments, struct sluice_de
 	return error;
 }
 
+/*
+ * The port beneath the device is not the program's, and testpmd ends when it sets up a port that it
+ * has heard of and cannot use. So the program's callbacks are kept from the id that a new port will
+ * get, and are told that a port which it knew has gone.
+ */
+static int open_device_unseen(const char *name, const char *arguments,
+			      struct sluice_device **device)
+{
+	bool was_the_programs[RTE_MAX_ETHPORTS] = { false };
+	struct rte_eth_dev_cb_list callbacks;
+	struct rte_eth_dev *next = NULL;
+	uint16_t id;
+
+	for (id = rte_eth_find_next_owned_by(0, RTE_ETH_DEV_NO_OWNER); id < RTE_MAX_ETHPORTS;
+	     id = rte_eth_find_next_owned_by(id + 1, RTE_ETH_DEV_NO_OWNER))
+		was_the_programs[id] = true;
+	for (id = 0; id < RTE_MAX_ETHPORTS && next == NULL; id++) {
+		if (rte_eth_devices[id].data == NULL || rte_eth_devices[id].data->name[0] == '\0')
+			next = &rte_eth_devices[id];
+	}
+	if (next != NULL) {
+		callbacks = next->link_intr_cbs;
+		TAILQ_INIT(&next->link_intr_cbs);
+	}
+	int error = open_device(name, arguments, device);
+
+	if (next != NULL)
+		next->link_intr_cbs = callbacks;
+	for (id = 0; id < RTE_MAX_ETHPORTS; id++) {
+		if (was_the_programs[id] && rte_eth_devices[id].data != NULL &&
+		    rte_eth_devices[id].data->owner.id != RTE_ETH_DEV_NO_OWNER)
+			rte_eth_dev_callback_process(&rte_eth_devices[id], RTE_ETH_EVENT_DESTROY,
+						     NULL);
+	}
+	return error;
+}
+
 int net_close_device(struct net_port *port)
 {
 	int error = port->owns_device ? sluice_device_close(port->device) : 0;
@@ -57,7 +94,8 @@ static int set_up(struct rte_eth_dev *dev, struct rte_vdev_device *vdev)
 
 	port->device = lent_device;
 	if (port->device == NULL) {
-		error = open_device(dev->data->name, rte_vdev_device_args(vdev), &port->device);
+		error = open_device_unseen(dev->data->name, rte_vdev_device_args(vdev),
+					   &port->device);
 		port->owns_device = error == 0;
 	}
 	if (error == 0)
@@ -130,6 +168,7 @@ static int remove_port(struct rte_vdev_device *vdev)
 	 * next probe.
 	 */
 	if (port->owns_device && is_beneath_a_device(TAILQ_NEXT(vdev, next))) {
+		(void)sluice_standby_stop(port->device); /* the port beneath is closed next */
 		orphans[orphan_count++] = port->device;
 		port->owns_device = false;
 	}

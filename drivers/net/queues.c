@@ -168,7 +168,10 @@ static int destroy(void **queues, uint8_t *states, uint16_t count)
 
 		if (queue == NULL || queue->queue == NULL)
 			continue;
-		int error = run(queue, &states[id], false);
+		/* One that an earlier try has half destroyed can only be destroyed. */
+		int error = states[id] != RTE_ETH_QUEUE_STATE_STOPPED
+				    ? run(queue, &states[id], false)
+				    : 0;
 		struct sluice_ethq_stats total = net_queue_stats(queue);
 
 		if (error == 0)

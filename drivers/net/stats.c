@@ -37,24 +37,45 @@ static struct sluice_ethq_stats total_of(void **queues, uint16_t count)
 	return total;
 }
 
+static int read_drops(struct net_port *port)
+{
+	struct sluice_counter counters[NET_MAX_COUNTERS];
+	int count = sluice_device_counters(port->device, counters, NET_MAX_COUNTERS);
+
+	if (count < 0)
+		return count;
+	port->drops = (struct net_drops){ 0 };
+	for (int i = 0; i < RTE_MIN(count, NET_MAX_COUNTERS); i++) {
+		const char *name = counters[i].name;
+
+		if (strcmp(name, "out_of_buffer") == 0 || strcmp(name, "drop_share_full") == 0)
+			port->drops.missed += counters[i].value;
+		else if (strcmp(name, "rx_vport_error_packets") == 0)
+			port->drops.received = counters[i].value;
+		else if (strcmp(name, "tx_vport_error_packets") == 0)
+			port->drops.sent = counters[i].value;
+	}
+	return 0;
+}
+
 int net_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
 	const struct rte_eth_dev_data *data = dev->data;
-	const struct net_port *port = net_port_of(dev);
+	struct net_port *port = net_port_of(dev);
+	const struct net_drops *now = &port->drops, *then = &port->drops_at_reset;
 	struct sluice_ethq_stats rx = total_of(data->rx_queues, data->nb_rx_queues);
 	struct sluice_ethq_stats tx = total_of(data->tx_queues, data->nb_tx_queues);
-	uint64_t missed = port->missed_at_reset;
 
 	/* What the queues counted is worth having from a device that has failed. */
-	sluice_device_counter(port->device, "out_of_buffer", &missed);
+	(void)read_drops(port);
 	*stats = (struct rte_eth_stats){ .ipackets = rx.packets,
 					 .ibytes = rx.bytes,
-					 .ierrors = rx.errors,
-					 .imissed = missed - port->missed_at_reset,
+					 .ierrors = rx.errors + now->received - then->received,
+					 .imissed = now->missed - then->missed,
 					 .rx_nombuf = rx.no_mbufs,
 					 .opackets = tx.packets,
 					 .obytes = tx.bytes,
-					 .oerrors = tx.errors };
+					 .oerrors = tx.errors + now->sent - then->sent };
 	for (uint16_t id = 0; id < RTE_ETHDEV_QUEUE_STAT_CNTRS; id++) {
 		rx = net_queue_stats(id < data->nb_rx_queues ? data->rx_queues[id] : NULL);
 		tx = net_queue_stats(id < data->nb_tx_queues ? data->tx_queues[id] : NULL);
@@ -84,7 +105,10 @@ int net_stats_reset(struct rte_eth_dev *dev)
 
 	reset_queues(dev->data->rx_queues, dev->data->nb_rx_queues);
 	reset_queues(dev->data->tx_queues, dev->data->nb_tx_queues);
-	return sluice_device_counter(port->device, "out_of_buffer", &port->missed_at_reset);
+	int error = read_drops(port);
+
+	port->drops_at_reset = port->drops;
+	return error;
 }
 
 /* The device's counters, and then the port's own. */

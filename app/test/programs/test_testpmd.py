@@ -3,9 +3,11 @@
 
 import os
 import re
+import signal
+import socket
 import stat
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -36,18 +38,23 @@ def loading():
 
 
 @contextmanager
-def running(folder, device):
+def running(folder, device=None, vdevs=(), options=OPTIONS):
     cpus = ",".join(map(str, os.sched_getaffinity(0)))
-    log = folder / "testpmd.log"
+    log = folder / f"testpmd{len(os.listdir(folder))}.log"
+    vdevs = [*vdevs, f"net_sluice0,device={device}"] if device else vdevs
     command = [*loading(), f"--lcores=(0,1)@({cpus})", "--no-huge", "-m", "256", "--no-shconf",
-               "--no-pci", "--no-telemetry", "--vdev", f"net_sluice0,device={device}", "--",
-               *OPTIONS]
+               "--no-pci", "--no-telemetry", *(f"--vdev={vdev}" for vdev in vdevs), "--",
+               *options]
     with log.open("w") as output, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output,
                                                    stderr=output, bufsize=0) as process:
         try:
             wait_until(lambda: "testpmd>" in log.read_text() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
-            yield Testpmd(lambda text: process.stdin.write(text.encode()), log.read_text)
+            started = Testpmd(lambda text: process.stdin.write(text.encode()), log.read_text)
+            started.process = process
+            yield started
+            if process.returncode == -signal.SIGKILL:  # the test has done that
+                return
             process.communicate(b"quit\n", timeout=DEADLINE)
         finally:
             process.kill()
@@ -75,3 +82,75 @@ def test_with_no_port_and_no_root_frames_go_round_in_loopback_mode(tmp_path):
         wait_until(lambda: int(re.search(r"RX-packets: (\d+)",
                                          started.ask("show port stats 0"))[1]) > 10000)
         assert re.search(r"RX-dropped: 0 .*\n.*TX-dropped: 0 ", started.ask("stop"))
+
+
+def plain_options(queues=1):
+    return ["--interactive", "--no-mlockall", "--total-num-mbufs=8192", f"--rxq={queues}",
+            f"--txq={queues}", "--port-topology=loop", "--disable-link-check"]
+
+
+def figure(started, name, port=0):
+    return int(re.search(rf"{name}: +(\d+)", started.ask(f"show port xstats {port}"))[1])
+
+
+@pytest.mark.parametrize("vdevs, port", [(["net_null1"], "[net_ring0]"), (["net_ring0"], "net_ring0")])
+def test_a_port_can_be_attached_at_the_prompt(tmp_path, vdevs, port):
+    with running(tmp_path, vdevs=vdevs, options=plain_options()) as started:
+        attached = started.ask("port stop 0", f"port attach net_sluice0,device=soft,port={port}")
+        [number] = re.findall(r"Port (\d+) is attached", attached)
+        assert started.ask("port attach net_null0").count("is attached") == 1
+        started.ask("port start all", f"set portlist {number}", "start tx_first")
+        wait_until(lambda: figure(started, "rx_good_packets", number) > 1000)
+        started.ask("stop", f"port stop {number}", f"port close {number}")
+
+
+def test_frames_that_the_device_or_the_kernel_drops_are_counted(tmp_path):
+    with private_cable("port", "wire"), socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
+        wire.bind(("wire", 0))
+        for interface in "port", "wire":
+            subprocess.run(["ip", "link", "set", interface, "mtu", "1800"], check=True)
+        device = "soft,progress=inline,port=[net_af_packet0,iface=port,framecnt=64]"
+        with running(tmp_path, device, options=plain_options()) as started:
+            for length in [1700] * 3 + [100] * 100:
+                wire.send(b"\xff" * length)
+            assert figure(started, "drop_by_port") >= 103 - 64
+            started.ask("set fwd rxonly", "start")
+            wait_until(lambda: figure(started, "drop_too_long_to_receive") == 3)
+            assert figure(started, "rx_errors") == 3
+            started.ask("stop", "set fwd io", "set txpkts 1700", "start tx_first")
+            wait_until(lambda: figure(started, "tx_errors") == 32)
+
+
+@pytest.mark.parametrize("ours, theirs, shares, queues", [
+    ("server", "client", 1, 3), ("client", "server", 1, 3), ("client", "server", 3, 2)])
+def test_memif_carries_frames_with_dpdks_driver_and_outlives_it(tmp_path, short_tmp, ours, theirs,
+                                                                shares, queues):
+    link = f"net_memif0,socket={short_tmp}/link,socket-abstract=no,id=3,secret=word,role="
+
+    def dpdks():
+        return running(tmp_path, vdevs=[link + theirs], options=plain_options(queues))
+
+    def bounce(sluice, other):
+        """DPDK's end sends a burst on each queue, and the frames go round."""
+        for end in sluice, other:
+            wait_until(lambda: "Link status: up" in end.ask("show port info 0"))
+        before = figure(sluice, "rx_good_packets")
+        other.ask("set txpkts 700", "start tx_first")
+        wait_until(lambda: figure(sluice, "rx_good_packets") > before + 3000)
+        other.ask("stop")
+        assert figure(other, "rx_good_bytes") == 700 * figure(other, "rx_good_packets") > 0
+        assert figure(sluice, "rx_errors") == 0
+        other.ask("start")
+        other.process.kill()
+        other.process.wait()
+        wait_until(lambda: "Link status: down" in sluice.ask("show port info 0"))
+
+    with ExitStack() as stack:
+        first = stack.enter_context(dpdks()) if theirs == "server" else None
+        sluice = stack.enter_context(running(tmp_path, f"soft,shares={shares},port=[{link}{ours}]",
+                                             options=plain_options(shares)))
+        sluice.ask("start")
+        bounce(sluice, first or stack.enter_context(dpdks()))
+        if theirs == "server":
+            (short_tmp / "link").unlink()  # DPDK does not replace a dead server's socket
+        bounce(sluice, stack.enter_context(dpdks()))

@@ -208,7 +208,7 @@ def testpmd_rate(frame_bytes: int, ring_log2: int, seconds: float, through_sluic
                     end.tell("start tx_first 4" if forwarding else "start")
                     end.wait_for("packet forwarding - ports=1")
                 rate = received_rate(receiver, frame_bytes, seconds)
-                # A memif end that still polls crashes when its peer goes.
+                # DPDK's own memif crashes if it still polls when its peer goes.
                 receiver.tell("stop")
                 receiver.wait_for("Accumulated forward statistics")
                 return rate

@@ -87,6 +87,7 @@ static inline void cluster_close(struct cluster *cluster)
 	CHECK(sluice_mr_deregister(cluster->mr));
 	CHECK(sluice_pd_destroy(cluster->pd));
 	CHECK(sluice_device_close(cluster->device));
+	CHECK(fflush(stdout));
 }
 
 #endif

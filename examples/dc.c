@@ -112,5 +112,6 @@ int main(int argc, char **argv)
 	CHECK(sluice_mr_deregister(mr));
 	CHECK(sluice_pd_destroy(pd));
 	CHECK(sluice_device_close(device));
+	CHECK(fflush(stdout));
 	return 0;
 }

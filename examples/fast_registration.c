@@ -150,5 +150,6 @@ int main(int argc, char **argv)
 	CHECK(sluice_device_close(device));
 	rte_free(cache);
 	rte_free(disk);
+	CHECK(fflush(stdout));
 	return 0;
 }

@@ -318,5 +318,6 @@ int main(int argc, char **argv)
 	printf("%zu bytes by RDMA WRITE in %.3f s: %.0f MB/s, %.2f Gb/s\n", end.size, seconds,
 	       end.size > 0 ? (double)end.size / seconds / 1e6 : 0,
 	       end.size > 0 ? (double)end.size * 8 / seconds / 1e9 : 0);
+	CHECK(fflush(stdout));
 	return 0;
 }

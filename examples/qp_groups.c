@@ -224,5 +224,6 @@ int main(int argc, char **argv)
 	CHECK(sluice_ah_destroy(to_self));
 	CHECK(sluice_pd_destroy(pd));
 	CHECK(sluice_device_close(device));
+	CHECK(fflush(stdout));
 	return 0;
 }

@@ -195,12 +195,23 @@ static void run_client(const char *address, long rounds, long bytes)
 	CHECK(sluice_qp_destroy(qp));
 }
 
+static long number_from(const char *text)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	if (*end != '\0' || number < 1 || number > INT32_MAX)
+		errx(2, "\"%s\" is not a whole number above 0", text);
+	return number;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 3)
 		errx(2, "usage: rping DEVICE serve|refuse [CLIENTS], or DEVICE ADDRESS [ROUNDS "
 			"[BYTES]]");
-	long count = argc > 3 ? strtol(argv[3], NULL, 0) : 1;
+	long count = argc > 3 ? number_from(argv[3]) : 1;
+	long bytes = argc > 4 ? number_from(argv[4]) : 64;
 
 	(void)setvbuf(stdout, NULL, _IOLBF, 0);
 	CHECK(sluice_eal_init(1, argv, 0));
@@ -214,11 +225,13 @@ int main(int argc, char **argv)
 	if (strcmp(argv[2], "serve") == 0 || strcmp(argv[2], "refuse") == 0)
 		run_server(strcmp(argv[2], "refuse") == 0, count);
 	else
-		run_client(argv[2], count, argc > 4 ? strtol(argv[4], NULL, 0) : 64);
+		run_client(argv[2], count, bytes);
 	CHECK(sluice_cm_destroy(cm));
 	CHECK(sluice_cq_destroy(cq));
 	CHECK(sluice_mr_deregister(mr));
 	CHECK(sluice_pd_destroy(pd));
 	CHECK(sluice_device_close(device));
+	if (ferror(stdout))
+		errx(1, "cannot write to standard output");
 	return 0;
 }

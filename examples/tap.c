@@ -346,5 +346,7 @@ int main(int argc, char **argv)
 	/* Not the shared port: if that is a memif, stopping it races with its peer's exit. */
 	CHECK(rte_eth_dev_stop(0));
 	sluice_eal_cleanup();
+	if (fflush(stdout) != 0 || ferror(stdout))
+		errx(1, "cannot write to standard output");
 	return 0;
 }

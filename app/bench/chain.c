@@ -268,11 +268,8 @@ int chain_run(const struct options *options)
 	chain_client_stop();
 	region_destroy(&chain.client.region);
 	region_destroy(&chain.relay.end.region);
-	/*
-	 * The relay first: its service core would still poll a link that the client had taken away.
-	 */
-	device_close(&chain.relay.end.device);
-	device_close(&chain.client.device);
+	status |= device_close(&chain.relay.end.device);
+	status |= device_close(&chain.client.device);
 	link_folder_remove();
 	return status;
 }

@@ -14,7 +14,7 @@
 #include "stream.h"
 #include "values.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 #define TCP_PREFIX "tcp:"
 #define ALIVE_SECONDS 0.25
 #define CLOSE_SECONDS 5

@@ -36,6 +36,7 @@ enum message {
 	MESSAGE_READY,
 	MESSAGE_FINISHED,
 	MESSAGE_TOTALS,
+	MESSAGE_ARRIVED,
 };
 
 /* A timeout of 0 asks for the default; a listener then waits for its client until interrupted. */

@@ -165,7 +165,7 @@ static void close_stream(struct channel *channel)
 	sluice_cq_destroy(stream->cq);
 	region_destroy(&stream->region);
 	free(stream);
-	/* The peer still polls for our last message, and the link may be memory that we share. */
+	/* The peer still polls for our last message. */
 	usleep(LINGER_MICROSECONDS);
 }
 

@@ -8,6 +8,7 @@
 
 #include "ends.h"
 #include "monitor.h"
+#include "path.h"
 #include "process.h"
 #include "report.h"
 #include "tests.h"
@@ -163,6 +164,19 @@ static int join_link(const struct options *options, struct device *device, struc
 	return device_open(device, options, offer->link_folder, false);
 }
 
+/* Only a port can have a path beyond it. */
+static int check_path(const struct options *options, struct device *device, struct channel *channel,
+		      uint32_t mtu)
+{
+	if (options->mtu != NOT_GIVEN)
+		mtu = RTE_MIN(mtu, (uint32_t)options->mtu);
+	if (!device_has_wire(options) || device_is_local(options))
+		mtu = 0;
+	if (channel_send(channel, MESSAGE_MTU, &mtu, sizeof(mtu)) != 0)
+		return -1;
+	return mtu != 0 ? path_check(device, channel, mtu) : 0;
+}
+
 static int talk(const struct options *options, struct device *device, struct channel *channel)
 {
 	struct offer offer;
@@ -182,6 +196,8 @@ static int talk(const struct options *options, struct device *device, struct cha
 	if (channel->on_link)
 		link.mtu = RTE_MIN(link.mtu, channel->path.mtu);
 	link.faulty = offer.faulty || device_injects_faults(options);
+	if (check_path(options, device, channel, link.mtu) != 0)
+		return -1;
 	return run_sizes(options, device, channel, link);
 }
 
@@ -191,6 +207,5 @@ int client_run(const struct options *options, struct channel *channel)
 	int status = talk(options, &device, channel);
 
 	channel_close(channel);
-	device_close(&device);
-	return status;
+	return device_close(&device) | status;
 }

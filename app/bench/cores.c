@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cores.h"
 
-#include <dirent.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <rte_common.h>
 #include <rte_lcore.h>
@@ -41,30 +38,6 @@ static bool find_other_cpus(cpu_set_t *others)
 	CPU_AND(&ours, &ours, &allowed);
 	CPU_XOR(others, &allowed, &ours);
 	return CPU_COUNT(others) > 0;
-}
-
-/*
- * When a memif peer vanishes, EAL's interrupt thread unmaps the rings. On the poller's CPU it would
- * do that with the poller stopped in the middle of a burst.
- */
-static void move_other_threads_away(void)
-{
-	const struct dirent *entry;
-	cpu_set_t others;
-	DIR *threads;
-
-	if (!find_other_cpus(&others))
-		return;
-	threads = opendir("/proc/self/task");
-	if (threads == NULL)
-		return;
-	while ((entry = readdir(threads)) != NULL) {
-		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (thread > 0 && thread != getpid())
-			(void)sched_setaffinity(thread, sizeof(others), &others);
-	}
-	closedir(threads);
 }
 
 /* Both ends of a pair got the same lcores, so the second moves to the next, or to any other CPU. */
@@ -121,7 +94,5 @@ int cores_start_eal(const struct options *options, unsigned int service_cores, b
 		return -1;
 	if (second_end && user_chose && options->pair)
 		leave_main_lcore();
-	if (second_end && !user_chose && service_cores == 0)
-		move_other_threads_away();
 	return 0;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "device.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -111,7 +110,7 @@ static void write_address(FILE *spec, const struct options *options, bool own_li
 static void write_fault(FILE *spec, const char *key, double fraction)
 {
 	if (fraction > 0)
-		(void)fprintf(spec, ",%s=%.12f", key, fraction);
+		(void)fprintf(spec, ",%s=%.12g%%", key, fraction * 100);
 }
 
 static void write_spec(FILE *spec, const struct options *options, const char *folder, bool server)
@@ -199,17 +198,21 @@ int device_wait_link(struct device *device, const struct options *options)
 	return fail_to("query the device");
 }
 
-void device_detach(struct device *device)
+int device_detach(struct device *device)
 {
 	sluice_pd_destroy(device->pd);
-	sluice_device_close(device->handle);
+	int error = sluice_device_close(device->handle);
+
 	memset(device, 0, sizeof(*device));
+	return error != 0 ? fail_to("close the device cleanly") : 0;
 }
 
-void device_close(struct device *device)
+int device_close(struct device *device)
 {
-	device_detach(device);
+	int status = device_detach(device);
+
 	sluice_eal_cleanup();
+	return status;
 }
 
 int64_t device_retransmits(const struct device *device)
@@ -308,15 +311,13 @@ const char *link_folder_make(void)
 
 void link_folder_remove(void)
 {
-	DIR *folder = link_folder[0] != '\0' ? opendir(link_folder) : NULL;
-	const struct dirent *entry;
+	char socket[FOLDER_BYTES + sizeof("/" LINK_SOCKET)];
 
-	if (folder == NULL)
+	if (link_folder[0] == '\0')
 		return;
-	/* The device gives its socket more than one name. */
-	while ((entry = readdir(folder)) != NULL)
-		unlinkat(dirfd(folder), entry->d_name, 0);
-	closedir(folder);
+	/* A server that was killed has left it. */
+	(void)snprintf(socket, sizeof(socket), "%s/" LINK_SOCKET, link_folder);
+	unlink(socket);
 	rmdir(link_folder);
 	link_folder[0] = '\0';
 }

@@ -39,9 +39,10 @@ int device_open(struct device *device, const struct options *options, const char
 int device_attach(struct device *device, const struct options *options, const char *folder,
 		  bool server);
 int device_wait_link(struct device *device, const struct options *options);
-void device_detach(struct device *device);
+/* These fail if a capture or a trace is cut short. */
+int device_detach(struct device *device);
 /* Ends the EAL too. */
-void device_close(struct device *device);
+int device_close(struct device *device);
 /* -1 for a device that does not count them. */
 int64_t device_retransmits(const struct device *device);
 

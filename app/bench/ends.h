@@ -3,12 +3,12 @@
  * The two ends of a test. After the greeting, on the channel:
  *
  *     server: OFFER;  client, once its link is up: READY;  server: MTU
+ *     client: the MTU to try the path with, or 0;  both, if so: ENDPOINT, and rounds of ARRIVED
  *     for each size:  client: PLAN;  both: ENDPOINT for each QP, READY;  the test runs;
  *                     client: FINISHED;  server: TOTALS
  *     client: a PLAN with no test
  *
- * Each end closes the channel, which waits for the other, before it closes its device. So neither
- * takes a shared link away while the other still polls it.
+ * Each end closes the channel, which waits for the other, before it closes its device.
  */
 #ifndef BENCH_ENDS_H
 #define BENCH_ENDS_H

@@ -9,6 +9,14 @@
 #include "prompt/prompt.h"
 #include "run.h"
 
+static int status_after_output(int status)
+{
+	if ((fflush(stdout) == 0 && !ferror(stdout)) || status != EXIT_SUCCESS)
+		return status;
+	note_failure("cannot write to standard output");
+	return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
 	struct options options;
@@ -20,10 +28,10 @@ int main(int argc, char **argv)
 			options_print_help();
 		else
 			printf("sluice-bench %s\n", sluice_version());
-		return EXIT_SUCCESS;
+		return status_after_output(EXIT_SUCCESS);
 	}
 	catch_stop_signals();
 	if (options.interactive || options.cmdline_file != NULL)
-		return prompt_run(&options);
+		return status_after_output(prompt_run(&options));
 	return run_check(&options) != 0 ? EXIT_USAGE : run_test(&options);
 }

@@ -2,8 +2,8 @@
 bench_sources = files(
     'arrivals.c', 'bandwidth.c', 'channel.c', 'channel_rdma.c', 'channel_socket.c', 'client.c',
     'cores.c', 'device.c', 'flush.c', 'latency.c', 'latency_unreliable.c', 'main.c', 'monitor.c',
-    'options.c', 'pair.c', 'plan.c', 'process.c', 'queues.c', 'report.c', 'run.c', 'server.c',
-    'session.c', 'target.c', 'tests.c', 'transport.c', 'values.c', 'verify.c',
+    'options.c', 'pair.c', 'path.c', 'plan.c', 'process.c', 'queues.c', 'report.c', 'run.c',
+    'server.c', 'session.c', 'target.c', 'tests.c', 'transport.c', 'values.c', 'verify.c',
 )
 bench_sources += files('chain.c', 'chain_client.c', 'chain_relay.c')
 bench_sources += files(

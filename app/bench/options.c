@@ -172,6 +172,16 @@ static int set_text(const struct option *option, const char *text, const char **
 	return 0;
 }
 
+static int refuse_fraction(const struct option *option, const char *text)
+{
+	char *end;
+
+	if (strtod(text, &end) == 1 && *end == '\0')
+		return fail("--%s %s is ambiguous: write 1%% or 100%%", option->name, text);
+	return fail("--%s takes a fraction from 0 to 1, like 0.02 or 2%%, not \"%s\"", option->name,
+		    text);
+}
+
 /* A value that is refused leaves the old one in place. */
 int option_set(const struct option *option, const char *text, struct options *options)
 {
@@ -199,9 +209,7 @@ int option_set(const struct option *option, const char *text, struct options *op
 		return 0;
 	case FRACTION:
 		if (!read_fraction(text, &real))
-			return fail(
-				"--%s takes a fraction from 0 to 1, like 0.02 or 2%%, not \"%s\"",
-				option->name, text);
+			return refuse_fraction(option, text);
 		*(double *)field = real;
 		return 0;
 	default:
@@ -243,6 +251,8 @@ const char *option_format(const struct option *option, const struct options *opt
 		return text;
 	case SECONDS:
 	case FRACTION:
+		if (option->kind == FRACTION && *(const double *)field == 1)
+			return "100%";
 		(void)snprintf(text, OPTION_TEXT_BYTES, "%.12g", *(const double *)field);
 		return *(const double *)field > 0 ? text : NULL;
 	default:

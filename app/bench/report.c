@@ -2,6 +2,7 @@
 #include "report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -39,7 +40,7 @@ static bool has_heading;
 
 int report_open(bool json)
 {
-	int copy = dup(STDOUT_FILENO);
+	int copy = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
 	output = copy >= 0 ? fdopen(copy, "w") : NULL;
 	if (output == NULL)

@@ -7,6 +7,7 @@
 #include "ends.h"
 #include "flush.h"
 #include "monitor.h"
+#include "path.h"
 #include "process.h"
 #include "session.h"
 #include "tests.h"
@@ -76,6 +77,7 @@ static int talk(const struct options *options, struct device *device, struct cha
 {
 	struct offer offer = { .faulty = device_injects_faults(options) };
 	const char *folder = NULL;
+	uint32_t mtu;
 
 	if (options->pair && channel_greet(channel) != 0)
 		return -1;
@@ -93,7 +95,12 @@ static int talk(const struct options *options, struct device *device, struct cha
 	if (channel_send(channel, MESSAGE_OFFER, &offer, sizeof(offer)) != 0 ||
 	    channel_receive(channel, MESSAGE_READY, NULL, 0) != 0 ||
 	    device_wait_link(device, options) != 0 ||
-	    channel_send(channel, MESSAGE_MTU, &device->attr.mtu, sizeof(device->attr.mtu)) != 0)
+	    channel_send(channel, MESSAGE_MTU, &device->attr.mtu, sizeof(device->attr.mtu)) != 0 ||
+	    channel_receive(channel, MESSAGE_MTU, &mtu, sizeof(mtu)) != 0)
+		return -1;
+	if (mtu > device->attr.mtu)
+		return fail("the client asks for MTU %u, which this end lacks", mtu);
+	if (mtu != 0 && path_check(device, channel, mtu) != 0)
 		return -1;
 	return serve_plans(options, device, channel);
 }
@@ -104,7 +111,7 @@ int server_run(const struct options *options, struct channel *channel)
 	int status = talk(options, &device, channel);
 
 	channel_close(channel);
-	device_close(&device);
+	status |= device_close(&device);
 	link_folder_remove();
 	return status;
 }

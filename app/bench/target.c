@@ -204,6 +204,5 @@ int target_run(const struct options *options)
 	sluice_neigh_destroy(target.neigh);
 	region_destroy(&target.inbox);
 	region_destroy(&target.region);
-	device_close(&target.device);
-	return failed ? -1 : 0;
+	return device_close(&target.device) != 0 || failed ? -1 : 0;
 }

@@ -72,7 +72,8 @@ bool read_fraction(const char *text, double *fraction)
 {
 	static const struct unit units[] = { { "", 1 }, { "%", 0.01 }, { NULL, 0 } };
 
-	return read_with_unit(text, units, fraction) && *fraction <= 1;
+	return read_with_unit(text, units, fraction) &&
+	       (*fraction < 1 || (*fraction == 1 && strchr(text, '%') != NULL));
 }
 
 const char *format_size(uint64_t bytes, char text[SIZE_TEXT_BYTES])

@@ -37,6 +37,14 @@ static void refuse(const char *reason, const char *word)
 	exit(EXIT_USAGE);
 }
 
+static int status_after_output(bool is_good)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return is_good ? EXIT_SUCCESS : EXIT_FAILURE;
+	(void)fputs("sluice-info: cannot write to standard output\n", stderr);
+	return EXIT_FAILURE;
+}
+
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
@@ -67,10 +75,10 @@ static struct options parse_options(int argc, char **argv)
 			break;
 		case 'h':
 			(void)fputs(usage, stdout);
-			exit(EXIT_SUCCESS);
+			exit(status_after_output(true));
 		case 'v':
 			printf("sluice-info %s\n", sluice_version());
-			exit(EXIT_SUCCESS);
+			exit(status_after_output(true));
 		default:
 			refuse(letter == ':' ? "a value must follow" : "unknown option",
 			       argv[optind - 1]);
@@ -97,7 +105,7 @@ static bool show(const char *spec, const struct sluice_device_entry *entry, bool
 		describe_text(description, "model", entry->model);
 	if (usable) {
 		usable = describe_device(device, description) == 0;
-		sluice_device_close(device);
+		usable &= sluice_device_close(device) == 0;
 	}
 	if (!usable)
 		describe_text(description, "obstacle",
@@ -145,5 +153,5 @@ int main(int argc, char **argv)
 	else
 		good = show_all(options.json);
 	sluice_eal_cleanup();
-	return good && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	return status_after_output(good);
 }

@@ -13,6 +13,7 @@
 #include <sluice_eal.h>
 
 #include "log.h"
+#include "output.h"
 #include "server.h"
 
 #define EXIT_USAGE 2
@@ -47,6 +48,23 @@ static __attribute__((noreturn)) void refuse(const char *what, const char *word)
 {
 	(void)fprintf(stderr, "sluice-nic: %s%s; see --help\n", what, word);
 	exit(EXIT_USAGE);
+}
+
+static int status_after_output(void)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return EXIT_SUCCESS;
+	(void)fputs("sluice-nic: cannot write to standard output\n", stderr);
+	return EXIT_FAILURE;
+}
+
+static __attribute__((noreturn)) void print_and_exit(bool wants_help)
+{
+	if (wants_help)
+		(void)fputs(usage, stdout);
+	else
+		printf("sluice-nic %s\n", sluice_version());
+	exit(status_after_output());
 }
 
 static const char *keys_of(const char *device)
@@ -85,10 +103,8 @@ static struct options parse_options(int argc, char **argv)
 			options.device_keys = keys_of(optarg);
 		else if (letter == 'f')
 			options.device_id = DEVICE_ID_PF;
-		else if (letter == 'h')
-			exit(fputs(usage, stdout) < 0);
-		else if (letter == 'v')
-			exit(printf("sluice-nic %s\n", sluice_version()) < 0);
+		else if (letter == 'h' || letter == 'v')
+			print_and_exit(letter == 'h');
 		else
 			refuse(letter == ':' ? "a value must follow " : "unknown option ",
 			       argv[at]);
@@ -154,7 +170,7 @@ static int serve_device(const struct options *options)
 	if (error == 0)
 		error = server_run(&function, options->socket, &stop);
 	function_destroy(&function);
-	return error;
+	return error != 0 ? error : output_take_loss();
 }
 
 int main(int argc, char **argv)
@@ -179,5 +195,5 @@ int main(int argc, char **argv)
 	int error = serve_device(&options);
 
 	sluice_eal_cleanup();
-	return error == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	return error == 0 ? status_after_output() : EXIT_FAILURE;
 }

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <locale.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -207,17 +208,23 @@ void devargs_fraction(struct devargs *args, const char *key, double *result)
 
 	if (text == NULL || args->error != 0)
 		return;
-	double value = strtod(text, &end);
+	/* The program's own locale may have a decimal comma. This one takes no memory. */
+	locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+	double value = strtod_l(text, &end, plain);
+	bool is_percentage = end != text && *end == '%';
 
-	if (end != text && *end == '%') {
+	freelocale(plain);
+	if (is_percentage) {
 		value /= 100;
 		end++;
 	}
-	if (*end == '\0' && value >= 0 && value <= 1)
-		*result = value;
-	else
+	if (*end != '\0' || !(value >= 0 && value <= 1))
 		args->error = FAIL(EINVAL, "%s=%s: give a fraction from 0 to 1, as 0.02 or 2%%",
 				   key, text);
+	else if (value == 1 && !is_percentage)
+		args->error = FAIL(EINVAL, "%s=%s is ambiguous: write 1%% or 100%%", key, text);
+	else
+		*result = value;
 }
 
 void devargs_choice(struct devargs *args, const char *key, const char *choices, uint32_t *result)

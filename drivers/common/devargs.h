@@ -25,7 +25,7 @@ const char *devargs_text_or(struct devargs *args, const char *key, const char *w
 const char *devargs_nth_text(struct devargs *args, const char *key, unsigned int n);
 void devargs_number(struct devargs *args, const char *key, uint32_t min, uint32_t max,
 		    uint32_t *result);
-/* 0 to 1, or a percentage such as "2%". */
+/* A fraction below 1, or a percentage such as "2%". A bare 1 could mean either. */
 void devargs_fraction(struct devargs *args, const char *key, double *result);
 /* The position of the value in choices, which reads "one|two|three". */
 void devargs_choice(struct devargs *args, const char *key, const char *choices, uint32_t *result);

@@ -6,6 +6,7 @@
 
 #include "ethernet.h"
 #include "groups.h"
+#include "output.h"
 #include "queue.h"
 #include "trace.h"
 
@@ -153,12 +154,9 @@ static int start(struct hca *hca, struct devargs *args)
 	hca->shares = calloc(bus->shares, sizeof(*hca->shares));
 	if (hca->shares == NULL)
 		return FAIL(ENOMEM, "no memory for %u shares", bus->shares);
-	if (trace != NULL) {
-		hca->commands.trace = fopen(trace, "we");
-		if (hca->commands.trace == NULL)
-			return FAIL(errno, "trace=%s: cannot write there: %s", trace,
-				    strerror(errno));
-	}
+	error = trace != NULL ? output_open("trace", trace, &hca->commands.trace) : 0;
+	if (error != 0)
+		return error;
 	return hca_bring_up(hca);
 }
 

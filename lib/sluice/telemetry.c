@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include <rte_common.h>
 #include <rte_ether.h>
@@ -133,7 +134,8 @@ static const char *read_number(const char *text, uint32_t *number)
 
 	if (text == NULL || !isdigit((unsigned char)text[0]))
 		return NULL;
-	unsigned long long value = strtoull(text, &end, 0);
+	/* Never octal: people who write 010 mean ten. */
+	unsigned long long value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
 
 	*number = value;
 	return value <= UINT32_MAX ? end : NULL;

@@ -28,16 +28,17 @@ static int open_queue(struct local *local)
 	return 0;
 }
 
-static void detach(struct local *local)
+static int detach(struct local *local)
 {
 	sluice_cq_destroy(local->cq);
 	local->cq = NULL;
-	device_detach(&local->device);
+	return device_detach(&local->device);
 }
 
 int local_reopen(struct local *local)
 {
-	detach(local);
+	if (detach(local) != 0)
+		return -1;
 	malloc_trim(0);
 	if (device_attach(&local->device, local->options, NULL, false) != 0)
 		return -1;
@@ -50,7 +51,7 @@ int local_run(const struct options *options)
 	bool failed = device_open(&local.device, options, NULL, false) != 0 ||
 		      open_queue(&local) != 0 || options->test->run_locally(&local) != 0;
 
-	detach(&local);
+	failed |= detach(&local) != 0;
 	device_close(&local.device);
 	return failed ? -1 : 0;
 }

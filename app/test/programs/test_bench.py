@@ -69,7 +69,7 @@ def test_all_sizes():
 
 
 def test_a_dead_link_is_an_error():
-    done = run(BENCH, *"write_bw --pair --json --loss 1 --ack-timeout 8".split())
+    done = run(BENCH, *"write_bw --pair --json --loss 100% --ack-timeout 8".split())
     assert done.returncode == 1 and "--ack-timeout" in done.stderr
     assert '"errors": 1' in done.stdout
 

@@ -27,6 +27,8 @@ PEER = "--peer 192.0.2.2 --peer-mac 02:00:00:00:00:02 --peer-qpn 1"
     ("write_bw --pair --mtu 1500", "RoCE MTU"),
     ("write_bw --pair --qps 0", "--qps takes a whole number from 1"),
     ("write_bw --pair --depth 4 --burst 5", "more than --depth"),
+    ("write_bw --pair --loss 1", "ambiguous: write 1% or 100%"),
+    ("write_bw --pair --corrupt 1.0", "ambiguous"),
     ("write_bw --pair --loss 5", "fraction from 0 to 1"),
     ("write_bw --pair --transport ud", "UD cannot carry write_bw: it has only SEND"),
     ("read_lat --pair --transport uc", "or one of write_bw send_bw"),

@@ -65,7 +65,7 @@ def test_multicast_goes_to_the_group_and_not_back(work, mac, tmp_path):
 
 
 def test_losing_everything_is_an_error():
-    done = run(BENCH, *"send_bw --pair --transport ud --loss 1 --count 5".split())
+    done = run(BENCH, *"send_bw --pair --transport ud --loss 100% --count 5".split())
     assert done.returncode == 1 and "every message was lost" in done.stderr
 
 

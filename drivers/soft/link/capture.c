@@ -6,11 +6,13 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include <pcap/pcap.h>
 
 #include "log.h"
+#include "output.h"
 
 struct capture {
 	pthread_mutex_t lock;
@@ -18,6 +20,20 @@ struct capture {
 	pcap_dumper_t *file;
 	bool failed;
 };
+
+static int start_file(struct capture *capture, const char *path)
+{
+	FILE *file;
+	int error = output_open("pcap", strcmp(path, "-") == 0 ? "/dev/stdout" : path, &file);
+
+	if (error != 0)
+		return error;
+	/* It closes the file if it fails. */
+	capture->file = pcap_dump_fopen(capture->pcap, file);
+	if (capture->file == NULL)
+		return FAIL(EIO, "pcap=%s: %s", path, pcap_geterr(capture->pcap));
+	return pcap_dump_flush(capture->file) == 0 ? 0 : -errno;
+}
 
 int capture_open(const char *path, struct capture **capture)
 {
@@ -31,11 +47,9 @@ int capture_open(const char *path, struct capture **capture)
 		return FAIL(ENOMEM, "no memory for the capture");
 	}
 	pthread_mutex_init(&opened->lock, NULL);
-	opened->file = pcap_dump_open(opened->pcap, path);
-	if (opened->file == NULL) {
-		int error = FAIL(EIO, "cannot write the capture %s: give pcap= a writable path",
-				 pcap_geterr(opened->pcap));
+	int error = start_file(opened, path);
 
+	if (error != 0) {
 		capture_close(opened);
 		return error;
 	}
@@ -70,10 +84,6 @@ void capture_write(struct capture *capture, struct rte_mbuf *const *frames, unsi
 		pcap_dump((u_char *)capture->file, &header, rte_pktmbuf_mtod(frames[i], u_char *));
 	}
 	/* Each burst, since the frames before a crash are the ones that matter. */
-	if (!capture->failed &&
-	    (pcap_dump_flush(capture->file) != 0 || ferror(pcap_dump_file(capture->file)))) {
-		capture->failed = true;
-		LOG_WARNING_LINE("the capture ends here: %s", strerror(errno));
-	}
+	capture->failed |= pcap_dump_flush(capture->file) != 0;
 	pthread_mutex_unlock(&capture->lock);
 }

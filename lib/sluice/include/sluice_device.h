@@ -20,7 +20,10 @@ struct sluice_device;
  */
 int sluice_device_open(const char *spec, struct sluice_device **device);
 
-/** Closes a device, or gives -EBUSY while it has any object. It works on a failed device too. */
+/**
+ * Closes a device, or gives -EBUSY while it has any object. It works on a failed device too. Any
+ * other error, such as -ENOSPC, means that it is closed and that a capture or a trace is cut short.
+ */
 int sluice_device_close(struct sluice_device *device);
 
 /** A device that this machine has. */
@@ -41,7 +44,9 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_IPV6 (UINT64_C(1) << 4)
 /** It shows itself to be the software HCA, and has its extensions. */
 #define SLUICE_CAP_SOFTWARE (UINT64_C(1) << 5)
-/** It advances only inside poll calls and sluice_device_progress(). */
+/**
+ * It advances inside poll calls and sluice_device_progress(), and with progress=inline only there.
+ */
 #define SLUICE_CAP_INLINE_PROGRESS (UINT64_C(1) << 6)
 /** WAIT, the enables, managed queues, and CQs that ignore overrun. */
 #define SLUICE_CAP_CROSS_CHANNEL (UINT64_C(1) << 7)

@@ -147,10 +147,30 @@ static double resident_bytes(void)
 	return second != NULL ? strtod(second, NULL) * getpagesize() : 0;
 }
 
+/* Without huge pages, rings are in the mappings that shun both those and core files. */
+static double ring_bytes(void)
+{
+	FILE *file = fopen("/proc/self/smaps", "r");
+	double total = 0, last = 0;
+	char line[256];
+
+	if (file == NULL)
+		return 0;
+	while (fgets(line, sizeof(line), file) != NULL) {
+		if (strncmp(line, "Rss:", strlen("Rss:")) == 0)
+			last = strtod(line + strlen("Rss:"), NULL) * 1024;
+		else if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0 &&
+			 strstr(line, " nh") != NULL && strstr(line, " dd") != NULL)
+			total += last;
+	}
+	(void)fclose(file);
+	return total;
+}
+
 struct footprint footprint_now(void)
 {
 	struct mallinfo2 heap = mallinfo2();
-	struct footprint now = { .heap = (double)(heap.uordblks + heap.hblkhd),
+	struct footprint now = { .heap = (double)(heap.uordblks + heap.hblkhd) + ring_bytes(),
 				 .resident = resident_bytes() };
 	struct rte_malloc_socket_stats stats;
 

@@ -11,8 +11,6 @@
 
 #include "hosted.h"
 
-#include "hosted.h"
-
 #define BACKEND_BURST 32
 
 struct alarm;

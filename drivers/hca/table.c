@@ -80,7 +80,7 @@ static int grow(struct object_table *table)
 int hca_table_add(struct object_table *table, uint32_t number, void *object)
 {
 	int error =
-		table->array == NULL || table->count > table->array->mask / 4 * 3 ? grow(table) : 0;
+		table->array == NULL || table->count > table->array->mask / 8 * 7 ? grow(table) : 0;
 
 	if (error != 0)
 		return error;

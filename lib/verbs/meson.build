@@ -40,7 +40,6 @@ verbs_sources = files(
     'event_queue.c',
     'events.c',
     'memory.c',
-    'unmapping.c',
     'poll.c',
     'post.c',
     'progress.c',
@@ -57,6 +56,7 @@ libsluice_verbs = shared_library('sluice-verbs', verbs_sources,
     # The failure sweep links the rest without these, which stand in for libc or are libsluice's too.
     files(
         'eal_shield.c',
+        'unmapping.c',
         '../../drivers/common/lazy_pages.c',
         '../../drivers/common/thread.c',
         '../../drivers/common/ulimits.c',

@@ -69,7 +69,7 @@ static uint32_t draw_number(struct soft_table *table)
 
 bool soft_table_add(struct soft_table *table, struct soft_object *object)
 {
-	bool is_crowded = table->count > table->mask / 4 * 3 && table->mask + 1 < table->end;
+	bool is_crowded = table->count > table->mask / 8 * 7 && table->mask + 1 < table->end;
 
 	if (table->count == table->end - table->first || (is_crowded && !grow(table)))
 		return false;

@@ -52,10 +52,10 @@ struct requester {
 	uint8_t ack_mask; /* a PSN with none of these bits asks for an ACK */
 	uint8_t reads;    /* flights that want data */
 	uint8_t max_reads;
-	uint8_t retries;
 	uint8_t timeout_code;
 	uint8_t rnr_retries;
 	uint8_t rnr_retries_left;
+	uint8_t retries : 3;
 	bool recovering : 1; /* gone back, with no progress since */
 	bool waiting_out_rnr : 1;
 	uint8_t flush_icrc; /* see flush_icrc.c */

@@ -183,6 +183,7 @@ static void count_uses(struct sluice_pd *pd, const struct sluice_qp_attr *attr, 
 		class_count_claim(&attr->xrcd->members, attr->send_cq, change);
 	attr->send_cq->queues += change;
 	attr->recv_cq->queues += change;
+	class_cq_count_requests(attr, change);
 }
 
 static int create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **result)
@@ -224,7 +225,12 @@ int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *gi
 		return error;
 	fill_defaults(&pd->device->attr, &attr);
 	class_lock(pd->device);
-	return class_unlock(pd->device, create(pd, &attr, qp));
+	error = class_unlock(pd->device, create(pd, &attr, qp));
+	if (error == 0) {
+		class_cq_make_room(attr.send_cq);
+		class_cq_make_room(attr.recv_cq);
+	}
+	return error;
 }
 
 int sluice_qp_destroy(struct sluice_qp *qp)

@@ -42,7 +42,11 @@ int main(int argc, char **argv)
 	static const struct topic topics[] = {
 		/* First, so that it sees what is started or installed only once. */
 		{ "tidy", test_tidy },       { "sleep", test_sleep },
+		{ "standby", test_standby }, { "endings", test_endings },
+		{ "neglect", test_neglect }, { "lcores", test_lcores },
 	};
 
+	if (argc == 5 && strcmp(argv[1], ENDING_OPTION) == 0)
+		return ending_main(argv);
 	return fixture_main_with_lcores(argc, argv, topics, COUNT_OF(topics), 1 + WORKERS);
 }

@@ -10,8 +10,10 @@ endif
 
 embed_tests = executable('sluice-test-embed',
     files(
+        'endings.c',
         'lcores.c',
         'main.c',
+        'neglect.c',
         'sleep.c',
         'standby.c',
         'tidy.c',

@@ -7,8 +7,12 @@
 #include "fixture.h"
 
 #define WORKERS 4
+#define ENDING_OPTION "--ending"
 
+int ending_main(char **argv);
+int test_endings(void);
 int test_lcores(void);
+int test_neglect(void);
 int test_sleep(void);
 int test_standby(void);
 int test_tidy(void);

@@ -84,8 +84,13 @@ enum sluice_cq_field {
 };
 
 struct sluice_cq_attr {
-	void *context;   /**< Comes back in events. */
-	uint32_t depth;  /**< At least this many completions may wait. Default 1024. */
+	void *context; /**< Comes back in events. */
+	/**
+	 * At least this many completions may wait. The default is 1024, and grows as QPs are made,
+	 * to all that they can complete. It stays fixed for a SINGLE_THREADED CQ, and on a device
+	 * that has had a cross-channel QP.
+	 */
+	uint32_t depth;
 	uint32_t flags;  /**< enum sluice_cq_flag. */
 	uint32_t fields; /**< enum sluice_cq_field. */
 	/**
@@ -139,8 +144,9 @@ struct sluice_cq_head {
 /**
  * Takes up to capacity completions, and returns how many.
  *
- * @return When it is empty and will stay so: -EOVERFLOW once the event of its overrun has been
- *         seen, and -ENODEV once the device is known to have failed.
+ * @return When it is empty and will stay so: -EOVERFLOW after an overrun, and -ENODEV if the device
+ *         has failed. It learns of these from sluice_event_poll(), or else by itself, within a
+ *         quarter of a second and 256 polls.
  */
 static inline int sluice_cq_poll(struct sluice_cq *cq, struct sluice_completion *completions,
 				 uint16_t capacity)

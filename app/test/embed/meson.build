@@ -4,7 +4,7 @@ if has_thread_sanitizer
     embed_deps = [fixture_dep, workout_dep, sluice_internal_dep, declare_dependency(
         sources: 'visible_dpdk.c',
         link_args: ['-Wl,--wrap=rte_malloc,--wrap=rte_malloc_socket,--wrap=rte_zmalloc_socket',
-            '-Wl,--wrap=rte_free,--wrap=rte_eal_init'],
+            '-Wl,--wrap=rte_free,--wrap=rte_eal_init,--wrap=rte_eal_alarm_set'],
     )]
 endif
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include <rte_alarm.h>
 #include <rte_eal.h>
 #include <rte_malloc.h>
 #include <rte_mbuf_pool_ops.h>
@@ -94,4 +95,13 @@ int __wrap_rte_eal_init(int argc, char **argv)
 	int taken = __real_rte_eal_init(argc, argv);
 
 	return taken < 0 || rte_mbuf_set_user_mempool_ops(POOL_OPS) == 0 ? taken : -1;
+}
+
+__typeof__(rte_eal_alarm_set) __wrap_rte_eal_alarm_set;
+
+/* The EAL hands an alarm to its interrupt thread unseen, and no test here needs one. */
+int __wrap_rte_eal_alarm_set(uint64_t us __rte_unused, rte_eal_alarm_callback callback __rte_unused,
+			     void *argument __rte_unused)
+{
+	return -ENOTSUP;
 }

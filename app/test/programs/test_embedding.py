@@ -81,12 +81,13 @@ def test_logs_obey_the_eals_log_level():
     assert sluice_lines("critical", "soft,mtu=300") == []
 
 
-def test_the_library_has_no_way_to_take_a_signal_and_one_to_start_a_thread():
+def test_few_parts_of_the_library_can_take_a_signal_or_start_a_thread():
     users = defaultdict(set)
     for line in run("nm", "-A", "-u", BUILD / "lib/libsluice-internal.a").stdout.splitlines():
-        users[line.split()[-1]].add(line.split(":")[1])
-    forbidden = (r"(__sysv_)?signal|sigaction|fork|clone|system|popen|exit|timer_create|"
+        users[line.split()[-1]].add(line.split(":")[1].rpartition("/")[2].removeprefix(".._"))
+    forbidden = (r"fork|clone|system|popen|exit|timer_create|"
                  r"thrd_create|rte_\w*thread_create\w*|rte_eal_\w*remote_launch|p(rintf|uts|error)")
     assert {name: files for name, files in users.items() if re.fullmatch(forbidden, name)} == {}
-    [starter] = users["pthread_create"]
-    assert starter.endswith("syncer.c.o")
+    assert users["sigaction"] | users["signal"] | users["__sysv_signal"] == {
+        "drivers_soft_memory_faults.c.o"}
+    assert users["pthread_create"] == {"drivers_common_thread.c.o", "sluice_eal_start.c.o"}

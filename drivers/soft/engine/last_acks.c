@@ -49,16 +49,13 @@ void soft_qp_send_last_ack(struct soft_qp *qp)
 	(void)empty_link(share);
 }
 
-static void send_last_acks(struct soft_share *share)
+static void send_last_acks_from(struct soft_sender *sender)
 {
-	struct soft_sender *sender;
-
-	TAILQ_FOREACH (sender, &share->line, in_line) {
+	for (; sender != NULL; sender = TAILQ_NEXT(sender, in_line)) {
 		if (sender->send == responder_send)
 			soft_qp_send_last_ack(
 				container_of(sender, struct soft_qp, responder.sender));
 	}
-	(void)empty_link(share);
 }
 
 void soft_hca_send_last_acks(struct soft_hca *hca)
@@ -72,7 +69,9 @@ void soft_hca_send_last_acks(struct soft_hca *hca)
 			pauses++;
 		}
 		if (pauses < MOST_PAUSES) {
-			send_last_acks(share);
+			send_last_acks_from(TAILQ_FIRST(&share->line));
+			send_last_acks_from(TAILQ_FIRST(&share->held_back));
+			(void)empty_link(share);
 			gate_open(&share->gate);
 		}
 	}

@@ -51,15 +51,12 @@ static inline void cluster_open(struct cluster *cluster, int argc, char **argv, 
 static inline void cluster_link(struct cluster *cluster, int from, int to, uint32_t flags,
 				struct sluice_qp **out, struct sluice_qp **in)
 {
-	const struct sluice_qp_params patient = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
-						  .ack_timeout = 18 };
 	struct sluice_endpoint of_out, of_in;
 
 	CHECK(sluice_group_add_qp(cluster->nodes[from], NULL, flags, out));
 	CHECK(sluice_group_add_qp(cluster->nodes[to], NULL, flags, in));
 	CHECK(sluice_qp_endpoint(*out, &of_out) | sluice_qp_endpoint(*in, &of_in));
-	CHECK(sluice_qp_connect(*out, &of_in, &patient) |
-	      sluice_qp_connect(*in, &of_out, &patient));
+	CHECK(sluice_qp_connect(*out, &of_in, NULL) | sluice_qp_connect(*in, &of_out, NULL));
 }
 
 /* Sleeps until the node's next task has completed. */

@@ -119,8 +119,6 @@ static struct card connect_end(struct end *end, bool receiver, char **argv)
 	uint32_t access = receiver ? SLUICE_ACCESS_REMOTE_WRITE : 0;
 	struct sluice_qp_attr attr = { .flags = SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL,
 				       .access = access };
-	/* Eight timeouts of 4 s: a page of either file may have to wait for the disk. */
-	struct sluice_qp_params params = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT, .ack_timeout = 20 };
 	struct card ours = { .address = (uintptr_t)end->data }, theirs;
 	char spec[128];
 
@@ -140,7 +138,7 @@ static struct card connect_end(struct end *end, bool receiver, char **argv)
 	}
 	CHECK(sluice_qp_endpoint(end->qp, &ours.endpoint));
 	swap(end, &ours, &theirs, sizeof(ours));
-	CHECK(sluice_qp_connect(end->qp, &theirs.endpoint, &params));
+	CHECK(sluice_qp_connect(end->qp, &theirs.endpoint, NULL));
 	meet(end);
 	return theirs;
 }

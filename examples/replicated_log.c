@@ -277,9 +277,6 @@ static void commit(const struct end *end, struct sluice_flusher *flusher, struct
 
 static struct greeting connect_to_replica(struct end *end, const char *address)
 {
-	/* Eight timeouts of 1 s: a page of the file may have to wait for the disk. */
-	struct sluice_qp_params patient = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
-					    .ack_timeout = 18 };
 	struct sluice_cm_event accepted;
 	struct greeting greeting;
 
@@ -288,8 +285,7 @@ static struct greeting connect_to_replica(struct end *end, const char *address)
 
 	CHECK(address_index);
 	make_qp(end, address_index);
-	CHECK(sluice_cm_connect(end->cm, end->qp, address, PORT,
-				&(struct sluice_cm_params){ .qp = &patient }, &end->connection));
+	CHECK(sluice_cm_connect(end->cm, end->qp, address, PORT, NULL, &end->connection));
 	CHECK(sluice_cm_await(end->connection, &accepted, TIMEOUT_MS));
 	memcpy(&greeting, accepted.private_data, sizeof(greeting));
 	return greeting;

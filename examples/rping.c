@@ -165,9 +165,6 @@ static void run_server(bool refuses, long clients)
 
 static void run_client(const char *address, long rounds, long bytes)
 {
-	/* An emulated guest can be slow to answer. */
-	struct sluice_qp_params patient = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
-					    .ack_timeout = 18 };
 	struct sluice_connection *connection;
 	struct sluice_cm_event established;
 	int index = sluice_cm_route(cm, address);
@@ -176,8 +173,7 @@ static void run_client(const char *address, long rounds, long bytes)
 		errx(2, "BYTES must be 1 to %d", MOST_BYTES);
 	CHECK(index);
 	make_qp(index);
-	CHECK(sluice_cm_connect(cm, qp, address, PORT, &(struct sluice_cm_params){ .qp = &patient },
-				&connection));
+	CHECK(sluice_cm_connect(cm, qp, address, PORT, NULL, &connection));
 	CHECK(sluice_cm_await(connection, &established, PATIENCE_SECONDS * 1000));
 	for (long round = 0; round < rounds; round++) {
 		for (long i = 0; i < bytes - 1; i++)

@@ -221,15 +221,10 @@ static int forward(uint16_t from, uint16_t queue)
 	return received + sent;
 }
 
-/* Either end may be off its CPU for a while. */
-static const struct sluice_qp_params patient = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT,
-						 .ack_timeout = 19 };
-
 static void tend_connection(void)
 {
 	struct sluice_cm_params params = { .private_data = &remote,
-					   .private_bytes = sizeof(remote),
-					   .qp = &patient };
+					   .private_bytes = sizeof(remote) };
 	struct sluice_cm_event event;
 
 	if (sluice_cm_poll(cm, &event, 1) != 1)
@@ -275,8 +270,7 @@ static void run_streamer(const char *collector)
 	streamer = rte_zmalloc(NULL, sizeof(*streamer), 0);
 	if (streamer == NULL)
 		errx(1, "no DPDK memory");
-	CHECK(sluice_cm_connect(cm, qp, collector, CM_PORT,
-				&(struct sluice_cm_params){ .qp = &patient }, &connection));
+	CHECK(sluice_cm_connect(cm, qp, collector, CM_PORT, NULL, &connection));
 	run(NULL, NULL);
 }
 

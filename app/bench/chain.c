@@ -95,7 +95,7 @@ static int connect_legs(struct chain *chain)
 		.mtu = options->mtu != NOT_GIVEN ? options->mtu : 0,
 		.ack_timeout = options->ack_timeout != NOT_GIVEN ? options->ack_timeout
 			       : device_injects_faults(options)  ? 13
-								 : 16,
+								 : 20,
 	};
 
 	for (int leg = 0; leg < CHAIN_LEGS; leg++) {

@@ -19,8 +19,8 @@
 #define IDLE_MICROSECONDS 200
 #define GOODBYE_MS 1000
 #define LINGER_MICROSECONDS 50000
-/* An end that is filling its buffers does not run its device. Eight of these are 17 s, or 4 s. */
-#define PATIENT_ACK_TIMEOUT 19
+/* Eight of these are 34 s, or 4 s. */
+#define PATIENT_ACK_TIMEOUT 20
 #define FAULTY_ACK_TIMEOUT 17
 
 struct slots {

@@ -85,7 +85,7 @@ static const struct option table[] = {
 	OPTION("folder", "PATH", TEXT, folder, MEASURING | TEST_TARGET,
 	       "where this end keeps a persistent region (default " DEFAULT_FOLDER ")"),
 	RANGED("ack-timeout", "N", NUMBER, ack_timeout, MEASURING | TEST_CHAIN, 1, 31,
-	       "4.096 us * 2^N (default 16; 13 with faults)"),
+	       "4.096 us * 2^N (default 20; 13 with faults; 16 on UC and UD)"),
 	OPTION("verify", "", FLAG, verify, MEASURING | TEST_CHAIN | TEST_KEYS,
 	       "check every byte of every message"),
 	GROUP("Faults (each a fraction of frames, both ways, such as 0.02 or 2%)"),

@@ -34,14 +34,14 @@ static uint32_t default_depth(const struct plan *plan)
 }
 
 /*
- * The peer may be silent for eight timeouts. That must cover its losing the CPU for a while, or
- * checking a huge message, yet each lost tail costs one timeout.
+ * With faults, a short one makes a lost tail cost little. UC and UD count a message as lost after
+ * one timeout. Otherwise the peer may pause for 30 s, as under the library's own default.
  */
 static uint32_t default_ack_timeout(const struct plan *plan)
 {
-	if (plan->size >= HUGE_MESSAGE_BYTES)
-		return 18;
-	return plan->faulty ? 13 : 16;
+	if (plan->faulty && plan->size < HUGE_MESSAGE_BYTES)
+		return 13;
+	return transports[plan->transport].reliable ? 20 : 16;
 }
 
 static int choose_opcode(const struct options *options, struct plan *plan)

@@ -25,6 +25,7 @@ test('bench_checks', executable('test_bench_checks',
 ))
 subdir('device')
 subdir('link')
+subdir('ports')
 subdir('soak')
 subdir('failing')
 subdir('process')

@@ -81,7 +81,7 @@ static void suspect_mtu(struct soft_qp *qp)
 	static uint64_t next_line;
 	struct soft_work work;
 
-	if (qp->queue.share->link.port_id == PORT_NONE ||
+	if (!port_has_path(&qp->hca->port) ||
 	    requester_reread(qp, requester_flight(&qp->requester, qp->requester.oldest), &work) !=
 		    0)
 		return;

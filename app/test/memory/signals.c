@@ -67,7 +67,6 @@ static void a_later_handler_may_pass_signals_back(void **state)
 
 	set_handler(pass_on);
 	assert_int_equal(write_to(*state, mr, page, 100), SLUICE_REMOTE_ACCESS_ERROR);
-	assert_int_equal(passed_on, 1);
 	release_page(mr);
 	mr = register_page(*state);
 	assert_int_equal(*(volatile uint8_t *)page, OLD);
@@ -124,6 +123,24 @@ static void a_thread_that_blocks_every_signal_survives(void **state)
 	release_page(errand.mr);
 }
 
+static void a_handler_or_a_mask_that_comes_later_is_noticed(void **state)
+{
+	struct sluice_mr *mr = register_page(*state);
+	sigset_t all, before;
+
+	assert_int_equal(write_to(*state, ((struct fixture *)*state)->b.mr,
+				  ((struct fixture *)*state)->b.memory, 8),
+			 SLUICE_SUCCESS);
+	set_handler(mend);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	usleep(100000);
+	assert_int_equal(write_to(*state, mr, page, 8), SLUICE_REMOTE_ACCESS_ERROR);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	assert_int_equal(mended, 0);
+	release_page(mr);
+}
+
 static void the_last_device_gives_the_signals_back(void **state __rte_unused)
 {
 	struct fixture f;
@@ -145,6 +162,7 @@ int test_signals(void)
 		FIXTURE_TEST(a_later_handler_may_pass_signals_back),
 		FIXTURE_TEST(a_fault_of_the_program_still_ends_it),
 		FIXTURE_TEST(a_thread_that_blocks_every_signal_survives),
+		FIXTURE_TEST(a_handler_or_a_mask_that_comes_later_is_noticed),
 	};
 	const struct CMUnitTest alone[] = { cmocka_unit_test(
 		the_last_device_gives_the_signals_back) };

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "device/send_queue.h"
 
+#include "memory/faults.h"
+
 #define NOT_IMPLEMENTED 0
 #define SENDS_NOTHING 0xff /* a reserved opcode, so it has no traits */
 
@@ -115,6 +117,7 @@ enum hw_cqe_syndrome soft_sq_read(struct soft_qp *qp, uint16_t counter, struct s
 		     !read_headers(qp, traits, work, &rest)))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
 	work->buffers = rest;
+	faults_keep_signals(qp->queue.share->now);
 	enum hw_cqe_syndrome syndrome =
 		soft_buffers_measure(qp->hca, rest, traits & (ROCE_IS_READ | ROCE_IS_ATOMIC),
 				     &work->length, &work->whole);

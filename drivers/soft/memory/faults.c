@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <ucontext.h>
 
+#include <rte_cycles.h>
+
 #include "deadline.h"
 #include "memory/access.h"
 
@@ -13,6 +15,7 @@
  * front of it again. So each of its handlers gets another of ours, or the two would loop.
  */
 #define MOST_HANDLERS 8u
+#define LOOKS_IN_A_SECOND 20
 #define ZERO_FLAG 0x40
 
 static const int numbers[] = { SIGSEGV, SIGBUS };
@@ -22,6 +25,7 @@ static struct chain {
 	unsigned int count;
 } chains[RTE_DIM(numbers)];
 
+_Thread_local uint64_t faults_next_look;
 _Thread_local void (*faults_hook)(void) __attribute__((tls_model("initial-exec")));
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -144,22 +148,26 @@ static unsigned int remember(struct chain *chain, const struct sigaction *action
 /* Ours is set again if it was put back by signal(), which loses SA_SIGINFO. */
 static void take(int number, struct chain *chain)
 {
-	struct sigaction action;
+	struct sigaction found, replaced;
 
-	sigaction(number, NULL, &action);
-	unsigned int index = index_of(&action);
+	sigaction(number, NULL, &found);
+	unsigned int index = index_of(&found);
 
-	if (index < MOST_HANDLERS && (action.sa_flags & SA_SIGINFO))
+	if (index < MOST_HANDLERS && (found.sa_flags & SA_SIGINFO))
 		return;
 	if (index == MOST_HANDLERS)
-		index = remember(chain, &action);
+		index = remember(chain, &found);
 	if (index == MOST_HANDLERS)
 		return;
 	/* The stack and the mask stay those that the earlier handler asked for. */
-	action = chain->earlier[index];
-	action.sa_flags = (action.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
-	action.sa_sigaction = handlers[index];
-	sigaction(number, &action, NULL);
+	struct sigaction ours = chain->earlier[index];
+
+	ours.sa_flags = (ours.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
+	ours.sa_sigaction = handlers[index];
+	sigaction(number, &ours, &replaced);
+	/* Another thread has just set a handler, which must not be lost. */
+	if (replaced.sa_handler != found.sa_handler)
+		sigaction(number, &replaced, NULL);
 }
 
 bool faults_take_signals(void)
@@ -203,6 +211,18 @@ void faults_unblock(void)
 	for (size_t i = 0; i < RTE_DIM(numbers); i++)
 		sigaddset(&both, numbers[i]);
 	pthread_sigmask(SIG_UNBLOCK, &both, NULL);
+}
+
+/* It waits for no other thread, since one that has the lock is looking too. */
+void faults_look_again(uint64_t now)
+{
+	faults_next_look = now + rte_get_tsc_hz() / LOOKS_IN_A_SECOND;
+	faults_unblock();
+	if (pthread_mutex_trylock(&lock) != 0)
+		return;
+	for (size_t i = 0; i < RTE_DIM(numbers) && last_look != 0; i++)
+		take(numbers[i], &chains[i]);
+	pthread_mutex_unlock(&lock);
 }
 
 void faults_after_fork(void)

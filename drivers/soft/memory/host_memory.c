@@ -208,12 +208,14 @@ static void note_unwatched(struct range range)
 	access_unlock();
 }
 
-/* Returns how many of the mappings in the range are shared and cannot be watched. */
+/* Returns 1 if the range may hold a shared mapping that is not watched. */
 static int watch(struct range range)
 {
 	int unwatched = 0;
 
 	while ((range.start = first_below(SPAN_WATCHED, range)) < range.end) {
+		if (!may_watch_more())
+			return 1;
 		/* Without /proc, the range is all that is known of its mapping. */
 		struct mapping mapping;
 		int error = mapping_find(range.start, &mapping);
@@ -225,13 +227,12 @@ static int watch(struct range range)
 		struct range ours = { range.start, RTE_MIN(range.end, mapping.end) };
 
 		/* shmdt() sends no event. */
-		if (!mapping.is_system_v && may_watch_more() &&
-		    watcher_add(mapping.start, mapping.end) == 0)
+		if (!mapping.is_system_v && watcher_add(mapping.start, mapping.end) == 0)
 			note_watched(ours, mapping.is_writable && !mapping.is_shared
 						   ? SPAN_PLAIN
 						   : SPAN_WATCHED);
 		else
-			unwatched += mapping.is_shared;
+			unwatched |= mapping.is_shared;
 		range.start = ours.end;
 	}
 	return unwatched;

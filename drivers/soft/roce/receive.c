@@ -4,6 +4,7 @@
 #include "device/datagram_groups.h"
 #include "device/dct.h"
 #include "ethernet/ethernet.h"
+#include "memory/faults.h"
 #include "roce/dc.h"
 #include "roce/flush_icrc.h"
 #include "roce/multicast.h"
@@ -295,6 +296,7 @@ static inline unsigned int receive_next(struct soft_share *share, struct rte_mbu
 
 void roce_receive(struct soft_share *share, struct rte_mbuf **frames, unsigned int count)
 {
+	faults_keep_signals(share->now);
 	for (unsigned int done = 0; done < count;) {
 		unsigned int taken = receive_next(share, frames + done, count - done);
 

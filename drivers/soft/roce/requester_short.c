@@ -5,6 +5,7 @@
  * WQE that is unusual or wrong, and leaves that for the general path to send or to refuse.
  */
 #include "device/send_queue.h"
+#include "memory/faults.h"
 
 struct short_message {
 	const struct hw_remote_segment *remote; /* NULL for a SEND */
@@ -143,6 +144,7 @@ void requester_send_short(struct soft_qp *qp)
 	const uint16_t first = qp->sq.started;
 	struct known_key known = { 0 };
 
+	faults_keep_signals(qp->queue.share->now);
 	for (; sent < most; sent++) {
 		uint16_t counter = first + sent;
 		const uint8_t *block = ring + (counter * HW_BLOCK_BYTES & ring_mask);

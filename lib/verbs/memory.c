@@ -107,6 +107,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
 
 	if (error != 0)
 		return face_discard(mr, error);
+	mr->object.pd = &mr->ibv.pd;
 	face_adopt(pd->context, &mr->object, mr, destroy_mr);
 	return &mr->ibv;
 }
@@ -206,6 +207,7 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	mw->ibv = (struct ibv_mw){
 		.context = pd->context, .pd = pd, .rkey = sluice_mw_rkey(mw->mw), .type = type
 	};
+	mw->object.pd = &mw->ibv.pd;
 	face_adopt(pd->context, &mw->object, mw, destroy_mw);
 	return &mw->ibv;
 }

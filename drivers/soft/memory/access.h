@@ -38,6 +38,10 @@ typedef void *access_jump[5];
 #define ACCESS_HAS_FAULTED(call) (sigsetjmp((call)->failed, 0) != 0)
 #define ACCESS_FAIL(call) siglongjmp((call)->failed, 1)
 typedef sigjmp_buf access_jump;
+#ifndef __clang__
+/* No variable is read after the jump. */
+#pragma GCC diagnostic ignored "-Wclobbered"
+#endif
 #endif
 
 /* An access that is more than one word. */

@@ -2,7 +2,6 @@
 subdir('bench')
 subdir('info')
 subdir('nic')
-subdir('test')
 
 # Made here, so that they land in build/app/. Each comes with the summary for its man page.
 programs = []
@@ -28,3 +27,5 @@ if has_verbs
     )
     programs += [[sluice_run, 'run verbs programs with no card, root or kernel module']]
 endif
+
+subdir('test')

@@ -132,7 +132,6 @@ struct sluice_cm {
 	struct gsi gsi;
 	uint64_t guid;
 	uint64_t last_tick;
-	bool is_on_local_link;
 	uint32_t max_connections;
 	uint32_t connection_count;
 	struct index listeners;

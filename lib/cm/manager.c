@@ -29,7 +29,6 @@ static int start(struct sluice_cm *cm, struct sluice_device *device,
 	int error = sluice_device_query(device, &cm->port);
 
 	cm->guid = guid_of(cm->port.mac);
-	cm->is_on_local_link = sluice_local_folder(device) != NULL;
 	cm->max_connections = attr->max_connections != 0 ? attr->max_connections : cm->port.max_qps;
 	cm->neigh = attr->neigh;
 	cm->owns_neigh = attr->neigh == NULL;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A connection's QP: what the program chose, what the two ends agree, and its rights. */
+#include "class.h"
 #include "cm.h"
-#include "grouped.h"
 
 #define PARAM(name) SLUICE_QP_PARAM_##name
 #define CHOSEN_PARAMS \
@@ -12,9 +12,6 @@
 #define MOST_TIMER_CODE 31
 #define MOST_RETRIES 7
 #define MOST_TIMEOUT_MS 3600000u
-/* As for a QP that is connected by hand: 67 ms where no pause counts, and otherwise 4.3 s. */
-#define LOCAL_ACK_TIMEOUT 14
-#define NETWORK_ACK_TIMEOUT 20
 #define MOST_QPN 0xffffffu
 
 /* RC has no use for the Q_Key of a REQ or REP, so ours carries this tag and our capabilities. */
@@ -150,8 +147,7 @@ void cm_default_params(struct sluice_connection *connection)
 		.initiator_depth = port->max_initiator_depth,
 		.hop_limit = 64,
 		.rnr_timer = 12,
-		.ack_timeout =
-			connection->cm->is_on_local_link ? LOCAL_ACK_TIMEOUT : NETWORK_ACK_TIMEOUT,
+		.ack_timeout = class_default_ack_timeout(connection->cm->gsi.device),
 		.retries = MOST_RETRIES,
 		.rnr_retries = MOST_RETRIES,
 	};
@@ -259,7 +255,9 @@ static struct sluice_qp_params agreed_params(const struct sluice_connection *con
 			default_rights(connection->cm->port.capabilities, params.responder_depth);
 	params.send_psn = connection->offer.psn;
 	params.address_index = connection->peer.address_index;
-	params.mask = CHOSEN_PARAMS | PARAM(SEND_PSN) | PARAM(ADDRESS_INDEX) | 0;
+	params.mask = CHOSEN_PARAMS | PARAM(SEND_PSN) | PARAM(ADDRESS_INDEX);
+	if (!has_rights)
+		params.mask |= PARAM(DEFAULT_ACCESS);
 	return params;
 }
 

@@ -202,17 +202,49 @@ struct ibv_ah *ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struc
 		       : NULL;
 }
 
-int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid __rte_unused)
+/* With face_lock(). */
+static struct face_group *find_group(const struct face_qp *qp, const union ibv_gid *gid)
 {
-	CONTROL(qp->context, face_error(EIO));
-	return face_error(
-		sluice_multicast_attach(FACE(qp, qp)->qp, (const struct sluice_gid *)gid));
+	struct face_group *each;
+
+	LIST_FOREACH (each, &qp->groups, link) {
+		if (memcmp(&each->gid, gid, sizeof(*gid)) == 0)
+			break;
+	}
+	return each;
 }
 
-int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid __rte_unused)
+int ibv_attach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, uint16_t lid __rte_unused)
 {
-	CONTROL(qp->context, 0);
-	int error = sluice_multicast_detach(FACE(qp, qp)->qp, (const struct sluice_gid *)gid);
+	CONTROL(ibv->context, face_error(EIO));
+	struct face_qp *qp = FACE(qp, ibv);
+	struct face_group *group = malloc(sizeof(*group));
+	int error = group != NULL ? sluice_multicast_attach(qp->qp, (const struct sluice_gid *)gid)
+				  : ENOMEM;
 
+	face_lock();
+	if (error == 0 && find_group(qp, gid) == NULL) {
+		group->gid = *gid;
+		LIST_INSERT_HEAD(&qp->groups, group, link);
+	} else {
+		free(group);
+	}
+	face_unlock();
+	return face_error(error);
+}
+
+int ibv_detach_mcast(struct ibv_qp *ibv, const union ibv_gid *gid, uint16_t lid __rte_unused)
+{
+	CONTROL(ibv->context, 0);
+	struct face_qp *qp = FACE(qp, ibv);
+	int error = sluice_multicast_detach(qp->qp, (const struct sluice_gid *)gid);
+
+	face_lock();
+	struct face_group *group = error == 0 ? find_group(qp, gid) : NULL;
+
+	if (group != NULL)
+		LIST_REMOVE(group, link);
+	face_unlock();
+	free(group);
 	return face_error(error == -ENOENT ? -EINVAL : error);
 }

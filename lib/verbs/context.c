@@ -116,7 +116,7 @@ int ibv_close_device(struct ibv_context *ibv)
 	context->closing = true;
 	while (destroy_leftovers(context))
 		continue;
-	/* A QP in a multicast group stays, but no region does, so it can touch no memory. */
+	/* What another context's objects use stays, but no region does, so it touches no memory. */
 	if (!TAILQ_EMPTY(&context->objects))
 		return 0;
 	face_lock();

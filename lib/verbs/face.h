@@ -122,6 +122,11 @@ struct face_xrcd {
 	struct face_object object;
 };
 
+struct face_group {
+	LIST_ENTRY(face_group) link;
+	union ibv_gid gid;
+};
+
 struct face_qp {
 	struct ibv_qp_ex ibv;
 	struct sluice_qp *qp;
@@ -129,7 +134,8 @@ struct face_qp {
 	struct batch *batch;     /* only if it was made for ibv_wr_*() */
 	struct ibv_qp_attr attr; /* as the program has set them */
 	bool signals_all;
-	bool has_given_rights; /* by the program, and not by rdma_cm */
+	bool has_given_rights;          /* by the program, and not by rdma_cm */
+	LIST_HEAD(, face_group) groups; /* that it is attached to, under face_lock() */
 	struct event_owner events;
 	struct face_object object;
 };

@@ -16,6 +16,9 @@ static int destroy_qp(void *handle)
 	struct ibv_context *context = qp->ibv.qp_base.context;
 
 	CONTROL(context, 0);
+	while (face_context(context)->closing && !LIST_EMPTY(&qp->groups) &&
+	       ibv_detach_mcast(handle, &LIST_FIRST(&qp->groups)->gid, 0) == 0)
+		continue;
 	/* What was posted last may not have left, as it would have from a card. */
 	progress_catch_up(qp->engine);
 	int error = sluice_qp_destroy(qp->qp);

@@ -325,6 +325,75 @@ static void connect_by_numbers(void)
 	assert_string_equal((char *)client.event.private_data, "yes");
 }
 
+enum giving { WHEN_MADE, BY_MODIFY, BEFORE_A_RESET, WAYS };
+
+static void give_rights(struct side *side, enum giving way, uint32_t rights)
+{
+	const struct sluice_qp_params params = { .mask = SLUICE_QP_PARAM_ACCESS, .access = rights };
+
+	side_replace_qp(side, (struct sluice_qp_attr){ .access = way == WHEN_MADE ? rights : 0 });
+	if (way != WHEN_MADE)
+		assert_ok(sluice_qp_modify(side->end.qp, SLUICE_QP_INIT, &params));
+	if (way == BEFORE_A_RESET)
+		assert_ok(sluice_qp_modify(side->end.qp, SLUICE_QP_RESET, NULL));
+}
+
+static void connect_with_rights(enum giving way, uint32_t rights, bool by_hand)
+{
+	client = (struct side){ .node = &near };
+	end_create(&near.fixture, &client.end, NULL, NULL);
+	give_rights(&client, way, rights);
+	assert_ok(
+		sluice_cm_connect(near.cm, client.end.qp, FAR_IP, PORT, NULL, &client.connection));
+	side_take_request(&server, &far);
+	give_rights(&server, way, rights);
+	struct sluice_cm_params by_number = { .qpn = sluice_qp_number(server.end.qp) };
+
+	if (by_hand)
+		connect_by_hand(&server);
+	assert_ok(sluice_cm_accept(server.connection, by_hand ? NULL : server.end.qp,
+				   by_hand ? &by_number : NULL));
+	sides_establish(&client, &server);
+}
+
+static void rights_that_a_qp_was_given_stay(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 4 * WAYS; i++) {
+		enum giving way = i % WAYS;
+		/* Made with 0, it has been given none. */
+		uint32_t rights =
+			i / WAYS % 2 == 0 || way == WHEN_MADE ? SLUICE_ACCESS_REMOTE_READ : 0;
+
+		connect_with_rights(way, rights, i >= 2 * WAYS);
+		assert_int_equal(side_params(&client).access, rights);
+		assert_int_equal(side_params(&server).access, rights);
+		assert_int_not_equal(side_operate(&client, &server, SLUICE_OP_WRITE),
+				     SLUICE_SUCCESS);
+		hang_up();
+	}
+}
+
+static void default_rights_do_not_outlast_their_connection(void **state)
+{
+	struct sluice_qp_params no_reads = { .mask = SLUICE_QP_PARAM_RESPONDER_DEPTH };
+
+	(void)state;
+	connect_with(FAR_IP, NULL, NULL);
+	assert_refused(sluice_qp_destroy(client.end.qp), EBUSY, "has a connection");
+	assert_ok(sluice_cm_release(client.connection));
+	side_release(&server);
+	assert_ok(sluice_qp_modify(client.end.qp, SLUICE_QP_RESET, NULL));
+	assert_ok(sluice_cm_connect(near.cm, client.end.qp, FAR_IP, PORT,
+				    &(struct sluice_cm_params){ .qp = &no_reads },
+				    &client.connection));
+	side_take_request(&server, &far);
+	side_accept(&server, NULL);
+	sides_establish(&client, &server);
+	assert_int_equal(side_params(&client).access, SLUICE_ACCESS_REMOTE_WRITE);
+	hang_up();
+}
+
 static void a_program_may_connect_its_qps_itself(void **state)
 {
 	(void)state;
@@ -414,6 +483,8 @@ int test_connections(void)
 		CM_TEST(either_end_may_give_up_half_way),
 		CM_TEST(both_ends_may_disconnect_at_once),
 		CM_TEST(a_program_may_connect_its_qps_itself),
+		CM_TEST(rights_that_a_qp_was_given_stay),
+		CM_TEST(default_rights_do_not_outlast_their_connection),
 		CM_TEST(a_lookup_finds_a_datagram_qp),
 	};
 

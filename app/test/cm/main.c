@@ -8,7 +8,8 @@ int main(int argc, char **argv)
 		{ "frames", test_frames },           { "neighbours", test_neighbours },
 		{ "connections", test_connections }, { "arguments", test_arguments },
 		{ "protocol", test_protocol },       { "replay", test_replay },
-		{ "faults", test_faults },
+		{ "faults", test_faults },           { "absences", test_absences },
+		{ "crowds", test_crowds },           { "membership", test_membership },
 	};
 
 	return fixture_main(argc, argv, topics, COUNT_OF(topics));

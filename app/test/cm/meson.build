@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 test('cm', executable('sluice-test-cm',
     files(
+        'absences.c',
         'arguments.c',
+        'clock.c',
         'connections.c',
+        'crowds.c',
         'faults.c',
         'frames.c',
         'mad.c',
         'main.c',
+        'membership.c',
         'neighbours.c',
         'node.c',
         'peer.c',

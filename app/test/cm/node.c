@@ -27,6 +27,29 @@ void nodes_open(const char *near_arguments, const char *far_arguments)
 	assert_ok(sluice_device_await_link(far.fixture.device, 60000));
 }
 
+static const char *folder(void)
+{
+	static char path[64];
+
+	(void)snprintf(path, sizeof(path), "/tmp/sluice-cm-link-%d", getpid());
+	return path;
+}
+
+void node_join(struct node *node, const char *arguments)
+{
+	char all[512];
+
+	(void)snprintf(all, sizeof(all), "local=%s,%s", folder(), arguments);
+	*node = (struct node){ 0 };
+	fixture_open(&node->fixture, all);
+}
+
+void nodes_join(const char *near_arguments, const char *far_arguments)
+{
+	node_join(&near, near_arguments);
+	node_join(&far, far_arguments);
+}
+
 static void clear_node(struct node *node)
 {
 	assert_ok(sluice_cm_destroy(node->cm));
@@ -44,16 +67,26 @@ int nodes_clear(void **state)
 	return 0;
 }
 
+void node_close(struct node *node)
+{
+	clear_node(node);
+	fixture_close(&node->fixture);
+	*node = (struct node){ 0 };
+}
+
 int nodes_close(void **state)
 {
 	nodes_clear(state);
-	fixture_close(&far.fixture);
-	fixture_close(&near.fixture);
+	node_close(&far);
+	node_close(&near);
+	rmdir(folder());
 	return 0;
 }
 
 static void step_node(struct node *node, uint64_t started_ms)
 {
+	if (node->is_paused)
+		return;
 	if (node->cm != NULL)
 		assert_ok(sluice_cm_poll(node->cm, NULL, 0));
 	if (node->neigh != NULL)

@@ -13,18 +13,26 @@ struct node {
 	struct fixture fixture;
 	struct sluice_cm *cm;
 	struct sluice_neigh *neigh; /* if it has a table and no manager */
+	bool is_paused;             /* nothing of it is polled */
 };
 
 extern struct node near, far;
 
 /* Their MACs end in 1 and 2. */
 void nodes_open(const char *near_arguments, const char *far_arguments);
+/* On a local link instead, where each start has a new MAC. */
+void nodes_join(const char *near_arguments, const char *far_arguments);
+void node_join(struct node *node, const char *arguments);
+/* Does nothing to a node that is closed. */
+void node_close(struct node *node);
 int nodes_close(void **state);
 /* Destroys the managers, the tables and the ends, and lets the link fall quiet. */
 int nodes_clear(void **state);
 /* One round of a wait, in which both nodes work. It takes no event. */
 void nodes_step(uint64_t started_ms);
 void nodes_idle(unsigned int milliseconds);
+/* Moves the clock on, in steps at which the nodes work. */
+void nodes_skip(unsigned int milliseconds);
 
 struct sluice_gid gid_of(const char *address);
 struct sluice_cm_event next_event(struct node *node);
@@ -57,5 +65,8 @@ int test_arguments(void);
 int test_protocol(void);
 int test_replay(void);
 int test_faults(void);
+int test_absences(void);
+int test_crowds(void);
+int test_membership(void);
 
 #endif

@@ -45,6 +45,13 @@ int peer_stop(void **state)
 	return nodes_clear(state);
 }
 
+void peer_vanish(void)
+{
+	assert_ok(sluice_ah_destroy(to_far));
+	end_destroy(&gsi);
+	node_close(&near);
+}
+
 struct mad mad_request(uint32_t id, uint32_t qpn)
 {
 	const struct sluice_gid from = gid_of(NEAR_IP), to = gid_of(FAR_IP);
@@ -119,6 +126,15 @@ void peer_expect_rejection(enum sluice_cm_reason reason)
 	struct mad rej = peer_expect(REJ);
 
 	assert_int_equal(mad_get(&rej, AT_REJ_REASON, 2), reason);
+}
+
+uint32_t peer_count_messages(void)
+{
+	uint32_t count = 0;
+
+	for (struct mad mad; receive(&mad);)
+		count++;
+	return count;
 }
 
 void peer_expect_nothing(void)

@@ -11,6 +11,8 @@ extern struct sluice_listener *far_listener;
 int peer_open_nodes(void **state);
 int peer_start(void **state);
 int peer_stop(void **state);
+/* Closes the near node without a word. */
+void peer_vanish(void);
 #define PEER_TEST(test) cmocka_unit_test_setup_teardown(test, peer_start, peer_stop)
 
 /* From the near node to the far node's listener. */
@@ -25,5 +27,7 @@ struct mad peer_expect(int kind);
 struct mad peer_expect_after(const struct mad *repeated, int kind);
 void peer_expect_rejection(enum sluice_cm_reason reason);
 void peer_expect_nothing(void);
+/* Takes those that have come. */
+uint32_t peer_count_messages(void);
 
 #endif

@@ -330,6 +330,23 @@ static void a_refused_mtu_is_lowered_until_none_is_left(void **state)
 	side_release(&side);
 }
 
+static void ids_take_every_bit(void **state)
+{
+	uint32_t ones = 0, zeros = 0;
+
+	(void)state;
+	for (int i = 0; i < 64; i++) {
+		side_connect(&side, &far, NEAR_IP, &patient);
+		struct mad req = peer_expect(REQ);
+
+		ones |= sender_of(&req);
+		zeros |= ~sender_of(&req);
+		side_release(&side);
+		peer_expect(REJ);
+	}
+	assert_int_equal(ones & zeros, UINT32_MAX);
+}
+
 static void a_stale_rejection_is_tried_again(void **state)
 {
 	(void)state;
@@ -389,6 +406,7 @@ int test_protocol(void)
 		PEER_TEST(each_question_is_asked_so_many_times),
 		PEER_TEST(an_mra_buys_time_and_a_repeated_reply_gets_its_rtu),
 		PEER_TEST(a_refused_mtu_is_lowered_until_none_is_left),
+		PEER_TEST(ids_take_every_bit),
 		PEER_TEST(a_stale_rejection_is_tried_again),
 		PEER_TEST(random_messages_leave_no_connection_behind),
 	};

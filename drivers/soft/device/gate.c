@@ -15,6 +15,7 @@ void gate_init(struct gate *gate)
 {
 	*gate = (struct gate){ .admitted = &gate->nobody,
 			       .owner = &gate->nobody,
+			       .visitor_cpu = -1,
 			       .lock = RTE_SPINLOCK_INITIALIZER };
 	gate->can_have_owner =
 		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
@@ -95,17 +96,22 @@ bool gate_try_visit(struct gate *gate)
 	/* A gate that has had no owner yet stays ready for the first. */
 	if (gate->last_thread != 0)
 		gate->last_thread = (uintptr_t)gate;
+	__atomic_store_n(&gate->visitor_cpu, sched_getcpu(), __ATOMIC_RELAXED);
 	__atomic_store_n(&gate->visits, gate->visits + 1, __ATOMIC_RELAXED);
 	return true;
 }
 
-/* A poller that has preempted the standby inside the share would spin for its whole time slice. */
+/*
+ * A poller that has preempted the standby inside the share would spin for its whole time slice. On
+ * any other CPU, yielding would only lose that slice.
+ */
 static void note_refusal(struct gate *gate)
 {
 	uint64_t refusals = __atomic_load_n(&gate->refusals, __ATOMIC_RELAXED) + 1;
 
 	__atomic_store_n(&gate->refusals, refusals, __ATOMIC_RELAXED);
-	if (refusals % SPINS_BEFORE_YIELD == 0)
+	if (refusals % SPINS_BEFORE_YIELD == 0 &&
+	    __atomic_load_n(&gate->visitor_cpu, __ATOMIC_RELAXED) == sched_getcpu())
 		sched_yield();
 }
 

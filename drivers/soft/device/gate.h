@@ -34,6 +34,7 @@ struct gate {
 	uintptr_t standby; /* that thread, or 0 */
 	uint64_t visits;
 	uint64_t refusals; /* of other threads. It may miss some. */
+	int visitor_cpu;   /* where the last visit began */
 	bool can_have_owner;
 	bool command_waits;
 	rte_spinlock_t lock;

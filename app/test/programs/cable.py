@@ -19,8 +19,7 @@ def private_cable(one, other):
         if libc.unshare(CLONE_NEWNET) != 0:
             pytest.skip(f"a network namespace needs root: {os.strerror(ctypes.get_errno())}")
         try:
-            # af_packet ports clash if their PIDs differ as their indexes do, so keep those apart.
-            for command in (f"add {one} index 2 type veth peer name {other} index 21846",
+            for command in (f"add {one} type veth peer name {other}",
                             f"set {one} up", f"set {other} up"):
                 subprocess.run(["ip", "link", *command.split()], check=True)
             yield

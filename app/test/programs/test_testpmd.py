@@ -93,7 +93,8 @@ def figure(started, name, port=0):
     return int(re.search(rf"{name}: +(\d+)", started.ask(f"show port xstats {port}"))[1])
 
 
-@pytest.mark.parametrize("vdevs, port", [(["net_null1"], "[net_ring0]"), (["net_ring0"], "net_ring0")])
+@pytest.mark.parametrize("vdevs, port", [(["net_null1"], "[net_ring0]"),
+                                         (["net_ring0"], "net_ring0")])
 def test_a_port_can_be_attached_at_the_prompt(tmp_path, vdevs, port):
     with running(tmp_path, vdevs=vdevs, options=plain_options()) as started:
         attached = started.ask("port stop 0", f"port attach net_sluice0,device=soft,port={port}")

@@ -2,7 +2,6 @@
 """A network namespace with no way out, and the links inside it."""
 
 import ctypes
-import itertools
 import json
 import os
 import subprocess
@@ -18,7 +17,6 @@ class Network:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._indices = itertools.count(0x400, 0x400)
         self._started: list[Process] = []
         with subprocess.Popen(["unshare", "--net", "sh", "-c", "echo; read -r _"],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as maker:
@@ -63,10 +61,7 @@ class Network:
 
     def veth(self, one: str, other: str, mtu: int = 1500) -> None:
         """A cable, for net_af_packet ports."""
-        # net_af_packet names its fanout group by PID XOR index. With neighbouring indices, two
-        # programs started one after the other can pick the same name, and the second fails.
-        self.ip(f"link add {one} index {next(self._indices)} type veth "
-                f"peer name {other} index {next(self._indices)}")
+        self.ip(f"link add {one} type veth peer name {other}")
         self._bring_up(one, None, mtu)
         self._bring_up(other, None, mtu)
 

@@ -28,9 +28,8 @@ def build_for_guests() -> None:
 
 
 def af_packet(interface: str) -> str:
-    """A DPDK port on a tap or a veth, with room for the frames of RoCE MTU 4096."""
-    return (f"net_af_packet_{interface},iface={interface},"
-            "framesz=5120,blocksz=20480,framecnt=1024")
+    """The software HCA's port on a tap or a veth."""
+    return f"net_af_packet_{interface},iface={interface}"
 
 
 class SluiceNic:

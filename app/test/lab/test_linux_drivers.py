@@ -135,7 +135,6 @@ def test_the_drivers_bind_and_no_command_is_refused(guest, traces):
     assert not driver_complaints(guest)
 
 
-# net_af_packet has the host's kernel join IPv4 fragments, so only IPv6 is sent in several.
 @pytest.mark.parametrize("version, size", [(4, 1472), (6, 5001)])
 def test_ping_short_and_long(guest, network, version, size):
     with on_the_wire(network, CARD, 2):

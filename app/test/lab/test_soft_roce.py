@@ -40,7 +40,6 @@ def link_of(family):
     return Link("tap0", family.sluice, family.linux, "rxe0", nic_mac(0))
 
 
-# DPDK's af_packet driver admits no frames for a larger MTU.
 @pytest.mark.parametrize("family, mtu", [(IPV4, 1024), (IPV6, 256)], ids=["ipv4", "ipv6"])
 def test_every_operation_in_both_roles(network, guest, family, mtu):
     counters, output = exchange(network, guest, link_of(family), "rc", mtu)

@@ -26,8 +26,6 @@ void site_open(struct site *site, const char *near_arguments, const char *far_ar
 	open_one(&site->near, ++links, 1, near_arguments);
 	open_one(&site->far, links, 2, far_arguments);
 	assert_ok(sluice_device_await_link(site->near.device, 60000));
-	/* A memif client lends the server buffers only once it has polled. */
-	site_settle(site);
 }
 
 void site_close(struct site *site)

@@ -157,7 +157,7 @@ static bool expect(struct memif_handshake *handshake, enum memif_message_type ty
 
 static bool is_sluice(const char program[MEMIF_NAME_BYTES])
 {
-	return strncmp(program, PROGRAM, MEMIF_NAME_BYTES) == 0;
+	return memcmp(program, PROGRAM, sizeof(PROGRAM)) == 0;
 }
 
 static void send_name(const struct memif_handshake *handshake, enum memif_message_type type,

@@ -42,41 +42,32 @@ static int open_device(const char *name, const char *arguments, struct sluice_de
 	return error;
 }
 
+/* How each of ethdev's callbacks begins. The SDK has their lists, but not their type. */
+struct rte_eth_dev_callback {
+	TAILQ_ENTRY(rte_eth_dev_callback) next;
+};
+
 /*
  * The port beneath the device is not the program's, and testpmd ends when it sets up a port that it
- * has heard of and cannot use. So the program's callbacks are kept from the id that a new port will
- * get, and are told that a port which it knew has gone.
+ * has heard of and cannot use. So the program's callbacks are kept from the id that it will get.
  */
 static int open_device_unseen(const char *name, const char *arguments,
 			      struct sluice_device **device)
 {
-	bool was_the_programs[RTE_MAX_ETHPORTS] = { false };
-	struct rte_eth_dev_cb_list callbacks;
-	struct rte_eth_dev *next = NULL;
-	uint16_t id;
+	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++) {
+		struct rte_eth_dev *dev = &rte_eth_devices[id];
 
-	for (id = rte_eth_find_next_owned_by(0, RTE_ETH_DEV_NO_OWNER); id < RTE_MAX_ETHPORTS;
-	     id = rte_eth_find_next_owned_by(id + 1, RTE_ETH_DEV_NO_OWNER))
-		was_the_programs[id] = true;
-	for (id = 0; id < RTE_MAX_ETHPORTS && next == NULL; id++) {
-		if (rte_eth_devices[id].data == NULL || rte_eth_devices[id].data->name[0] == '\0')
-			next = &rte_eth_devices[id];
-	}
-	if (next != NULL) {
-		callbacks = next->link_intr_cbs;
-		TAILQ_INIT(&next->link_intr_cbs);
-	}
-	int error = open_device(name, arguments, device);
+		if (dev->data != NULL && dev->data->name[0] != '\0')
+			continue;
+		struct rte_eth_dev_cb_list programs = TAILQ_HEAD_INITIALIZER(programs);
 
-	if (next != NULL)
-		next->link_intr_cbs = callbacks;
-	for (id = 0; id < RTE_MAX_ETHPORTS; id++) {
-		if (was_the_programs[id] && rte_eth_devices[id].data != NULL &&
-		    rte_eth_devices[id].data->owner.id != RTE_ETH_DEV_NO_OWNER)
-			rte_eth_dev_callback_process(&rte_eth_devices[id], RTE_ETH_EVENT_DESTROY,
-						     NULL);
+		TAILQ_CONCAT(&programs, &dev->link_intr_cbs, next);
+		int error = open_device(name, arguments, device);
+
+		TAILQ_CONCAT(&dev->link_intr_cbs, &programs, next);
+		return error;
 	}
-	return error;
+	return open_device(name, arguments, device);
 }
 
 int net_close_device(struct net_port *port)

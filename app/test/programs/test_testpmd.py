@@ -93,16 +93,13 @@ def figure(started, name, port=0):
     return int(re.search(rf"{name}: +(\d+)", started.ask(f"show port xstats {port}"))[1])
 
 
-@pytest.mark.parametrize("vdevs, port", [(["net_null1"], "[net_ring0]"),
-                                         (["net_ring0"], "net_ring0")])
-def test_a_port_can_be_attached_at_the_prompt(tmp_path, vdevs, port):
-    with running(tmp_path, vdevs=vdevs, options=plain_options()) as started:
-        attached = started.ask("port stop 0", f"port attach net_sluice0,device=soft,port={port}")
-        [number] = re.findall(r"Port (\d+) is attached", attached)
-        assert started.ask("port attach net_null0").count("is attached") == 1
-        started.ask("port start all", f"set portlist {number}", "start tx_first")
-        wait_until(lambda: figure(started, "rx_good_packets", number) > 1000)
-        started.ask("stop", f"port stop {number}", f"port close {number}")
+def test_a_port_can_be_attached_at_the_prompt(tmp_path):
+    with running(tmp_path, vdevs=["net_null0"], options=plain_options()) as started:
+        attached = started.ask("port attach net_sluice0,device=soft,port=[net_ring0]")
+        assert re.findall(r"Port (\d+) is attached", attached) == ["1"]
+        started.ask("port start 1", "set portlist 1", "start tx_first")
+        wait_until(lambda: figure(started, "rx_good_packets", 1) > 1000)
+        started.ask("stop", "port stop 1", "port close 1")
 
 
 def test_frames_that_the_device_or_the_kernel_drops_are_counted(tmp_path):

@@ -27,7 +27,9 @@ static void move_entries(struct hca_cq *cq, const struct cq_ring *ring)
 	uint32_t index = cq->consumed;
 	struct cq_cursor at = cq->next;
 
-	for (; is_written(at) && opcode_of(at.entry) != HW_CQE_RESIZE; step(cq, &at)) {
+	/* A faulty device may write no such end, and go on round the ring. */
+	for (uint32_t left = hca_cq_entries(cq);
+	     left-- > 0 && is_written(at) && opcode_of(at.entry) != HW_CQE_RESIZE; step(cq, &at)) {
 		struct cq_cursor to = hca_ring_place(ring, ++index);
 
 		memcpy(RTE_PTR_SUB(to.entry, before), RTE_PTR_SUB(at.entry, before), cq->stride);

@@ -177,8 +177,8 @@ static bool may_watch_more(void)
 }
 
 /*
- * Other threads may unmap the parts of the mapping that are not the region's, until the kernel
- * watches it without our hearing of that. So its bounds are asked for again.
+ * Until the kernel watches the mapping, other threads may unmap parts of it without our hearing of
+ * that. So its bounds are asked for again.
  */
 static void note_watched(struct range ours, enum span_kind kind)
 {

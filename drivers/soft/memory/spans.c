@@ -74,16 +74,16 @@ void spans_add(struct spans *spans, uintptr_t start, uintptr_t end, uint64_t now
 	if (kind != SPAN_NOTED && !(cut_at(spans, start) && cut_at(spans, end)))
 		return;
 	for (uint32_t i = count_above(spans, start); start < end;) {
-		struct span *next = i > 0 ? &spans->all[i - 1] : NULL;
+		uintptr_t next_start = i > 0 ? spans->all[i - 1].start : end;
 
-		if (next != NULL && next->start <= start) {
+		if (next_start <= start) {
+			struct span *next = &spans->all[--i];
+
 			next->kind = next->kind > kind ? next->kind : kind;
 			start = next->end;
-			i--;
 			continue;
 		}
-		struct span gap = { start, next != NULL ? RTE_MIN(next->start, end) : end, now,
-				    kind };
+		struct span gap = { start, RTE_MIN(next_start, end), now, kind };
 
 		if (!insert(spans, i, gap))
 			return;

@@ -79,6 +79,8 @@ static int grow(struct object_table *table)
 
 int hca_table_add(struct object_table *table, uint32_t number, void *object)
 {
+	if (hca_table_search(table, number) != NULL)
+		return FAIL(EIO, "the device gave two queues the number %#x: reset it", number);
 	int error =
 		table->array == NULL || table->count > table->array->mask / 8 * 7 ? grow(table) : 0;
 

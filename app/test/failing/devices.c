@@ -46,8 +46,8 @@ static const char *make_port(void)
 
 static void a_port(void)
 {
-	open_device(
-		"port=net_null0,shares=2,pcap=/dev/null,loss=0.5,reorder=0.5,bottleneck_mbps=1000");
+	open_device("progress=inline,port=net_null0,shares=2,pcap=/dev/"
+		    "null,loss=0.5,reorder=0.5,bottleneck_mbps=1000");
 }
 
 /* Whatever has failed, nothing may be left in it. */
@@ -81,7 +81,7 @@ static void the_local_link(void)
 	(void)snprintf(folder, sizeof(folder), "/tmp/sluice-test-XXXXXX");
 	assert_non_null(mkdtemp(folder));
 	UNDO(remove_folder, folder);
-	(void)snprintf(arguments, sizeof(arguments), "local=%s", folder);
+	(void)snprintf(arguments, sizeof(arguments), "progress=inline,local=%s", folder);
 	struct sluice_qp *responder = join_link(arguments);
 
 	faults_pause(true);

@@ -61,6 +61,11 @@ void faults_pause(bool is_paused)
 	paused = is_paused;
 }
 
+bool faults_are_of_commands(void)
+{
+	return armed >= ONE_COMMAND;
+}
+
 size_t faults_dma_buffers(void)
 {
 	return dma_buffers - driver->firmware_page_count;
@@ -115,6 +120,8 @@ WRAP_HEAP(void *, malloc, (size_t size), (size))
 WRAP_HEAP(void *, calloc, (size_t count, size_t size), (count, size))
 WRAP_HEAP(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 WRAP_HEAP(char *, strdup, (const char *text), (text))
+WRAP_HEAP(char *, strndup, (const char *text, size_t most), (text, most))
+WRAP_HEAP(FILE *, open_memstream, (char **text, size_t *size), (text, size))
 WRAP_MEMORY(void *, tsearch, (const void *key, void **root, comparison_fn_t compare),
 	    (key, root, compare))
 WRAP(void *, mmap64, (void *at, size_t size, int rights, int flags, int fd, off64_t offset),
@@ -136,6 +143,8 @@ WRAP_MEMORY(struct rte_kvargs *, rte_kvargs_parse, (const char *text, const char
 	    (text, keys))
 WRAP_MEMORY(void *, rte_malloc, (const char *type, size_t size, unsigned int alignment),
 	    (type, size, alignment))
+WRAP_MEMORY(void *, rte_calloc, (const char *type, size_t count, size_t size, unsigned int alignment),
+	    (type, count, size, alignment))
 WRAP_MEMORY(void *, rte_malloc_socket,
 	    (const char *type, size_t size, unsigned int alignment, int node),
 	    (type, size, alignment, node))

@@ -25,6 +25,7 @@ int faults_end(void);
 void faults_resume(void);
 /* While they are paused, nothing fails and nothing counts as a pass. */
 void faults_pause(bool is_paused);
+bool faults_are_of_commands(void);
 /* Those that the driver has taken since it was last closed, but for the firmware's pages. */
 size_t faults_dma_buffers(void);
 /* Blocks from malloc(). Its own figures count what it keeps in caches. */

@@ -175,7 +175,7 @@ static int free_pool(struct rte_mempool *pool)
 	return 0;
 }
 
-static struct rte_mempool *make_pool(void)
+struct rte_mempool *make_pool(void)
 {
 	faults_pause(true);
 	struct rte_mempool *pool = rte_pktmbuf_pool_create(

@@ -4,7 +4,7 @@
 
 #include "sweep.h"
 
-#define MOST_SCENARIOS 32
+#define MOST_SCENARIOS 48
 
 static const char *profile;
 
@@ -15,7 +15,15 @@ static void sweep_scenario(void **state)
 
 static int sweep_all(const char *name)
 {
-	const struct scenario *lists[] = { device_scenarios, object_scenarios, layer_scenarios };
+	const struct scenario *lists[] = {
+		device_scenarios, object_scenarios, layer_scenarios,
+#ifdef HAVE_VERBS
+		verbs_scenarios,
+#endif
+#ifdef HAVE_NET_SLUICE
+		ethdev_scenarios,
+#endif
+	};
 	struct CMUnitTest tests[MOST_SCENARIOS];
 	size_t count = 0;
 
@@ -32,6 +40,9 @@ static int sweep_all(const char *name)
 	profile = name;
 	/* There would be thousands of lines. sluice_last_error() still has each. */
 	rte_log_set_level_pattern("sluice", RTE_LOG_ALERT);
+	rte_log_set_level_pattern("pmd.net.sluice", RTE_LOG_ALERT);
+	rte_log_set_level_pattern("lib.*", RTE_LOG_ALERT);
+	rte_log_set_level(RTE_LOGTYPE_USER1, RTE_LOG_ALERT);
 	return _cmocka_run_group_tests(name, tests, count, NULL, NULL);
 }
 

@@ -77,6 +77,9 @@ static bool names_cause(int result, int cause)
 {
 	if (result == -cause || (is_dead() && result == -ENODEV))
 		return true;
+	/* Undoing the failure may have failed too, and left the last line. */
+	if (result == -EIO && run.kind == EXHAUSTION && run.scenario->is_quiet)
+		return true;
 	/* All that a device can say is that it has run out, or could not take the command in. */
 	return (result == -ENOMEM && (cause == EMFILE || cause == EAGAIN)) ||
 	       (result == -EIO && strstr(sluice_last_error(), "firmware") != NULL);
@@ -92,7 +95,7 @@ static bool has_failed_cleanly(int result, const char *call)
 		complain(call, "failed by itself with", result);
 	if (!names_cause(result, cause))
 		complain(call, "hides its cause behind", result);
-	if (sluice_last_error()[0] == '\0')
+	if (sluice_last_error()[0] == '\0' && !run.scenario->is_quiet)
 		complain(call, "logged nothing and gave", result);
 	run.has_failed = true;
 	return true;
@@ -166,7 +169,12 @@ static void set_stage(void)
 {
 	char spec[64];
 
-	(void)snprintf(spec, sizeof(spec), "soft,ip=" OWN_IP "/24,profile=%s", stage.profile);
+	if (run.scenario->setting != NULL) {
+		run.scenario->setting->set();
+		return;
+	}
+	(void)snprintf(spec, sizeof(spec), "soft,progress=inline,ip=" OWN_IP "/24,profile=%s",
+		       stage.profile);
 	assert_ok(sluice_device_open(spec, &stage.device));
 	assert_ok(sluice_pd_create(stage.device, &stage.pd));
 	assert_ok(
@@ -177,6 +185,10 @@ static void set_stage(void)
 
 static void strike_stage(void)
 {
+	if (run.scenario->setting != NULL) {
+		run.scenario->setting->strike();
+		return;
+	}
 	assert_ok(sluice_mr_deregister(stage.mr));
 	assert_ok(sluice_cq_destroy(stage.cq));
 	assert_ok(sluice_pd_destroy(stage.pd));
@@ -195,7 +207,9 @@ static void check_device(void)
 {
 	expect_same("device objects", &run.holdings[DEVICE_OBJECTS], device_objects(stage.device));
 	expect_same("DMA buffers", &run.holdings[DMA_BUFFERS], faults_dma_buffers());
-	expect_same("the open device's heap", &run.holdings[HEAP_BLOCKS], faults_heap_blocks());
+	if (!run.scenario->lingers)
+		expect_same("the open device's heap", &run.holdings[HEAP_BLOCKS],
+			    faults_heap_blocks());
 }
 
 /* Returns by how much the mappings have grown. */

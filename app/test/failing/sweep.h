@@ -26,10 +26,19 @@ struct stage {
 
 extern struct stage stage;
 
+/* What makes and ends the stage for a layer that opens the device itself. */
+struct setting {
+	void (*set)(void); /* of the stage it fills in the device alone */
+	void (*strike)(void);
+};
+
 struct scenario {
 	const char *name;
 	void (*run)(void);
 	bool opens_device;
+	const struct setting *setting; /* or NULL */
+	bool is_quiet;                 /* its layer keeps no line for sluice_last_error() */
+	bool lingers;                  /* what it has ended stays in the heap for a while */
 	bool spares_commands;
 	bool has_fallback;             /* and so is run with profile=connectx too */
 	const char *(*obstacle)(void); /* returns why it cannot run, or NULL */
@@ -37,6 +46,7 @@ struct scenario {
 
 /* Each list ends with an entry that has no name. */
 extern const struct scenario device_scenarios[], object_scenarios[], layer_scenarios[];
+extern const struct scenario verbs_scenarios[], ethdev_scenarios[];
 
 void sweep(const struct scenario *scenario, const char *profile);
 void sweep_print_totals(void);
@@ -76,5 +86,8 @@ struct sluice_sge empty_sink(void);
 void expect_arrival(void);
 void await_successes(struct sluice_cq *cq, unsigned int count);
 void write_through(struct sluice_qp *qp, struct sluice_send send);
+
+/* In layers.c. All its mbufs must be back at the end. */
+struct rte_mempool *make_pool(void);
 
 #endif

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Choosing the device's optional behaviour, and learning what it is and what it can do. */
+#include <rte_bitops.h>
 #include <rte_common.h>
 #include <rte_string_fns.h>
 
 #include "groups.h"
 #include "hca.h"
+#include "hw_eqe.h"
 #include "hw_models.h"
+#include "hw_wqe.h"
 
 /* Linux's choice: more costs firmware pages from the start. */
 #define MOST_LOG_QPS 18u
@@ -240,6 +243,10 @@ int hca_capabilities_read(struct hca *hca)
 		return error;
 	if ((HCA_ROCE_CAP(hca, roce_version) & 1 << HW_ROCE_VERSION_2) == 0)
 		return FAIL(ENOTSUP, "%s does not speak RoCEv2: update its firmware", attr->name);
+	if (HCA_CAP(hca, max_wqe_sz_sq) < HW_BLOCK_BYTES ||
+	    HCA_CAP(hca, max_wqe_sz_rq) < HW_BLOCK_BYTES ||
+	    HCA_CAP(hca, log_max_eq_sz) < rte_log2_u32(HW_PAGE_SIZE / sizeof(struct hw_eqe)))
+		return FAIL(EIO, "%s has queues too small to be of any use: reset it", attr->name);
 	describe_features(hca, attr);
 	describe_limits(hca, attr);
 	return describe_identity(hca, attr);

@@ -103,7 +103,6 @@ struct hca_qp {
 	struct dma_buffer rings;
 	struct dma_buffer record;
 	enum target_state target;
-	bool polls_plainly; /* the fast loop of poll.c can decode its completions */
 	/* Its send and receive CQs if the fast loop of poll.c can decode its completions; or NULL. */
 	const struct sluice_cq *plain_cqs[2];
 	struct send_queue sq __rte_cache_aligned;

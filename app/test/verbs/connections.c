@@ -13,7 +13,13 @@
 #define MANY 5000
 /* More than there are dynamic ports. */
 #define PORTLESS 30000
+#define AT_A_TIME 100
+/* A sanitized process is many times as large. */
+#ifdef __SANITIZE_ADDRESS__
+#define JOB 16
+#else
 #define JOB 64
+#endif
 #define IDLE_MS 1000
 
 static struct sockaddr *address_of(const char *text, uint16_t port)
@@ -197,10 +203,13 @@ static void accept_many(int socket)
 	char nothing;
 
 	tell(socket, "", 1);
-	for (uint32_t i = 0; i < MANY; i++) {
-		assert_ok(rdma_accept(expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0),
-				      without_qp(i)));
-		expect(listener, RDMA_CM_EVENT_ESTABLISHED, 0);
+	for (uint32_t first = 0; first < MANY; first += AT_A_TIME) {
+		for (uint32_t i = first; i < first + AT_A_TIME; i++)
+			assert_ok(rdma_accept(expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0),
+					      without_qp(i)));
+		for (int i = 0; i < AT_A_TIME; i++)
+			expect(listener, RDMA_CM_EVENT_ESTABLISHED, 0);
+		tell(socket, "", 1);
 	}
 	assert_int_equal(read(socket, &nothing, 1), 0);
 }
@@ -208,17 +217,23 @@ static void accept_many(int socket)
 static void many_connections_are_idle_too_and_all_end_with_their_peer(void **state)
 {
 	struct child server = child_start(accept_many);
-	struct rdma_cm_id *id, *first = new_id();
+	struct rdma_cm_id *ids[AT_A_TIME], *first = new_id();
 	char listens;
 
 	(void)state;
 	hear(server.socket, &listens, 1);
-	for (uint32_t i = 0; i < MANY; i++) {
-		assert_ok(rdma_create_id(first->channel, &id, NULL, RDMA_PS_TCP));
-		resolve(id, "127.0.0.1");
-		assert_ok(rdma_connect(id, without_qp(i)));
-		expect(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
-		assert_ok(rdma_establish(id));
+	for (uint32_t done = 0; done < MANY; done += AT_A_TIME) {
+		for (int i = 0; i < AT_A_TIME; i++) {
+			assert_ok(rdma_create_id(first->channel, &ids[i], NULL, RDMA_PS_TCP));
+			resolve(ids[i], "127.0.0.1");
+		}
+		for (int i = 0; i < AT_A_TIME; i++)
+			assert_ok(rdma_connect(ids[i], without_qp(done + i)));
+		for (int i = 0; i < AT_A_TIME; i++)
+			expect(first, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
+		for (int i = 0; i < AT_A_TIME; i++)
+			assert_ok(rdma_establish(ids[i]));
+		hear(server.socket, &listens, 1);
 	}
 	uint64_t before = cpu_us();
 

@@ -59,7 +59,10 @@ static inline int sluice_group_create(struct sluice_pd *pd, const struct sluice_
 	return sluice_group_create_sized(pd, attr, sizeof(*attr), group);
 }
 
-/** Destroys its QPs and its tasks too. Tasks in flight are dropped, and give no completion. */
+/**
+ * Destroys its QPs and its tasks too. Tasks in flight are dropped, and give no completion. Gives
+ * -EBUSY while the connection manager has a connection on one of its QPs.
+ */
 int sluice_group_destroy(struct sluice_group *group);
 
 enum sluice_member_flag {

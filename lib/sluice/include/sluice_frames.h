@@ -6,7 +6,7 @@
  * The queues receive what is sent to the port's MAC, to broadcast and to the groups that were
  * joined, on any VLAN and with the tag left in. They belong to one thread at a time. While
  * sluice_steering_create() is in force, as it is under a running net_sluice port, they get only a
- * copy of the ARP and ICMP among those frames.
+ * copy of the ARP, ICMP and IGMP among those frames.
  */
 #ifndef SLUICE_FRAMES_H
 #define SLUICE_FRAMES_H

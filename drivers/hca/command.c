@@ -15,6 +15,7 @@
 #define ROUNDS_SPINNING 16
 #define ROUNDS_YIELDING 256
 #define SLEEP_MICROSECONDS 100
+#define TRIES_TO_TAKE_AWAY 3
 
 /* A command's input or output. What does not fit in the entry goes in a chain of mailboxes. */
 struct message {
@@ -227,15 +228,34 @@ int hca_command_try(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes,
 	return error != 0 ? error : -hca_status_errno(HW_GET(cmd_out, out, status));
 }
 
+static bool takes_away(uint16_t opcode)
+{
+	static const char *const verbs[] = { "DEALLOC_", "DELETE_", "DESTROY_", "DETACH_",
+					     "DRAIN_" };
+
+	for (size_t i = 0; i < RTE_DIM(verbs); i++) {
+		if (strncmp(hw_command_name(opcode), verbs[i], strlen(verbs[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
 int hca_command(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, void *out,
 		size_t out_bytes)
 {
 	if (hca->failed)
 		return FAIL(ENODEV, "%s has failed: destroy its objects and close it",
 			    hca->public.attr.name);
-	int error = hca_command_try(hca, opcode, in, in_bytes, out, out_bytes);
-	uint8_t status = HW_GET(cmd_out, out, status);
+	unsigned int tries = 0;
+	uint8_t status;
+	int error;
 
+	/* A caller that is undoing its own work has nobody to hand the object to, and would leak
+	 * it. */
+	do {
+		error = hca_command_try(hca, opcode, in, in_bytes, out, out_bytes);
+		status = HW_GET(cmd_out, out, status);
+	} while (status != HW_STATUS_OK && ++tries < TRIES_TO_TAKE_AWAY && takes_away(opcode));
 	if (status == HW_STATUS_OK)
 		return error;
 	return FAIL(-error, "%s refused %s: %s (status %#x, syndrome %#x)", hca->public.attr.name,

@@ -226,8 +226,10 @@ int hca_ethq_stop(struct sluice_ethq *public)
 		return error;
 	hca_ethq_count(&public->stats.failures, public->refusal == -EIO);
 	hca_ethq_refuse(queue, hca->failed ? -ENODEV : -ENOTCONN);
-	for (; is_written(queue->cq->next); step(queue->cq, &queue->cq->next))
+	for (uint32_t waiting = count_waiting(queue->cq); waiting > 0; waiting--) {
+		step(queue->cq, &queue->cq->next);
 		queue->cq->consumed++;
+	}
 	give_back(queue->cq);
 	free_mbufs(queue);
 	/* The device counts from 0 again. */

@@ -74,8 +74,10 @@ static void reap(struct hca_ethq *queue)
 	struct hca_cq *cq = queue->cq;
 	struct ethernet_mark mark = { public->completed, sender->completed_block };
 
-	for (; is_written(cq->next); step(cq, &cq->next), cq->consumed++) {
-		if (unlikely(opcode_of(cq->next.entry) != HW_CQE_REQUEST)) {
+	/* There are never more entries than frames. */
+	for (uint32_t spare = queue->mask + 1; is_written(cq->next);
+	     step(cq, &cq->next), cq->consumed++) {
+		if (unlikely(opcode_of(cq->next.entry) != HW_CQE_REQUEST || spare-- == 0)) {
 			hca_ethq_refuse(queue, -EIO);
 			break;
 		}

@@ -78,9 +78,11 @@ void hca_vector_collect(struct sluice_device *device, uint32_t number)
 	/* In this order: arming interrupts again for an entry that came after the last look. */
 	bool needs_arming = hca_eq_clear_interrupt(&vector->queue);
 
-	for (; hca_eq_take(&vector->queue, &eqe); needs_arming = true) {
+	/* At most one pass, so that no device can keep us here. */
+	for (uint32_t i = 0; i < vector->queue.entries && hca_eq_take(&vector->queue, &eqe); i++) {
 		struct hca_cq *cq = hca_table_find(&hca->cqs, be32toh(eqe.queue.number));
 
+		needs_arming = true;
 		if (cq == NULL || eqe.type != HW_EVENT_COMPLETION)
 			continue;
 		cq->times_fired++;

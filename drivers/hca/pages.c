@@ -13,6 +13,8 @@
 /* What twelve mailboxes hold, as in Linux. */
 #define RECLAIM_BATCH 768u
 #define MOST_TAKEN_ON_REQUEST 50000
+/* 16 GiB, which is far more than a card with all its QPs asks for. */
+#define MOST_PAGES (1u << 22)
 
 static int compare_pages(const void *a, const void *b)
 {
@@ -71,6 +73,9 @@ static void fill_header(uint8_t *in, uint16_t op_mod, uint16_t function, uint32_
 
 static int give(struct hca *hca, uint16_t function, uint32_t count)
 {
+	if (count > MOST_PAGES - hca->firmware_page_count)
+		return FAIL(EIO, "%s asks for %u more pages, which no firmware needs: reset it",
+			    hca->public.attr.name, count);
 	size_t bytes = HW_SIZE(manage_pages_in) + count * sizeof(uint64_t);
 	uint8_t *in = calloc(1, bytes);
 	uint32_t added = 0;

@@ -4,7 +4,7 @@
  * QPs with take(), and leave the first other entry, and the rest of its burst, to poll_general.c.
  * A burst that begins with a run of like entries for the last QP takes those in a tighter loop.
  */
-#include "cqe.h"
+#include "cqe_checks.h"
 
 /* A device that runs inside poll gets the CPU when the CQ is empty, and at least this often. */
 #define POLLS_PER_PROGRESS 8
@@ -29,7 +29,10 @@ static __rte_always_inline bool find_plain_qp(struct hca_cq *cq, const struct hw
 	rte_be32_t qpn = cqe->opcode_qpn & QPN_BITS;
 	struct hca_qp *qp = hca_table_find(cq->qps, be32toh(qpn));
 
-	if (unlikely(qp == NULL || !qp->polls_plainly || serves_xrc(cq)))
+	if (unlikely(qp == NULL ||
+		     (unlikely(qp->plain_cqs[0] != &cq->public) &&
+		      qp->plain_cqs[1] != &cq->public) ||
+		     serves_xrc(cq)))
 		return false;
 	cq->last_qp = qp;
 	cq->last_qpn = qpn;
@@ -61,12 +64,13 @@ static __rte_always_inline bool take(struct hca_cq *cq, const struct hw_cqe *cqe
 
 	if (unlikely(!find_plain_qp(cq, cqe)))
 		return false;
-	if (likely((kind & KIND_BITS) == SENT)) {
-		finish_send(cq->last_qp, cqe, out);
-		return true;
-	}
+	if (likely((kind & KIND_BITS) == SENT))
+		return finish_awaited_send(cq->last_qp, cqe, out);
+	if (unlikely(receives_outstanding(cq->last_qp) == 0))
+		return false;
 	if (unlikely((kind & UNUSUAL_BITS) != 0) &&
 	    ((kind & UNUSUAL_BITS) != HW_CQE_INLINE_32 || is_request(cqe) ||
+	     cq->last_qp->public.attr.inline_receive_bytes == 0 ||
 	     !deliver_words(cq->last_qp, cqe)))
 		return false;
 	finish_receive(cq->last_qp, out);
@@ -109,10 +113,8 @@ static __rte_always_inline uint8_t kind_of(const struct hca_cq *cq, const struct
 static __rte_always_inline bool take_known(struct hca_qp *qp, const struct hw_cqe *cqe,
 					   struct sluice_completion *out, uint8_t kind)
 {
-	if (kind == SENT) {
-		finish_send(qp, cqe, out);
-		return true;
-	}
+	if (kind == SENT)
+		return finish_awaited_send(qp, cqe, out);
 	if (kind == RECEIVED_INLINE && unlikely(!deliver_words(qp, cqe)))
 		return false;
 	finish_receive(qp, out);
@@ -122,17 +124,24 @@ static __rte_always_inline bool take_known(struct hca_qp *qp, const struct hw_cq
 
 /* There is room for the next entry, which is of this kind and of the last QP. */
 static __rte_always_inline int poll_run(struct hca_cq *cq, struct sluice_completion *next,
-					unsigned int capacity, struct hw_cqe *cqe, uint8_t kind)
+					unsigned int count, unsigned int capacity,
+					struct hw_cqe *cqe, uint8_t kind)
 {
 	struct hca_qp *qp = cq->last_qp;
-	unsigned int count = 0;
 	uint8_t found = kind;
+	/* Receives are checked once for the run, which then ends where they do. */
+	unsigned int most =
+		kind == SENT ? capacity : RTE_MIN(capacity, count + receives_outstanding(qp));
 
+	if (kind != SENT && unlikely(most == count))
+		return poll_mixed(cq, next, count, capacity);
 	while (take_known(qp, cqe, next, kind)) {
 		cqe = entry_after(cq, cqe, &cq->next.owner);
-		if (++count == capacity) {
+		if (++count == most) {
 			cq->next.entry = cqe;
-			return end_burst(cq, count);
+			return most == capacity || !is_written(cq->next)
+				       ? end_burst(cq, count)
+				       : poll_mixed(cq, next + 1, count, capacity);
 		}
 		next++;
 		found = kind_of(cq, cqe);
@@ -144,10 +153,35 @@ static __rte_always_inline int poll_run(struct hca_cq *cq, struct sluice_complet
 					   : poll_mixed(cq, next, count, capacity);
 }
 
+static __rte_noinline int poll_more_receives(struct hca_cq *cq, struct sluice_completion *next,
+					     unsigned int capacity, uint8_t kind)
+{
+	if (kind_of(cq, cq->next.entry) != kind || !is_of_last_qp(cq, cq->next.entry))
+		return poll_mixed(cq, next, 1, capacity);
+	return kind == RECEIVED ? poll_run(cq, next, 1, capacity, cq->next.entry, RECEIVED)
+				: poll_run(cq, next, 1, capacity, cq->next.entry, RECEIVED_INLINE);
+}
+
+/* The first is taken apart, so that one which comes alone does not pay for a run's check. */
+static __rte_always_inline int poll_receives(struct hca_cq *cq, struct sluice_completion *next,
+					     unsigned int capacity, struct hw_cqe *cqe,
+					     uint8_t kind)
+{
+	if (unlikely(receives_outstanding(cq->last_qp) == 0) ||
+	    (kind == RECEIVED_INLINE &&
+	     unlikely(cq->last_qp->public.attr.inline_receive_bytes == 0)) ||
+	    !take_known(cq->last_qp, cqe, next, kind))
+		return poll_mixed(cq, next, 0, capacity);
+	cq->next.entry = entry_after(cq, cqe, &cq->next.owner);
+	return is_written(cq->next) && capacity > 1
+		       ? poll_more_receives(cq, next + 1, capacity, kind)
+		       : end_burst(cq, 1);
+}
+
 static __rte_noinline int poll_inline_receives(struct hca_cq *cq, struct sluice_completion *next,
 					       unsigned int capacity)
 {
-	return poll_run(cq, next, capacity, cq->next.entry, RECEIVED_INLINE);
+	return poll_receives(cq, next, capacity, cq->next.entry, RECEIVED_INLINE);
 }
 
 static __rte_noinline int hca_lockless_poll(struct sluice_cq *public,
@@ -164,9 +198,9 @@ static __rte_noinline int hca_lockless_poll(struct sluice_cq *public,
 		return 0;
 	if (likely(is_of_last_qp(cq, cqe))) {
 		if (likely(kind == SENT))
-			return poll_run(cq, completions, capacity, cqe, SENT);
+			return poll_run(cq, completions, 0, capacity, cqe, SENT);
 		if (kind == RECEIVED)
-			return poll_run(cq, completions, capacity, cqe, RECEIVED);
+			return poll_receives(cq, completions, capacity, cqe, RECEIVED);
 		if (kind == RECEIVED_INLINE)
 			return poll_inline_receives(cq, completions, capacity);
 	}

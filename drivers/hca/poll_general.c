@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Decoding any entry of any QP. */
-#include "cqe.h"
+#include "cqe_checks.h"
 
 #define GRH_KIND_MASK (HW_CQE_GRH_IPV4 | HW_CQE_GRH_IPV6)
 
@@ -97,9 +97,6 @@ static bool take_receive(struct hca_qp *qp, const struct hw_cqe *cqe, struct slu
 		take_shared_receive(hca_srq_of(qp->public.attr.srq), &qp->public, cqe, out);
 		return true;
 	}
-	/* An XRC QP has no receives of its own. */
-	if (qp->public.attr.recv_depth == 0)
-		return false;
 	if (hca_ignores_overrun(qp->public.attr.recv_cq)) {
 		if (!hca_gate_awaits(&qp->rq.gate, index + 1))
 			return false;
@@ -109,23 +106,47 @@ static bool take_receive(struct hca_qp *qp, const struct hw_cqe *cqe, struct slu
 	return true;
 }
 
+/* On a CQ that ignores overrun, take_send() and take_receive() see to the order. */
+static bool is_awaited(const struct hca_cq *cq, const struct hca_qp *qp, const struct hw_cqe *cqe)
+{
+	const struct sluice_qp_attr *attr = &qp->public.attr;
+
+	if ((is_request(cqe) ? attr->send_cq : attr->recv_cq) != &cq->public)
+		return false;
+	if (is_request(cqe))
+		return attr->send_depth != 0 && awaits_send(qp, cqe);
+	if (attr->srq != NULL)
+		return awaits_shared_receive(hca_srq_of(attr->srq), cqe);
+	return receives_outstanding(qp) != 0;
+}
+
+/* False if the buffers are too short, or the entry can have no payload for them. */
+static bool deliver(const struct hca_cq *cq, const struct hca_qp *qp, const struct hw_cqe *cqe)
+{
+	return qp->public.attr.inline_receive_bytes != 0 &&
+	       ((cqe->opcode_owner & HW_CQE_INLINE_64) == 0 || has_wide_payload(cq, cqe)) &&
+	       hca_deliver_inline(qp, cqe);
+}
+
 /* False for an entry that is to be passed over. */
 static bool take(struct hca_cq *cq, const struct hw_cqe *cqe, struct sluice_completion *out)
 {
 	struct hca_qp *qp = hca_table_find(cq->qps, be32toh(cqe->opcode_qpn));
 	struct hca_srq *srq = xrc_srq_of(cq, cqe);
-	bool overflows = unlikely((cqe->opcode_owner & HW_CQE_INLINE_MASK) != 0) && qp != NULL &&
-			 !hca_deliver_inline(qp, cqe);
+
+	/* Scrubbing sees to it that only a faulty device, or an overrun, leaves such a one. */
+	if (unlikely(srq != NULL ? !awaits_shared_receive(srq, cqe)
+				 : qp == NULL || !is_awaited(cq, qp, cqe))) {
+		*out = (struct sluice_completion){ .status = SLUICE_GENERAL_ERROR };
+		return !hca_ignores_overrun(&cq->public);
+	}
+	bool overflows = unlikely((cqe->opcode_owner & HW_CQE_INLINE_MASK) != 0) &&
+			 (srq != NULL || !deliver(cq, qp, cqe));
 
 	if (srq != NULL) {
 		bool is_target = qp != NULL && qp->public.attr.xrcd == srq->public.attr.xrcd;
 
 		take_shared_receive(srq, is_target ? &qp->public : NULL, cqe, out);
-	} else if (unlikely(qp == NULL)) {
-		/* Scrubbing sees to it that only a faulty device, or an overrun, leaves such a one.
-		 */
-		*out = (struct sluice_completion){ .status = SLUICE_GENERAL_ERROR };
-		return !hca_ignores_overrun(&cq->public);
 	} else if (!(is_request(cqe) ? take_send(qp, cqe, out) : take_receive(qp, cqe, out))) {
 		return false;
 	}
@@ -144,15 +165,20 @@ static bool take(struct hca_cq *cq, const struct hw_cqe *cqe, struct sluice_comp
 int hca_lockless_poll_rest(struct hca_cq *cq, struct sluice_completion *next, unsigned int count,
 			   unsigned int capacity)
 {
+	uint32_t spare = hca_cq_entries(cq);
+
 	cq->consumed += count;
+	/* At most a ring's worth is passed over, so that no device can keep us here. */
 	do {
 		if (take(cq, cq->next.entry, next)) {
 			next++;
 			count++;
+		} else {
+			spare--;
 		}
 		step(cq, &cq->next);
 		cq->consumed++;
-	} while (count < capacity && is_written(cq->next));
+	} while (count < capacity && spare > 0 && is_written(cq->next));
 	give_back(cq);
 	return (int)count;
 }
@@ -161,11 +187,13 @@ int hca_lockless_advance(struct hca_cq *cq)
 {
 	struct sluice_completion completion;
 
-	for (; is_written(cq->next); step(cq, &cq->next), cq->consumed++) {
+	for (uint32_t spare = hca_cq_entries(cq); spare > 0 && is_written(cq->next); spare--) {
 		if (take(cq, cq->next.entry, &completion)) {
 			make_current(cq, &completion);
 			return 1;
 		}
+		step(cq, &cq->next);
+		cq->consumed++;
 	}
 	/* No end follows a start that finds nothing. */
 	if (cq->current == NULL)

@@ -39,7 +39,13 @@ static bool deliver_reply(const struct hca_qp *qp, const struct hw_cqe *cqe)
 	const struct send_queue *sq = &qp->sq;
 	uint32_t block = be16toh(cqe->wqe_counter) & sq->block_mask;
 	const struct hw_control_segment *control = (const void *)block_at(sq, block);
-	uint32_t headers = 2 + ((operations[sq->slots[block].opcode].traits & HAS_OPERANDS) != 0);
+	uint8_t opcode = sq->slots[block].opcode;
+
+	/* The segments of any other request are sources, or no addresses at all. */
+	if (opcode >= RTE_DIM(operations) || (operations[opcode].traits & FETCHES) == 0 ||
+	    (uint16_t)(be32toh(control->index_opcode) >> 8) != be16toh(cqe->wqe_counter))
+		return false;
+	uint32_t headers = 2 + ((operations[opcode].traits & HAS_OPERANDS) != 0);
 
 	if (class_is_dc(&qp->public.attr))
 		headers += sizeof(struct hw_address_vector) / HW_SEGMENT_BYTES;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Posting receives, to a QP's own queue or to a shared one. */
+#include "cqe_checks.h"
 #include "wqe.h"
 
 static __rte_always_inline int check_receive(uint32_t most_sges, const struct sluice_recv *request)
@@ -128,6 +129,7 @@ static __rte_always_inline int put_shared_receive(struct hca_srq *srq,
 		return error;
 	link->next = htobe16(after);
 	srq->ids[srq->next] = request->id;
+	__atomic_store_n(&srq->busy[srq->next], SRQ_WQE_POSTED, __ATOMIC_RELAXED);
 	__atomic_store_n(&srq->busy[after], 1, __ATOMIC_RELAXED);
 	srq->next = after;
 	return 0;

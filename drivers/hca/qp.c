@@ -221,9 +221,11 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 	};
 	if (size->keeps_ends)
 		qp->sq.ends = (uint16_t *)(qp->rq.ids + size->recv_entries);
-	qp->polls_plainly = !is_ud && attr->srq == NULL && attr->xrcd == NULL &&
-			    !hca_ignores_overrun(attr->send_cq) &&
-			    !hca_ignores_overrun(attr->recv_cq);
+	if (!is_ud && attr->srq == NULL && attr->xrcd == NULL &&
+	    !hca_ignores_overrun(attr->send_cq) && !hca_ignores_overrun(attr->recv_cq)) {
+		qp->plain_cqs[0] = attr->send_cq;
+		qp->plain_cqs[1] = attr->recv_cq;
+	}
 	hca_post_init(qp, guard);
 	hca_post_receive_init(qp, guard);
 }
@@ -323,6 +325,9 @@ void hca_qp_purge(struct sluice_qp *public)
 		hca_cq_scrub(hca_cq_of(public->attr.recv_cq), qp, NULL);
 	/* The gates are closed, but a poster may have passed one just before. */
 	hca_guard_wait(&qp->sq.guard);
+	/* Or an old slot would pass for a request that is yet to complete. */
+	if (qp->sq.gate.posted != 0 || qp->sq.next_block != 0)
+		memset(qp->sq.slots, 0, (qp->sq.block_mask + 1) * sizeof(*qp->sq.slots));
 	qp->sq.gate.posted = qp->sq.gate.completed = qp->sq.next_block = qp->sq.retired_block = 0;
 	qp->sq.held_status = SLUICE_SUCCESS;
 	*qp->sq.record = 0;

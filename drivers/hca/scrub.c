@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Dropping the completions of a queue that is going away. */
-#include "cqe.h"
+#include "cqe_checks.h"
 
 /* The entry that is this far past the next one. */
 static struct hw_cqe *entry_ahead(const struct hca_cq *cq, size_t distance)
@@ -18,7 +18,8 @@ static bool drop(const struct hca_cq *cq, const struct hw_cqe *entry, const stru
 		return true;
 	if ((entry->opcode_qpn & QPN_BITS) != htobe32(qp->public.number))
 		return false;
-	if (qp->public.attr.srq != NULL && !is_request(entry))
+	if (qp->public.attr.srq != NULL && !is_request(entry) &&
+	    awaits_shared_receive(hca_srq_of(qp->public.attr.srq), entry))
 		finish_shared_receive(hca_srq_of(qp->public.attr.srq), entry);
 	return true;
 }
@@ -38,7 +39,7 @@ static size_t close_gaps(struct hca_cq *cq, const struct hca_qp *qp, const struc
 			struct hw_cqe *gap = entry_ahead(cq, waiting + dropped);
 			uint8_t owner = gap->opcode_owner & HW_CQE_OWNER;
 
-			if ((entry->opcode_owner & HW_CQE_INLINE_64) != 0)
+			if (has_wide_payload(cq, entry))
 				gap[-1] = entry[-1];
 			*gap = *entry;
 			gap->opcode_owner = (entry->opcode_owner & ~HW_CQE_OWNER) | owner;

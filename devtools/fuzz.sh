@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Usage: devtools/fuzz.sh [--time SECONDS] [--jobs N] [--coverage] [TARGET...]
 # Builds the libFuzzer targets of app/test/fuzz under ASan and UBSan, and runs each.
-#   TARGET      roce, cm, neigh, commands, wqes, ethernet, nic or devargs; the default is all
+#   TARGET      roce, cm, neigh, commands, wqes, ethernet, nic, devargs, card or local; the default is all
 #   --time      so long for each, going on from the inputs that earlier runs kept. Without it, a
 #               run starts from the seeds alone, with fixed mutations, and takes seconds.
 #   --jobs      how many run side by side; the default is one for each CPU
@@ -14,12 +14,13 @@ set -euo pipefail
 
 # How many inputs each gets without --time.
 declare -A short_runs=([roce]=2000 [cm]=400 [neigh]=800 [commands]=1500 [wqes]=1500
-	[ethernet]=1000 [nic]=3000 [devargs]=300)
+	[ethernet]=1000 [nic]=3000 [devargs]=300 [card]=400 [local]=300)
 # The sources that each is aimed at.
 declare -A aims=([roce]='soft/roce/' [cm]='lib/cm/' [neigh]='lib/neigh/'
 	[commands]='soft/.*command|soft/device/(cq|dct|eq|mkey|pages|qp|qp_state|registers|setup|srq|umem)[.]c'
 	[wqes]='soft/device/(buffers|local_work|mkey_indirect|receive_queue|send_queue|umr)|roce/request[.]c'
-	[ethernet]='soft/ethernet/' [nic]='app/nic/' [devargs]='common/devargs|sluice/address')
+	[ethernet]='soft/ethernet/' [nic]='app/nic/' [devargs]='common/devargs|sluice/address'
+	[card]='drivers/hca/' [local]='link/local')
 targets=()
 seconds=
 most_jobs=$(nproc)
@@ -45,7 +46,7 @@ while [ $# -gt 0 ]; do
 	esac
 	shift
 done
-[ ${#targets[@]} -gt 0 ] || targets=(roce cm neigh commands wqes ethernet nic devargs)
+[ ${#targets[@]} -gt 0 ] || targets=(roce cm neigh commands wqes ethernet nic devargs card local)
 
 programs=$build/fuzz/app/test/fuzz
 program=$programs/sluice-fuzz

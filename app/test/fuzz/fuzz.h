@@ -29,7 +29,7 @@ struct target {
 };
 
 extern const struct target roce_target, cm_target, neigh_target, commands_target, wqes_target,
-	ethernet_target, nic_target, devargs_target;
+	ethernet_target, nic_target, devargs_target, card_target, local_target;
 
 /* steps.c */
 size_t steps_split(const uint8_t *input, size_t length, struct step steps[MOST_STEPS]);
@@ -51,6 +51,7 @@ void world_open(void);
 void world_begin(void);
 /* Lets 2^(n % 28) microseconds pass, which is up to two minutes. */
 void world_wait(uint8_t n);
+uint64_t fuzz_cycles(void);
 /* Since the input began, at the default level. */
 unsigned int world_log_lines(void);
 extern int world_sync_error;

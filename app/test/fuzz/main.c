@@ -10,8 +10,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t length);
 
 static const struct target *const targets[] = {
-	&roce_target, &cm_target,       &neigh_target, &commands_target,
-	&wqes_target, &ethernet_target, &nic_target,   &devargs_target,
+	&roce_target,     &cm_target,  &neigh_target,   &commands_target, &wqes_target,
+	&ethernet_target, &nic_target, &devargs_target, &card_target,     &local_target,
 };
 static const struct target *target;
 

@@ -10,12 +10,16 @@ fuzz_targets = static_library('fuzz-targets',
         '../device/frames.c',
         '../device/slot.c',
         '../fixture.c',
+        '../stock.c',
+        'card.c',
+        'card_firmware.c',
         'cm.c',
         'command_seeds.c',
         'devargs.c',
         'ethernet_seeds.c',
         'guest.c',
         'guest_stage.c',
+        'local.c',
         'main.c',
         'neigh.c',
         'nic.c',
@@ -30,7 +34,8 @@ fuzz_targets = static_library('fuzz-targets',
     ),
     # Their own branches must not count as coverage, and the model looks at poisoned memory.
     c_args: ['-fno-sanitize=all', '-Wno-missing-field-initializers'],
-    include_directories: [include_directories('..', '../cm', '../device'), public_includes, sluice_includes],
+    include_directories: [include_directories('..', '../cm', '../device', '../../../drivers/hca'),
+        public_includes, sluice_includes],
     dependencies: [cmocka, dpdk],
     build_by_default: false,
 )
@@ -46,11 +51,13 @@ parser_sources = files(
     '../../nic/function.c',
     '../../nic/guest_memory.c',
 )
+parser_folders = ['common', 'device', 'engine', 'memory', 'ethernet', 'roce', 'cm', 'neigh', 'hca']
 other_sources = []
 fs = import('fs')
 foreach source : sluice_sources
     folder = fs.name(fs.parent(source))
-    if folder in ['common', 'device', 'ethernet', 'roce', 'cm', 'neigh'] or fs.name(source) == 'address.c'
+    name = fs.name(source)
+    if folder in parser_folders or name == 'address.c' or name.startswith('local')
         parser_sources += source
     elif folder not in ['channel', 'flush', 'qpg']
         other_sources += source
@@ -73,8 +80,13 @@ foreach name, part : {
 endforeach
 
 fuzz_link_args = ['-fsanitize=fuzzer']
-foreach name : ['clock_gettime', 'getrandom', 'pthread_cond_clockwait', 'slot_do',
-    'storage_identify', 'sync_files_open', 'sync_files_sync', 'thread_start', 'usleep']
+foreach name : [
+    'clock_gettime', 'getrandom', 'pthread_cond_clockwait', 'usleep',
+    'slot_do', 'soft_table_shuffle', 'storage_identify', 'sync_files_open', 'sync_files_sync',
+    'thread_start',
+    'hca_dma_alloc', 'rte_pktmbuf_pool_create', 'sched_yield', 'soft_hca_read32',
+    'soft_hca_write32', 'soft_share_ring', 'soft_share_run',
+]
     fuzz_link_args += '-Wl,--wrap=' + name
 endforeach
 # The short run saves a third of the build by sanitizing the parsers alone.

@@ -11,13 +11,13 @@
 
 #include "device/storage.h"
 #include "device/sync_files.h"
+#include "device/table.h"
 #include "fuzz.h"
 #include "random.h"
 #include "thread.h"
 
 #define MICROSECONDS_PER_SECOND 1000000
 
-uint64_t fuzz_cycles(void);
 int __real_clock_gettime(clockid_t clock, struct timespec *now);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
 int __wrap_usleep(useconds_t length);
@@ -27,6 +27,7 @@ ssize_t __wrap_getrandom(void *bytes, size_t length, unsigned int flags);
 const char *__wrap_storage_identify(const void *address, size_t length, struct storage *storage);
 __typeof__(sync_files_open) __wrap_sync_files_open;
 __typeof__(sync_files_sync) __wrap_sync_files_sync;
+__typeof__(soft_table_shuffle) __wrap_soft_table_shuffle;
 __typeof__(thread_start) __wrap_thread_start;
 
 int world_sync_error;
@@ -88,6 +89,12 @@ const char *__wrap_sync_files_sync(struct sync_file *files __rte_unused,
 				   const void *address __rte_unused, size_t length __rte_unused)
 {
 	return world_sync_error != 0 ? strerror(world_sync_error) : NULL;
+}
+
+/* Seeds name objects by their numbers. */
+bool __wrap_soft_table_shuffle(struct soft_table *table __rte_unused)
+{
+	return true;
 }
 
 /* With a second thread, an input would not run the same way twice. */

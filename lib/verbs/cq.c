@@ -10,11 +10,16 @@ static int destroy_cq(void *handle)
 	struct ibv_context *context = cq->ibv.context;
 
 	CONTROL(context, 0);
-	/* Or the progress thread could be left with a CQ that had fired. */
-	face_lock();
+	/* Or the progress thread could be left with a CQ that had fired. Others need not stop it.
+	 */
+	bool may_fire = cq->ibv.channel != NULL;
+
+	if (may_fire)
+		face_lock();
 	int error = sluice_cq_destroy(cq->cq);
 
-	face_unlock();
+	if (may_fire)
+		face_unlock();
 	if (error != 0)
 		return face_error(error);
 	face_withdraw(context, &face_context(context)->events, &cq->events);

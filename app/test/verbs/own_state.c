@@ -24,7 +24,9 @@ static void take(struct snapshot *snapshot)
 	for (int signal = 1; signal < NSIG; signal++) {
 		struct sigaction action = { 0 };
 
-		sigaction(signal, NULL, &action);
+		/* The device's handler of faults goes in front of the program's. */
+		if (signal != SIGSEGV && signal != SIGBUS)
+			sigaction(signal, NULL, &action);
 		snapshot->handlers[signal] = action.sa_handler;
 		snapshot->blocked[signal] = sigismember(&mask, signal) == 1;
 	}

@@ -91,9 +91,9 @@ void local_check_reader(struct local_end *end, struct local_channel *channel, ui
 	if (now < channel->next_knock)
 		return;
 	channel->next_knock = now + KNOCK_EVERY_MS * end->cycles_per_ms;
-	if (!local_has_died(end->member, &address, channel->socket))
-		return;
-	shutdown(channel->socket, SHUT_RDWR);
+	if (local_has_died(end->member, &address, channel->socket))
+		shutdown(channel->socket, SHUT_RDWR);
+	/* A reader that lives may have hung up too, for want of memory or a descriptor. */
 	end->attend_at = now;
 }
 

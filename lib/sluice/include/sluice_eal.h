@@ -31,7 +31,6 @@ int sluice_eal_init(int argc, char **argv, unsigned int service_cores);
  * Ends what sluice_eal_init() started, once every device is closed.
  *
  * It calls rte_eal_cleanup() only if the program's own EAL arguments may have left files behind.
- * That call can crash a process that has been a memif server: see doc/devices.md.
  */
 void sluice_eal_cleanup(void);
 

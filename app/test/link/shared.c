@@ -119,6 +119,14 @@ static struct rte_mbuf *as_received(struct rte_mbuf *sent)
 	return frame;
 }
 
+/* The other side's table sends these at times of its own, and they are for a switch. */
+static bool is_mld_report(const struct rte_mbuf *frame)
+{
+	const uint8_t *bytes = rte_pktmbuf_mtod(frame, const uint8_t *);
+
+	return frame->data_len == 86 && bytes[12] == 0x86 && bytes[20] == 0 && bytes[62] == 131;
+}
+
 static void run_both(uint64_t started)
 {
 	struct rte_mbuf *frames[BURST];
@@ -132,7 +140,8 @@ static void run_both(uint64_t started)
 		int left = sluice_port_take(members[side].device, 0, frames, count, take_flags);
 
 		assert_in_range(left, 0, count);
-		kept[side] += left;
+		for (int i = 0; i < left; i++)
+			kept[side] += !is_mld_report(frames[i]);
 		rte_pktmbuf_free_bulk(frames, left);
 	}
 	members_wait(started);

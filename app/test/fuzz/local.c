@@ -367,7 +367,7 @@ static void seed_call(void)
 
 	assert_true(length > 0);
 	assert_ok(fstat(ring, &file) | close(ring) | close(line) | close(accepted));
-	for (uint8_t seals = 0; seals <= F_SEAL_SHRINK; seals += F_SEAL_SHRINK)
+	for (int seals = 0; seals <= F_SEAL_SHRINK; seals += F_SEAL_SHRINK)
 		seed_step(CALL, &(struct call){ file.st_size, 1, seals, 1 }, sizeof(struct call),
 			  greeting, length);
 	seed_step(CALL,

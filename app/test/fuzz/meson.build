@@ -83,7 +83,7 @@ fuzz_link_args = ['-fsanitize=fuzzer']
 foreach name : [
     'clock_gettime', 'getrandom', 'pthread_cond_clockwait', 'usleep',
     'slot_do', 'soft_table_shuffle', 'storage_identify', 'sync_files_open', 'sync_files_sync',
-    'thread_start',
+    'syncer_state', 'thread_start',
     'hca_dma_alloc', 'rte_pktmbuf_pool_create', 'sched_yield', 'soft_hca_read32',
     'soft_hca_write32', 'soft_share_ring', 'soft_share_run',
 ]

@@ -11,6 +11,7 @@
 
 #include "device/storage.h"
 #include "device/sync_files.h"
+#include "device/syncer.h"
 #include "device/table.h"
 #include "fuzz.h"
 #include "random.h"
@@ -28,13 +29,15 @@ const char *__wrap_storage_identify(const void *address, size_t length, struct s
 __typeof__(sync_files_open) __wrap_sync_files_open;
 __typeof__(sync_files_sync) __wrap_sync_files_sync;
 __typeof__(soft_table_shuffle) __wrap_soft_table_shuffle;
-__typeof__(thread_start) __wrap_thread_start;
+__typeof__(syncer_state) __real_syncer_state, __wrap_syncer_state;
+__typeof__(thread_start) __real_thread_start, __wrap_thread_start;
 
 int world_sync_error;
 static uint64_t microseconds = MICROSECONDS_PER_SECOND;
 static struct random dice;
 static unsigned int log_lines;
 static bool shows_log;
+static bool awaits_sync;
 
 uint64_t fuzz_cycles(void)
 {
@@ -97,11 +100,19 @@ bool __wrap_soft_table_shuffle(struct soft_table *table __rte_unused)
 	return true;
 }
 
-/* With a second thread, an input would not run the same way twice. */
-int __wrap_thread_start(pthread_t *thread __rte_unused, void *(*run)(void *)__rte_unused,
-			void *argument __rte_unused)
+enum sync_state __wrap_syncer_state(struct syncer *syncer, uint64_t ticket)
 {
-	return -EAGAIN;
+	awaits_sync = true;
+	enum sync_state state = __real_syncer_state(syncer, ticket);
+
+	awaits_sync = false;
+	return state;
+}
+
+/* With a thread for syncs, an input would not run the same way twice. */
+int __wrap_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	return awaits_sync ? -EAGAIN : __real_thread_start(thread, run, argument);
 }
 
 static ssize_t count_line(void *cookie __rte_unused, const char *text, size_t length)

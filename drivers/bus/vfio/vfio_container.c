@@ -109,7 +109,7 @@ static int find_eal_container(void)
 static int adopt_container(struct vfio_function *function, int fd)
 {
 	if (fd < 0)
-		return FAIL(errno, "no descriptor for a VFIO container: %s", strerror(errno));
+		return FAIL(EMFILE, "no descriptor for a VFIO container: %s", strerror(errno));
 	function->container = calloc(1, sizeof(*function->container));
 	if (function->container == NULL) {
 		close(fd);

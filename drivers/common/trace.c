@@ -1,15 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "trace.h"
 
-#include <errno.h>
-#include <stdbool.h>
-
 #include "hw_cmd.h"
 #include "hw_extension.h"
 #include "log.h"
-#include "ulimits.h"
-
-#define MOST_WORDS_BYTES 96 /* of a line, beside its digits */
 
 const char *hw_command_name(uint16_t opcode)
 {
@@ -41,21 +35,8 @@ static void trace_bytes(FILE *trace, const char *label, const uint8_t *bytes, si
 	}
 }
 
-/* A pipe has no position, and no limit. */
-static bool has_room(FILE *trace, size_t bytes)
-{
-	off_t length = ftello(trace);
-
-	return length < 0 || ulimit_allows_file((uint64_t)length + 2 * bytes + MOST_WORDS_BYTES);
-}
-
 void trace_command(FILE *trace, const void *in, size_t in_bytes, const void *out, size_t out_bytes)
 {
-	if (!has_room(trace, in_bytes + out_bytes)) {
-		LOG_FAILURE_SELDOM(EFBIG,
-				   "a trace is as long as a file may be, and lacks commands");
-		return;
-	}
 	(void)fputs(hw_command_name(HW_GET(cmd_in, in, opcode)), trace);
 	trace_bytes(trace, " in=", in, in_bytes);
 	if (out != NULL) {

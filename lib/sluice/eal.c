@@ -90,8 +90,7 @@ static int start_with_chosen_arguments(const char *program, unsigned int service
 				      "--allow=ffff:ff:1f.7",
 				      "--iova-mode=va",
 				      "--no-telemetry",
-				      "--log-level=lib.*:warning",
-				      "--log-level=pmd.net.memif:error" };
+				      "--log-level=lib.*:warning" };
 	int count = 0;
 	int error = place_lcores(1 + service_cores, lcores, sizeof(lcores));
 

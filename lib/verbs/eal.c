@@ -42,7 +42,8 @@ struct start {
 static unsigned long megabytes_for(const char *spec, const struct start *start)
 {
 	const char *shares = strstr(spec, ",shares=");
-	bool is_busy = start->needs_drivers || strstr(spec, "bottleneck_mbps=") != NULL;
+	bool is_busy = start->needs_drivers || strstr(spec, "memif=") != NULL ||
+		       strstr(spec, "bottleneck_mbps=") != NULL;
 	unsigned long count =
 		shares != NULL ? strtoul(shares + strcspn(shares, "0123456789"), NULL, 0) : 1;
 
@@ -133,7 +134,7 @@ static void start_eal(struct start *start, const char *spec)
 {
 	pthread_t thread = 0;
 
-	start->needs_drivers = strstr(spec, "port=") != NULL || strstr(spec, "memif=") != NULL;
+	start->needs_drivers = strstr(spec, "port=") != NULL;
 	start->is_for_a_card = strncmp(spec, "soft", strlen("soft")) != 0;
 	start->megabytes = megabytes_for(spec, start);
 	start->why[0] = '\0';

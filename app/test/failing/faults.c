@@ -23,6 +23,8 @@ static enum fault_kind armed;
 static unsigned int passes_left;
 static const char *victim;
 static int cause;
+/* In the call that is running: the command that has failed, and the last that failed after it. */
+static uint8_t refused[HW_CMD_INLINE_BYTES], stumbled[HW_CMD_INLINE_BYTES];
 static bool paused;
 static size_t heap_blocks;
 static size_t dma_buffers;
@@ -33,6 +35,7 @@ void faults_arm(enum fault_kind kind, unsigned int passes)
 	armed = kind;
 	passes_left = passes;
 	victim = NULL;
+	memset(refused, 0, sizeof(refused));
 	cause = 0;
 }
 
@@ -48,6 +51,7 @@ int faults_end(void)
 	if (victim != NULL)
 		armed = NO_FAULT;
 	cause = 0;
+	memset(refused, 0, sizeof(refused));
 	return error;
 }
 
@@ -255,6 +259,22 @@ void __wrap_hca_dma_close(struct dma_pool *pool)
 	__real_hca_dma_close(pool);
 }
 
+/* A destroy that has failed does so at every try, and each that undoes the call at its first. */
+static bool fails_again(const uint8_t *in)
+{
+	/* DEALLOC, DELETE, DESTROY and DETACH. */
+	bool takes_away = strncmp(hw_command_name(HW_GET(cmd_in, in, opcode)), "DE", 2) == 0;
+
+	if (HW_GET(cmd_in, refused, opcode) == 0 || paused || !takes_away)
+		return false;
+	if (memcmp(in, refused, sizeof(refused)) == 0)
+		return true;
+	bool is_first_try = memcmp(in, stumbled, sizeof(stumbled)) != 0;
+
+	memcpy(stumbled, in, sizeof(stumbled));
+	return is_first_try;
+}
+
 static bool spoils_command(const struct soft_hca *hca, unsigned int slot)
 {
 	uintptr_t queue =
@@ -262,8 +282,10 @@ static bool spoils_command(const struct soft_hca *hca, unsigned int slot)
 	struct hw_cmd_entry *entry = (struct hw_cmd_entry *)queue + slot;
 	bool is_silent = armed == NO_ANSWER;
 
-	if (!fails(true, hw_command_name(HW_GET(cmd_in, entry->in, opcode)),
-		   is_silent ? ETIMEDOUT : EIO))
+	if (fails(true, hw_command_name(HW_GET(cmd_in, entry->in, opcode)),
+		  is_silent ? ETIMEDOUT : EIO))
+		memcpy(refused, entry->in, sizeof(refused));
+	else if (!fails_again(entry->in))
 		return false;
 	if (is_silent) {
 		driver->commands.timeout_ms = 0;

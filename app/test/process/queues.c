@@ -15,6 +15,9 @@
 static void deep_queues_outgrow_the_heap_untouched_and_are_given_back(void **state)
 {
 	struct fixture *f = *state;
+
+	/* With a CQ of fixed depth, since a default one would grow with the QPs. */
+	fixture_pair(f, &(struct sluice_cq_attr){ .depth = 4 }, NULL, NULL);
 	struct sluice_qp_attr attr = { .send_cq = f->a.cq, .send_depth = DEEP };
 	struct sluice_sge sge = end_sge(&f->a, 0, 8);
 	struct sluice_qp *qps[DEEP_QPS];

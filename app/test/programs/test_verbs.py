@@ -248,6 +248,12 @@ def test_bad_input(user, arguments, status, words):
     assert done.returncode == status and words in done.stderr, done.stderr
 
 
+def test_help_that_cannot_be_written_is_an_error():
+    with open("/dev/full", "w") as full:
+        done = run(BUILD / "app/sluice-run", "--help", stdout=full)
+    assert done.returncode == 125 and "No space left" in done.stderr
+
+
 def exports(library):
     """{name: version} of its functions, in their default versions."""
     return dict(re.findall(r" T (\w+)(?:@@(\S+))?$", run("nm", "-D", library).stdout, re.M))
@@ -262,4 +268,4 @@ def test_no_call_falls_through_to_the_systems_libraries():
         {name: version for name, version in public.items() if name not in HARMLESS}
     assert {name for name, version in ours.items() if not version} == \
         {"getopt_long", "memfd_create", "opendir", "openlog", "pipe", "pthread_create",
-         "ibv_query_gid_type"}
+         "mmap", "mmap64", "mremap", "munmap", "ibv_query_gid_type"}

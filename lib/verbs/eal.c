@@ -142,9 +142,13 @@ static void start_eal(struct start *start, const char *spec)
 		start->error = -face_complain(EFBIG, "a card needs a file for each huge page");
 		return;
 	}
-	start->error = face_start_thread(&thread, start_on_this_thread, start);
-	if (start->error == 0)
+	start->error = 0;
+	int error = face_start_thread(&thread, start_on_this_thread, start);
+
+	if (error == 0)
 		pthread_join(thread, NULL);
+	else
+		start->error = error;
 }
 
 int face_start_eal(const char *spec, const char **why)

@@ -48,7 +48,6 @@ static char *device_spec(void)
 	return fclose(stream) == 0 ? spec : NULL;
 }
 
-/* While the device opens, the one line about a failure is open_engine()'s. */
 static void show_lines_from(uint32_t level)
 {
 	if (getenv(SETTING_VERBOSE) == NULL)
@@ -61,9 +60,11 @@ static int open_device(struct engine *engine, const char **why)
 
 	if (spec == NULL)
 		return -ENOMEM;
+	/* If the EAL does not start, the one line about that is open_engine()'s. */
+	show_lines_from(RTE_LOG_ALERT);
 	int error = face_start_eal(spec, why);
 
-	show_lines_from(RTE_LOG_ALERT); /* again, because the EAL sets every level */
+	show_lines_from(RTE_LOG_CRIT);
 	if (error == 0)
 		error = sluice_device_open(spec, &engine->device);
 	free(spec);
@@ -112,7 +113,6 @@ static struct engine *open_engine(void)
 		return NULL;
 	engine->cm_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	directory_init(&engine->directory);
-	show_lines_from(RTE_LOG_ALERT);
 	int error = open_device(engine, &why);
 
 	if (error != 0 && why == NULL)
@@ -121,7 +121,6 @@ static struct engine *open_engine(void)
 		error = meet_neighbours(engine);
 	if (error == 0)
 		error = progress_start(engine);
-	show_lines_from(RTE_LOG_CRIT);
 	if (error == 0)
 		return engine;
 	if (why == NULL || *why == '\0') {

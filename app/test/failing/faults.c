@@ -19,12 +19,15 @@
 #include "hca.h"
 #include "trace.h"
 
+#define DRIVERS_TRIES 3
+
 static enum fault_kind armed;
 static unsigned int passes_left;
 static const char *victim;
 static int cause;
 /* In the call that is running: the command that has failed, and the last that failed after it. */
 static uint8_t refused[HW_CMD_INLINE_BYTES], stumbled[HW_CMD_INLINE_BYTES];
+static unsigned int refusals;
 static bool paused;
 static size_t heap_blocks;
 static size_t dma_buffers;
@@ -35,6 +38,7 @@ void faults_arm(enum fault_kind kind, unsigned int passes)
 	armed = kind;
 	passes_left = passes;
 	victim = NULL;
+	refusals = 0;
 	memset(refused, 0, sizeof(refused));
 	cause = 0;
 }
@@ -259,7 +263,8 @@ void __wrap_hca_dma_close(struct dma_pool *pool)
 	__real_hca_dma_close(pool);
 }
 
-/* A destroy that has failed does so at every try, and each that undoes the call at its first. */
+/* A destroy that has failed does so at each of the driver's tries, and each that undoes the call at
+ * its first. */
 static bool fails_again(const uint8_t *in)
 {
 	/* DEALLOC, DELETE, DESTROY and DETACH. */
@@ -268,7 +273,7 @@ static bool fails_again(const uint8_t *in)
 	if (HW_GET(cmd_in, refused, opcode) == 0 || paused || !takes_away)
 		return false;
 	if (memcmp(in, refused, sizeof(refused)) == 0)
-		return true;
+		return ++refusals < DRIVERS_TRIES;
 	bool is_first_try = memcmp(in, stumbled, sizeof(stumbled)) != 0;
 
 	memcpy(stumbled, in, sizeof(stumbled));

@@ -87,9 +87,10 @@ def test_with_no_file_size_at_all_it_works_or_says_so(subject):
 
 @pytest.mark.parametrize("key", ["trace", "device_trace"])
 def test_a_trace_stops_at_the_file_size(subject, key):
-    done = subject.run("open copy", f"{key}=trace", "ulimit -f 8")
+    done = subject.run("open copy", f"{key}=trace", "ulimit -f 32")
     assert_works(done)
-    assert 0 < (subject.home / "trace").stat().st_size <= 8192
+    assert '"ulimit -f" is 32' in done.stderr
+    assert 0 < (subject.home / "trace").stat().st_size <= 32 << 10
 
 
 def test_each_count_of_descriptors_works_or_is_named(subject):

@@ -162,6 +162,9 @@ static void descriptors_close_on_exec_and_with_the_region(void **state)
 	int flags[MOST_DESCRIPTORS];
 
 	file_map_on_disk(&file);
+	/* A device's first region makes descriptors that stay. */
+	assert_ok(register_file(*state));
+	assert_ok(sluice_mr_deregister(file.mr));
 	for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
 		flags[fd] = fcntl(fd, F_GETFD);
 	assert_ok(register_file(*state));

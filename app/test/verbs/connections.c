@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* rdma_cm among processes, where Debian's programs do not go. */
 #include <arpa/inet.h>
+#include <ftw.h>
 #include <signal.h>
 #include <sys/time.h>
 
 #include "ends.h"
+#include "settings.h"
 
 #define PORT 7471
 #define NO_LISTENER 8
@@ -441,13 +443,16 @@ static void each_ip_version_may_have_its_listener_on_one_port(void **state)
 	destroy(four);
 }
 
-static void ids_outnumber_the_ports(void **state)
+static void use_up_the_ports(int socket)
 {
 	static struct rdma_cm_id *ids[PORTLESS];
+	char device[64];
+
+	hear(socket, device, sizeof(device));
+	assert_ok(setenv(SETTING_DEVICE, device, 1));
 	struct rdma_cm_id *listener = listen_on_all(), *late = new_id();
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 
-	(void)state;
 	for (int i = 0; i < PORTLESS; i++) {
 		assert_ok(rdma_create_id(channel, &ids[i], NULL, RDMA_PS_TCP));
 		assert_ok(rdma_resolve_addr(ids[i], NULL, address_of("127.0.0.1", PORT), 1000));
@@ -459,6 +464,28 @@ static void ids_outnumber_the_ports(void **state)
 	rdma_destroy_event_channel(channel);
 	destroy(late);
 	destroy(listener);
+}
+
+static int remove_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	(void)status;
+	(void)kind;
+	(void)place;
+	return remove(path);
+}
+
+/* On a link of its own in memory, since so many entries are slow on a disk. */
+static void ids_outnumber_the_ports(void **state)
+{
+	struct child child = child_start(use_up_the_ports);
+	char device[64] = "soft,local=/dev/shm/sluice-ports-XXXXXX";
+	const char *folder = mkdtemp(strchr(device, '/'));
+
+	(void)state;
+	assert_non_null(folder);
+	tell(child.socket, device, sizeof(device));
+	child_finish(&child);
+	assert_ok(nftw(folder, remove_file, 2, FTW_DEPTH | FTW_PHYS));
 }
 
 /* Returns whether a connection has been established. */

@@ -5,7 +5,9 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -57,7 +59,8 @@ EXPORTED int munmap(void *address, size_t length)
 
 static void *map(void *address, size_t length, int rights, int flags, int fd, off_t offset)
 {
-	if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == MAP_FIXED)
+	if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == MAP_FIXED &&
+	    ((flags & MAP_ANONYMOUS) != 0 || fcntl(fd, F_GETFD) >= 0))
 		forget(address, length);
 	return IN_LIBC(mmap)(address, length, rights, flags, fd, offset);
 }
@@ -65,6 +68,17 @@ static void *map(void *address, size_t length, int rights, int flags, int fd, of
 /* The build's own mmap() may be named mmap64, so both get their symbols by hand. */
 EXPORTED __typeof__(map) map_by_short_name __asm__("mmap") __attribute__((alias("map")));
 EXPORTED __typeof__(map) map_by_long_name __asm__("mmap64") __attribute__((alias("map")));
+
+/* A move that a limit will refuse leaves the old mapping in use. */
+static bool has_room_for(size_t more)
+{
+	void *trial = IN_LIBC(mmap)(NULL, more, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (trial == MAP_FAILED)
+		return false;
+	IN_LIBC(munmap)(trial, more);
+	return true;
+}
 
 /* Whether a mapping will move is found out by first forbidding that. */
 EXPORTED void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
@@ -87,6 +101,8 @@ EXPORTED void *mremap(void *old, size_t old_length, size_t length, int flags, ..
 
 		if (same != MAP_FAILED || errno != ENOMEM)
 			return same;
+		if (!has_room_for(length - old_length))
+			return MAP_FAILED;
 		forget(old, old_length);
 	}
 	return IN_LIBC(mremap)(old, old_length, length, flags, target);

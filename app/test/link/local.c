@@ -262,6 +262,22 @@ static void nor_does_time_in_which_the_requester_is_stopped(void **state)
 	assert_int_equal(members_await(from->cq).status, SLUICE_SUCCESS);
 }
 
+static void nor_does_it_once_the_folder_has_been_cleaned(void **state)
+{
+	struct end *from = &members[0].a, *to = &members[1].a;
+	char moved[96];
+
+	(void)state;
+	ends_pair(member_join(0, ""), from, member_join(1, ""), to, NULL, &impatient);
+	write_and_check(from, to, 8);
+	(void)snprintf(moved, sizeof(moved), "%s-moved", folder);
+	assert_ok(rename(folder, moved));
+	post_write(from, (uintptr_t)to->memory, sluice_mr_rkey(to->mr), 8);
+	run_alone(0, 150);
+	assert_ok(rename(moved, folder));
+	assert_int_equal(members_await(from->cq).status, SLUICE_SUCCESS);
+}
+
 static void a_member_that_reads_and_does_not_answer_times_out(void **state)
 {
 	struct end *from = &members[0].a, *to = &members[1].a;
@@ -371,9 +387,12 @@ static void what_a_member_sent_before_it_left_still_arrives(void **state)
 static void members_that_come_and_go_leave_no_descriptor(void **state)
 {
 	struct fixture *stayer = member_join(0, "");
-	unsigned int before = count_files("/proc/self/fd");
 
 	(void)state;
+	/* The first region opens what watches for unmapping. */
+	end_create(stayer, &stayer->a, NULL, NULL);
+	unsigned int before = count_files("/proc/self/fd");
+
 	for (int i = 0; i < 4; i++) {
 		struct fixture *visitor = member_join(1, "shares=2,mac=02:00:00:00:00:07");
 
@@ -429,6 +448,7 @@ int test_local(void)
 		LINK_TEST(queues_that_have_yet_to_send_wait_for_a_slow_member_too),
 		LINK_TEST(time_in_which_a_member_does_not_read_never_counts),
 		LINK_TEST(nor_does_time_in_which_the_requester_is_stopped),
+		LINK_TEST(nor_does_it_once_the_folder_has_been_cleaned),
 		LINK_TEST(a_member_that_reads_and_does_not_answer_times_out),
 		LINK_TEST(a_member_that_has_gone_is_reported_whatever_the_timeout),
 		LINK_TEST(a_stopped_member_holds_up_no_datagram_and_misses_none),

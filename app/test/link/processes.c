@@ -310,9 +310,12 @@ static void a_forked_child_changes_nothing(void **state)
 {
 	unsigned int inheritable = count_inheritable();
 	struct fixture *stayer = member_join(0, "");
-	unsigned int descriptors = count_files("/proc/self/fd");
 
 	(void)state;
+	/* The first region opens what watches for unmapping. */
+	end_create(stayer, &stayer->a, NULL, NULL);
+	unsigned int descriptors = count_files("/proc/self/fd");
+
 	ends_pair(stayer, &stayer->a, member_join(1, ""), &members[1].a, NULL, &no_timeout);
 	write_and_check(&stayer->a, &members[1].a, 100);
 	assert_int_equal(count_inheritable(), inheritable);

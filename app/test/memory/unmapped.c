@@ -379,6 +379,23 @@ static void the_rest_of_a_region_works_on(void **state)
 	}
 }
 
+static void a_hole_at_the_end_of_the_window_is_an_access_error(void **state)
+{
+	struct fixture f = { 0 };
+	uint8_t *bytes = map_filled(NULL, 32 * PAGE, OLD);
+
+	(void)state;
+	fixture_needs_local_device();
+	fixture_open(&f, "window=16");
+	fixture_pair(&f, NULL, NULL, &(struct sluice_qp_params){ 0 });
+	struct sluice_mr *mr = register_all(&f, bytes, 32 * PAGE);
+
+	assert_ok(mprotect(bytes + 15 * PAGE, PAGE, PROT_NONE));
+	assert_int_equal(write_to(&f, mr, bytes, 32 * PAGE), SLUICE_REMOTE_ACCESS_ERROR);
+	assert_ok(sluice_mr_deregister(mr) | munmap(bytes, 32 * PAGE));
+	fixture_close(&f);
+}
+
 /* A message that lacks a part must not be taken for whole. */
 static void an_unreliable_write_is_dropped(void **state)
 {
@@ -440,6 +457,7 @@ int test_unmapped(void)
 		FIXTURE_TEST(shared_memory_is_mapped_over),
 		FIXTURE_TEST(a_file_on_disk_is_mapped_over),
 		FIXTURE_TEST(its_segment_is_detached),
+		FIXTURE_TEST(a_hole_at_the_end_of_the_window_is_an_access_error),
 		FIXTURE_TEST(an_unreliable_write_is_dropped),
 		FIXTURE_TEST(the_program_says_that_it_goes),
 	};

@@ -75,6 +75,11 @@ static void leave_in_place(uint8_t *region)
 	assert_int_equal(munmap(region + 1, BYTES), -1);
 	assert_ptr_equal(mmap(region, BYTES, PROT_READ, FRESH | MAP_FIXED_NOREPLACE, -1, 0),
 			 MAP_FAILED);
+	assert_ptr_equal(mmap(region, BYTES, PROT_READ, MAP_PRIVATE | MAP_FIXED, -1, 0),
+			 MAP_FAILED);
+	assert_ptr_equal(
+		mremap(region, BYTES, ((size_t)1 << 47) - ((size_t)1 << 30), MREMAP_MAYMOVE),
+		MAP_FAILED);
 	assert_ok(munmap(region + BYTES, BYTES));
 	assert_ptr_equal(mremap(region, BYTES, 2 * BYTES, MREMAP_MAYMOVE), region);
 }

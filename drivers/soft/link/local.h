@@ -134,6 +134,8 @@ void local_cancel_wake_ups(struct local_end *end);
 /* Returns when to look again, even if no reader moves. */
 uint64_t local_review_congested(struct local_end *end, uint64_t now);
 struct local_channel *local_find_outbound(const struct local_end *end, uint64_t mac);
+/* NULL, with errno, if there can be no channel to that MAC now. */
+struct local_channel *local_dial_outbound(struct local_end *end, uint64_t mac);
 void local_nudge(struct local_end *end, struct local_channel *channel, uint64_t now);
 /* Has the channel removed if its reader is dead. It asks the kernel only now and then. */
 void local_check_reader(struct local_end *end, struct local_channel *channel, uint64_t now);

@@ -333,7 +333,8 @@ bool local_has_died(const struct local_member *member, const struct rte_ether_ad
 
 	/* Another process may have taken the MAC. Another namespace's process has the ID 0. */
 	(void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-	return local_member_state(member, mac) == PEER_DEAD ||
+	/* A socket file that is missing says nothing: someone may have cleaned the folder. */
+	return knock(member, mac) == ECONNREFUSED ||
 	       (peer.pid > 0 && kill(peer.pid, 0) != 0 && errno == ESRCH);
 }
 

@@ -157,7 +157,7 @@ bool local_must_wait(const struct local_end *end, uint64_t destination, bool is_
 	return false;
 }
 
-static __rte_noinline struct local_channel *dial(struct local_end *end, uint64_t mac)
+struct local_channel *local_dial_outbound(struct local_end *end, uint64_t mac)
 {
 	struct rte_ether_addr address = local_address_of(mac);
 	uint32_t ring_bytes = 0;
@@ -174,6 +174,7 @@ static __rte_noinline struct local_channel *dial(struct local_end *end, uint64_t
 		local_report(-socket);
 	if (channel == NULL) {
 		local_ring_unmap(ring);
+		errno = socket < 0 ? -socket : ENOMEM;
 		return NULL;
 	}
 	channel->mac = mac;
@@ -229,7 +230,7 @@ static void meet(void *context, const struct rte_ether_addr *address)
 
 	memcpy(&bytes, address, sizeof(*address));
 	if (local_find_outbound(context, rte_le_to_cpu_64(bytes)) == NULL)
-		dial(context, rte_le_to_cpu_64(bytes));
+		local_dial_outbound(context, rte_le_to_cpu_64(bytes));
 }
 
 static void send_to_all(struct local_end *end, struct rte_mbuf *const *frames, unsigned int count,
@@ -250,7 +251,7 @@ static void send_to_one(struct local_end *end, uint64_t mac, struct rte_mbuf *co
 	struct local_channel *channel = local_find_outbound(end, mac);
 
 	if (unlikely(channel == NULL))
-		channel = dial(end, mac);
+		channel = local_dial_outbound(end, mac);
 	if (likely(channel != NULL))
 		write_frames(end, channel, frames, count, now);
 	else

@@ -4,6 +4,8 @@
  * frames and has finished that round, and we have then read all that was written to us. Until then
  * no time counts against it, however long it is stopped, and however long we were.
  */
+#include <errno.h>
+
 #include "link/local.h"
 
 /* It measures back from the newest position, so that a mark which has wrapped is passed too. */
@@ -85,7 +87,11 @@ enum silence local_judge_silence(struct local_end *end, uint64_t mac, uint64_t s
 	}
 	struct rte_ether_addr address = local_address_of(mac);
 
-	if (local_member_state(end->member, &address) != PEER_DEAD)
-		return SILENCE_CERTAIN;
-	return has_last_words(end) ? SILENCE_EXCUSED : SILENCE_OF_DEATH;
+	if (local_member_state(end->member, &address) == PEER_DEAD)
+		return has_last_words(end) ? SILENCE_EXCUSED : SILENCE_OF_DEATH;
+	/* Linux limits the calls and the descriptors that may wait for members which are stopped.
+	 */
+	if (local_dial_outbound(end, mac) == NULL && (errno == ETOOMANYREFS || errno == EAGAIN))
+		return SILENCE_EXCUSED;
+	return SILENCE_CERTAIN;
 }

@@ -17,12 +17,15 @@ static __rte_noinline void fail_placing(const struct soft_share *share)
 
 	if (!soft_qp_is_receiving(qp))
 		return;
-	if (share->is_placing_reply)
+	if (share->is_placing_reply) {
 		soft_qp_fail_send(qp, HW_SYNDROME_LOCAL_PROTECTION);
-	else if (soft_qp_is_reliable(qp))
+	} else if (soft_qp_is_reliable(qp)) {
+		/* The NAK names that packet, since the requester may not have sent the next. */
+		qp->responder.expected_psn = (qp->responder.expected_psn - 1) & ROCE_NUMBER_MASK;
 		responder_refuse(qp, ROCE_NAK_ACCESS);
-	else
+	} else {
 		qp->responder.message = 0; /* so the rest of it is dropped */
+	}
 }
 
 bool roce_finish_placing(struct soft_share *share)

@@ -70,8 +70,9 @@ static bool back_off(struct soft_qp *qp, unsigned int timeout)
 	struct requester *requester = &qp->requester;
 	uint32_t longest = RTE_BIT32(timeout - first_wait(requester));
 
-	requester->waited += RTE_MIN(requester->waited + 1, longest);
-	set_wait(qp, first_wait(requester) + rte_log2_u32(RTE_MIN(requester->waited + 1, longest)));
+	/* The first wait comes twice, so that the short ones add up to one timeout. */
+	requester->waited += RTE_MIN(RTE_MAX(requester->waited, 1U), longest);
+	set_wait(qp, first_wait(requester) + rte_log2_u32(RTE_MIN(requester->waited, longest)));
 	return requester->waited < (requester->retries + 1U) * longest;
 }
 

@@ -102,7 +102,15 @@ EXPORTED int pipe(int fds[2])
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*run)(void *),
 			    void *argument)
 {
-	if (raised && attr == NULL)
-		return -thread_start(thread, run, argument);
-	return IN_LIBC(pthread_create)(thread, attr, run, argument);
+	pthread_attr_t small;
+
+	if (!raised || attr != NULL)
+		return IN_LIBC(pthread_create)(thread, attr, run, argument);
+	/* Not by thread_start(), or a sanitizer in front of us would see the thread twice. */
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, thread_stack_bytes());
+	int error = IN_LIBC(pthread_create)(thread, &small, run, argument);
+
+	pthread_attr_destroy(&small);
+	return error;
 }

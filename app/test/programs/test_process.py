@@ -192,7 +192,9 @@ def test_no_descriptor_survives_exec(subject, device):
         pytest.skip("there is no /dev/net/tun")
     options = {}
     if "iface=" in device:
+        # The kernel must send nothing: net_tap takes a signal for each frame, which ends an exec().
         options = {"before": ["unshare", "--net"],
-                   "setup": "ip link add wire type veth && ip link set wire up"}
+                   "setup": "{ echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6; "
+                            "ip link add wire type veth && ip link set wire up; }"}
     assert_none_left(subject.run("open copy exec", device.replace("HOME", str(subject.home)),
                                  **options), subject.home)

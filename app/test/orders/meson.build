@@ -8,6 +8,8 @@ if has_verbs
             dependencies: [cmocka, dependency('libibverbs'), dependency('librdmacm')],
         )],
         depends: libsluice_verbs,
+        # The device is still open at exit, and the sanitizer cannot see into DPDK's memory.
+        env: {'ASAN_OPTIONS': 'detect_leaks=0'},
         timeout: 600,
     )
 endif

@@ -14,7 +14,8 @@
 #include <rte_cycles.h>
 
 #define NAME_BYTES sizeof("ffffffff.new")
-#define TEXT_BYTES (2 * sizeof(struct directory_entry))
+/* ext4 keeps fewer than 60 bytes in the inode, which is twenty times as fast. */
+#define TEXT_BYTES (1 + sizeof(struct directory_entry))
 #define QUICK_TRIES 16
 /* A prime that is larger than any count, so that its multiples visit every number once. */
 #define STRIDE UINT64_C(104729)
@@ -46,14 +47,16 @@ static int set_lock(const struct directory *directory, short type, uint32_t plac
 	return errno == EAGAIN || errno == EACCES ? EADDRINUSE : errno;
 }
 
+/* A link cannot hold a 0. So it has a byte that the entry lacks, and then the entry XOR that. */
 static int make_link(const struct directory *directory, const char *name,
 		     const struct directory_entry *entry)
 {
-	static const char digits[] = "0123456789abcdef";
-	char text[TEXT_BYTES + 1] = { 0 };
+	char text[TEXT_BYTES + 1] = { 1 };
 
-	for (size_t i = 0; i < TEXT_BYTES; i++)
-		text[i] = digits[((const uint8_t *)entry)[i / 2] >> (i % 2 != 0 ? 0 : 4) & 0xf];
+	while (memchr(entry, text[0], sizeof(*entry)) != NULL)
+		text[0]++;
+	for (size_t i = 0; i < sizeof(*entry); i++)
+		text[1 + i] = ((const char *)entry)[i] ^ text[0];
 	return symlinkat(text, directory->folder_fd, name) == 0 ? 0 : errno;
 }
 
@@ -66,8 +69,7 @@ static bool read_link(const struct directory *directory, uint32_t place,
 	    TEXT_BYTES)
 		return false;
 	for (size_t i = 0; i < sizeof(*entry); i++)
-		((uint8_t *)entry)[i] =
-			strtoul((char[]){ text[2 * i], text[2 * i + 1], 0 }, NULL, 16);
+		((char *)entry)[i] = text[1 + i] ^ text[0];
 	return true;
 }
 

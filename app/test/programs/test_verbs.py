@@ -59,8 +59,8 @@ class User:
 
     def listens(self, space, port):
         try:
-            entry = os.readlink(self.link / f"verbs/{space << 16 | port:x}")
-            return RECORD.unpack(bytes.fromhex(entry))[0]
+            entry = os.readlink(bytes(self.link / f"verbs/{space << 16 | port:x}"))
+            return RECORD.unpack(bytes(byte ^ entry[0] for byte in entry[1:]))[0]
         except OSError:
             return False
 

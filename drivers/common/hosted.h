@@ -32,6 +32,8 @@ struct hosted {
 	int (*start_sync_thread)(void *share, uint32_t key);
 	/* From any thread, at the cost of a few system calls. NULL on a card. */
 	enum peer_state (*peer_state)(void *share, const uint8_t mac[6]);
+	/* The same. A number that changes when another device takes that MAC, or 0 if unknown. */
+	uint64_t (*peer_life)(void *share, const uint8_t mac[6]);
 	/* NULL without a shared port. */
 	uint16_t (*take)(void *share, struct rte_mbuf **frames, uint16_t count,
 			 bool copies_neighbours);

@@ -7,6 +7,7 @@ sluice_sources += files(
     'lazy_pages.c',
     'log.c',
     'output.c',
+    'parent_only.c',
     'shuffle.c',
     'thread.c',
     'trace.c',

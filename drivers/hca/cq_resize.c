@@ -8,6 +8,8 @@
 #include "cqe.h"
 #include "ring.h"
 
+#define GROWTH_PATIENCE_MS 10
+
 static int resize_on_device(struct hca *hca, const struct hca_cq *cq, const struct cq_ring *ring)
 {
 	uint8_t in[HW_SIZE(modify_cq_in)] = { 0 };
@@ -72,6 +74,21 @@ static int change_ring(struct hca *hca, struct hca_cq *cq, struct cq_ring *ring,
 	return 0;
 }
 
+/*
+ * A program that makes a QP may hold a lock that a poller is waiting for, or be the poller itself.
+ * So a growth gives way, and the poller does it on leaving.
+ */
+static bool hold(struct hca_cq *cq)
+{
+	if (!cq->public.grows) {
+		hca_guard_wait(&cq->guard);
+		return true;
+	}
+	if (!hca_guard_wait_for(&cq->guard, GROWTH_PATIENCE_MS))
+		return false;
+	return cq->current == NULL || hca_guard_leave(&cq->guard, false);
+}
+
 /* Pollers are kept out only for the change, and not while a ring is made or freed. */
 int hca_cq_resize(struct sluice_cq *public, uint32_t depth)
 {
@@ -82,7 +99,8 @@ int hca_cq_resize(struct sluice_cq *public, uint32_t depth)
 	if (!HCA_CAP(hca, cq_resize))
 		return FAIL(EOPNOTSUPP, "%s cannot resize a CQ: make another",
 			    hca->public.attr.name);
-	hca_cq_hold(public, true);
+	if (!hold(cq))
+		return -EAGAIN;
 	uint32_t marked = cq->consumed + 1;
 
 	hca_cq_hold(public, false);
@@ -92,9 +110,8 @@ int hca_cq_resize(struct sluice_cq *public, uint32_t depth)
 	pthread_mutex_unlock(&hca->public.lock);
 	if (error != 0)
 		return error;
-	hca_cq_hold(public, true);
-	error = change_ring(hca, cq, &ring, depth, marked);
-	hca_cq_hold(public, false);
+	error = hold(cq) ? hca_guard_leave(&cq->guard, change_ring(hca, cq, &ring, depth, marked))
+			 : -EAGAIN;
 	pthread_mutex_lock(&hca->public.lock);
 	hca_ring_free(hca, &ring.memory);
 	pthread_mutex_unlock(&hca->public.lock);

@@ -6,6 +6,7 @@
 
 #include <rte_pause.h>
 
+#include "deadline.h"
 #include "log.h"
 
 /* After this long the holder has probably lost its CPU, perhaps to this thread. */
@@ -54,6 +55,15 @@ void hca_guard_wait(struct guard *guard)
 {
 	if (!hca_guard_enter(guard))
 		spin(guard);
+}
+
+bool hca_guard_wait_for(struct guard *guard, unsigned int milliseconds)
+{
+	for (uint64_t deadline = deadline_in(milliseconds); !try_enter(guard); sched_yield()) {
+		if (deadline_passed(deadline))
+			return false;
+	}
+	return true;
 }
 
 int hca_guard_leave(struct guard *guard, int result)

@@ -31,6 +31,8 @@ static inline enum guard_kind hca_guard_kind(bool single_threaded, bool thread_c
 bool hca_guard_enter(struct guard *guard);
 /* For the control path, which cannot be turned away: it logs, and waits, instead. */
 void hca_guard_wait(struct guard *guard);
+/* The same for a caller that must not wait long. False if the time ran out. */
+bool hca_guard_wait_for(struct guard *guard, unsigned int milliseconds);
 /* Gives back its second argument, so that it can wrap the call that needed the guard. */
 int hca_guard_leave(struct guard *guard, int result);
 

@@ -266,6 +266,14 @@ static int hca_lockless_start_inline(struct sluice_cq *public)
 	return hca_lockless_start(public);
 }
 
+static int leave(struct hca_cq *cq, int result)
+{
+	hca_guard_leave(&cq->guard, 0);
+	if (unlikely(__atomic_load_n(&cq->public.owes_growth, __ATOMIC_RELAXED)))
+		class_cq_make_room(&cq->public);
+	return result;
+}
+
 static int guarded_poll(struct sluice_cq *public, struct sluice_completion *completions,
 			uint16_t capacity)
 {
@@ -273,7 +281,7 @@ static int guarded_poll(struct sluice_cq *public, struct sluice_completion *comp
 
 	if (!hca_guard_enter(&cq->guard))
 		return -EBUSY;
-	return hca_guard_leave(&cq->guard, cq->unguarded.poll(public, completions, capacity));
+	return leave(cq, cq->unguarded.poll(public, completions, capacity));
 }
 
 /* With a completion, it holds the guard until guarded_end(). */
@@ -285,13 +293,13 @@ static int guarded_start(struct sluice_cq *public)
 		return -EBUSY;
 	int result = cq->unguarded.start(public);
 
-	return result > 0 ? result : hca_guard_leave(&cq->guard, result);
+	return result > 0 ? result : leave(cq, result);
 }
 
 static void guarded_end(struct sluice_cq *cq)
 {
 	hca_lockless_end(cq);
-	hca_guard_leave(&hca_cq_of(cq)->guard, 0);
+	leave(hca_cq_of(cq), 0);
 }
 
 void hca_poll_init(struct hca_cq *cq, enum guard_kind kind)

@@ -47,6 +47,7 @@ void soft_hca_write64(struct soft_hca *hca, uint32_t offset, uint64_t value);
 
 /* As in struct hosted. Any share will do. */
 enum peer_state soft_share_peer_state(void *share, const uint8_t mac[6]);
+uint64_t soft_share_peer_life(void *share, const uint8_t mac[6]);
 int soft_share_serve_sync(void *share, uint32_t key, int timeout_ms);
 int soft_share_start_sync_thread(void *share, uint32_t key);
 

@@ -90,6 +90,7 @@ struct sluice_connection {
 	bool takes_answered_depths;
 	bool has_given_attempts;
 	bool peer_has_died;
+	uint64_t peer_life; /* of the device that has answered or asked, or 0 */
 
 	struct cm_peer peer;
 	uint16_t local_port;

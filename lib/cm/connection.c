@@ -4,6 +4,7 @@
 
 #include "../neigh/neigh.h"
 #include "cm.h"
+#include "port_facts.h"
 
 #define PSN_MASK 0xffffffu
 
@@ -114,6 +115,11 @@ static void list_by_member(struct sluice_connection *connection)
 	uint64_t mac = 0;
 
 	memcpy(&mac, connection->peer.mac, sizeof(connection->peer.mac));
+	/* A request may still be answered by whoever has the MAC next. */
+	if (connection->peer_life == 0 && connection->state > CM_REQ_SENT &&
+	    connection->state <= CM_ESTABLISHED)
+		connection->peer_life =
+			class_peer_life(connection->cm->gsi.device, connection->peer.mac);
 	list_if(connection->state >= CM_REQ_SENT && connection->state <= CM_DREQ_SENT,
 		&connection->cm->members, &connection->by_member, index_number(mac));
 }
@@ -130,6 +136,7 @@ void cm_follow_mac(struct sluice_connection *connection)
 		return;
 	memcpy(peer->mac, mac, sizeof(mac));
 	connection->peer_has_died = false;
+	connection->peer_life = 0;
 	list_by_member(connection);
 }
 

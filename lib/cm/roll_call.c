@@ -18,16 +18,22 @@ static struct sluice_connection *connection_of(struct index_node *node)
 	return INDEX_OWNER(node, struct sluice_connection, by_member);
 }
 
-/* Returns whether any of the member's connections hears of the death only now. */
-static bool mourn(struct index_node *node)
+/* Returns whether any of the member's connections hears of a death only now. */
+static bool call_member(const struct sluice_device *device, struct index_node *node)
 {
-	uint64_t member = node->key.words[0];
+	const uint8_t *mac = connection_of(node)->peer.mac;
+	uint64_t member = node->key.words[0], life = class_peer_life(device, mac);
+	bool is_dead = class_peer_state(device, mac) == PEER_DEAD;
 	bool is_news = false;
 
 	for (struct index_node *next; node != NULL && node->key.words[0] == member; node = next) {
 		struct sluice_connection *connection = connection_of(node);
+		bool is_replaced =
+			life != 0 && connection->peer_life != 0 && life != connection->peer_life;
 
 		next = index_next(node);
+		if (!is_dead && !is_replaced)
+			continue;
 		is_news |= !connection->peer_has_died;
 		if (connection->peer_has_died)
 			cm_end(connection,
@@ -48,8 +54,7 @@ void cm_call_the_roll(struct sluice_cm *cm, uint64_t now)
 	     members++) {
 		struct index_key next = index_number(node->key.words[0] + 1);
 
-		if (class_peer_state(cm->gsi.device, connection_of(node)->peer.mac) == PEER_DEAD)
-			has_news |= mourn(node);
+		has_news |= call_member(cm->gsi.device, node);
 		node = index_from(&cm->members, next);
 	}
 	uint32_t interval = RTE_MIN(ROLL_CALL_MS + members * MS_PER_MEMBER, LONGEST_ROLL_CALL_MS);

@@ -27,8 +27,6 @@ static inline int class_unlock(struct sluice_device *device, int result)
 
 /* With the lock, as a QP comes or goes. */
 void class_cq_count_requests(const struct sluice_qp_attr *attr, int change);
-/* Without it. Grows a CQ of the default depth until it holds all that its QPs can complete. */
-void class_cq_make_room(struct sluice_cq *cq);
 
 /* Gives -EOPNOTSUPP if something is wanted that needs a capability which the device lacks. */
 #define CLASS_NEED(device, wanted, capability) class_need(device, wanted, capability, #capability)

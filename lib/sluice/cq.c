@@ -117,8 +117,11 @@ void class_cq_count_requests(const struct sluice_qp_attr *attr, int change)
 
 	attr->send_cq->requests += (int64_t)change * attr->send_depth;
 	recv_cq->requests += (int64_t)change * attr->recv_depth;
+	/* An SRQ may be added more than once, and so the device's total is a bound too. */
+	if (attr->srq != NULL && change > 0 && attr->srq->counted_cq != recv_cq)
+		recv_cq->srq_requests += attr->srq->attr.max_depth;
 	if (attr->srq != NULL)
-		recv_cq->deepest_srq = RTE_MAX(recv_cq->deepest_srq, attr->srq->attr.depth);
+		attr->srq->counted_cq = change > 0 ? recv_cq : NULL;
 	if ((attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0)
 		recv_cq->device->has_had_cross_channel_qp = true;
 }
@@ -126,24 +129,29 @@ void class_cq_count_requests(const struct sluice_qp_attr *attr, int change)
 /* With the lock. 0 if it stays as it is. A WAIT that is under way would miscount a growth. */
 static uint32_t depth_to_grow_to(const struct sluice_cq *cq)
 {
-	uint64_t wanted = RTE_MIN(cq->requests + cq->deepest_srq, cq->device->attr.max_cq_depth);
+	uint64_t shared = RTE_MIN(cq->srq_requests, cq->device->srq_requests);
+	uint64_t wanted = RTE_MIN(cq->requests + shared, cq->device->attr.max_cq_depth);
 
 	return cq->grows && wanted > cq->attr.depth && !cq->device->has_had_cross_channel_qp
 		       ? wanted
 		       : 0;
 }
 
-/* A CQ that cannot grow is no worse than before, and the driver has logged why. */
-void class_cq_make_room(struct sluice_cq *cq)
+/* A CQ that cannot be resized stays as it is, and the driver has logged why. */
+int class_cq_make_room(struct sluice_cq *cq)
 {
 	struct sluice_device *device = cq->device;
 
 	class_lock(device);
 	uint32_t depth = depth_to_grow_to(cq);
 
+	__atomic_store_n(&cq->owes_growth, false, __ATOMIC_RELAXED);
 	class_unlock(device, 0);
-	if (depth != 0)
-		device->ops->cq_resize(cq, depth);
+	int error = depth != 0 ? device->ops->cq_resize(cq, depth) : 0;
+
+	if (error == -EAGAIN)
+		__atomic_store_n(&cq->owes_growth, true, __ATOMIC_RELAXED);
+	return error == -EAGAIN || error == -EOPNOTSUPP || error == -EBUSY ? 0 : error;
 }
 
 uint32_t sluice_cq_depth(const struct sluice_cq *cq)

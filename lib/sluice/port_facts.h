@@ -26,6 +26,13 @@ static inline enum peer_state class_peer_state(const struct sluice_device *devic
 	return device->hosted.peer_state(device->ops->hosted_share(device, 0), mac);
 }
 
+static inline uint64_t class_peer_life(const struct sluice_device *device, const uint8_t mac[6])
+{
+	if (device->hosted.peer_life == NULL)
+		return 0;
+	return device->hosted.peer_life(device->ops->hosted_share(device, 0), mac);
+}
+
 static inline bool class_is_living_member(const struct sluice_device *device, const uint8_t mac[6])
 {
 	return device->hosted.local_folder != NULL && class_peer_state(device, mac) == PEER_ALIVE;

@@ -226,9 +226,14 @@ int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *gi
 	fill_defaults(&pd->device->attr, &attr);
 	class_lock(pd->device);
 	error = class_unlock(pd->device, create(pd, &attr, qp));
-	if (error == 0) {
-		class_cq_make_room(attr.send_cq);
-		class_cq_make_room(attr.recv_cq);
+	if (error != 0)
+		return error;
+	error = class_cq_make_room(attr.send_cq);
+	if (error == 0 && attr.recv_cq != attr.send_cq)
+		error = class_cq_make_room(attr.recv_cq);
+	if (error != 0) {
+		sluice_qp_destroy(*qp);
+		*qp = NULL;
 	}
 	return error;
 }

@@ -82,7 +82,8 @@ struct sluice_device {
 	struct address_defaults address_defaults;
 	bool has_gsi_qp;
 	bool has_had_cross_channel_qp;
-	struct hosted hosted; /* the driver's; zeros for a card */
+	uint64_t srq_requests; /* that all its SRQs hold, but for XRC's */
+	struct hosted hosted;  /* the driver's; zeros for a card */
 };
 
 struct sluice_pd {
@@ -138,9 +139,10 @@ struct sluice_cq {
 	bool has_fired;
 	/* See class_cq_make_room(). */
 	bool grows;
-	uint32_t growths; /* each adds one to the device's count, and is hidden from the program */
-	uint32_t deepest_srq;
-	uint64_t requests; /* that its QPs' own queues hold */
+	uint32_t growths;  /* each adds one to the device's count, and is hidden from the program */
+	bool owes_growth;  /* a poller was in the way, and grows it on leaving */
+	uint64_t requests; /* that its QPs' own queues and its XRC SRQs hold */
+	uint64_t srq_requests; /* no fewer than its QPs' SRQs hold */
 };
 
 /* Keeps the users of an object on one share. */
@@ -159,6 +161,7 @@ struct sluice_srq {
 	struct sluice_srq_head head; /* the driver's, like the number */
 	uint32_t number;
 	struct share_claim qps;
+	const struct sluice_cq *counted_cq; /* the last whose srq_requests it was added to */
 	struct sluice_pd *pd;
 	struct sluice_srq_attr attr;
 	struct event_source events;
@@ -306,6 +309,11 @@ void class_raise_event(struct sluice_device *device, struct event_source *source
 		       enum sluice_event_type type);
 /* For a driver to call just before it frees an object that has events. */
 void class_drop_events(struct sluice_device *device, struct event_source *source);
+/*
+ * Without the lock. Grows a CQ of the default depth to all that can complete on it. If a poller is
+ * in the way, the driver's resize gives -EAGAIN, and the driver calls this when that one leaves.
+ */
+int class_cq_make_room(struct sluice_cq *cq);
 /* With or without the lock. A driver withdraws a CQ just before it frees it. */
 void class_cq_set_fired(struct sluice_cq *cq, bool fired);
 

@@ -66,6 +66,9 @@ static void count_uses(struct sluice_pd *pd, const struct sluice_srq_attr *attr,
 	if (attr->cq != NULL) {
 		class_count_claim(&attr->xrcd->members, attr->cq, change);
 		attr->cq->queues += change;
+		attr->cq->requests += (int64_t)change * attr->max_depth;
+	} else {
+		pd->device->srq_requests += (int64_t)change * attr->max_depth;
 	}
 }
 
@@ -78,7 +81,7 @@ static int create(struct sluice_pd *pd, const struct sluice_srq_attr *attr, stru
 	if (error != 0)
 		return error;
 	(*srq)->events.event = (struct sluice_event){ .srq = *srq, .context = attr->context };
-	count_uses(pd, attr, 1);
+	count_uses(pd, &(*srq)->attr, 1);
 	return 0;
 }
 
@@ -95,7 +98,15 @@ int sluice_srq_create_sized(struct sluice_pd *pd, const struct sluice_srq_attr *
 		return error;
 	fill_defaults(&pd->device->attr, &attr);
 	class_lock(pd->device);
-	return class_unlock(pd->device, create(pd, &attr, srq));
+	error = class_unlock(pd->device, create(pd, &attr, srq));
+	if (error != 0 || attr.cq == NULL)
+		return error;
+	error = class_cq_make_room(attr.cq);
+	if (error != 0) {
+		sluice_srq_destroy(*srq);
+		*srq = NULL;
+	}
+	return error;
 }
 
 int sluice_srq_destroy(struct sluice_srq *srq)
@@ -103,7 +114,7 @@ int sluice_srq_destroy(struct sluice_srq *srq)
 	if (srq == NULL)
 		return 0;
 	struct sluice_pd *pd = srq->pd;
-	struct sluice_srq_attr attr = { .xrcd = srq->attr.xrcd, .cq = srq->attr.cq };
+	struct sluice_srq_attr attr = srq->attr;
 	int error;
 
 	if (attr.cq != NULL)

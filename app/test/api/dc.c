@@ -215,8 +215,10 @@ static void draining_flushes_a_message_that_is_half_received(void **state)
 	uint64_t started = now_ms();
 	struct site s;
 
-	/* Only then does the device stand still between two calls. */
-	fixture_needs(f, SLUICE_CAP_INLINE_PROGRESS);
+	if (strstr(fixture_spec(""), "progress=inline") == NULL) {
+		print_message("skipped: it needs a device that stands still between two calls\n");
+		skip();
+	}
 	site_create(f, &s);
 	struct sluice_sge sge = end_sge(&f->b, 0, END_BYTES);
 

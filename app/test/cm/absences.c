@@ -179,6 +179,26 @@ static void a_death_is_reported_promptly_at_every_stage(void **state)
 	}
 }
 
+static void a_death_is_reported_though_another_has_the_mac(void **state)
+{
+	static const char same_mac[] = NEAR_ARGUMENTS ",mac=02:00:00:00:00:71";
+	struct sluice_cm_event event;
+
+	nodes_join(same_mac, FAR_ARGUMENTS);
+	peer_start(state);
+	reach_as_server(ESTABLISHED);
+	expect_no_event(&far);
+	peer_vanish();
+	node_join(&near, same_mac);
+	nodes_skip(PROMPTLY_MS);
+	assert_int_equal(sluice_cm_poll(far.cm, &event, 1), 1);
+	assert_int_equal(event.type, SLUICE_CM_DISCONNECTED);
+	assert_int_equal(event.status, -ECONNRESET);
+	side_release(&client);
+	assert_ok(sluice_cm_unlisten(far_listener));
+	nodes_close(state);
+}
+
 static void a_connect_waits_for_a_server_that_restarts(void **state)
 {
 	nodes_join(NEAR_ARGUMENTS, FAR_ARGUMENTS);
@@ -248,6 +268,7 @@ int test_absences(void)
 		cmocka_unit_test(no_pause_counts_on_a_local_link),
 		cmocka_unit_test(repeats_back_off_and_end),
 		cmocka_unit_test(a_death_is_reported_promptly_at_every_stage),
+		cmocka_unit_test(a_death_is_reported_though_another_has_the_mac),
 		cmocka_unit_test(a_connect_waits_for_a_server_that_restarts),
 		cmocka_unit_test(an_unanswered_request_asks_for_the_mac_again),
 	};

@@ -11,6 +11,7 @@
 #include "topics.h"
 
 #define PORT 7174
+#define IPV6_HOP_BY_HOP 0
 #define ROUNDS 64
 #define FRAMES_PER_ROUND 48
 #define FLOOD_FRAMES (ROUNDS * FRAMES_PER_ROUND)
@@ -79,6 +80,9 @@ static unsigned int read_cable(void)
 			of_the_qp++;
 			continue;
 		}
+		/* The neighbour table's own reports of its groups are no answers. */
+		if (frame.bytes[0] == 0x33 && frame.bytes[ETHERNET_BYTES + 6] == IPV6_HOP_BY_HOP)
+			continue;
 		answers.all++;
 		memcpy(&mad, frame.bytes + bth + 12 + DETH_BYTES, sizeof(mad));
 		if (frame.length > sizeof(mad) && mad_get(&mad, AT_KIND, 2) == REJ) {

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Programs that take no events, and that give their CQs no depth. */
+#include <pthread.h>
+
 #include "topics.h"
 
 #define DEPTH 1024
@@ -73,9 +75,70 @@ static void a_cq_of_the_default_depth_holds_all_that_its_qps_complete(void **sta
 	assert_ok(sluice_cq_destroy(cq));
 }
 
+static void *make_deep_qp(void *argument)
+{
+	struct fixture *f = argument;
+	struct sluice_qp_attr attr = { .send_cq = f->a.cq, .send_depth = 8 * DEPTH };
+
+	return sluice_qp_create(f->pd, &attr, &f->b.qp) == 0 ? f : NULL;
+}
+
+/* The poller waits for the other thread, as it might for a lock of the program's. */
+static void a_cq_grows_once_its_poller_has_left(void **state)
+{
+	struct fixture *f = *state;
+
+	for (int is_other_thread = 0; is_other_thread < 2; is_other_thread++) {
+		void *made = NULL;
+		pthread_t thread;
+
+		fixture_pair(f, NULL, NULL, NULL);
+		assert_ok(sluice_qp_destroy(f->b.qp));
+		post_signaled_nops(f->a.qp, 1);
+		for (uint64_t started = now_ms(); sluice_cq_start(f->a.cq) != 1;)
+			fixture_wait(f, started);
+		if (is_other_thread)
+			assert_ok(pthread_create(&thread, NULL, make_deep_qp, f) ||
+				  pthread_join(thread, &made));
+		else
+			made = make_deep_qp(f);
+		sluice_cq_end(f->a.cq);
+		assert_non_null(made);
+		assert_true(sluice_cq_depth(f->a.cq) >= 8 * DEPTH);
+		end_destroy(&f->b);
+	}
+}
+
+static void a_cq_has_room_for_each_of_its_srqs_once(void **state)
+{
+	struct fixture *f = *state;
+	struct sluice_srq *srqs[4];
+	struct sluice_qp *qps[16];
+	struct sluice_cq *cq;
+
+	assert_ok(sluice_cq_create(f->device, NULL, &cq));
+	for (size_t i = 0; i < COUNT_OF(srqs); i++)
+		assert_ok(sluice_srq_create(
+			f->pd, &(struct sluice_srq_attr){ .depth = 4 * DEPTH - 1 }, &srqs[i]));
+	for (size_t i = 0; i < COUNT_OF(qps); i++) {
+		struct sluice_qp_attr attr = { .send_cq = cq, .send_depth = 1, .srq = srqs[i % 4] };
+
+		assert_ok(sluice_qp_create(f->pd, &attr, &qps[i]));
+	}
+	assert_in_range(sluice_cq_depth(cq), 16 * DEPTH, 32 * DEPTH);
+	for (size_t i = 0; i < COUNT_OF(qps); i++)
+		assert_ok(sluice_qp_destroy(qps[i]));
+	for (size_t i = 0; i < COUNT_OF(srqs); i++)
+		assert_ok(sluice_srq_destroy(srqs[i]));
+	assert_ok(sluice_cq_destroy(cq));
+}
+
 int test_neglect(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_teardown(a_cq_grows_once_its_poller_has_left, fixture_teardown),
+		cmocka_unit_test_teardown(a_cq_has_room_for_each_of_its_srqs_once,
+					  fixture_teardown),
 		cmocka_unit_test_teardown(polling_alone_learns_of_an_overrun, fixture_teardown),
 		cmocka_unit_test_teardown(a_cq_of_the_default_depth_holds_all_that_its_qps_complete,
 					  fixture_teardown),

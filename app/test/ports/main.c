@@ -5,9 +5,8 @@
 int main(int argc, char **argv)
 {
 	static const struct topic topics[] = {
-		{ "memif", test_memif },
-		{ "rings", test_memif_rings },
-		{ "strangers", test_memif_strangers },
+		{ "claims", test_claims },        { "memif", test_memif },
+		{ "rings", test_memif_rings },    { "strangers", test_memif_strangers },
 		{ "shared", test_shared_copies },
 	};
 

@@ -13,6 +13,7 @@ struct fixture *memif_member(unsigned int role, const char *arguments);
 /* Connects the ends `a` of both, and writes each way. */
 void check_link(void);
 
+int test_claims(void);
 int test_memif(void);
 int test_memif_rings(void);
 int test_memif_strangers(void);

@@ -223,6 +223,7 @@ int bus_local_open(struct devargs *args, struct bus **bus)
 		.hosted = describe_hosted(local),
 	};
 	local->bus.hosted.peer_state = soft_share_peer_state;
+	local->bus.hosted.peer_life = soft_share_peer_life;
 	local->bus.hosted.serve_sync = soft_share_serve_sync;
 	local->bus.hosted.start_sync_thread = soft_share_start_sync_thread;
 	error = soft_standby_create(local->hca, local->progress == PROGRESS_STANDBY,

@@ -279,6 +279,11 @@ enum peer_state soft_share_peer_state(void *share, const uint8_t mac[6])
 	return link_peer_state(&((struct soft_share *)share)->link, (const void *)mac);
 }
 
+uint64_t soft_share_peer_life(void *share, const uint8_t mac[6])
+{
+	return link_peer_life(&((struct soft_share *)share)->link, (const void *)mac);
+}
+
 bool soft_hca_shares_a_port(const struct soft_hca *hca)
 {
 	return hca->port.is_shared;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What a link's back end does for one share. `end` is that share's own state. Between open() and
- * close(), only the thread inside the share makes these calls, but for peer_state().
+ * close(), only the thread inside the share makes these calls, but for those on peers.
  */
 #ifndef SLUICE_SOFT_BACKEND_H
 #define SLUICE_SOFT_BACKEND_H
@@ -30,6 +30,8 @@ struct backend_ops {
 	unsigned int (*receive)(void *end, struct rte_mbuf *frames[BACKEND_BURST]);
 	/* Any thread may ask. A peer is dead only once this share has all that it sent. */
 	enum peer_state (*peer_state)(void *end, const struct rte_ether_addr *mac);
+	/* As in struct hosted. May be NULL. */
+	uint64_t (*peer_life)(void *end, const struct rte_ether_addr *mac);
 
 	/*
 	 * To sleep, set the alarm, call ask_for_wake_ups(), look at has_work(), and then wait for

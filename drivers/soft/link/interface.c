@@ -13,6 +13,7 @@
 #include <rte_string_fns.h>
 
 #include "log.h"
+#include "parent_only.h"
 
 static bool is_a(const char *port, const char *driver)
 {
@@ -32,7 +33,7 @@ static int claim(struct interface *interface, const char *part, const char *why_
 	int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "sluice/%s/%s",
 			      interface->name, part);
 
-	interface->claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	interface->claim = parent_only_socket(AF_UNIX, SOCK_STREAM);
 	if (interface->claim >= 0 && bind(interface->claim, (struct sockaddr *)&address,
 					  offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0)
 		return 0;
@@ -60,7 +61,7 @@ int interface_open(struct interface *interface, const char *port, const char *ar
 	if (!attaches)
 		return claim(interface, "tap",
 			     "another device has this tap, so give another iface=");
-	interface->socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	interface->socket = parent_only_socket(AF_PACKET, SOCK_RAW);
 	if (interface->socket < 0)
 		return FAIL(errno, "cannot open the port on %s (%s): it needs root or CAP_NET_RAW",
 			    interface->name, strerror(errno));
@@ -77,9 +78,9 @@ int interface_open(struct interface *interface, const char *port, const char *ar
 void interface_close(struct interface *interface)
 {
 	if (interface->socket >= 0)
-		close(interface->socket);
+		parent_only_close(interface->socket);
 	if (interface->claim >= 0)
-		close(interface->claim);
+		parent_only_close(interface->claim);
 	*interface = INTERFACE_NONE;
 }
 

@@ -260,6 +260,13 @@ enum peer_state link_peer_state(const struct link *link, const struct rte_ether_
 	return link->local != NULL ? local_member_state(link->port->member, mac) : PEER_UNKNOWN;
 }
 
+uint64_t link_peer_life(const struct link *link, const struct rte_ether_addr *mac)
+{
+	if (link->backend != NULL && link->backend->peer_life != NULL)
+		return link->backend->peer_life(link->end, mac);
+	return link->local != NULL ? local_member_life(link->port->member, mac) : 0;
+}
+
 bool link_has_work(struct link *link, uint64_t now)
 {
 	return (link->backend != NULL && link->backend->has_work(link->end)) ||

@@ -117,7 +117,8 @@ void link_pass(struct link *from, struct link *to, struct rte_mbuf *frame);
 /* Why nothing has come from this MAC, though it was due at `since`. */
 enum silence link_judge_silence(struct link *link, const struct rte_ether_addr *mac, uint64_t since,
 				uint64_t now);
-/* Any thread may ask. */
+/* Any thread may ask these two, which struct hosted describes. */
+uint64_t link_peer_life(const struct link *link, const struct rte_ether_addr *mac);
 enum peer_state link_peer_state(const struct link *link, const struct rte_ether_addr *mac);
 
 /* For a thread that wants to sleep. If the last gives false, a wake-up may be missed. */

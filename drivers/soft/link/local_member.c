@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,9 +14,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <rte_cycles.h>
+
 #include "link/local_folder.h"
 #include "link/local_ring.h"
 #include "log.h"
+#include "parent_only.h"
 
 #define MAC_TEXT_LENGTH (RTE_ETHER_ADDR_FMT_SIZE - 1)
 #define NAME_BYTES (MAC_TEXT_LENGTH + sizeof(".4294967295"))
@@ -26,41 +28,6 @@
 #define MAC_DRAWS 64
 /* Goes with the ring's descriptor. Change it when the ring's layout changes. */
 #define GREETING "sluice local link 2"
-
-/* This process's members. The lock is held while their listeners change, and across fork(). */
-static LIST_HEAD(, local_member) members;
-static pthread_mutex_t members_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_members(void)
-{
-	pthread_mutex_lock(&members_lock);
-}
-
-static void unlock_members(void)
-{
-	pthread_mutex_unlock(&members_lock);
-}
-
-static void close_listeners(struct local_member *member)
-{
-	while (member->listener_count > 0)
-		close(member->listeners[--member->listener_count]);
-}
-
-/* A child that kept the listeners would make its dead parent look like a stopped one. */
-static void disown_members(void)
-{
-	struct local_member *member;
-
-	LIST_FOREACH (member, &members, in_process)
-		close_listeners(member);
-	unlock_members();
-}
-
-RTE_INIT(watch_forks)
-{
-	pthread_atfork(lock_members, unlock_members, disown_members);
-}
 
 static const char *name_of(char name[NAME_BYTES], const struct rte_ether_addr *mac,
 			   unsigned int share)
@@ -113,9 +80,21 @@ enum peer_state local_member_state(const struct local_member *member,
 {
 	int error = knock(member, mac);
 
-	if (error == ECONNREFUSED || error == ENOENT)
+	/* A missing socket says nothing if ours is missing too: someone has cleaned the folder. */
+	if (error == ECONNREFUSED || (error == ENOENT && knock(member, &member->mac) == EPROTOTYPE))
 		return PEER_DEAD;
 	return error == EPROTOTYPE ? PEER_ALIVE : PEER_UNKNOWN;
+}
+
+/* A file system may give an inode's number out again at once. */
+uint64_t local_member_life(const struct local_member *member, const struct rte_ether_addr *mac)
+{
+	char name[NAME_BYTES];
+	struct stat status;
+
+	if (fstatat(member->folder_fd, name_of(name, mac, 0), &status, 0) != 0)
+		return 0;
+	return (status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec) ^ status.st_ino << 32;
 }
 
 static bool remove_if_dead(const struct local_member *member, const struct rte_ether_addr *mac)
@@ -195,14 +174,15 @@ void local_each_member(const struct local_member *member,
 static int add_listener(struct local_member *member)
 {
 	struct sockaddr_un address = address_of(member, &member->mac, member->listener_count);
-	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+	/* A child that kept it would make its dead parent look like a stopped one. */
+	int listener = parent_only_socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS);
 
 	if (listener < 0)
 		return -errno;
 	if (bind(listener, &address, sizeof(address)) != 0) {
 		int error = -errno;
 
-		close(listener);
+		parent_only_close(listener);
 		return error;
 	}
 	member->listeners[member->listener_count++] = listener;
@@ -282,11 +262,8 @@ int local_join(const char *name, const struct rte_ether_addr *mac, unsigned int 
 		return FAIL(ENOMEM, "no memory to join a local link");
 	member->pid = getpid();
 	member->folder_fd = local_folder_open(name, member->folder, sizeof(member->folder));
-	lock_members();
-	LIST_INSERT_HEAD(&members, member, in_process);
 	int error = member->folder_fd < 0 ? member->folder_fd : make_files(member, mac, shares);
 
-	unlock_members();
 	if (error != 0) {
 		local_leave(member);
 		return error;
@@ -300,14 +277,12 @@ void local_leave(struct local_member *member)
 {
 	if (member == NULL)
 		return;
-	if (member->listener_count > 0) {
+	if (member->listener_count > 0 && member->pid == getpid()) {
 		remove_files(member, &member->mac);
 		local_each_member(member, tell_of_change, member);
 	}
-	lock_members();
-	LIST_REMOVE(member, in_process);
-	close_listeners(member);
-	unlock_members();
+	while (member->listener_count > 0)
+		parent_only_close(member->listeners[--member->listener_count]);
 	if (member->bell != NULL)
 		munmap(member->bell, SOFT_MAX_SHARES);
 	if (member->folder_fd >= 0)
@@ -333,8 +308,7 @@ bool local_has_died(const struct local_member *member, const struct rte_ether_ad
 
 	/* Another process may have taken the MAC. Another namespace's process has the ID 0. */
 	(void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-	/* A socket file that is missing says nothing: someone may have cleaned the folder. */
-	return knock(member, mac) == ECONNREFUSED ||
+	return local_member_state(member, mac) == PEER_DEAD ||
 	       (peer.pid > 0 && kill(peer.pid, 0) != 0 && errno == ESRCH);
 }
 

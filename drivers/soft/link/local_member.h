@@ -12,7 +12,6 @@
 #define SLUICE_SOFT_LOCAL_MEMBER_H
 
 #include <stdbool.h>
-#include <sys/queue.h>
 #include <sys/types.h>
 
 #include <rte_ether.h>
@@ -23,7 +22,6 @@
 #define LOCAL_FOLDER_BYTES 87
 
 struct local_member {
-	LIST_ENTRY(local_member) in_process;
 	char folder[LOCAL_FOLDER_BYTES];
 	int folder_fd;
 	pid_t pid; /* a forked child has our other descriptors, and must not act on them */
@@ -41,6 +39,8 @@ void local_leave(struct local_member *member);
 
 enum peer_state local_member_state(const struct local_member *member,
 				   const struct rte_ether_addr *mac);
+/* Tells one holder of a MAC from the next. 0 if there is none. */
+uint64_t local_member_life(const struct local_member *member, const struct rte_ether_addr *mac);
 /* For a socket from local_dial(), which a dead member's forked child may be keeping open. */
 bool local_has_died(const struct local_member *member, const struct rte_ether_addr *mac,
 		    int socket);

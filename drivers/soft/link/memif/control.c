@@ -105,6 +105,18 @@ enum peer_state memif_state_of(struct memif *memif, const struct rte_ether_addr 
 	return state;
 }
 
+uint64_t memif_life_of(struct memif *memif, const struct rte_ether_addr *mac)
+{
+	uint64_t life = 0;
+
+	pthread_mutex_lock(&memif->lock);
+	if (memif->connection != NULL && !rte_is_zero_ether_addr(mac) &&
+	    rte_is_same_ether_addr(mac, &memif->connection->peer_mac))
+		life = (uint64_t)memif->connection->number + 1;
+	pthread_mutex_unlock(&memif->lock);
+	return life;
+}
+
 /* Closing is not enough while a forked child has the socket too. */
 static void hang_up(int socket)
 {

@@ -47,6 +47,7 @@ int memif_open(const struct memif_settings *settings, struct memif **memif);
 void memif_close(struct memif *memif);
 bool memif_is_connected(struct memif *memif);
 enum peer_state memif_state_of(struct memif *memif, const struct rte_ether_addr *mac);
+uint64_t memif_life_of(struct memif *memif, const struct rte_ether_addr *mac);
 
 extern const struct backend_ops memif_ops;
 

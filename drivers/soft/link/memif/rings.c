@@ -423,6 +423,11 @@ static unsigned int memif_receive(void *opaque, struct rte_mbuf *frames[BACKEND_
 	return 0;
 }
 
+static uint64_t memif_peer_life(void *opaque, const struct rte_ether_addr *mac)
+{
+	return memif_life_of(((struct memif_end *)opaque)->memif, mac);
+}
+
 static enum peer_state memif_peer_state(void *opaque, const struct rte_ether_addr *mac)
 {
 	const struct memif_end *end = opaque;
@@ -503,6 +508,7 @@ const struct backend_ops memif_ops = {
 	.send = memif_send,
 	.receive = memif_receive,
 	.peer_state = memif_peer_state,
+	.peer_life = memif_peer_life,
 	.ask_for_wake_ups = memif_ask_for_wake_ups,
 	.has_work = memif_has_work,
 	.sleep_fd = memif_sleep_fd,

@@ -103,9 +103,9 @@ struct hca_qp {
 	struct dma_buffer rings;
 	struct dma_buffer record;
 	enum target_state target;
-	/* Its send and receive CQs if the fast loop of poll.c can decode its completions; or NULL. */
-	const struct sluice_cq *plain_cqs[2];
 	struct send_queue sq __rte_cache_aligned;
+	/* Its send and receive CQs, if poll.c's fast loop can decode its completions; or NULL. */
+	const struct sluice_cq *plain_cqs[2];
 	struct recv_queue rq __rte_cache_aligned;
 	/* Then sq.slots, rq.ids and sq.ends. */
 };

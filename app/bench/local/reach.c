@@ -121,7 +121,8 @@ static int measure(struct reach *reach)
 		return -1;
 	double started = seconds_now();
 
-	if (for_each(reach, send_to, &sender) != 0)
+	/* What sending allocates is the session that a DC target keeps for its initiator. */
+	if (for_each(reach, send_to, &targets) != 0)
 		return -1;
 	const struct field fields[] = {
 		{ "transport", .text = reach->by_dc ? "dc" : "rc" },

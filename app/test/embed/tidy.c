@@ -10,7 +10,8 @@
 #include "topics.h"
 
 /* Allocators keep caches, which fill in the first few rounds. A leak never settles. */
-#define MOST_ROUNDS 30
+/* malloc()'s caches count as in use, and random numbers make them settle at their own pace. */
+#define MOST_ROUNDS 300
 #define STEADY_ROUNDS 3
 #define FILE_BYTES 4096
 

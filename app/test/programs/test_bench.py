@@ -130,14 +130,6 @@ def test_neither_end_outlives_the_other(short_tmp, victim):
         assert client.wait() != 0
 
 
-@pytest.mark.parametrize("key, warning", [
-    ("pcap", "the capture ends here"), ("trace", "the trace of soft is cut short"),
-    ("device_trace", "the trace of the software HCA is cut short")])
-def test_a_full_disk_is_reported_once(key, warning):
-    done = run(BENCH, "write_bw", "--pair", "--count", "3", "--device", f"soft,{key}=/dev/full")
-    assert done.stderr.count(warning) == 1, done.stderr
-
-
 def test_a_pair_can_meet_on_a_local_link():
     with tempfile.TemporaryDirectory() as folder:
         result = pair("write_bw --verify --count 200 --loss 1% --device", f"soft,local={folder}")

@@ -82,7 +82,7 @@ def test_chain_lat_refuses(arguments, reason):
 
 
 def test_chain_lat_fails_on_a_dead_link():
-    done = run(BENCH, "chain_lat", "--pair", "--json", "--loss", 1, "--ack-timeout", 8)
+    done = run(BENCH, "chain_lat", "--pair", "--json", "--loss", "100%", "--ack-timeout", 8)
     assert done.returncode == 1 and "the client failed" in done.stderr
     assert '"errors": 1' in done.stdout
 

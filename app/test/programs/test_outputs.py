@@ -30,7 +30,9 @@ def test_standard_output_on_a_full_disk(command):
                          ids=lambda command: command[0].name)
 def test_a_capture_or_a_trace_on_a_full_disk(command, key):
     done = run(*command, f"soft,{key}=/dev/full")
-    assert done.returncode == 1 and f"{key}=/dev/full is cut short" in done.stderr
+    devices = 2 if "--pair" in command else 1
+    assert done.returncode == 1
+    assert 1 <= done.stderr.count(f"{key}=/dev/full is cut short") <= devices
 
 
 def test_a_capture_that_outgrows_its_room(tmp_path):

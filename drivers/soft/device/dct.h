@@ -6,7 +6,7 @@
 #include "device/qp.h"
 
 #define DCT_MAX_SESSIONS 65536u
-#define DCT_BUCKETS 1024u
+#define DCT_BUCKETS 256u
 
 /* One initiator, served by the responder of a QP that the driver never sees. */
 struct dc_session {

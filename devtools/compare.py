@@ -66,7 +66,7 @@ def plot(chart: Chart, arguments: argparse.Namespace) -> None:
     for name, figures in lines.items():
         print(f"| {name} | {' | '.join(f'{figure:.3g}' for figure in figures)} |", flush=True)
     if arguments.write is not None:
-        (arguments.write / "doc" / f"{chart.key}.svg").write_text(chart.draw(lines))
+        (arguments.write / "doc/reference" / f"{chart.key}.svg").write_text(chart.draw(lines))
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -79,7 +79,7 @@ def tables_of(outcomes: list[Outcome]) -> list[Table]:
 
     def of_rows(name: str, headings: list[str], peers: bool) -> Table:
         rows = [row for row in ROWS if (row.target is None) == peers]
-        return Table(name, "doc/performance.md", headings, [row.title for row in rows],
+        return Table(name, "doc/reference/performance.md", headings, [row.title for row in rows],
                      [by_key[row.key].cells() for row in rows if row.key in by_key])
 
     headlines = [[title, f"{number(by_key[key].median())} {by_key[key].row.unit}",

@@ -34,7 +34,7 @@ struct soft_host {
 	void (*interrupt)(void *context, uint16_t vector);
 };
 
-/* Reads its keys (doc/devices.md), calls devargs_finish(), and starts the port. */
+/* Reads its keys (doc/reference/devices.md), calls devargs_finish(), and starts the port. */
 int soft_hca_create(struct devargs *args, const struct soft_host *host, struct soft_hca **hca);
 void soft_hca_destroy(struct soft_hca *hca);
 /* A function-level reset: every object goes, with no further DMA. The port stays up. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each allocation and each firmware command fails in turn. See doc/testing.md. */
+/* Each allocation and each firmware command fails in turn. See doc/internals/testing.md. */
 #include <rte_log.h>
 
 #include "sweep.h"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Fixtures for tests that need a guest. doc/lab.md shows how to use them."""
+"""Fixtures for tests that need a guest. doc/internals/lab.md shows how to use them."""
 
 import os
 import sys

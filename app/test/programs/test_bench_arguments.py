@@ -78,6 +78,6 @@ def test_sizes_as_people_type_them(text, size):
 def test_the_manual_has_every_test_and_option():
     done = run(BENCH, "--help")
     names = re.findall(r"^  ([-\w]+)", done.stdout, re.MULTILINE)
-    manual = (ROOT / "doc/bench.md").read_text()
+    manual = (ROOT / "doc/reference/bench.md").read_text()
     assert done.returncode == 0 and {"write_bw", "--verify"} <= set(names)
     assert [name for name in names if f"`{name}" not in manual] == []

@@ -27,8 +27,8 @@ def compare(*arguments):
 
 @two_cpus
 def test_it_writes_what_it_measured_and_keeps_the_rest(tmp_path):
-    (tmp_path / "doc").mkdir()
-    files = ["README.md", "doc/performance.md"]
+    (tmp_path / "doc/reference").mkdir(parents=True)
+    files = ["README.md", "doc/reference/performance.md"]
     for file in files:
         shutil.copy(ROOT / file, tmp_path / file)
     done = compare("--rows", "loss_1,spread,goodput_by_loss", "--write", tmp_path)
@@ -41,7 +41,7 @@ def test_it_writes_what_it_measured_and_keeps_the_rest(tmp_path):
         gone = set((ROOT / file).read_text().splitlines()) - set(text.splitlines())
         assert all(any(words in line for words in ("1% loss", "RSS", "Medians", "| Sluice |"))
                    for line in gone), gone
-    chart = ElementTree.parse(tmp_path / "doc/goodput_by_loss.svg")
+    chart = ElementTree.parse(tmp_path / "doc/reference/goodput_by_loss.svg")
     assert len(chart.findall("{*}circle")) == 6
 
 
@@ -71,6 +71,6 @@ def test_a_ratio_is_taken_within_each_run_against_the_best_variant():
 
 
 def test_the_manual_has_every_row():
-    manual = (ROOT / "doc/bench.md").read_text()
+    manual = (ROOT / "doc/reference/bench.md").read_text()
     assert [each.key for each in [*ROWS, *CHARTS] if f"`{each.key}`" not in manual] == []
     assert "--rows takes" in compare("--rows", "speed").stderr

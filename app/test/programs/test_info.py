@@ -58,7 +58,7 @@ def test_a_failed_selftest_still_reports(tmp_path):
 
 def test_the_manual_lists_just_the_counters_that_there_are():
     [device] = json_lines(run(INFO, "--json", "--device", "soft"))
-    section = (ROOT / "doc/devices.md").read_text().partition("## Counters")[2]
+    section = (ROOT / "doc/reference/devices.md").read_text().partition("## Counters")[2]
     first_cells = "".join(re.findall(r"^\|[^|]*", section, re.M))
     assert set(re.findall(r"`(\w+)`", first_cells)) == {
         name for name in device["counters"] if "_vport_" not in name}

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Every transport under every fault, among processes that come and go. See doc/testing.md. */
+/* Every transport under every fault, among processes that come and go. See
+ * doc/internals/testing.md. */
 #include <dirent.h>
 #include <err.h>
 #include <getopt.h>

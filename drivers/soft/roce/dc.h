@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The DC transport. Its wire format is our own (doc/architecture.md), since the cards' is not
- * public.
+ * The DC transport. Its wire format is our own (doc/internals/architecture.md), since the cards' is
+ * not public.
  *
  * An initiator is an RC requester that has one target at a time. It begins a new session whenever
  * it has nothing in flight, so a target needs to remember it only for as long as it may still

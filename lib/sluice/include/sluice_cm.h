@@ -15,7 +15,8 @@
  * A manager takes the port's QP 1 and Ethernet queues, so a device has at most one. With its
  * listeners and connections it belongs to one thread at a time, and works only while it is polled.
  * It changes the state of a connection's QP, unless the program gives only the QP's number. Until
- * the connection ends or is released, destroying that QP gives -EBUSY. doc/cm.md is the guide.
+ * the connection ends or is released, destroying that QP gives -EBUSY. doc/guides/cm.md is the
+ * guide.
  */
 #ifndef SLUICE_CM_H
 #define SLUICE_CM_H

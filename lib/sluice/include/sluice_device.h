@@ -16,7 +16,8 @@ struct sluice_device;
  * Opens a device and brings it up.
  *
  * @param spec  "soft" or a PCI address, then ",key=value" arguments, as in
- *              "soft,port=[net_af_packet0,iface=eth1],ip=192.0.2.1/24". doc/devices.md lists them.
+ *              "soft,port=[net_af_packet0,iface=eth1],ip=192.0.2.1/24". doc/reference/devices.md
+ * lists them.
  */
 int sluice_device_open(const char *spec, struct sluice_device **device);
 
@@ -216,7 +217,8 @@ struct sluice_counter {
 	uint64_t value;
 };
 
-/** Fills in up to capacity counters and returns how many there are. doc/devices.md lists them. */
+/** Fills in up to capacity counters and returns how many there are. doc/reference/devices.md lists
+ * them. */
 int sluice_device_counters(struct sluice_device *device, struct sluice_counter *counters,
 			   unsigned int capacity);
 /** Reads one counter, or gives -ENOENT if this device has none of that name. */

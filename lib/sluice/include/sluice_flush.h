@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /**
  * @file
- * FLUSH and ATOMIC WRITE on any device, toward any peer. doc/flush.md is the guide.
+ * FLUSH and ATOMIC WRITE on any device, toward any peer. doc/guides/flush.md is the guide.
  *
  * The owner of some memory registers it with sluice_flush_register(), and sends the description to
  * a writer. The writer makes a flusher from that and its QP, and then:

@@ -4,7 +4,7 @@
  * The local link, which joins the software HCAs of one user's processes: "soft,local=NAME".
  *
  * Unless ip= is given, a member has its MAC's link-local IPv6 address at index 0 and an address in
- * 127.0.0.0/8, though never in 127.0.0.0/16, at index 1. doc/devices.md is the guide.
+ * 127.0.0.0/8, though never in 127.0.0.0/16, at index 1. doc/reference/devices.md is the guide.
  */
 #ifndef SLUICE_LOCAL_H
 #define SLUICE_LOCAL_H

@@ -44,8 +44,9 @@ enum sluice_access {
  * and remote, name it by its address here.
  *
  * If some of it is unmapped or truncated before it is deregistered, a request for that part reaches
- * the pages that were registered, or fails with an access or protection error. doc/memory.md says
- * what the software HCA does for this, and the few cases in which Linux does not let it know.
+ * the pages that were registered, or fails with an access or protection error.
+ * doc/reference/memory.md says what the software HCA does for this, and the few cases in which
+ * Linux does not let it know.
  *
  * @return -EFAULT if it is not mapped, or not writable when the rights need that; -EOPNOTSUPP for
  *         a right that the device lacks; -EINVAL if it is to persist and cannot.

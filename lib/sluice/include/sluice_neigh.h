@@ -5,7 +5,7 @@
  * reports the port's multicast groups to switches, by IGMP and MLD.
  *
  * A table takes the port's Ethernet queues, so a device has at most one. It belongs to one thread
- * at a time, and works only while it is polled. doc/cm.md is the guide.
+ * at a time, and works only while it is polled. doc/guides/cm.md is the guide.
  */
 #ifndef SLUICE_NEIGH_H
 #define SLUICE_NEIGH_H

@@ -3,8 +3,8 @@
  * @file
  * RDMA on a port that the program owns and polls: "soft,shared_port=NAME,tx_queue=N".
  *
- * The device sends on that queue, and receives what the program hands it. doc/embedding.md is the
- * guide.
+ * The device sends on that queue, and receives what the program hands it. doc/guides/embedding.md
+ * is the guide.
  */
 #ifndef SLUICE_PORT_H
 #define SLUICE_PORT_H

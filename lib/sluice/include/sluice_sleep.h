@@ -14,8 +14,8 @@
  * does work that another thread does in it. A sleep may also end for no reason.
  *
  * A share has one sleeper at a time, and any thread may post and poll meanwhile. A device that runs
- * by itself gives -EOPNOTSUPP. The standby is not a sleeper in this sense. doc/embedding.md is the
- * guide.
+ * by itself gives -EOPNOTSUPP. The standby is not a sleeper in this sense. doc/guides/embedding.md
+ * is the guide.
  */
 #ifndef SLUICE_SLEEP_H
 #define SLUICE_SLEEP_H

@@ -48,7 +48,7 @@ def install_under(prefix):
 def test_the_tutorial_prints_what_it_shows(short_tmp):
     prepare, build, server, client = blocks("console")
     assert LINK in commands_of(server) and LINK in commands_of(client)
-    environment = {**os.environ, "HOME": str(short_tmp)}
+    environment = {**os.environ, "HOME": str(short_tmp), "XDG_RUNTIME_DIR": str(short_tmp)}
 
     def in_a_terminal(commands):
         script = f"{commands_of(prepare)}\n{commands}".replace(LINK, f"local={short_tmp}/link")

@@ -97,10 +97,8 @@ static void take_numbered(struct session *session, struct lane *lane,
 	const char *data = inbox(session, lane, message % session->receives);
 
 	/* Nothing holds an unreliable WRITE back until the one before it has been read. */
-	if (verify_is_overwritten(session, lane, message, data))
+	if (!verify_check_unless_overwritten(session, lane, message, data))
 		lane->received--;
-	else
-		verify_check(session, lane, message, data, session->plan.size);
 }
 
 int arrivals_take(struct session *session, const struct sluice_completion *completions, int count)

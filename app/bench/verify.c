@@ -54,19 +54,25 @@ static size_t find_mismatch(const char *data, size_t bytes, uint64_t word)
 	return offset;
 }
 
+static void report_mismatch(struct session *session, const struct lane *lane, uint64_t message,
+			    size_t offset)
+{
+	MISMATCH(session, "message %" PRIu64 " of QP %td is wrong in the 8 bytes at offset %zu",
+		 message, lane - session->lanes, offset);
+}
+
 void verify_check(struct session *session, const struct lane *lane, uint64_t message,
 		  const char *data, size_t bytes)
 {
 	size_t offset = find_mismatch(data, bytes, first_word(session, lane, message));
 
 	if (offset < bytes)
-		MISMATCH(session,
-			 "message %" PRIu64 " of QP %td is wrong in the 8 bytes at offset %zu",
-			 message, lane - session->lanes, offset);
+		report_mismatch(session, lane, message, offset);
 }
 
-bool verify_is_overwritten(const struct session *session, const struct lane *lane, uint64_t message,
-			   const char *data)
+/* The message is read only once, since the device may overwrite it between two readings. */
+bool verify_check_unless_overwritten(struct session *session, const struct lane *lane,
+				     uint64_t message, const char *data)
 {
 	size_t bytes = session->plan.size;
 	size_t offset = find_mismatch(data, bytes, first_word(session, lane, message));
@@ -77,9 +83,11 @@ bool verify_is_overwritten(const struct session *session, const struct lane *lan
 
 		if (find_mismatch(data + offset, bytes - offset,
 				  later + offset / WORD_BYTES * WORD_STEP) > 0)
-			return true;
+			return false;
 	}
-	return false;
+	if (offset < bytes)
+		report_mismatch(session, lane, message, offset);
+	return true;
 }
 
 void verify_fill_for_reads(const struct session *session, const struct lane *lane)

@@ -14,9 +14,10 @@ void verify_fill(const struct session *session, const struct lane *lane, uint64_
 void verify_check(struct session *session, const struct lane *lane, uint64_t message,
 		  const char *data, size_t bytes);
 
-/* Whether a later WRITE to the same slot explains a message's first wrong bytes. */
-bool verify_is_overwritten(const struct session *session, const struct lane *lane, uint64_t message,
-			   const char *data);
+/* Returns false, and reports nothing, if a later WRITE to the slot explains the first wrong bytes.
+ */
+bool verify_check_unless_overwritten(struct session *session, const struct lane *lane,
+				     uint64_t message, const char *data);
 
 /* The client: makes these requests the lane's next messages, and checks them once complete. */
 void verify_prepare(const struct session *session, struct lane *lane, struct sluice_send *requests,

@@ -96,13 +96,17 @@ static void only_a_later_write_excuses_wrong_bytes(void **state)
 
 	(void)state;
 	verify_fill(&session, &lane, 5, data, sizeof(data));
-	assert_false(verify_is_overwritten(&session, &lane, 5, data));
+	assert_true(verify_check_unless_overwritten(&session, &lane, 5, data));
+	assert_int_equal(session.errors, 0);
 	data[9] ^= 1;
-	assert_false(verify_is_overwritten(&session, &lane, 5, data));
+	assert_true(verify_check_unless_overwritten(&session, &lane, 5, data));
+	assert_int_equal(session.errors, 1);
 	verify_fill(&session, &lane, 6, data, 16);
-	assert_false(verify_is_overwritten(&session, &lane, 5, data));
+	assert_true(verify_check_unless_overwritten(&session, &lane, 5, data));
+	assert_int_equal(session.errors, 2);
 	verify_fill(&session, &lane, 13, data, 16);
-	assert_true(verify_is_overwritten(&session, &lane, 5, data));
+	assert_false(verify_check_unless_overwritten(&session, &lane, 5, data));
+	assert_int_equal(session.errors, 2);
 }
 
 static void percentiles_are_within_a_bucket(void **state)

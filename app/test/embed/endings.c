@@ -147,6 +147,8 @@ static pid_t start_child(const char *ending, char *folder, const char *progress)
 	fixture_needs_local_device();
 	assert_non_null(mkdtemp(folder));
 	assert_ok(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
+	/* The child ends with its device open, on purpose. */
+	assert_ok(setenv("LSAN_OPTIONS", "detect_leaks=0", 1));
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
 	assert_ok(posix_spawn(&child, "/proc/self/exe", &actions, NULL, (char **)argv, environ));

@@ -378,7 +378,7 @@ static void seed_call(void)
 
 static void seed_receives(void)
 {
-	for (uint8_t who = 0; who < MEMBERS; who++)
+	for (unsigned int who = 0; who < MEMBERS; who++)
 		SEED(RECEIVE, struct choice, 0, who, 3);
 }
 

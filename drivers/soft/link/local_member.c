@@ -115,6 +115,7 @@ static int open_bell(const struct local_member *member, const struct rte_ether_a
 	int fd = openat(member->folder_fd, name_of(name, mac, BELL),
 			O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
+	*shares = 1;
 	if (fd < 0)
 		return -errno;
 	if (fstat(fd, &status) == 0 && status.st_size > 0 && status.st_size <= SOFT_MAX_SHARES) {

@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <rte_malloc.h>
 #include <rte_mbuf.h>
 
 #include "counters.h"
@@ -464,7 +465,7 @@ static int memif_sleep_fd(const void *opaque)
 static int memif_open_end(const struct port *port, unsigned int share, struct alarm *alarm,
 			  struct soft_counters *counters, void **opened)
 {
-	struct memif_end *end = aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof(*end));
+	struct memif_end *end = rte_malloc("sluice_memif_end", sizeof(*end), RTE_CACHE_LINE_SIZE);
 
 	*opened = end;
 	if (end == NULL)
@@ -499,7 +500,7 @@ static void memif_close_end(void *opaque)
 	if (end->epoll >= 0)
 		close(end->epoll);
 	memif_connection_let_go(end->connection);
-	free(end);
+	rte_free(end);
 }
 
 const struct backend_ops memif_ops = {

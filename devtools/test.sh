@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Usage: devtools/test.sh [--all] [--werror]
+# Usage: devtools/test.sh [--all | NAME] [--werror]
 # Builds Sluice, and runs the C tests and the tests of its programs.
+#   NAME      only the tests with this name, in which * and ? are wildcards
 #   --all     also the linters, the sanitizers, a short fuzzing run, installation, and the lab's guests
 #   --werror  a compiler warning fails the build
 # The last line counts every case. A crash, a failed build or a failed linter counts as failed.
@@ -9,7 +10,7 @@ set -euo pipefail
 # shellcheck source=devtools/common.sh
 . "$(dirname "$0")/common.sh"
 
-all=false
+all=false name=
 groups=(test)
 meson_options=(-Dtests=enabled)
 for argument; do
@@ -17,9 +18,14 @@ for argument; do
 	--all) all=true groups+=(install lint fuzz lab bench) ;;
 	--werror) meson_options+=(-Dwerror=true) ;;
 	-h | --help) usage && exit ;;
-	*) die "unknown option $argument: see --help" ;;
+	-*) die "unknown option $argument: see --help" ;;
+	*)
+		[ -z "$name" ] || die "give one NAME, and quote its wildcards"
+		name=$argument
+		;;
 	esac
 done
+[ -z "$name" ] || ! $all || die "give --all or a NAME, not both"
 
 passed=0 failed=0 skipped=0
 summary=
@@ -51,10 +57,11 @@ build_for_threads() {
 		compile "$build/threads" app/test/embed/sluice-test-embed
 }
 
+# c_tests BUILD TIME-FACTOR [SUITE...]
 c_tests() {
 	local status=0 log=$1/meson-logs/testlog.json
 	rm -f "$log"
-	meson test -C "$1" --no-rebuild --print-errorlogs --timeout-multiplier "$2" || status=$?
+	meson test -C "$1" --no-rebuild --print-errorlogs --timeout-multiplier "$2" "${@:3}" || status=$?
 	cp "$log" "$results"
 	return $status
 }
@@ -70,6 +77,26 @@ python_tests() {
 test_build() {
 	phase "C tests$1" meson c_tests "$2" "$3" || true
 	phase "Programs$1" junit python_tests "$2" app/test/programs $((900 * $3)) || true
+}
+
+# pytest ends with 5 if it has nothing to run.
+named_python_tests() {
+	python_tests "$build" app/test/programs 900 || [ $? = 5 ]
+}
+
+named_c_tests() {
+	c_tests "$build" 1 "$@" || return
+	# A function of that name need not be a test.
+	grep -qE '\[ RUN +\]|"(1\.\.[0-9]+\\n)?(not )?ok 1' "$results" || : >"$results"
+}
+
+test_named() {
+	local suites
+	export SLUICE_TEST_NAME=$name
+	mapfile -t suites < <($python devtools/suites_with.py "$build" "$name")
+	[ ${#suites[@]} = 0 ] || phase "C tests" meson named_c_tests "${suites[@]}" || true
+	phase "Programs" junit named_python_tests || true
+	((passed + failed + skipped > 0)) || die "no test is named $name: use * for the rest of a name"
 }
 
 # start_aside NAME COMMAND...: runs it beside the phases, until finish_aside NAME.
@@ -120,6 +147,8 @@ trap 'exit 130' INT
 if phase "Build" step build_in "$build"; then
 	if $all; then
 		test_all
+	elif [ -n "$name" ]; then
+		test_named
 	else
 		test_build "" "$build" 1
 	fi

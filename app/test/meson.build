@@ -3,11 +3,15 @@ cmocka = dependency('cmocka', required: get_option('tests').disable_auto_if(meso
 if not cmocka.found()
     subdir_done()
 endif
+cmocka = declare_dependency(
+    link_whole: static_library('only', 'only.c', dependencies: cmocka),
+    dependencies: cmocka,
+)
 
 fixture_dep = declare_dependency(
     link_with: static_library('fixture', 'fixture.c', 'stock.c',
         include_directories: public_includes,
-        dependencies: [cmocka, dpdk],
+        dependencies: [cmocka.partial_dependency(compile_args: true), dpdk],
     ),
     include_directories: include_directories('.'),
     dependencies: cmocka,

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
+import os
 import tempfile
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,13 @@ import pytest
 pytest.register_assert_rewrite("programs")
 
 from programs import has_disk  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    """For devtools/test.sh NAME."""
+    pattern = os.environ.get("SLUICE_TEST_NAME", "*")
+    items[:] = [item for item in items if fnmatchcase(item.originalname, pattern)
+                or fnmatchcase(item.originalname, f"test_{pattern}")]
 
 
 @pytest.fixture

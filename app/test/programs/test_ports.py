@@ -110,8 +110,10 @@ def test_a_qp_names_the_mtu_when_a_path_drops_its_packets():
 @pytest.mark.skipif(not shutil.which("rping"), reason="rping is in rdmacm-utils")
 def test_a_verbs_program_hears_of_the_mtu_too():
     narrow_bridge(1000)
-    with started("timeout", 100, BUILD / "app/sluice-run", "--device", device("left", 1),
-                 *"stdbuf -oL rping -s -d -a 192.0.2.1 -C 1 -S 4096".split()) as server:
+    # stdbuf comes first, because it hangs if a sanitized Sluice is preloaded into it.
+    with started(*"timeout 100 env ASAN_OPTIONS=verify_asan_link_order=0 stdbuf -oL".split(),
+                 BUILD / "app/sluice-run", "--device", device("left", 1),
+                 *"rping -s -d -a 192.0.2.1 -C 1 -S 4096".split()) as server:
         assert "rdma_listen\n" in iter(server.stdout.readline, "")
         with started(BUILD / "examples/rping", device("far", 2), "192.0.2.1", 1, 4096):
             assert says(server, "may not carry MTU 1024")

@@ -33,8 +33,10 @@ def loading():
         preload, option = [*preload, str(DRIVER)], []
     else:
         option = ["-d", DRIVER]
-    return ["env", f"LD_PRELOAD={' '.join(preload)}", "ASAN_OPTIONS=detect_leaks=0",
-            "stdbuf", "-oL", "dpdk-testpmd", *option]
+    # stdbuf itself hangs with the sanitizer and DPDK preloaded, so they are added after it.
+    return ["stdbuf", "-oL", "sh", "-c",
+            'LD_PRELOAD="$0 $LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0 exec dpdk-testpmd "$@"',
+            " ".join(preload), *option]
 
 
 @contextmanager

@@ -73,11 +73,13 @@ static void poll_until_written(const struct end *from, const struct end *to)
 	assert_int_equal(completion.status, SLUICE_SUCCESS);
 }
 
-/* The kernel ends this process at its first system call. */
+/* The kernel ends this process at any system call but those of the periodic look at its signals. */
 static void work_in_silence(void)
 {
 	struct sock_filter only_exit[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigprocmask, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigaction, 1, 0),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),

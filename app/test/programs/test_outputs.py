@@ -32,7 +32,8 @@ def test_a_capture_or_a_trace_on_a_full_disk(command, key):
     done = run(*command, f"soft,{key}=/dev/full")
     devices = 2 if "--pair" in command else 1
     assert done.returncode == 1
-    assert 1 <= done.stderr.count(f"{key}=/dev/full is cut short") <= devices
+    # A device says it when it happens, and again as the cause of its failed close.
+    assert 1 <= done.stderr.count(f"{key}=/dev/full is cut short") <= 2 * devices
 
 
 def test_a_capture_that_outgrows_its_room(tmp_path):

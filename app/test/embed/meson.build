@@ -20,5 +20,6 @@ embed_tests = executable('sluice-test-embed',
     ),
     dependencies: embed_deps,
 )
-test('embed', embed_tests, timeout: 600)
+# What lies in malloc()'s caches counts as in use, and the amount need never settle.
+test('embed', embed_tests, env: {'GLIBC_TUNABLES': 'glibc.malloc.tcache_count=0'}, timeout: 600)
 test('embed_standby', embed_tests, args: 'sleep', env: {'SLUICE_TEST_DEVICE': 'soft'}, timeout: 600)

@@ -35,7 +35,8 @@ def test_reliable_transports_lose_nothing(work, transport, tmp_path):
 @pytest.mark.parametrize("work", UNRELIABLE)
 def test_a_clean_link_loses_nothing(work):
     count = 100 if "_lat" in work else 3001
-    result = pair(f"{work} --verify --count {count} --ack-timeout 22")
+    # A device that runs ahead of a slow receiver drops what finds no receive, as a card does.
+    result = pair(f"{work} --verify --count {count} --ack-timeout 22 --device soft,progress=inline")
     assert (result["messages"], result["lost"], result["duplicates"]) == (count, 0, 0)
 
 

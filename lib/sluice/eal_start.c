@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <numa.h>
@@ -74,8 +75,12 @@ static size_t ordinary_heap_of(int argc, char **argv)
 static int check_addresses(int argc, char **argv)
 {
 	size_t mib = ordinary_heap_of(argc, argv);
+	struct rlimit limit;
+	/* Without a limit DPDK decides: valgrind refuses our one large probe, but not its pieces.
+	 */
+	bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 
-	if (mib == 0 && !eal_has_room_for_huge_pages(1))
+	if (mib == 0 && is_limited && !eal_has_room_for_huge_pages(1))
 		return FAIL(
 			ENOMEM,
 			"DPDK cannot reserve %d GiB of addresses for huge pages: lift the limit",

@@ -48,6 +48,11 @@ bool ulimit_describe(int error, char text[ULIMIT_TEXT_BYTES])
 	return length > 0;
 }
 
+bool ulimit_bounds_addresses(void)
+{
+	return limit_of(RLIMIT_AS) != RLIM_INFINITY;
+}
+
 bool ulimit_allows_file(uint64_t bytes)
 {
 	return bytes <= limit_of(RLIMIT_FSIZE);

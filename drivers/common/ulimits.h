@@ -15,6 +15,9 @@
  */
 bool ulimit_describe(int error, char text[ULIMIT_TEXT_BYTES]);
 
+/* Whether "ulimit -v" is set. */
+bool ulimit_bounds_addresses(void);
+
 /* Ask before a file or a memfd grows to this size: past "ulimit -f", Linux raises SIGXFSZ. */
 bool ulimit_allows_file(uint64_t bytes);
 

@@ -13,7 +13,6 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <numa.h>
@@ -24,6 +23,7 @@
 #include "descriptors.h"
 #include "lazy_pages.h"
 #include "log.h"
+#include "ulimits.h"
 
 #define MIB ((size_t)1 << 20)
 #define DEFAULT_HEAP_MIB 64 /* the EAL's, with --no-huge */
@@ -75,12 +75,9 @@ static size_t ordinary_heap_of(int argc, char **argv)
 static int check_addresses(int argc, char **argv)
 {
 	size_t mib = ordinary_heap_of(argc, argv);
-	struct rlimit limit;
-	/* Without a limit DPDK decides: valgrind refuses our one large probe, but not its pieces.
-	 */
-	bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 
-	if (mib == 0 && is_limited && !eal_has_room_for_huge_pages(1))
+	/* With no limit DPDK decides: valgrind refuses our large probe, but not its pieces. */
+	if (mib == 0 && ulimit_bounds_addresses() && !eal_has_room_for_huge_pages(1))
 		return FAIL(
 			ENOMEM,
 			"DPDK cannot reserve %d GiB of addresses for huge pages: lift the limit",

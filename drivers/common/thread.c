@@ -3,6 +3,7 @@
 
 #include <link.h>
 #include <signal.h>
+#include <string.h>
 
 #define STACK_BYTES ((size_t)512 << 10)
 
@@ -43,4 +44,12 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 		error = pthread_create(thread, &attr, run, argument);
 	pthread_attr_destroy(&attr);
 	return -error;
+}
+
+void thread_unpin(pthread_t thread)
+{
+	cpu_set_t anywhere;
+
+	memset(&anywhere, 0xff, sizeof(anywhere));
+	pthread_setaffinity_np(thread, sizeof(anywhere), &anywhere);
 }

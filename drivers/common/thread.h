@@ -11,6 +11,9 @@
  */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* Lets it run on any CPU. A new thread has its maker's, and the EAL pins an lcore to one. */
+void thread_unpin(pthread_t thread);
+
 /*
  * The stack that such a thread has. The default follows "ulimit -s", which may be too small, or so
  * large that it matters under "ulimit -v" and mlockall().

@@ -151,13 +151,11 @@ static void *serve_to_the_end(void *argument)
 /* It is not tied to the CPU of the lcore that made it. */
 static int start_thread(struct syncer *syncer)
 {
-	cpu_set_t anywhere;
 	int error = thread_start(&syncer->thread, serve_to_the_end, syncer);
 
 	if (error != 0)
 		return FAIL(-error, "no thread can be started for syncs: %s", strerror(-error));
-	memset(&anywhere, 0xff, sizeof(anywhere));
-	pthread_setaffinity_np(syncer->thread, sizeof(anywhere), &anywhere);
+	thread_unpin(syncer->thread);
 	pthread_setname_np(syncer->thread, "sluice-sync");
 	syncer->has_thread = true;
 	syncer->holders++;

@@ -97,7 +97,6 @@ static void close_descriptors(void)
 
 int watcher_start(void)
 {
-	cpu_set_t anywhere;
 	int fd = open_events();
 
 	if (fd < 0)
@@ -111,8 +110,7 @@ int watcher_start(void)
 		return error;
 	}
 	/* It must not wait for the lcore that happened to start it. */
-	memset(&anywhere, 0xff, sizeof(anywhere));
-	pthread_setaffinity_np(thread, sizeof(anywhere), &anywhere);
+	thread_unpin(thread);
 	pthread_setname_np(thread, "sluice-unmaps");
 	return 0;
 }

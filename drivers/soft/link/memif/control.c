@@ -439,14 +439,12 @@ static void stop_listening(struct memif *memif)
 
 static int start_control(struct memif *memif)
 {
-	cpu_set_t anywhere;
 	int error = thread_start(&memif->thread, control, memif);
 
 	if (error != 0)
 		return FAIL(-error, "no thread can be started for memif: %s", strerror(-error));
 	/* On its maker's CPU alone, it would wait for a thread that polls there. */
-	memset(&anywhere, 0xff, sizeof(anywhere));
-	pthread_setaffinity_np(memif->thread, sizeof(anywhere), &anywhere);
+	thread_unpin(memif->thread);
 	pthread_setname_np(memif->thread, "sluice-memif");
 	memif->has_thread = true;
 	return 0;

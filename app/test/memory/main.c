@@ -3,6 +3,7 @@
 #include <linux/userfaultfd.h>
 #include <sys/syscall.h>
 
+#include "../addresses.h"
 #include "topics.h"
 
 bool has_userfaultfd(void)
@@ -19,7 +20,8 @@ bool has_userfaultfd(void)
 uint8_t *map_filled(void *address, size_t length, uint8_t value)
 {
 	void *bytes = mmap(
-		address, length, PROT_READ | PROT_WRITE,
+		address != NULL ? address : secluded_address(length), length,
+		PROT_READ | PROT_WRITE,
 		MAP_PRIVATE | MAP_ANONYMOUS | (address != NULL ? MAP_FIXED_NOREPLACE : 0), -1, 0);
 
 	assert_ptr_not_equal(bytes, MAP_FAILED);

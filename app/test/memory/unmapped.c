@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/shm.h>
 
+#include "../addresses.h"
 #include "topics.h"
 
 #define BYTES ((size_t)64 << 10)
@@ -144,7 +145,8 @@ static void map_file(struct victim *victim, int fd)
 	assert_true(fd >= 0);
 	assert_ok(ftruncate(fd, BYTES));
 	victim->fd = fd;
-	victim->bytes = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	victim->bytes =
+		mmap(secluded_address(BYTES), BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	assert_ptr_not_equal(victim->bytes, MAP_FAILED);
 }
 
@@ -251,7 +253,7 @@ static void a_file_on_disk_is_mapped_over(void **state)
 static uint8_t *attach(void *address)
 {
 	int id = shmget(IPC_PRIVATE, BYTES, 0600);
-	void *bytes = shmat(id, address, 0);
+	void *bytes = shmat(id, address != NULL ? address : secluded_address(BYTES), 0);
 
 	assert_ok(shmctl(id, IPC_RMID, NULL));
 	assert_ptr_not_equal(bytes, MAP_FAILED);

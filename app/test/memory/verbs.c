@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "../addresses.h"
 #include "../verbs/ends.h"
 
 #define BYTES ((size_t)END_BYTES)
@@ -23,7 +24,7 @@ static uint8_t *map(void *address, size_t length, int flags)
 /* The region is the middle third of a mapping. */
 static void expect_write(void (*change)(uint8_t *region), enum ibv_wc_status status)
 {
-	uint8_t *region = map(NULL, 3 * BYTES, 0) + BYTES;
+	uint8_t *region = map(secluded_address(3 * BYTES), 3 * BYTES, 0) + BYTES;
 	struct end a, b;
 
 	ends_pair(&a, &b);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "../addresses.h"
 #include "ends.h"
 
 static struct end a, b;
@@ -42,7 +43,8 @@ static void any_memory_can_be_registered(void **state)
 	(void)state;
 	write_to(stack, (uintptr_t)stack, 1);
 	assert_ok(ftruncate(fileno(file), 4096));
-	uint8_t *mapping = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(file), 0);
+	uint8_t *mapping = mmap(secluded_address(4096), 4096, PROT_READ | PROT_WRITE, MAP_SHARED,
+				fileno(file), 0);
 
 	write_to(mapping, 0, 2);
 	assert_int_equal(pread(fileno(file), &last, 1, 2999), 1);

@@ -69,7 +69,8 @@ static uint64_t map(struct bus *bus, void *address, size_t length)
 
 static uint8_t *new_pages(size_t length, int protection)
 {
-	void *pages = mmap(NULL, length, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *pages = mmap(secluded_address(length), length, protection,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	assert_ptr_not_equal(pages, MAP_FAILED);
 	return pages;

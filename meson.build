@@ -36,19 +36,64 @@ endif
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 threads = dependency('threads')
 
-# The folders of the library add to these three lists.
-sluice_sources = []
-sluice_includes = []
 sluice_deps = [dpdk, threads, dependency('numa')]
 public_includes = include_directories('lib/sluice/include')
+
+# The layers of libsluice, from the bottom up. Each is a build target that sees the headers of its
+# own folder, of the layers named beside it, and of those that they see. doc/internals/architecture.md
+# gives each one's job.
+layers = {
+    'drivers/common': [],
+
+    'drivers/soft': ['drivers/common'],
+
+    'drivers/bus': ['drivers/common'],
+    'drivers/bus/local': ['drivers/bus', 'drivers/soft'],
+    'drivers/bus/vfio': ['drivers/bus'],
+
+    'lib/sluice/include': [],
+    'lib/sluice': ['lib/sluice/include', 'drivers/common'],
+
+    'drivers/hca': ['lib/sluice', 'drivers/bus'],
+
+    'lib/index': ['lib/sluice/include'],
+    'lib/neigh': ['lib/sluice', 'lib/index'],
+    'lib/cm': ['lib/neigh'],
+    'lib/channel': ['lib/sluice'],
+    'lib/flush': ['lib/sluice'],
+    'lib/qpg': ['lib/sluice'],
+}
+
+fs = import('fs')
+visible_from = {}
+layer_objects = []
+sluice_sources = []
+sluice_includes = []
+foreach folder, below : layers
+    visible = [folder]
+    foreach name : below
+        foreach seen : visible_from[name]
+            visible += seen in visible ? [] : [seen]
+        endforeach
+    endforeach
+    visible_from += {folder: visible}
+    sluice_includes += include_directories(folder)
+    # A folder with no meson.build has only headers.
+    if fs.exists(folder / 'meson.build')
+        subdir(folder)
+        sluice_sources += sources
+        layer_objects += static_library(folder.underscorify(), sources,
+            include_directories: include_directories(visible),
+            implicit_include_directories: false,
+            dependencies: sluice_deps,
+            build_by_default: false,
+        ).extract_all_objects(recursive: false)
+    endif
+endforeach
 
 # What is installed outside the system's folders finds the library by this.
 install_rpath = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir')
 
-subdir('drivers/common')
-subdir('drivers/soft')
-subdir('drivers/bus')
-subdir('drivers/hca')
 subdir('lib')
 subdir('lib/verbs')
 subdir('drivers')

@@ -1,15 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-subdir('sluice')
-subdir('index')
-subdir('neigh')
-subdir('cm')
-subdir('channel')
-subdir('flush')
-subdir('qpg')
-
 version_map = meson.current_source_dir() / 'version.map'
-libsluice = shared_library('sluice', sluice_sources,
-    include_directories: [public_includes, sluice_includes],
+libsluice = shared_library('sluice',
+    objects: layer_objects,
     dependencies: sluice_deps,
     # DPDK keeps pointers to its telemetry commands for good, so it must not be unloaded.
     link_args: ['-Wl,--version-script=' + version_map, '-Wl,-z,nodelete'],
@@ -17,9 +9,7 @@ libsluice = shared_library('sluice', sluice_sources,
     version: meson.project_version(),
     install: true,
 )
-libsluice_internal = static_library('sluice-internal',
-    objects: libsluice.extract_all_objects(recursive: false),
-)
+libsluice_internal = static_library('sluice-internal', objects: layer_objects)
 libsluice_static = custom_target('libsluice.a',
     input: libsluice_internal,
     output: 'libsluice.a',
@@ -60,6 +50,6 @@ meson.override_dependency('sluice', declare_dependency(
 # For sluice-nic and the tests, which reach inside.
 sluice_internal_dep = declare_dependency(
     link_with: libsluice_internal,
-    include_directories: [public_includes, sluice_includes],
+    include_directories: sluice_includes,
     dependencies: sluice_deps,
 )

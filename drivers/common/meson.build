@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_includes += include_directories('.')
-sluice_sources += files(
+sources = files(
     'datagram_hash.c',
     'descriptors.c',
     'devargs.c',

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_includes += include_directories('.')
 # DPDK's pkg-config file leaves the buses out.
 sluice_deps += cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 sluice_deps += [dependency('libisal'), dependency('libpcap')]
+sources = []
 subdir('engine')
 subdir('ethernet')
 subdir('link')
 subdir('memory')
-sluice_sources += files(
+sources += files(
     'device/annex.c',
     'device/bells.c',
     'device/buffers.c',

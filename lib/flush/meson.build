@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files('flush.c')
+sources = files('flush.c')

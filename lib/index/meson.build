@@ -1,4 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files('index.c')
-sluice_includes += include_directories('.')
+sources = files('index.c')
 cc.check_header('bsd/sys/tree.h', required: true)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files(
+sources = files(
     'arp.c',
     'cache.c',
     'discovery.c',

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files(
+sources = files(
     'address.c',
     'arguments.c',
     'counts.c',
@@ -28,4 +28,3 @@ sluice_sources += files(
     'work.c',
     'xrcd.c',
 )
-sluice_includes += include_directories('.')

@@ -53,7 +53,6 @@ parser_sources = files(
 )
 parser_folders = ['common', 'device', 'engine', 'memory', 'ethernet', 'roce', 'cm', 'neigh', 'hca']
 other_sources = []
-fs = import('fs')
 foreach source : sluice_sources
     folder = fs.name(fs.parent(source))
     name = fs.name(source)

@@ -24,6 +24,7 @@
 
 #include <sluice_eal.h>
 
+#include "../addresses.h"
 #include "bus.h"
 #include "hw_cmd.h"
 #include "hw_regs.h"

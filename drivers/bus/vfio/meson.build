@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files(
+sources = files(
     'vfio_bus.c',
     'vfio_card.c',
     'vfio_container.c',

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files(
+sources += files(
     'caps.c',
     'flow_entry_commands.c',
     'flow_match.c',

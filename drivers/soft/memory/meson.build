@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sluice_sources += files(
+sources += files(
     'access.c',
     'faults.c',
     'host_memory.c',

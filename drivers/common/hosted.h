@@ -6,15 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "peer.h"
+
 struct pollfd;
 struct rte_mbuf;
-
-/* The MAC of a member of a local link is this, and then the x, y and z of its address 127.x.y.z. */
-#define LOCAL_MAC_PREFIX ((const uint8_t[]){ 0x02, 0x53, 0x4c })
-#define LOCAL_MAC_PREFIX_BYTES 3
-
-/* What the link knows of the device that has some MAC. One that is stopped is alive. */
-enum peer_state { PEER_UNKNOWN, PEER_ALIVE, PEER_DEAD };
 
 /* Each call takes the context of a share's UAR. sluice_sleep.h and sluice_port.h describe them. */
 struct hosted {

@@ -13,7 +13,7 @@
 #include <rte_byteorder.h>
 
 #include "devargs.h"
-#include "hosted.h"
+#include "peer.h"
 
 #define SOFT_BAR_BYTES (32u << 20)
 #define SOFT_VECTORS 8

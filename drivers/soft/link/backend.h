@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "hosted.h"
+#include "peer.h"
 
 #define BACKEND_BURST 32
 

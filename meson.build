@@ -51,17 +51,21 @@ layers = {
     'drivers/bus/local': ['drivers/bus', 'drivers/soft'],
     'drivers/bus/vfio': ['drivers/bus'],
 
+    # The device class has a folder of headers for each audience, and keeps class.h to itself.
     'lib/sluice/include': [],
-    'lib/sluice': ['lib/sluice/include', 'drivers/common'],
+    'lib/common': ['lib/sluice/include', 'drivers/common'],
+    'lib/sluice/driver': ['lib/common'],
+    'lib/sluice/internal': ['lib/common'],
+    'lib/sluice': ['lib/sluice/driver', 'lib/sluice/internal'],
 
-    'drivers/hca': ['lib/sluice', 'drivers/bus'],
+    'drivers/hca': ['lib/sluice/driver', 'drivers/bus'],
 
     'lib/index': ['lib/sluice/include'],
-    'lib/neigh': ['lib/sluice', 'lib/index'],
-    'lib/cm': ['lib/neigh'],
-    'lib/channel': ['lib/sluice'],
-    'lib/flush': ['lib/sluice'],
-    'lib/qpg': ['lib/sluice'],
+    'lib/neigh': ['lib/sluice/internal', 'lib/index'],
+    'lib/cm': ['lib/sluice/internal', 'lib/index'],
+    'lib/channel': ['lib/sluice/internal'],
+    'lib/flush': ['lib/sluice/internal'],
+    'lib/qpg': ['lib/sluice/internal'],
 }
 
 fs = import('fs')

@@ -124,7 +124,7 @@ static void await_interrupt_thread(void)
 	(void)rte_eal_alarm_cancel(note_alarm, &has_rung);
 }
 
-static void seal_new(const struct inheritable *before, const char *arguments)
+static void set_cloexec_on_new(const struct inheritable *before, const char *arguments)
 {
 	await_interrupt_thread();
 	rewinddir(before->folder);
@@ -138,12 +138,12 @@ static void seal_new(const struct inheritable *before, const char *arguments)
 	}
 }
 
-void descriptors_seal(struct inheritable *before, const char *arguments)
+void descriptors_set_cloexec(struct inheritable *before, const char *arguments)
 {
 	if (before->folder == NULL)
 		return;
 	if (arguments != NULL)
-		seal_new(before, arguments);
+		set_cloexec_on_new(before, arguments);
 	closedir(before->folder);
 	free(before->fds);
 }

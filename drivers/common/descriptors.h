@@ -29,6 +29,6 @@ struct inheritable {
  * The first returns 0, or logs and returns a negative errno. The second frees what the first took.
  */
 int descriptors_note(struct inheritable *before);
-void descriptors_seal(struct inheritable *before, const char *arguments);
+void descriptors_set_cloexec(struct inheritable *before, const char *arguments);
 
 #endif

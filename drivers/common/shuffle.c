@@ -5,7 +5,18 @@
 #include <errno.h>
 #include <sys/random.h>
 
-/* Not rte_rand(), which a program may seed. Only a signal can interrupt so short a draw. */
+#include <rte_cycles.h>
+
+uint32_t random_number(void)
+{
+	uint32_t value;
+
+	if (getrandom(&value, sizeof(value), GRND_NONBLOCK) != sizeof(value))
+		value = rte_rdtsc();
+	return value;
+}
+
+/* Only a signal can interrupt so short a draw. */
 void shuffle_init(struct shuffle *shuffle)
 {
 	while (getrandom(shuffle->keys, sizeof(shuffle->keys), 0) < 0 && errno == EINTR)

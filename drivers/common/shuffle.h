@@ -14,6 +14,9 @@ struct shuffle {
 	uint64_t keys[SHUFFLE_ROUNDS];
 };
 
+/* From the kernel, and not from rte_rand(), which a program may seed. */
+uint32_t random_number(void);
+
 void shuffle_init(struct shuffle *shuffle);
 /* Permutes the numbers of so many bits, which must be even. Each tweak gives another order. */
 uint32_t shuffle_apply(const struct shuffle *shuffle, unsigned int bits, uint32_t tweak,

@@ -142,7 +142,7 @@ static int start(struct hca *hca, struct devargs *args)
 	struct bus *bus;
 
 	devargs_number(args, "mtu", SLUICE_MIN_MTU, SLUICE_MAX_MTU, &hca->wanted_mtu);
-	if (hca->wanted_mtu != 0 && !class_mtu_is_valid(hca->wanted_mtu))
+	if (hca->wanted_mtu != 0 && !mtu_is_valid(hca->wanted_mtu))
 		return FAIL(EINVAL, "mtu=%u: give 256, 512, 1024, 2048 or 4096", hca->wanted_mtu);
 	int error = open_bus(hca->public.attr.name, args, &bus);
 

@@ -321,7 +321,7 @@ int hca_address_set(struct sluice_device *device, unsigned int index,
 		HW_SET(set_roce_address_in, in, vhca_port_num, HCA_PORT);
 	HW_SET(roce_addr_layout, entry, roce_version, HW_ROCE_VERSION_2);
 	HW_SET(roce_addr_layout, entry, roce_l3_type,
-	       gid != NULL && class_gid_is_ipv4(gid) ? HW_ROCE_L3_IPV4 : HW_ROCE_L3_IPV6);
+	       gid != NULL && gid_is_ipv4(gid) ? HW_ROCE_L3_IPV4 : HW_ROCE_L3_IPV6);
 	if (address != NULL) {
 		HW_SET(roce_addr_layout, entry, vlan_valid, address->vlan != 0);
 		HW_SET(roce_addr_layout, entry, vlan_id, address->vlan);

@@ -41,10 +41,10 @@ static int destroy_stand_ins(struct hca *hca)
 	struct hca_xrc_stand_in *xrc = &hca->xrc;
 	int error = 0;
 
-	CLASS_DESTROY_PART(error, hca_srq_destroy, xrc->plain_srq);
-	CLASS_DESTROY_PART(error, hca_srq_destroy, xrc->srq);
-	CLASS_DESTROY_PART(error, hca_cq_destroy, xrc->cq);
-	CLASS_DESTROY_PART(error, hca_pd_destroy, xrc->pd);
+	DESTROY_PART(error, hca_srq_destroy, xrc->plain_srq);
+	DESTROY_PART(error, hca_srq_destroy, xrc->srq);
+	DESTROY_PART(error, hca_cq_destroy, xrc->cq);
+	DESTROY_PART(error, hca_pd_destroy, xrc->pd);
 	return error == 0 && xrc->has_xrcd ? hca_xrcd_destroy(&hca->public, xrc->xrcd.number)
 					   : error;
 }

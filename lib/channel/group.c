@@ -7,9 +7,6 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
-#include "arguments.h"
-#include "grouped.h"
-
 #define DEFAULT_DEPTH 256u
 
 static int create_cq(const struct sluice_group *group, uint32_t depth, struct sluice_cq **cq)
@@ -50,11 +47,11 @@ static int set_up(struct sluice_group *group, const struct sluice_group_attr *at
 		return FAIL(EOPNOTSUPP,
 			    "%s has no cross-channel operations: drive the QPs from the program",
 			    group->device.name);
-	if (class_check_bits("the group's flags", attr->flags, 0) != 0 ||
-	    class_check_bits("the group's reserved field", attr->reserved, 0) != 0)
+	if (check_bits("the group's flags", attr->flags, 0) != 0 ||
+	    check_bits("the group's reserved field", attr->reserved, 0) != 0)
 		return -EOPNOTSUPP;
-	if (class_check_limit("the group's depth", attr->depth,
-			      group->device.max_send_depth / ORDERS_PER_STEP) != 0)
+	if (check_limit("the group's depth", attr->depth,
+			group->device.max_send_depth / ORDERS_PER_STEP) != 0)
 		return -EINVAL;
 	group->depth = attr->depth != 0 ? attr->depth : DEFAULT_DEPTH;
 	group->share = attr->share;
@@ -73,7 +70,7 @@ int sluice_group_create_sized(struct sluice_pd *pd, const struct sluice_group_at
 
 	if (pd == NULL || result == NULL)
 		return FAIL_NULL("pd and group");
-	int error = class_copy_in("sluice_group_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_group_attr", &attr, sizeof(attr), given, size);
 
 	if (error != 0)
 		return error;
@@ -97,9 +94,9 @@ static int release_member(struct member *member)
 
 	if (member->sends.qp != NULL)
 		class_qp_set_role(member->sends.qp, QP_ALONE);
-	CLASS_DESTROY_PART(error, sluice_qp_destroy, member->sends.qp);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, member->sends.cq);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, member->recvs.cq);
+	DESTROY_PART(error, sluice_qp_destroy, member->sends.qp);
+	DESTROY_PART(error, sluice_cq_destroy, member->sends.cq);
+	DESTROY_PART(error, sluice_cq_destroy, member->recvs.cq);
 	return error;
 }
 
@@ -122,8 +119,8 @@ int sluice_group_destroy(struct sluice_group *group)
 			return -EBUSY;
 	}
 	/* The master first, while all that its orders name still exists. */
-	CLASS_DESTROY_PART(error, sluice_qp_destroy, group->master);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, group->master_cq);
+	DESTROY_PART(error, sluice_qp_destroy, group->master);
+	DESTROY_PART(error, sluice_cq_destroy, group->master_cq);
 	while (error == 0 && (member = SLIST_FIRST(&group->members)) != NULL) {
 		error = release_member(member);
 		if (error == 0) {
@@ -159,10 +156,10 @@ static int check_member(const struct sluice_group *group, const struct sluice_qp
 	if ((attr->flags & ~(SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL)) != 0)
 		return FAIL(EOPNOTSUPP, "the group chooses a member's QP flags: clear %#x",
 			    attr->flags);
-	if (class_check_limit("send_depth", attr->send_depth, group->device.max_send_depth) != 0 ||
-	    class_check_limit("recv_depth", attr->recv_depth, group->device.max_recv_depth) != 0)
+	if (check_limit("send_depth", attr->send_depth, group->device.max_send_depth) != 0 ||
+	    check_limit("recv_depth", attr->recv_depth, group->device.max_recv_depth) != 0)
 		return -EINVAL;
-	return class_check_bits("the member's flags", flags, SLUICE_MEMBER_EARLY_RECV);
+	return check_bits("the member's flags", flags, SLUICE_MEMBER_EARLY_RECV);
 }
 
 static int create_queue(const struct sluice_group *group, struct queue *queue, uint32_t *depth)
@@ -213,7 +210,7 @@ int sluice_group_add_qp_sized(struct sluice_group *group, const struct sluice_qp
 
 	if (group == NULL || qp == NULL)
 		return FAIL_NULL("group and qp");
-	int error = class_copy_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
 
 	if (error == 0)
 		error = check_member(group, &attr, flags);

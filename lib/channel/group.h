@@ -14,9 +14,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-#include <sluice.h>
-
-#include "log.h"
+#include "sluice_internal.h"
 
 /* A member's send or receive queue. retired <= taken <= posted <= retired + depth. */
 struct queue {

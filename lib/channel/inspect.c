@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "arguments.h"
 #include "group.h"
 
 static const char *state_words(int state)
@@ -80,6 +79,6 @@ int sluice_group_inspect_sized(struct sluice_group *group, struct sluice_group_w
 		for (uint32_t run = group->runs_retired; !found && run != group->runs_posted; run++)
 			found = find_in_run(group_run(group, run), &wait);
 	}
-	class_copy_out(result, size, &wait, sizeof(wait));
+	copy_attr_out(result, size, &wait, sizeof(wait));
 	return found;
 }

@@ -3,7 +3,6 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
-#include "arguments.h"
 #include "group.h"
 
 #define MASTER_BURST 16

@@ -5,7 +5,6 @@
 
 #include <rte_common.h>
 
-#include "arguments.h"
 #include "group.h"
 
 #define FAIL_NO_MEMORY() FAIL(ENOMEM, "no memory for a step")

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The end that connects: finding the peer, REQ, REP and RTU. */
-#include "../neigh/neigh.h"
 #include "cm.h"
-#include "grouped.h"
-#include "port_facts.h"
 
 #define IPV4_OFFSET 12
 #define FIRST_DYNAMIC_PORT 49152u
@@ -27,7 +24,7 @@ static uint32_t timeout_code(uint32_t milliseconds)
 
 static struct sluice_gid as_in_ip_header(struct sluice_gid gid)
 {
-	if (class_gid_is_ipv4(&gid))
+	if (gid_is_ipv4(&gid))
 		memset(gid.bytes, 0, IPV4_OFFSET);
 	return gid;
 }
@@ -54,7 +51,7 @@ static void compose_req(struct sluice_connection *connection, const struct sluic
 	req->ack_timeout = params->ack_timeout;
 	req->local_gid = *local;
 	req->remote_gid = connection->peer.gid;
-	req->ip_version = class_gid_is_ipv4(local) ? 4 : 6;
+	req->ip_version = gid_is_ipv4(local) ? 4 : 6;
 	req->source_port = connection->local_port;
 	req->source_ip = as_in_ip_header(*local);
 	req->destination_ip = as_in_ip_header(connection->peer.gid);
@@ -69,7 +66,7 @@ static int find_path(struct sluice_connection *connection, uint64_t waited)
 	struct sluice_neigh *neigh = connection->cm->neigh;
 	int result = sluice_neigh_resolve(neigh, peer->address_index, &peer->gid, peer->mac);
 
-	if (result == 0 && class_peer_state(neigh->device, peer->mac) == PEER_DEAD)
+	if (result == 0 && class_peer_state(connection->cm->gsi.device, peer->mac) == PEER_DEAD)
 		return waited < ABSENCE_MS ? -EINPROGRESS : -EHOSTUNREACH;
 	if (result != 0 || connection->is_lookup ||
 	    (connection->params.mask & SLUICE_QP_PARAM_MTU) != 0)
@@ -86,7 +83,7 @@ void cm_resolve(struct sluice_connection *connection)
 	int error = find_path(connection, waited);
 
 	if (error == 0) {
-		connection->last.mtu = cm_mtu_code(connection->params.mtu);
+		connection->last.mtu = mtu_code(connection->params.mtu);
 		cm_ask(connection, CM_REQ_SENT);
 	} else if (error != -EINPROGRESS) {
 		cm_end(connection, SLUICE_CM_FAILED, error);
@@ -151,7 +148,7 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 			    cm->max_connections);
 	connection->peer_port = port;
 	connection->local_port = choices.cm.local_port != 0 ? choices.cm.local_port
-							    : FIRST_DYNAMIC_PORT | neigh_random();
+							    : FIRST_DYNAMIC_PORT | random_number();
 	connection->is_lookup = (choices.cm.flags & SLUICE_CM_DATAGRAM) != 0;
 	cm_apply_choices(connection, qp, &choices);
 	compose_req(connection, &local, &choices.cm);
@@ -214,7 +211,7 @@ bool cm_start_afresh(struct sluice_connection *connection, const struct cm_messa
 	req->local_id = connection->local_id;
 	if (smaller) {
 		req->mtu = offered > 0 && offered < req->mtu ? offered : req->mtu - 1;
-		connection->params.mtu = cm_mtu_of_code(req->mtu);
+		connection->params.mtu = mtu_of_code(req->mtu);
 		cm_ask(connection, CM_REQ_SENT);
 	} else {
 		/* The peer is ending what it remembered of this QP, so ask when that is done. */

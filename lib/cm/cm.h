@@ -21,10 +21,11 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
-#include "arguments.h"
 #include "deadline.h"
 #include "gsi.h"
 #include "index.h"
+#include "shuffle.h"
+#include "sluice_internal.h"
 
 #define CM_MOST_ATTEMPTS 16u
 /* With back-off from the first to the second, 16 attempts outlast a peer that pauses for 30 s. */
@@ -130,6 +131,7 @@ struct sluice_cm {
 	struct sluice_device_attr port;
 	struct sluice_neigh *neigh;
 	bool owns_neigh;
+	bool has_started;
 	struct gsi gsi;
 	uint64_t guid;
 	uint64_t last_tick;
@@ -151,24 +153,9 @@ struct sluice_cm {
 	struct held_request held[CM_HELD_REQUESTS];
 };
 
-static inline bool cm_same_gid(const struct sluice_gid *a, const struct sluice_gid *b)
-{
-	return memcmp(a, b, sizeof(*a)) == 0;
-}
-
 static inline uint32_t cm_timeout_ms(uint32_t code)
 {
 	return (uint32_t)((UINT64_C(4096) << code) / 1000000) + 1;
-}
-
-static inline uint32_t cm_mtu_code(uint32_t mtu)
-{
-	return rte_bsf32(mtu / 128);
-}
-
-static inline uint32_t cm_mtu_of_code(uint32_t code)
-{
-	return 128u << code;
 }
 
 static inline uint64_t cm_service(uint32_t flags, uint16_t port)

@@ -2,9 +2,7 @@
 /* Keeping and finding connections, their timers, and sending their messages. */
 #include <stdlib.h>
 
-#include "../neigh/neigh.h"
 #include "cm.h"
-#include "port_facts.h"
 
 #define PSN_MASK 0xffffffu
 
@@ -14,11 +12,11 @@ void cm_renew_id(struct sluice_connection *connection)
 	struct index *ids = &connection->cm->ids;
 
 	do
-		connection->local_id = neigh_random();
+		connection->local_id = random_number();
 	while (connection->local_id == 0 ||
 	       index_find(ids, index_number(connection->local_id)) != NULL);
 	index_put(ids, &connection->by_id, index_number(connection->local_id));
-	connection->last.transaction = (uint64_t)neigh_random() << 32 | connection->local_id;
+	connection->last.transaction = (uint64_t)random_number() << 32 | connection->local_id;
 }
 
 int cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer,
@@ -36,7 +34,7 @@ int cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer,
 		return -ENOMEM;
 	connection->cm = cm;
 	connection->peer = *peer;
-	connection->psn = neigh_random() & PSN_MASK;
+	connection->psn = random_number() & PSN_MASK;
 	cm_renew_id(connection);
 	cm_default_params(connection);
 	cm->connection_count++;
@@ -62,7 +60,7 @@ struct sluice_connection *cm_find(struct sluice_cm *cm, const struct cm_peer *pe
 		INDEX_OWNER(index_find(&cm->ids, index_number(message->remote_id)),
 			    struct sluice_connection, by_id);
 
-	if (found == NULL || !cm_same_gid(&found->peer.gid, &peer->gid))
+	if (found == NULL || !gid_equal(&found->peer.gid, &peer->gid))
 		return NULL;
 	/* Until it has answered, the peer's ID is not known. */
 	return found->state == CM_REQ_SENT || found->remote_id == message->local_id ? found : NULL;
@@ -194,7 +192,7 @@ void cm_refuse(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm
 	if (message->kind == CM_SIDR_REQ)
 		cm_write_answer(&rej, message->service, reason);
 	if (reason == SLUICE_CM_REASON_MTU) {
-		rej.detail = (uint64_t)cm_mtu_code(mtu) << CM_DETAIL_MTU_SHIFT;
+		rej.detail = (uint64_t)mtu_code(mtu) << CM_DETAIL_MTU_SHIFT;
 		rej.detail_bytes = 1;
 	}
 	gsi_send(&cm->gsi, peer, &rej);

@@ -104,11 +104,11 @@ int gsi_close(struct gsi *gsi)
 	while (gsi->completed != gsi->sent && !deadline_passed(deadline) && reap_sends(gsi) >= 0)
 		usleep(DRAIN_STEP_MICROSECONDS);
 	gsi->completed = gsi->sent;
-	CLASS_DESTROY_PART(error, sluice_qp_destroy, gsi->qp);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, gsi->recv_cq);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, gsi->send_cq);
-	CLASS_DESTROY_PART(error, sluice_mr_deregister, gsi->mr);
-	CLASS_DESTROY_PART(error, sluice_pd_destroy, gsi->pd);
+	DESTROY_PART(error, sluice_qp_destroy, gsi->qp);
+	DESTROY_PART(error, sluice_cq_destroy, gsi->recv_cq);
+	DESTROY_PART(error, sluice_cq_destroy, gsi->send_cq);
+	DESTROY_PART(error, sluice_mr_deregister, gsi->mr);
+	DESTROY_PART(error, sluice_pd_destroy, gsi->pd);
 	if (error == 0) {
 		free(gsi->buffers);
 		gsi->buffers = NULL;
@@ -167,8 +167,7 @@ int gsi_receive(struct gsi *gsi, struct cm_peer *peer, struct cm_message *messag
 	}
 	const uint8_t *bytes = gsi->buffers->in[done.id];
 	bool good = done.length >= SLUICE_GRH_BYTES &&
-		    sluice_grh_parse(bytes, done.flags, &grh) == 0 &&
-		    class_gid_is_unicast(&grh.source) &&
+		    sluice_grh_parse(bytes, done.flags, &grh) == 0 && gid_is_unicast(&grh.source) &&
 		    cm_message_read(bytes + SLUICE_GRH_BYTES, done.length - SLUICE_GRH_BYTES,
 				    message) &&
 		    gsi_find_address(gsi, &grh.destination, &peer->address_index);

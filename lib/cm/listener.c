@@ -48,7 +48,7 @@ static bool is_taken(struct sluice_cm *cm, uint64_t service, const struct sluice
 {
 	const struct index_node *first = index_from(&cm->listeners, key_of(service, &any_address));
 
-	if (cm_same_gid(address, &any_address))
+	if (gid_equal(address, &any_address))
 		return first != NULL && first->key.words[0] == service;
 	return index_find(&cm->listeners, key_of(service, &any_address)) != NULL ||
 	       index_find(&cm->listeners, key_of(service, address)) != NULL;
@@ -56,12 +56,12 @@ static bool is_taken(struct sluice_cm *cm, uint64_t service, const struct sluice
 
 static int check_listener(const struct sluice_listener *wanted, const struct sluice_gid *address)
 {
-	if (class_check_bits("the listener's flags", wanted->attr.flags, SLUICE_CM_DATAGRAM) != 0 ||
-	    class_check_bits("the listener's reserved field", wanted->attr.reserved, 0) != 0)
+	if (check_bits("the listener's flags", wanted->attr.flags, SLUICE_CM_DATAGRAM) != 0 ||
+	    check_bits("the listener's reserved field", wanted->attr.reserved, 0) != 0)
 		return -EOPNOTSUPP;
 	if (wanted->port == 0)
 		return FAIL(EINVAL, "the port is 0: give 1 to 65535");
-	if (wanted->attr.mtu != 0 && !class_mtu_is_valid(wanted->attr.mtu))
+	if (wanted->attr.mtu != 0 && !mtu_is_valid(wanted->attr.mtu))
 		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
 			    wanted->attr.mtu);
 	if (is_taken(wanted->cm, cm_service(wanted->attr.flags, wanted->port), address))
@@ -79,7 +79,7 @@ int sluice_cm_listen_sized(struct sluice_cm *cm, const char *address, uint16_t p
 	if (cm == NULL || result == NULL)
 		return FAIL_NULL("cm and listener");
 	int error =
-		class_copy_in("sluice_listen_attr", &wanted.attr, sizeof(wanted.attr), attr, size);
+		copy_attr_in("sluice_listen_attr", &wanted.attr, sizeof(wanted.attr), attr, size);
 
 	if (error == 0)
 		error = find_own_address(cm, address, &gid);

@@ -5,7 +5,6 @@
 
 #include <rte_byteorder.h>
 
-#include "../neigh/neigh.h"
 #include "cm.h"
 
 /* By then its sender has repeated it. */
@@ -13,22 +12,12 @@
 #define DRAIN_MS 5000
 #define DRAIN_STEP_MICROSECONDS 1000
 
-/* The modified EUI-64, as Linux makes it for a RoCE port. */
-static uint64_t guid_of(const uint8_t *mac)
-{
-	const uint8_t bytes[] = { mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5] };
-	rte_be64_t guid;
-
-	memcpy(&guid, bytes, sizeof(guid));
-	return rte_be_to_cpu_64(guid);
-}
-
 static int start(struct sluice_cm *cm, struct sluice_device *device,
 		 const struct sluice_cm_attr *attr)
 {
 	int error = sluice_device_query(device, &cm->port);
 
-	cm->guid = guid_of(cm->port.mac);
+	cm->guid = rte_be_to_cpu_64(guid_of_mac(cm->port.mac));
 	cm->max_connections = attr->max_connections != 0 ? attr->max_connections : cm->port.max_qps;
 	cm->neigh = attr->neigh;
 	cm->owns_neigh = attr->neigh == NULL;
@@ -37,8 +26,9 @@ static int start(struct sluice_cm *cm, struct sluice_device *device,
 			device, &(struct sluice_neigh_attr){ .share = attr->share }, &cm->neigh);
 	if (error == 0)
 		error = gsi_open(&cm->gsi, device, attr->share);
-	if (error == 0)
-		cm->neigh->manager = cm;
+	cm->has_started = error == 0;
+	if (cm->has_started)
+		neigh_set_managed(cm->neigh, true);
 	return error;
 }
 
@@ -49,11 +39,11 @@ int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_
 
 	if (device == NULL || result == NULL)
 		return FAIL_NULL("device and cm");
-	int error = class_copy_in("sluice_cm_attr", &given, sizeof(given), attr, size);
+	int error = copy_attr_in("sluice_cm_attr", &given, sizeof(given), attr, size);
 
 	if (error != 0)
 		return error;
-	if (given.neigh != NULL && given.neigh->device != device)
+	if (given.neigh != NULL && neigh_device(given.neigh) != device)
 		return FAIL(EXDEV, "the neighbour table is another device's: give this one's");
 	struct sluice_cm *cm = calloc(1, sizeof(*cm));
 
@@ -112,8 +102,8 @@ int sluice_cm_destroy(struct sluice_cm *cm)
 
 	if (error != 0)
 		return error;
-	if (cm->neigh != NULL && cm->neigh->manager == cm)
-		cm->neigh->manager = NULL;
+	if (cm->has_started)
+		neigh_set_managed(cm->neigh, false);
 	error = cm->owns_neigh ? sluice_neigh_destroy(cm->neigh) : 0;
 	if (error == 0)
 		free(cm);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The end that listens: REQ, and then REP or REJ. */
 #include "cm.h"
-#include "grouped.h"
 
 /* Bounds on the timeout that a peer may ask for: 17 ms and 17 s. */
 #define LEAST_TIMEOUT_CODE 12u
@@ -35,17 +34,16 @@ static enum sluice_cm_reason find_fault(struct sluice_cm *cm, const struct cm_pe
 		return SLUICE_CM_REASON_NO_LISTENER;
 	if (req->transport != CM_TRANSPORT_RC)
 		return SLUICE_CM_REASON_TRANSPORT;
-	if (req->ip_header_version != 0 ||
-	    req->ip_version != (class_gid_is_ipv4(&peer->gid) ? 4 : 6))
+	if (req->ip_header_version != 0 || req->ip_version != (gid_is_ipv4(&peer->gid) ? 4 : 6))
 		return SLUICE_CM_REASON_UNSUPPORTED;
 	if (req->kind == CM_SIDR_REQ)
 		return 0;
 	if (req->qpn <= SLUICE_GSI_QPN)
 		return SLUICE_CM_REASON_UNSUPPORTED;
 	if (sluice_address_gid(cm->gsi.device, peer->address_index, &local) != 0 ||
-	    !cm_same_gid(&req->remote_gid, &local) || !cm_same_gid(&req->local_gid, &peer->gid))
+	    !gid_equal(&req->remote_gid, &local) || !gid_equal(&req->local_gid, &peer->gid))
 		return SLUICE_CM_REASON_ADDRESS;
-	if (req->mtu == 0 || cm_mtu_of_code(req->mtu) > listener->attr.mtu)
+	if (req->mtu == 0 || mtu_of_code(req->mtu) > listener->attr.mtu)
 		return SLUICE_CM_REASON_MTU;
 	return cm_end_stale(cm, peer, req) ? SLUICE_CM_REASON_STALE : 0;
 }
@@ -78,7 +76,7 @@ static void adopt(struct sluice_connection *connection, struct sluice_listener *
 	connection->last.transaction = req->transaction;
 	if (!connection->is_lookup) {
 		take_timeouts(connection, req);
-		params->mtu = cm_mtu_of_code(req->mtu);
+		params->mtu = mtu_of_code(req->mtu);
 		params->traffic_class = req->traffic_class;
 		params->ack_timeout = req->ack_timeout;
 		params->retries = req->retries;
@@ -181,9 +179,9 @@ int sluice_cm_reject(struct sluice_connection *connection, const void *private_d
 	int error = connection->state == CM_REP_TAKEN ? 0 : check_unanswered(connection);
 
 	if (error == 0)
-		error = class_check_limit("private_bytes", private_bytes,
-					  connection->is_lookup ? SLUICE_CM_ANSWER_BYTES
-								: SLUICE_CM_REJECT_BYTES);
+		error = check_limit("private_bytes", private_bytes,
+				    connection->is_lookup ? SLUICE_CM_ANSWER_BYTES
+							  : SLUICE_CM_REJECT_BYTES);
 	if (error != 0)
 		return error;
 	cm_send_rej(connection, SLUICE_CM_REASON_PROGRAM, private_data, private_bytes);

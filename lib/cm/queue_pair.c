@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A connection's QP: what the program chose, what the two ends agree, and its rights. */
-#include "class.h"
 #include "cm.h"
 
 #define PARAM(name) SLUICE_QP_PARAM_##name
@@ -8,32 +7,11 @@
 	(PARAM(ACCESS) | PARAM(MTU) | PARAM(RESPONDER_DEPTH) | PARAM(INITIATOR_DEPTH) | \
 	 PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT) | PARAM(RNR_TIMER) | PARAM(ACK_TIMEOUT) | \
 	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
-#define FLUSH_RIGHTS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
-#define MOST_TIMER_CODE 31
-#define MOST_RETRIES 7
 #define MOST_TIMEOUT_MS 3600000u
-#define MOST_QPN 0xffffffu
 
 /* RC has no use for the Q_Key of a REQ or REP, so ours carries this tag and our capabilities. */
 #define CAPABILITY_TAG 0x534c4300u
 #define CAPABILITY_BITS 0xffu
-
-static void overlay(struct sluice_qp_params *params, const struct sluice_qp_params *given)
-{
-#define TAKE(name, field) params->field = (given->mask & PARAM(name)) ? given->field : params->field
-	TAKE(ACCESS, access);
-	TAKE(MTU, mtu);
-	TAKE(RESPONDER_DEPTH, responder_depth);
-	TAKE(INITIATOR_DEPTH, initiator_depth);
-	TAKE(TRAFFIC_CLASS, traffic_class);
-	TAKE(HOP_LIMIT, hop_limit);
-	TAKE(RNR_TIMER, rnr_timer);
-	TAKE(ACK_TIMEOUT, ack_timeout);
-	TAKE(RETRIES, retries);
-	TAKE(RNR_RETRIES, rnr_retries);
-#undef TAKE
-	params->mask = given->mask;
-}
 
 /* Here, because the QP would refuse them only after they had been promised to the peer. */
 static int check_qp_params(const struct sluice_qp_params *given, bool accepting)
@@ -47,14 +25,10 @@ static int check_qp_params(const struct sluice_qp_params *given, bool accepting)
 			"the connection manager sets mask bits %#x itself: clear them, and limit "
 			"a listener's MTU in sluice_listen_attr",
 			refused);
-	overlay(&params, given);
-	if (!class_mtu_is_valid(params.mtu))
+	qp_params_overlay(&params, given);
+	if (!mtu_is_valid(params.mtu))
 		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048 or 4096", params.mtu);
-	if (class_check_limit("rnr_timer", params.rnr_timer, MOST_TIMER_CODE) != 0 ||
-	    class_check_limit("ack_timeout", params.ack_timeout, MOST_TIMER_CODE) != 0 ||
-	    class_check_limit("retries", params.retries, MOST_RETRIES) != 0)
-		return -EINVAL;
-	return class_check_limit("rnr_retries", params.rnr_retries, MOST_RETRIES);
+	return qp_params_check_timers(&params);
 }
 
 static int check_qp(const struct sluice_cm *cm, struct sluice_qp *qp, uint32_t *address_index)
@@ -88,7 +62,7 @@ static int check_end(const struct sluice_cm *cm, struct sluice_qp *qp, bool acce
 			    "neither a lookup nor qpn goes with a QP: give NULL for the QP");
 	if (qp != NULL)
 		return check_qp(cm, qp, &choices->address_index);
-	if ((accepting || !is_lookup) && (given->qpn <= SLUICE_GSI_QPN || given->qpn > MOST_QPN))
+	if ((accepting || !is_lookup) && (given->qpn <= SLUICE_GSI_QPN || given->qpn > MAX_QPN))
 		return FAIL(EINVAL,
 			    "the QP is NULL and qpn is %#x: give a QP, or the number of one",
 			    given->qpn);
@@ -109,17 +83,16 @@ int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
 {
 	const struct sluice_cm_params *given = &choices->cm;
 	int error =
-		class_copy_in("sluice_cm_params", &choices->cm, sizeof(choices->cm), params, size);
+		copy_attr_in("sluice_cm_params", &choices->cm, sizeof(choices->cm), params, size);
 
 	if (error == 0)
-		error = class_copy_in("sluice_qp_params", &choices->qp, sizeof(choices->qp),
-				      given->qp, qp_params_size);
+		error = copy_attr_in("sluice_qp_params", &choices->qp, sizeof(choices->qp),
+				     given->qp, qp_params_size);
 	if (error == 0)
-		error = class_check_bits("peer_capabilities", given->peer_capabilities,
-					 CAPABILITY_BITS);
+		error = check_bits("peer_capabilities", given->peer_capabilities, CAPABILITY_BITS);
 	if (error == 0)
-		error = class_check_bits("the connection's flags", given->flags,
-					 SLUICE_CM_DATAGRAM | SLUICE_CM_ANSWERED_DEPTHS);
+		error = check_bits("the connection's flags", given->flags,
+				   SLUICE_CM_DATAGRAM | SLUICE_CM_ANSWERED_DEPTHS);
 	if (error != 0)
 		return error;
 	bool accepting = accepted != NULL;
@@ -128,10 +101,10 @@ int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
 	if (given->private_data == NULL && given->private_bytes != 0)
 		return FAIL(EINVAL, "private_bytes is %u, so private_data must not be NULL",
 			    given->private_bytes);
-	if (class_check_limit("private_bytes", given->private_bytes,
-			      most_private_bytes(accepting, is_lookup)) != 0 ||
-	    class_check_limit("attempts", given->attempts, CM_MOST_ATTEMPTS) != 0 ||
-	    class_check_limit("timeout_ms", given->timeout_ms, MOST_TIMEOUT_MS) != 0 ||
+	if (check_limit("private_bytes", given->private_bytes,
+			most_private_bytes(accepting, is_lookup)) != 0 ||
+	    check_limit("attempts", given->attempts, CM_MOST_ATTEMPTS) != 0 ||
+	    check_limit("timeout_ms", given->timeout_ms, MOST_TIMEOUT_MS) != 0 ||
 	    check_qp_params(&choices->qp, accepting) != 0)
 		return -EINVAL;
 	return check_end(cm, qp, accepting, is_lookup, choices);
@@ -141,16 +114,9 @@ void cm_default_params(struct sluice_connection *connection)
 {
 	const struct sluice_device_attr *port = &connection->cm->port;
 
-	connection->params = (struct sluice_qp_params){
-		.mtu = port->mtu,
-		.responder_depth = port->max_responder_depth,
-		.initiator_depth = port->max_initiator_depth,
-		.hop_limit = 64,
-		.rnr_timer = 12,
-		.ack_timeout = class_default_ack_timeout(connection->cm->gsi.device),
-		.retries = MOST_RETRIES,
-		.rnr_retries = MOST_RETRIES,
-	};
+	connection->params = class_default_qp_params(connection->cm->gsi.device);
+	connection->params.responder_depth = port->max_responder_depth;
+	connection->params.initiator_depth = port->max_initiator_depth;
 	connection->timeout_ms = CM_FIRST_TIMEOUT_MS;
 	connection->longest_ms = CM_LONGEST_TIMEOUT_MS;
 	connection->attempts = CM_MOST_ATTEMPTS;
@@ -167,7 +133,7 @@ void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp
 		most.responder_depth = connection->cm->port.max_responder_depth;
 		most.initiator_depth = connection->cm->port.max_initiator_depth;
 	}
-	overlay(params, &choices->qp);
+	qp_params_overlay(params, &choices->qp);
 	params->mtu = RTE_MIN(params->mtu, most.mtu);
 	params->responder_depth = RTE_MIN(params->responder_depth, most.responder_depth);
 	params->initiator_depth = RTE_MIN(params->initiator_depth, most.initiator_depth);
@@ -210,8 +176,7 @@ void cm_read_offer(struct sluice_connection *connection, const struct cm_message
 void cm_write_offer(const struct sluice_connection *connection, struct cm_message *message)
 {
 	message->guid = connection->cm->guid;
-	message->qkey =
-		CAPABILITY_TAG | class_endpoint_capabilities(connection->cm->port.capabilities);
+	message->qkey = CAPABILITY_TAG | endpoint_capabilities(connection->cm->port.capabilities);
 	message->qpn = connection->qpn;
 	message->psn = connection->psn;
 	message->responder_depth = connection->params.responder_depth;
@@ -229,7 +194,7 @@ static uint32_t default_rights(uint64_t capabilities, uint8_t responder_depth)
 	if ((capabilities & SLUICE_CAP_ATOMIC) != 0)
 		rights |= SLUICE_ACCESS_REMOTE_ATOMIC;
 	if ((capabilities & (SLUICE_CAP_FLUSH_VISIBILITY | SLUICE_CAP_FLUSH_PERSISTENCE)) != 0)
-		rights |= FLUSH_RIGHTS;
+		rights |= SLUICE_FLUSH_ACCESS;
 	return rights;
 }
 
@@ -284,6 +249,6 @@ int sluice_cm_query_sized(struct sluice_connection *connection, struct sluice_qp
 		cm_follow_mac(connection);
 	struct sluice_qp_params agreed = agreed_params(connection);
 
-	class_copy_out(params, size, &agreed, sizeof(agreed));
+	copy_attr_out(params, size, &agreed, sizeof(agreed));
 	return 0;
 }

@@ -6,9 +6,7 @@
  * so would their repeats, all together again. So only a few are sent in a short time, and one more
  * for each message that comes back.
  */
-#include "../neigh/neigh.h"
 #include "cm.h"
-#include "port_facts.h"
 
 #define TURNS (GSI_DEPTH / 2)
 #define TURNS_MS 10
@@ -98,7 +96,7 @@ void cm_time_out(struct sluice_connection *connection)
 		connection->interval_ms =
 			RTE_MIN(2 * connection->interval_ms, connection->longest_ms);
 		if (!patient)
-			neigh_doubt(connection->cm->neigh, connection->peer.address_index,
+			neigh_probe(connection->cm->neigh, connection->peer.address_index,
 				    &connection->peer.gid);
 		await_turn(connection);
 	}

@@ -4,7 +4,6 @@
  * do, since they can ask the link who lives.
  */
 #include "cm.h"
-#include "port_facts.h"
 
 #define ROLL_CALL_MS 200u
 /* Asking takes system calls, which must not keep an idle member of a large job busy. */

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ways in which a connection ends: REJ, DREQ and DREP, and release. */
-#include "../neigh/neigh.h"
 #include "cm.h"
-#include "grouped.h"
 
 #define LEAST_TIME_WAIT_MS 1000u
 /* Long enough for a peer whose answer was lost to ask again, more than once. */
@@ -78,7 +76,7 @@ void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason rea
 static void send_dreq(struct sluice_connection *connection)
 {
 	stop_qp(connection);
-	connection->last.transaction = (uint64_t)neigh_random() << 32 | connection->local_id;
+	connection->last.transaction = (uint64_t)random_number() << 32 | connection->local_id;
 	cm_compose(connection, CM_DREQ)->qpn = connection->offer.qpn;
 	cm_ask(connection, CM_DREQ_SENT);
 }

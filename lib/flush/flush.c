@@ -4,10 +4,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include <sluice.h>
-
-#include "arguments.h"
-#include "grouped.h"
+#include "sluice_internal.h"
 
 #define CALLER_FLAGS (SLUICE_SEND_SIGNALED | SLUICE_SEND_FENCE)
 #define UNSUITED_FLAGS (SLUICE_SEND_INLINE | SLUICE_SEND_SOLICITED)
@@ -70,7 +67,7 @@ int sluice_flush_register(struct sluice_pd *pd, void *address, size_t length,
 		.length = length,
 		.rkey = sluice_mr_rkey(*mr),
 		.access = access,
-		.capabilities = class_endpoint_capabilities(device.capabilities),
+		.capabilities = endpoint_capabilities(device.capabilities),
 	};
 	return 0;
 }

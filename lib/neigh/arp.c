@@ -11,14 +11,14 @@ static void send_arp(struct sluice_neigh *neigh, uint16_t opcode,
 	struct rte_arp_hdr arp = { .arp_hardware = htons(RTE_ARP_HRD_ETHER),
 				   .arp_protocol = htons(RTE_ETHER_TYPE_IPV4),
 				   .arp_hlen = RTE_ETHER_ADDR_LEN,
-				   .arp_plen = NEIGH_IPV4_BYTES,
+				   .arp_plen = GID_IPV4_BYTES,
 				   .arp_opcode = htons(opcode),
 				   .arp_data.arp_sha = neigh->mac };
 
 	if (opcode == RTE_ARP_OP_REPLY)
 		arp.arp_data.arp_tha = *mac;
-	memcpy(&arp.arp_data.arp_sip, from->gid.bytes + NEIGH_IPV4_OFFSET, NEIGH_IPV4_BYTES);
-	memcpy(&arp.arp_data.arp_tip, target->bytes + NEIGH_IPV4_OFFSET, NEIGH_IPV4_BYTES);
+	memcpy(&arp.arp_data.arp_sip, from->gid.bytes + GID_IPV4_OFFSET, GID_IPV4_BYTES);
+	memcpy(&arp.arp_data.arp_tip, target->bytes + GID_IPV4_OFFSET, GID_IPV4_BYTES);
 	neigh_send_arp(neigh, &(struct packet){ .mac = *mac, .vlan = from->vlan }, &arp,
 		       sizeof(arp));
 }
@@ -40,12 +40,12 @@ void neigh_arp_take(struct sluice_neigh *neigh, const struct packet *packet)
 	memcpy(&arp, packet->body, sizeof(arp));
 	uint16_t opcode = ntohs(arp.arp_opcode);
 	struct rte_ether_addr mac = arp.arp_data.arp_sha;
-	struct sluice_gid sender = neigh_ipv4_gid(&arp.arp_data.arp_sip);
-	struct sluice_gid target = neigh_ipv4_gid(&arp.arp_data.arp_tip);
+	struct sluice_gid sender = gid_of_address(&arp.arp_data.arp_sip, GID_IPV4_BYTES);
+	struct sluice_gid target = gid_of_address(&arp.arp_data.arp_tip, GID_IPV4_BYTES);
 
 	if (ntohs(arp.arp_hardware) != RTE_ARP_HRD_ETHER ||
 	    ntohs(arp.arp_protocol) != RTE_ETHER_TYPE_IPV4 || arp.arp_hlen != RTE_ETHER_ADDR_LEN ||
-	    arp.arp_plen != NEIGH_IPV4_BYTES ||
+	    arp.arp_plen != GID_IPV4_BYTES ||
 	    (opcode != RTE_ARP_OP_REQUEST && opcode != RTE_ARP_OP_REPLY) ||
 	    !rte_is_valid_assigned_ether_addr(&mac) ||
 	    neigh_own_address(neigh, &sender, packet->vlan) != NULL)

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "neigh.h"
-#include "port_facts.h"
 
 #define IDLE_MICROSECONDS 100
 #define MOST_DOUBLINGS 16u
@@ -80,7 +79,7 @@ void neigh_cache_clear(struct sluice_neigh *neigh)
 void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan,
 		 const struct rte_ether_addr *mac, bool for_us)
 {
-	if (!class_gid_is_unicast(gid) || !rte_is_valid_assigned_ether_addr(mac))
+	if (!gid_is_unicast(gid) || !rte_is_valid_assigned_ether_addr(mac))
 		return;
 	struct neighbour *entry = find(neigh, gid, vlan);
 
@@ -117,16 +116,16 @@ bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
 	       (hop != NULL && neigh_is_known(neigh, hop, from->vlan));
 }
 
-void neigh_doubt(struct sluice_neigh *neigh, unsigned int address_index,
+void neigh_probe(struct sluice_neigh *neigh, unsigned int address_index,
 		 const struct sluice_gid *peer)
 {
 	const struct sluice_address_attr *from = neigh_address_at(neigh, address_index);
 	const struct sluice_gid *hop = from != NULL ? neigh_next_hop(from, peer) : NULL;
 	struct neighbour *entry = hop != NULL ? find(neigh, hop, from->vlan) : NULL;
 
-	if (entry == NULL || entry->state != ENTRY_KNOWN || neigh->now < entry->next_doubt)
+	if (entry == NULL || entry->state != ENTRY_KNOWN || neigh->now < entry->next_probe)
 		return;
-	entry->next_doubt = neigh->now + neigh->attr.retry_ms;
+	entry->next_probe = neigh->now + neigh->attr.retry_ms;
 	neigh_ask(neigh, from, hop);
 }
 
@@ -175,7 +174,7 @@ int sluice_neigh_resolve(struct sluice_neigh *neigh, unsigned int address_index,
 
 	if (from == NULL)
 		return -ENETUNREACH;
-	if (class_gid_is_ipv4(peer) == class_gid_is_ipv4(&from->gid) &&
+	if (gid_is_ipv4(peer) == gid_is_ipv4(&from->gid) &&
 	    neigh_own_address(neigh, peer, from->vlan) != NULL) {
 		memcpy(mac, &neigh->mac, sizeof(neigh->mac));
 		return 0;
@@ -269,7 +268,7 @@ int sluice_neigh_add(struct sluice_neigh *neigh, unsigned int address_index,
 		return error;
 	if (mac != NULL)
 		memcpy(&address, mac, sizeof(address));
-	if (!class_gid_is_unicast(neighbour) || !rte_is_valid_assigned_ether_addr(&address))
+	if (!gid_is_unicast(neighbour) || !rte_is_valid_assigned_ether_addr(&address))
 		return FAIL(EINVAL, "a neighbour needs a unicast IP address and MAC");
 	struct neighbour *entry = find(neigh, neighbour, vlan);
 

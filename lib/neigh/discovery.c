@@ -71,7 +71,7 @@ void neigh_discovery_ask(struct sluice_neigh *neigh, const struct sluice_address
 {
 	struct sluice_gid group = neigh_solicited_group(wanted);
 
-	if (neigh_same_gid(&from->gid, wanted))
+	if (gid_equal(&from->gid, wanted))
 		announce(neigh, from);
 	else
 		send_message(neigh, from, group, neigh_group_mac(&group),
@@ -110,9 +110,9 @@ static void take_solicitation(struct sluice_neigh *neigh, const struct packet *p
 	if (ours == NULL || has_mac < 0)
 		return;
 	/* Another node is asking whether it may take this address. */
-	if (neigh_same_gid(&packet->source, &unspecified) && !has_mac)
+	if (gid_equal(&packet->source, &unspecified) && !has_mac)
 		announce(neigh, ours);
-	if (!class_gid_is_unicast(&packet->source))
+	if (!gid_is_unicast(&packet->source))
 		return;
 	if (has_mac)
 		neigh_learn(neigh, &packet->source, packet->vlan, &mac, true);
@@ -128,7 +128,7 @@ static void take_advertisement(struct sluice_neigh *neigh, const struct packet *
 	struct rte_ether_addr mac;
 
 	if (find_mac(packet, ND_OPT_TARGET_LINKADDR, &mac) != 1 ||
-	    ((message->flags & FLAG_SOLICITED) != 0 && !class_gid_is_unicast(&packet->destination)))
+	    ((message->flags & FLAG_SOLICITED) != 0 && !gid_is_unicast(&packet->destination)))
 		return;
 	if ((message->flags & FLAG_OVERRIDE) != 0 ||
 	    !neigh_is_known(neigh, &message->target, packet->vlan))
@@ -142,7 +142,7 @@ void neigh_discovery_take(struct sluice_neigh *neigh, const struct packet *packe
 	if (packet->length < FIXED_BYTES || packet->hop_limit != ON_LINK_HOP_LIMIT)
 		return;
 	memcpy(&message, packet->body, FIXED_BYTES);
-	if (class_gid_is_ipv4(&message.target))
+	if (gid_is_ipv4(&message.target))
 		return;
 	if (message.type == ND_NEIGHBOR_SOLICIT)
 		take_solicitation(neigh, packet, &message);

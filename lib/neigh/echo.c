@@ -11,7 +11,6 @@
 #include <stdlib.h>
 
 #include "neigh.h"
-#include "port_facts.h"
 
 #define HOP_LIMIT 64
 /* What an ordinary Ethernet carries. */
@@ -28,12 +27,12 @@
 
 static uint8_t request_type(const struct sluice_gid *gid)
 {
-	return class_gid_is_ipv4(gid) ? ICMP_ECHO : ICMP6_ECHO_REQUEST;
+	return gid_is_ipv4(gid) ? ICMP_ECHO : ICMP6_ECHO_REQUEST;
 }
 
 static uint8_t reply_type(const struct sluice_gid *gid)
 {
-	return class_gid_is_ipv4(gid) ? ICMP_ECHOREPLY : ICMP6_ECHO_REPLY;
+	return gid_is_ipv4(gid) ? ICMP_ECHOREPLY : ICMP6_ECHO_REPLY;
 }
 
 static void set_timer(struct sluice_neigh *neigh, struct path *path, uint64_t milliseconds)
@@ -78,7 +77,7 @@ static void send_round(struct sluice_neigh *neigh, struct path *path)
 	}
 	set_timer(neigh, path, (uint64_t)path->rounds * ROUND_STEP_MS);
 	if (path->rounds > 2 && path->answers == 0)
-		neigh_doubt(neigh, path->address_index, &path->peer);
+		neigh_probe(neigh, path->address_index, &path->peer);
 	if (sluice_neigh_resolve(neigh, path->address_index, &path->peer, packet.mac.addr_bytes) !=
 	    0)
 		return;
@@ -120,7 +119,7 @@ static void take_reply(struct sluice_neigh *neigh, const struct packet *packet,
 
 	memcpy(&header, packet->body, sizeof(header));
 	if (path == NULL || !path->probing || ntohs(header.un.echo.id) != PROBE_ID ||
-	    !class_mtu_is_valid(mtu) || mtu > neigh->mtu || mtu < path->mtu)
+	    !mtu_is_valid(mtu) || mtu > neigh->mtu || mtu < path->mtu)
 		return;
 	path->answers = mtu == path->mtu ? path->answers + 1 : 1;
 	path->mtu = mtu;
@@ -149,7 +148,7 @@ void neigh_echo_take(struct sluice_neigh *neigh, const struct packet *packet)
 	const struct sluice_address_attr *ours =
 		neigh_own_address(neigh, &packet->destination, packet->vlan);
 
-	if (ours == NULL || !class_gid_is_unicast(&packet->source))
+	if (ours == NULL || !gid_is_unicast(&packet->source))
 		return;
 	if (packet->body[0] == request_type(&packet->source))
 		answer(neigh, packet);

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 
 #include "neigh.h"
-#include "port_facts.h"
 
 /* A new member reports this often, in case one is lost. */
 #define FIRST_REPORTS 3
@@ -41,7 +40,7 @@ struct rte_ether_addr neigh_group_mac(const struct sluice_gid *group)
 {
 	struct rte_ether_addr mac = { 0 };
 
-	class_mac_of_group(group, mac.addr_bytes);
+	gid_group_mac(group, mac.addr_bytes);
 	return mac;
 }
 
@@ -62,7 +61,7 @@ static struct group *next_group(struct group *group)
 
 static void tell(struct sluice_neigh *neigh, const struct group *group, bool is_member)
 {
-	bool is_ipv4 = class_gid_is_ipv4(&group->gid);
+	bool is_ipv4 = gid_is_ipv4(&group->gid);
 	const struct sluice_gid *routers = is_ipv4 ? &all_routers4 : &all_routers6;
 	struct packet packet = { .vlan = group->vlan,
 				 .hop_limit = 1,
@@ -78,7 +77,7 @@ static void tell(struct sluice_neigh *neigh, const struct group *group, bool is_
 	uint32_t length = is_ipv4 ? sizeof(igmp) : sizeof(mld);
 
 	packet.mac = neigh_group_mac(&packet.destination);
-	memcpy(&igmp.igmp_group, group->gid.bytes + NEIGH_IPV4_OFFSET, NEIGH_IPV4_BYTES);
+	memcpy(&igmp.igmp_group, group->gid.bytes + GID_IPV4_OFFSET, GID_IPV4_BYTES);
 	memcpy(&mld.mld_addr, &group->gid, sizeof(group->gid));
 	memcpy(neigh_icmp_room(neigh), is_ipv4 ? (void *)&igmp : (void *)&mld, length);
 	neigh_send_icmp(neigh, &packet, length);
@@ -113,8 +112,7 @@ static void want(struct sluice_neigh *neigh, const struct sluice_gid *gid,
 		index_put(&neigh->groups, &group->by_address, key);
 		report_by(neigh, group, neigh->now);
 	}
-	group->source =
-		class_gid_is_ipv4(gid) ? on->gid : class_link_local_of(neigh->mac.addr_bytes);
+	group->source = gid_is_ipv4(gid) ? on->gid : gid_link_local_of(neigh->mac.addr_bytes);
 	group->is_wanted = true;
 }
 
@@ -122,16 +120,16 @@ static void want(struct sluice_neigh *neigh, const struct sluice_gid *gid,
 static void want_attached(void *context, const struct sluice_gid *gid)
 {
 	struct sluice_neigh *neigh = context;
-	bool is_ipv4 = class_gid_is_ipv4(gid);
+	bool is_ipv4 = gid_is_ipv4(gid);
 
 	/* Every host is in these, and nobody reports them. */
-	if (neigh_same_gid(gid, &all_hosts) || neigh_same_gid(gid, &all_nodes) ||
+	if (gid_equal(gid, &all_hosts) || gid_equal(gid, &all_nodes) ||
 	    (!is_ipv4 && (gid->bytes[1] & SCOPE_MASK) < LINK_SCOPE))
 		return;
 	for (uint32_t i = 0; i < neigh->max_addresses; i++) {
 		const struct own_address *address = &neigh->addresses[i];
 
-		if (address->valid && class_gid_is_ipv4(&address->attr.gid) == is_ipv4)
+		if (address->valid && gid_is_ipv4(&address->attr.gid) == is_ipv4)
 			want(neigh, gid, &address->attr);
 	}
 }
@@ -171,7 +169,7 @@ int neigh_refresh_groups(struct sluice_neigh *neigh)
 		const struct own_address *address = &neigh->addresses[i];
 		struct sluice_gid solicited = neigh_solicited_group(&address->attr.gid);
 
-		if (!address->valid || class_gid_is_ipv4(&address->attr.gid))
+		if (!address->valid || gid_is_ipv4(&address->attr.gid))
 			continue;
 		list_mac(&list, &solicited);
 		if (reports)
@@ -198,7 +196,7 @@ int neigh_refresh_groups(struct sluice_neigh *neigh)
 /* Within the first half of the time that is allowed, which leaves the rest for a late poll. */
 static void answer_within(struct sluice_neigh *neigh, struct group *group, uint32_t milliseconds)
 {
-	report_by(neigh, group, neigh->now + 1 + neigh_random() % (milliseconds / 2 + 1));
+	report_by(neigh, group, neigh->now + 1 + random_number() % (milliseconds / 2 + 1));
 }
 
 /*
@@ -212,8 +210,9 @@ void neigh_query_take(struct sluice_neigh *neigh, const struct packet *packet)
 	struct mld_hdr mld;
 
 	if (packet->is_igmp && packet->body[0] == IGMP_MEMBERSHIP_QUERY) {
-		asked = neigh_ipv4_gid(packet->body + offsetof(struct igmp, igmp_group));
-		any = neigh_ipv4_gid(&(in_addr_t){ INADDR_ANY });
+		asked = gid_of_address(packet->body + offsetof(struct igmp, igmp_group),
+				       GID_IPV4_BYTES);
+		any = gid_of_address(&(in_addr_t){ INADDR_ANY }, GID_IPV4_BYTES);
 		delay_ms = packet->body[1] * IGMP_UNIT_MS;
 		if (delay_ms == 0 && packet->length == sizeof(struct igmp)) {
 			neigh->igmpv1_until = neigh->now + IGMPV1_QUERIER_MS;
@@ -231,11 +230,10 @@ void neigh_query_take(struct sluice_neigh *neigh, const struct packet *packet)
 
 	if (group != NULL)
 		answer_within(neigh, group, delay_ms);
-	if (!neigh_same_gid(&asked, &any))
+	if (!gid_equal(&asked, &any))
 		return;
 	for (group = first_group(neigh); group != NULL; group = next_group(group)) {
-		if (group->vlan == packet->vlan &&
-		    class_gid_is_ipv4(&group->gid) == packet->is_igmp)
+		if (group->vlan == packet->vlan && gid_is_ipv4(&group->gid) == packet->is_igmp)
 			answer_within(neigh, group, delay_ms);
 	}
 }

@@ -6,24 +6,17 @@
 #include <arpa/inet.h>
 #include <string.h>
 #include <sys/queue.h>
-#include <sys/random.h>
 
-#include <rte_cycles.h>
 #include <rte_ether.h>
 
-#include <sluice.h>
-
-#include "arguments.h"
 #include "deadline.h"
 #include "index.h"
+#include "shuffle.h"
+#include "sluice_internal.h"
 
 /* The most questions, rounds of pings or reports of one poll, so that they fit the send queue. */
 #define NEIGH_TURN 16
-/* Whoever waits for a MAC and asks oftener than this sees the failure. */
-#define NEIGH_FAILURE_MS 200u
 #define NEIGH_FRAME_BYTES 4352
-#define NEIGH_IPV4_BYTES 4
-#define NEIGH_IPV4_OFFSET 12 /* in a GID */
 
 struct own_address {
 	struct sluice_address_attr attr;
@@ -44,7 +37,7 @@ struct neighbour {
 	enum entry_state state;
 	uint32_t address_index; /* that asks for it */
 	uint32_t requests;
-	uint64_t next_doubt;
+	uint64_t next_probe;
 	bool was_used; /* or it was only overheard */
 };
 
@@ -65,7 +58,7 @@ struct sluice_neigh {
 	struct sluice_frames *frames;
 	struct sluice_neigh_attr attr;
 	uint32_t longest_retry_ms;
-	const struct sluice_cm *manager; /* that uses it, or NULL */
+	bool is_managed;
 	struct rte_ether_addr mac;
 	uint32_t mtu;
 	uint32_t max_addresses;
@@ -104,27 +97,6 @@ struct packet {
 	uint32_t length;
 };
 
-static inline bool neigh_same_gid(const struct sluice_gid *a, const struct sluice_gid *b)
-{
-	return memcmp(a, b, sizeof(*a)) == 0;
-}
-
-static inline struct sluice_gid neigh_ipv4_gid(const void *address)
-{
-	struct sluice_gid gid = { .bytes = { [10] = 0xff, [11] = 0xff } };
-
-	memcpy(gid.bytes + NEIGH_IPV4_OFFSET, address, NEIGH_IPV4_BYTES);
-	return gid;
-}
-
-/* Not rte_rand(), which a program may seed. */
-static inline uint32_t neigh_random(void)
-{
-	uint32_t value;
-
-	return getrandom(&value, sizeof(value), 0) == sizeof(value) ? value : (uint32_t)rte_rdtsc();
-}
-
 /* table.c */
 int neigh_refresh_addresses(struct sluice_neigh *neigh);
 /* NULL unless the port has this address on this VLAN. */
@@ -141,12 +113,6 @@ const struct sluice_gid *neigh_next_hop(const struct sluice_address_attr *from,
 void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan,
 		 const struct rte_ether_addr *mac, bool for_us);
 bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan);
-/* Whether sluice_neigh_resolve() has the MAC at hand. It asks nobody and makes no entry. */
-bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
-		       const struct sluice_gid *peer);
-/* The peer has not answered, so it may have another MAC by now. The old one serves meanwhile. */
-void neigh_doubt(struct sluice_neigh *neigh, unsigned int address_index,
-		 const struct sluice_gid *peer);
 void neigh_cache_tick(struct sluice_neigh *neigh);
 void neigh_cache_clear(struct sluice_neigh *neigh);
 
@@ -188,7 +154,7 @@ void neigh_groups_clear(struct sluice_neigh *neigh);
 static inline void neigh_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
 			     const struct sluice_gid *wanted)
 {
-	(class_gid_is_ipv4(wanted) ? neigh_arp_ask : neigh_discovery_ask)(neigh, from, wanted);
+	(gid_is_ipv4(wanted) ? neigh_arp_ask : neigh_discovery_ask)(neigh, from, wanted);
 }
 
 #endif

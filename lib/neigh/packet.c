@@ -30,7 +30,7 @@ static uint16_t icmp_checksum(const struct packet *packet, const uint8_t *messag
 {
 	uint32_t sum = rte_raw_cksum(message, length);
 
-	if (!class_gid_is_ipv4(&packet->source))
+	if (!gid_is_ipv4(&packet->source))
 		sum += rte_raw_cksum(&packet->source, sizeof(packet->source)) +
 		       rte_raw_cksum(&packet->destination, sizeof(packet->destination)) +
 		       htons(length) + htons(IPPROTO_ICMPV6);
@@ -54,8 +54,8 @@ static bool take_ipv4(struct packet *packet)
 	    (ntohs(ip.frag_off) & (IP_MF | IP_OFFMASK)) != 0 ||
 	    rte_raw_cksum(start, header) != UINT16_MAX)
 		return false;
-	packet->source = neigh_ipv4_gid(&ip.saddr);
-	packet->destination = neigh_ipv4_gid(&ip.daddr);
+	packet->source = gid_of_address(&ip.saddr, GID_IPV4_BYTES);
+	packet->destination = gid_of_address(&ip.daddr, GID_IPV4_BYTES);
 	packet->is_igmp = ip.protocol == IPPROTO_IGMP;
 	packet->body = start + header;
 	packet->length = total - header;
@@ -80,8 +80,7 @@ static bool take_ipv6(struct packet *packet)
 			options[0] == IPPROTO_ICMPV6 && options[1] == 0 && packet->length > 0 &&
 			packet->body[0] == MLD_LISTENER_QUERY);
 
-	return is_icmp && !class_gid_is_ipv4(&packet->source) &&
-	       !class_gid_is_ipv4(&packet->destination);
+	return is_icmp && !gid_is_ipv4(&packet->source) && !gid_is_ipv4(&packet->destination);
 }
 
 void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *frame)
@@ -160,8 +159,8 @@ static uint8_t *prepend_ipv4(uint8_t *message, const struct packet *packet, uint
 			    .ttl = packet->hop_limit,
 			    .protocol = packet->is_igmp ? IPPROTO_IGMP : IPPROTO_ICMP };
 
-	memcpy(&ip.saddr, packet->source.bytes + NEIGH_IPV4_OFFSET, sizeof(ip.saddr));
-	memcpy(&ip.daddr, packet->destination.bytes + NEIGH_IPV4_OFFSET, sizeof(ip.daddr));
+	memcpy(&ip.saddr, packet->source.bytes + GID_IPV4_OFFSET, sizeof(ip.saddr));
+	memcpy(&ip.daddr, packet->destination.bytes + GID_IPV4_OFFSET, sizeof(ip.daddr));
 	uint32_t sum = rte_raw_cksum(&ip, sizeof(ip)) + rte_raw_cksum(router_alert, options);
 
 	ip.check = (uint16_t)~rte_raw_cksum(&sum, sizeof(sum));
@@ -192,7 +191,7 @@ void neigh_send_icmp(struct sluice_neigh *neigh, const struct packet *packet, ui
 	memcpy(message + ICMP_CHECKSUM_OFFSET, &checksum, sizeof(checksum));
 	checksum = icmp_checksum(packet, message, length);
 	memcpy(message + ICMP_CHECKSUM_OFFSET, &checksum, sizeof(checksum));
-	if (class_gid_is_ipv4(&packet->source))
+	if (gid_is_ipv4(&packet->source))
 		send_frame(neigh, packet, RTE_ETHER_TYPE_IPV4,
 			   prepend_ipv4(message, packet, length), message + length);
 	else

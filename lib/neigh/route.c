@@ -1,22 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which address to send from, and to whom. */
-#include <limits.h>
-
 #include "neigh.h"
-
-#define GID_BITS 128u
 
 /* A better route has a higher rank. One on the link adds the length of its prefix. */
 enum { NO_ROUTE, ASSUMED_ON_LINK, BY_GATEWAY, ON_LINK, TO_ITSELF = ON_LINK + GID_BITS + 1 };
-
-static bool share_prefix(const struct sluice_gid *a, const struct sluice_gid *b, unsigned int bits)
-{
-	unsigned int bytes = bits / CHAR_BIT;
-
-	return memcmp(a, b, bytes) == 0 &&
-	       (bits % CHAR_BIT == 0 ||
-		(a->bytes[bytes] ^ b->bytes[bytes]) >> (CHAR_BIT - bits % CHAR_BIT) == 0);
-}
 
 static bool is_link_local(const struct sluice_gid *gid)
 {
@@ -26,14 +13,14 @@ static bool is_link_local(const struct sluice_gid *gid)
 static unsigned int rank_route(const struct sluice_address_attr *from,
 			       const struct sluice_gid *peer)
 {
-	bool ipv4 = class_gid_is_ipv4(peer);
-	unsigned int bits = from->prefix + (ipv4 ? NEIGH_IPV4_OFFSET * CHAR_BIT : 0);
+	bool ipv4 = gid_is_ipv4(peer);
+	unsigned int bits = gid_prefix_bits(&from->gid, from->prefix);
 
-	if (ipv4 != class_gid_is_ipv4(&from->gid) || !class_gid_is_unicast(peer))
+	if (ipv4 != gid_is_ipv4(&from->gid) || !gid_is_unicast(peer))
 		return NO_ROUTE;
-	if (neigh_same_gid(&from->gid, peer))
+	if (gid_equal(&from->gid, peer))
 		return TO_ITSELF;
-	if (share_prefix(&from->gid, peer, bits))
+	if (gid_share_prefix(&from->gid, peer, bits))
 		return ON_LINK + bits;
 	if (is_link_local(peer))
 		return ASSUMED_ON_LINK;

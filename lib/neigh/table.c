@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "neigh.h"
-#include "port_facts.h"
 
 #define BURST 64
 #define REFRESH_MS 100
@@ -42,7 +41,7 @@ const struct sluice_address_attr *neigh_own_address(const struct sluice_neigh *n
 		const struct own_address *address = &neigh->addresses[i];
 
 		if (address->valid && address->attr.vlan == vlan &&
-		    neigh_same_gid(&address->attr.gid, gid))
+		    gid_equal(&address->attr.gid, gid))
 			return &address->attr;
 	}
 	return NULL;
@@ -56,7 +55,7 @@ const struct sluice_address_attr *neigh_address_at(struct sluice_neigh *neigh, u
 		return NULL;
 	const struct own_address *address = &neigh->addresses[index];
 
-	if (!address->valid || !neigh_same_gid(&address->attr.gid, &gid))
+	if (!address->valid || !gid_equal(&address->attr.gid, &gid))
 		neigh_refresh_addresses(neigh);
 	return address->valid ? &address->attr : NULL;
 }
@@ -81,10 +80,10 @@ int sluice_neigh_create_sized(struct sluice_device *device, const struct sluice_
 
 	if (device == NULL || result == NULL)
 		return FAIL_NULL("device and neigh");
-	int error = class_copy_in("sluice_neigh_attr", &given, sizeof(given), attr, size);
+	int error = copy_attr_in("sluice_neigh_attr", &given, sizeof(given), attr, size);
 
 	if (error == 0)
-		error = class_check_bits("the reserved field", given.reserved, 0);
+		error = check_bits("the reserved field", given.reserved, 0);
 	if (error == 0)
 		error = sluice_device_query(device, &port);
 	if (error != 0)
@@ -116,7 +115,7 @@ int sluice_neigh_destroy(struct sluice_neigh *neigh)
 {
 	if (neigh == NULL)
 		return 0;
-	if (neigh->manager != NULL)
+	if (neigh->is_managed)
 		return FAIL(EBUSY, "a connection manager uses the table: destroy that first");
 	int error = sluice_frames_destroy(neigh->frames);
 
@@ -127,6 +126,16 @@ int sluice_neigh_destroy(struct sluice_neigh *neigh)
 	neigh_groups_clear(neigh);
 	free(neigh);
 	return 0;
+}
+
+struct sluice_device *neigh_device(const struct sluice_neigh *neigh)
+{
+	return neigh->device;
+}
+
+void neigh_set_managed(struct sluice_neigh *neigh, bool is_managed)
+{
+	neigh->is_managed = is_managed;
 }
 
 int sluice_neigh_poll(struct sluice_neigh *neigh)

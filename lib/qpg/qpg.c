@@ -28,8 +28,7 @@ static uint32_t deepest_queue(const struct sluice_device_attr *device)
 
 static int check_attr(const struct sluice_device_attr *device, const struct sluice_qpg_attr *attr)
 {
-	if (class_check_bits("the group's flags", attr->flags,
-			     SLUICE_QPG_BLOCK_MULTICAST_LOOPBACK) != 0)
+	if (check_bits("the group's flags", attr->flags, SLUICE_QPG_BLOCK_MULTICAST_LOOPBACK) != 0)
 		return -EOPNOTSUPP;
 	if ((device->capabilities & SLUICE_CAP_UD) == 0)
 		return FAIL(EOPNOTSUPP, "%s lacks SLUICE_CAP_UD: use another device", device->name);
@@ -42,9 +41,9 @@ static int check_attr(const struct sluice_device_attr *device, const struct slui
 			attr->rx_children, attr->tx_children);
 	if (attr->rx_children == 0 && attr->cq == NULL)
 		return FAIL(EINVAL, "with no receive children the parent receives: set cq");
-	if (class_check_limit("rx_children", attr->rx_children, device->max_rss_table_size) != 0 ||
-	    class_check_limit("tx_children", attr->tx_children, device->max_qps) != 0 ||
-	    class_check_limit("depth", attr->depth, deepest_queue(device)) != 0)
+	if (check_limit("rx_children", attr->rx_children, device->max_rss_table_size) != 0 ||
+	    check_limit("tx_children", attr->tx_children, device->max_qps) != 0 ||
+	    check_limit("depth", attr->depth, deepest_queue(device)) != 0)
 		return -EINVAL;
 	return 0;
 }
@@ -75,9 +74,9 @@ static int free_group(struct sluice_qpg *group)
 {
 	int error = qpg_end_trial(&group->trial);
 
-	CLASS_DESTROY_PART(error, destroy_parent, group->parent.qp);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, group->parent.cq);
-	CLASS_DESTROY_PART(error, sluice_mr_deregister, group->mr);
+	DESTROY_PART(error, destroy_parent, group->parent.qp);
+	DESTROY_PART(error, sluice_cq_destroy, group->parent.cq);
+	DESTROY_PART(error, sluice_mr_deregister, group->mr);
 	if (error != 0)
 		return error;
 	if (group->buffers != NULL)
@@ -197,7 +196,7 @@ int sluice_qpg_create_sized(struct sluice_pd *pd, struct sluice_qpg_attr *given,
 
 	if (pd == NULL || given == NULL || result == NULL)
 		return FAIL_NULL("pd, attr and group");
-	int error = class_copy_in("sluice_qpg_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_qpg_attr", &attr, sizeof(attr), given, size);
 
 	if (error == 0)
 		error = sluice_device_query(sluice_pd_device(pd), &device);
@@ -219,7 +218,7 @@ int sluice_qpg_create_sized(struct sluice_pd *pd, struct sluice_qpg_attr *given,
 		free_group(group);
 		return error;
 	}
-	class_copy_out(given, size, &attr, sizeof(attr));
+	copy_attr_out(given, size, &attr, sizeof(attr));
 	*result = group;
 	return 0;
 }

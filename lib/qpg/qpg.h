@@ -8,9 +8,8 @@
 
 #include <rte_common.h>
 
-#include "arguments.h"
-#include "grouped.h"
 #include "hw_extension.h"
+#include "sluice_internal.h"
 
 #define QPG_BURST 64u
 #define QPG_TABLE_SIZE HW_EXTENSION_MAX_RSS_TABLE

@@ -216,8 +216,8 @@ static int free_queue(struct qpg_queue *queue)
 {
 	int error = 0;
 
-	CLASS_DESTROY_PART(error, sluice_qp_destroy, queue->qp);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, queue->cq);
+	DESTROY_PART(error, sluice_qp_destroy, queue->qp);
+	DESTROY_PART(error, sluice_cq_destroy, queue->cq);
 	if (error != 0)
 		return error;
 	free(queue->payloads);
@@ -260,7 +260,7 @@ int sluice_qpg_rx_create_sized(struct sluice_qpg *group, const struct sluice_qpg
 
 	if (group == NULL || given == NULL || child == NULL)
 		return FAIL_NULL("group, attr and child");
-	int error = class_copy_in("sluice_qpg_rx_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_qpg_rx_attr", &attr, sizeof(attr), given, size);
 
 	if (error != 0)
 		return error;

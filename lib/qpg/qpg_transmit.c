@@ -83,9 +83,9 @@ int qpg_end_trial(struct qpg_trial *trial)
 {
 	int error = 0;
 
-	CLASS_DESTROY_PART(error, sluice_ah_destroy, trial->ah);
-	CLASS_DESTROY_PART(error, sluice_qp_destroy, trial->qp);
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, trial->cq);
+	DESTROY_PART(error, sluice_ah_destroy, trial->ah);
+	DESTROY_PART(error, sluice_qp_destroy, trial->qp);
+	DESTROY_PART(error, sluice_cq_destroy, trial->cq);
 	return error;
 }
 
@@ -142,7 +142,7 @@ int sluice_qpg_tx_create_sized(struct sluice_qpg *group, const struct sluice_qp_
 
 	if (group == NULL || child == NULL)
 		return FAIL_NULL("group and child");
-	int error = class_copy_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
 
 	if (error != 0)
 		return error;

@@ -10,29 +10,10 @@
 
 #include "class.h"
 
-#define IPV4_OFFSET 12
 #define IPV4_BITS 32
-#define IPV6_BITS 128
 #define LINK_LOCAL_PREFIX 64
 #define LOOPBACK_PREFIX 8
 #define MAX_VLAN 4094u
-
-static const uint8_t ipv4_mapped[IPV4_OFFSET] = { [10] = 0xff, [11] = 0xff };
-
-bool class_gid_is_ipv4(const struct sluice_gid *gid)
-{
-	return memcmp(gid->bytes, ipv4_mapped, sizeof(ipv4_mapped)) == 0;
-}
-
-bool class_gid_is_unicast(const struct sluice_gid *gid)
-{
-	static const struct sluice_gid unspecified;
-
-	if (class_gid_is_ipv4(gid))
-		return gid->bytes[IPV4_OFFSET] != 0 && (gid->bytes[IPV4_OFFSET] & 0xf0) != 0xe0 &&
-		       memcmp(gid->bytes + IPV4_OFFSET, "\xff\xff\xff\xff", 4) != 0;
-	return gid->bytes[0] != 0xff && memcmp(gid, &unspecified, sizeof(*gid)) != 0;
-}
 
 /* Returns the width of the address as it was written, or 0. */
 static unsigned int parse_host(const char *text, size_t length, struct sluice_gid *gid)
@@ -42,11 +23,11 @@ static unsigned int parse_host(const char *text, size_t length, struct sluice_gi
 	if (length >= sizeof(host))
 		return 0;
 	(void)snprintf(host, sizeof(host), "%.*s", (int)length, text);
-	memcpy(gid->bytes, ipv4_mapped, sizeof(ipv4_mapped));
-	if (inet_pton(AF_INET, host, gid->bytes + IPV4_OFFSET) == 1)
+	*gid = gid_of_address(&(in_addr_t){ INADDR_ANY }, GID_IPV4_BYTES);
+	if (inet_pton(AF_INET, host, gid->bytes + GID_IPV4_OFFSET) == 1)
 		return IPV4_BITS;
 	if (inet_pton(AF_INET6, host, gid->bytes) == 1)
-		return class_gid_is_ipv4(gid) ? IPV4_BITS : IPV6_BITS;
+		return gid_is_ipv4(gid) ? IPV4_BITS : GID_BITS;
 	return 0;
 }
 
@@ -101,7 +82,7 @@ int class_read_address_arguments(struct devargs *args, struct address_defaults *
 	}
 	while ((text = devargs_nth_text(args, "gateway", defaults->gateway_count)) != NULL) {
 		if (parse_host(text, strlen(text), &address.gid) == 0 ||
-		    !class_gid_is_unicast(&address.gid))
+		    !gid_is_unicast(&address.gid))
 			return FAIL(EINVAL, "gateway=%s: give a unicast IP address, with no prefix",
 				    text);
 		if (defaults->gateway_count == SLUICE_MAX_GATEWAYS)
@@ -127,8 +108,8 @@ int sluice_gid_parse(const char *text, struct sluice_gid *gid)
 
 char *sluice_gid_format(const struct sluice_gid *gid, char text[SLUICE_GID_TEXT_BYTES])
 {
-	if (class_gid_is_ipv4(gid))
-		inet_ntop(AF_INET, gid->bytes + IPV4_OFFSET, text, SLUICE_GID_TEXT_BYTES);
+	if (gid_is_ipv4(gid))
+		inet_ntop(AF_INET, gid->bytes + GID_IPV4_OFFSET, text, SLUICE_GID_TEXT_BYTES);
 	else
 		inet_ntop(AF_INET6, gid->bytes, text, SLUICE_GID_TEXT_BYTES);
 	return text;
@@ -136,12 +117,12 @@ char *sluice_gid_format(const struct sluice_gid *gid, char text[SLUICE_GID_TEXT_
 
 static int add_address(struct sluice_device *device, const struct port_address *address)
 {
-	uint64_t family = class_gid_is_ipv4(&address->gid) ? SLUICE_CAP_IPV4 : SLUICE_CAP_IPV6;
+	uint64_t family = gid_is_ipv4(&address->gid) ? SLUICE_CAP_IPV4 : SLUICE_CAP_IPV6;
 	char text[SLUICE_GID_TEXT_BYTES];
 	int index = -1;
 
 	sluice_gid_format(&address->gid, text);
-	if (!class_gid_is_unicast(&address->gid))
+	if (!gid_is_unicast(&address->gid))
 		return FAIL(EINVAL, "%s cannot be a port's address: give a unicast one", text);
 	if ((device->attr.capabilities & family) == 0)
 		return FAIL(EOPNOTSUPP, "%s cannot use %s: give it the other IP version",
@@ -180,13 +161,6 @@ int sluice_address_add(struct sluice_device *device, const char *address)
 	return class_unlock(device, add_address(device, &parsed));
 }
 
-/* fe80::/64 with the modified EUI-64 of RFC 4291. */
-struct sluice_gid class_link_local_of(const uint8_t mac[6])
-{
-	return (struct sluice_gid){ { 0xfe, 0x80, [8] = mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe,
-				      mac[3], mac[4], mac[5] } };
-}
-
 bool class_local_ipv4_of(const uint8_t mac[6], struct sluice_gid *gid)
 {
 	*gid = (struct sluice_gid){ { [10] = 0xff, 0xff, IN_LOOPBACKNET, mac[3], mac[4], mac[5] } };
@@ -196,7 +170,7 @@ bool class_local_ipv4_of(const uint8_t mac[6], struct sluice_gid *gid)
 static int add_addresses_of_mac(struct sluice_device *device)
 {
 	struct port_address address = {
-		.gid = class_link_local_of(device->attr.mac),
+		.gid = gid_link_local_of(device->attr.mac),
 		.vlan = device->address_defaults.vlan,
 		.prefix = LINK_LOCAL_PREFIX,
 		.valid = true,
@@ -250,10 +224,10 @@ int class_check_peer(const struct sluice_device *device, unsigned int index,
 	const struct sluice_gid *local = &device->addresses[index].gid;
 
 	memcpy(&ether, mac, sizeof(ether));
-	if (!class_gid_is_unicast(gid) || !rte_is_valid_assigned_ether_addr(&ether))
+	if (!gid_is_unicast(gid) || !rte_is_valid_assigned_ether_addr(&ether))
 		return FAIL(EINVAL, "the peer needs a unicast IP address and MAC: pass on what "
 				    "sluice_qp_endpoint() gave at its end");
-	if (class_gid_is_ipv4(local) != class_gid_is_ipv4(gid))
+	if (gid_is_ipv4(local) != gid_is_ipv4(gid))
 		return FAIL(EINVAL,
 			    "%s cannot reach %s: give both ends the same IP version, with ip= or "
 			    "address_index",
@@ -284,17 +258,6 @@ int sluice_address_remove(struct sluice_device *device, unsigned int index)
 	return class_unlock(device, remove_address(device, index));
 }
 
-static bool is_on_subnet(const struct port_address *address, const struct sluice_gid *gid)
-{
-	unsigned int bits =
-		address->prefix + (class_gid_is_ipv4(&address->gid) ? IPV6_BITS - IPV4_BITS : 0);
-	unsigned int bytes = bits / 8;
-
-	return memcmp(&address->gid, gid, bytes) == 0 &&
-	       (bits % 8 == 0 ||
-		(address->gid.bytes[bytes] ^ gid->bytes[bytes]) >> (8 - bits % 8) == 0);
-}
-
 static const struct sluice_gid *gateway_of(const struct address_defaults *defaults,
 					   const struct port_address *address)
 {
@@ -303,9 +266,10 @@ static const struct sluice_gid *gateway_of(const struct address_defaults *defaul
 	for (uint32_t i = 0; i < defaults->gateway_count; i++) {
 		const struct sluice_gid *gateway = &defaults->gateways[i];
 
-		if (class_gid_is_ipv4(gateway) != class_gid_is_ipv4(&address->gid))
+		if (gid_is_ipv4(gateway) != gid_is_ipv4(&address->gid))
 			continue;
-		if (is_on_subnet(address, gateway))
+		if (gid_share_prefix(&address->gid, gateway,
+				     gid_prefix_bits(&address->gid, address->prefix)))
 			return gateway;
 		if (first == NULL)
 			first = gateway;
@@ -330,7 +294,7 @@ int sluice_address_query_sized(struct sluice_device *device, unsigned int index,
 
 	if (gateway != NULL)
 		ours.gateway = *gateway;
-	class_copy_out(attr, size, &ours, sizeof(ours));
+	copy_attr_out(attr, size, &ours, sizeof(ours));
 	return class_unlock(device, 0);
 }
 

@@ -3,14 +3,12 @@
 #ifndef SLUICE_CLASS_H
 #define SLUICE_CLASS_H
 
-#include "arguments.h"
 #include "sluice_driver.h"
+#include "sluice_internal.h"
 
 #define CLASS_REMOTE_ACCESS \
 	(SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ | SLUICE_ACCESS_REMOTE_ATOMIC | \
 	 SLUICE_FLUSH_ACCESS)
-#define CLASS_DEFAULT_HOP_LIMIT 64
-#define CLASS_MAX_NUMBER 0xffffffu /* of a QP or a packet */
 #define CLASS_SMALLEST_PAGE 4096u
 
 static inline void class_lock(struct sluice_device *device)
@@ -42,7 +40,6 @@ int class_read_address_arguments(struct devargs *args, struct address_defaults *
 int class_check_peer(const struct sluice_device *device, unsigned int index,
 		     const struct sluice_gid *gid, const uint8_t *mac);
 int class_check_address(const struct sluice_device *device, unsigned int index);
-struct sluice_gid class_link_local_of(const uint8_t mac[6]);
 /* False if a local link gives this MAC no IPv4 address. */
 bool class_local_ipv4_of(const uint8_t mac[6], struct sluice_gid *gid);
 /* Adds the ip= arguments, or else the addresses that follow from the MAC. */
@@ -76,7 +73,6 @@ void class_telemetry_remove(struct sluice_device *device);
 
 const char *class_qp_state_name(enum sluice_qp_state state);
 /* The rights that mean something on its transport. */
-uint8_t class_default_ack_timeout(const struct sluice_device *device);
 uint32_t class_qp_rights(const struct sluice_qp *qp);
 /* Takes a new QP to the state that it starts in. */
 int class_qp_start(struct sluice_qp *qp);

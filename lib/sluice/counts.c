@@ -54,6 +54,6 @@ int sluice_qp_query_counts_sized(struct sluice_qp *qp, struct sluice_qp_counts *
 	int error = class_unlock(device, device->ops->qp_query_counts(qp, &ours));
 
 	if (error == 0)
-		class_copy_out(counts, size, &ours, sizeof(ours));
+		copy_attr_out(counts, size, &ours, sizeof(ours));
 	return error;
 }

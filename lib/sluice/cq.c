@@ -10,10 +10,10 @@
 
 static int check_attr(const struct sluice_device_attr *device, const struct sluice_cq_attr *attr)
 {
-	if (class_check_bits("the CQ's flags", attr->flags,
-			     SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN |
-				     SLUICE_CQ_WIDE) != 0 ||
-	    class_check_bits("the CQ's fields", attr->fields, KNOWN_FIELDS) != 0)
+	if (check_bits("the CQ's flags", attr->flags,
+		       SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN | SLUICE_CQ_WIDE) !=
+		    0 ||
+	    check_bits("the CQ's fields", attr->fields, KNOWN_FIELDS) != 0)
 		return -EOPNOTSUPP;
 	if ((attr->fields & SLUICE_CQ_FIELD_TIMESTAMP) != 0 &&
 	    (device->capabilities & SLUICE_CAP_TIMESTAMP) == 0)
@@ -23,7 +23,7 @@ static int check_attr(const struct sluice_device_attr *device, const struct slui
 		return FAIL(EINVAL,
 			    "%s has no share %u: it has %u, and shares=N opens it with more",
 			    device->name, attr->share, device->shares);
-	return class_check_limit("the CQ's depth", attr->depth, device->max_cq_depth);
+	return check_limit("the CQ's depth", attr->depth, device->max_cq_depth);
 }
 
 int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_attr *given,
@@ -33,7 +33,7 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 
 	if (device == NULL || cq == NULL)
 		return FAIL_NULL("device and cq");
-	int error = class_copy_in("sluice_cq_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_cq_attr", &attr, sizeof(attr), given, size);
 
 	if (error == 0)
 		error = check_attr(&device->attr, &attr);

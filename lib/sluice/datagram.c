@@ -7,7 +7,6 @@
 
 #include "class.h"
 
-#define FLOW_LABEL_MASK 0xfffffu
 #define IPV6_CLASS_SHIFT 20
 
 int class_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah)
@@ -34,7 +33,7 @@ static int create(struct sluice_pd *pd, struct sluice_ah_attr *attr, struct slui
 		return is_group;
 	if ((!is_group &&
 	     class_check_peer(device, attr->address_index, &attr->gid, attr->mac) != 0) ||
-	    class_check_limit("flow_label", attr->flow_label, FLOW_LABEL_MASK) != 0)
+	    check_limit("flow_label", attr->flow_label, MAX_FLOW_LABEL) != 0)
 		return -EINVAL;
 	return class_ah_create(pd, attr, ah);
 }
@@ -46,12 +45,12 @@ int sluice_ah_create_sized(struct sluice_pd *pd, const struct sluice_ah_attr *gi
 
 	if (pd == NULL || given == NULL || ah == NULL)
 		return FAIL_NULL("pd, attr and ah");
-	int error = class_copy_in("sluice_ah_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_ah_attr", &attr, sizeof(attr), given, size);
 
 	if (error != 0)
 		return error;
 	if (attr.hop_limit == 0)
-		attr.hop_limit = CLASS_DEFAULT_HOP_LIMIT;
+		attr.hop_limit = DEFAULT_HOP_LIMIT;
 	class_lock(pd->device);
 	return class_unlock(pd->device, create(pd, &attr, ah));
 }
@@ -96,7 +95,7 @@ int sluice_grh_parse(const void *bytes, uint32_t flags, struct sluice_grh *grh)
 	memcpy(&ipv6, bytes, sizeof(ipv6));
 	uint32_t word = rte_be_to_cpu_32(ipv6.vtc_flow);
 
-	*grh = (struct sluice_grh){ .flow_label = word & FLOW_LABEL_MASK,
+	*grh = (struct sluice_grh){ .flow_label = word & MAX_FLOW_LABEL,
 				    .traffic_class = (uint8_t)(word >> IPV6_CLASS_SHIFT),
 				    .hop_limit = ipv6.hop_limits };
 	memcpy(&grh->source, &ipv6.src_addr, sizeof(grh->source));

@@ -16,7 +16,7 @@ static int check_target(const struct sluice_qp *initiator, const struct sluice_e
 {
 	const struct sluice_qp_params *ours = &initiator->params;
 
-	if (target->qpn == 0 || target->qpn > CLASS_MAX_NUMBER)
+	if (target->qpn == 0 || target->qpn > MAX_QPN)
 		return FAIL(EINVAL, "no target has the number %#x: use sluice_qp_endpoint()",
 			    target->qpn);
 	if (target->mtu != 0 && target->mtu != ours->mtu)

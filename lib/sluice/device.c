@@ -26,6 +26,35 @@ void class_device_fini(struct sluice_device *device)
 	pthread_mutex_destroy(&device->lock);
 }
 
+int class_need(const struct sluice_device *device, bool wanted, uint64_t capability,
+	       const char *name)
+{
+	if (!wanted || (device->attr.capabilities & capability) != 0)
+		return 0;
+	return FAIL(EOPNOTSUPP, "%s lacks %s: leave out what needs it, or use another device",
+		    device->attr.name, name);
+}
+
+int class_check_access(const struct sluice_device *device, uint32_t access, uint32_t known)
+{
+	if (CLASS_NEED(device, access & SLUICE_ACCESS_REMOTE_ATOMIC, SLUICE_CAP_ATOMIC) != 0 ||
+	    CLASS_NEED(device, access & SLUICE_ACCESS_FLUSH_VISIBILITY,
+		       SLUICE_CAP_FLUSH_VISIBILITY) != 0 ||
+	    CLASS_NEED(device, access & SLUICE_ACCESS_FLUSH_PERSISTENCE,
+		       SLUICE_CAP_FLUSH_PERSISTENCE) != 0)
+		return -EOPNOTSUPP;
+	return check_bits("the access rights", access, known);
+}
+
+int class_check_qp_access(const struct sluice_device *device, uint32_t access)
+{
+	/* As in Linux, either capability allows both rights. A region still needs the very one. */
+	if ((device->attr.capabilities &
+	     (SLUICE_CAP_FLUSH_VISIBILITY | SLUICE_CAP_FLUSH_PERSISTENCE)) != 0)
+		access &= ~SLUICE_FLUSH_ACCESS;
+	return class_check_access(device, access, SLUICE_ACCESS_LOCAL_WRITE | CLASS_REMOTE_ACCESS);
+}
+
 static int open_with_arguments(const char *name, struct devargs *args,
 			       struct sluice_device **result)
 {
@@ -120,7 +149,7 @@ int sluice_device_query_sized(struct sluice_device *device, struct sluice_device
 	if (up < 0)
 		return up;
 	now.link_up = up;
-	class_copy_out(attr, size, &now, sizeof(now));
+	copy_attr_out(attr, size, &now, sizeof(now));
 	return 0;
 }
 

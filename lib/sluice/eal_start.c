@@ -156,8 +156,8 @@ static int init_without_size_signal(int argc, char **argv)
 }
 
 /* Each huge page that the EAL takes later has a descriptor of its own. */
-static void seal_pages(enum rte_mem_event event, const void *address, size_t length,
-		       void *unused __rte_unused)
+static void set_cloexec_on_pages(enum rte_mem_event event, const void *address, size_t length,
+				 void *unused __rte_unused)
 {
 	const struct rte_memseg_list *list = rte_mem_virt2memseg_list(address);
 
@@ -185,10 +185,10 @@ static int check_and_init(int argc, char **argv, unsigned int workers)
 		result = check_addresses(argc, argv);
 	if (result == 0)
 		result = init_without_size_signal(argc, argv);
-	descriptors_seal(&before, result >= 0 ? "" : NULL);
+	descriptors_set_cloexec(&before, result >= 0 ? "" : NULL);
 	/* It is refused where pages never come or go. */
 	if (result >= 0)
-		(void)rte_mem_event_callback_register("sluice_cloexec", seal_pages, NULL);
+		(void)rte_mem_event_callback_register("sluice_cloexec", set_cloexec_on_pages, NULL);
 	return result;
 }
 

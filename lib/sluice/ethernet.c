@@ -30,7 +30,7 @@ int sluice_ethernet_query_sized(struct sluice_device *device, struct sluice_ethe
 	int error = class_unlock(device, device->ops->ethernet->query(device, &now));
 
 	if (error == 0)
-		class_copy_out(attr, size, &now, sizeof(now));
+		copy_attr_out(attr, size, &now, sizeof(now));
 	return error;
 }
 
@@ -40,7 +40,7 @@ int sluice_ethernet_set_mtu(struct sluice_device *device, uint32_t mtu)
 	int error = sluice_ethernet_query(device, &port);
 
 	if (error == 0)
-		error = class_check_limit("the MTU", mtu, port.max_mtu);
+		error = check_limit("the MTU", mtu, port.max_mtu);
 	if (error != 0)
 		return error;
 	class_lock(device);
@@ -64,18 +64,18 @@ static int check_attr(struct sluice_device *device, struct sluice_ethq_attr *att
 
 	if (error != 0)
 		return error;
-	error = class_check_bits("the queue's flags", attr->flags,
-				 attr->pool != NULL ? RECEIVE_FLAGS : SLUICE_ETHQ_FAST_FREE);
+	error = check_bits("the queue's flags", attr->flags,
+			   attr->pool != NULL ? RECEIVE_FLAGS : SLUICE_ETHQ_FAST_FREE);
 	if (error == 0)
-		error = class_check_bits("the reserved field", attr->reserved, 0);
+		error = check_bits("the reserved field", attr->reserved, 0);
 	if (error == 0)
 		error = check_features(device, attr->flags, &port);
 	if (error == 0)
-		error = class_check_limit("the depth", attr->depth, port.max_depth);
+		error = check_limit("the depth", attr->depth, port.max_depth);
 	if (error == 0)
-		error = class_check_limit("the MTU", attr->mtu, UINT16_MAX);
+		error = check_limit("the MTU", attr->mtu, UINT16_MAX);
 	if (error == 0)
-		error = class_check_limit("the port", attr->port, UINT16_MAX);
+		error = check_limit("the port", attr->port, UINT16_MAX);
 	attr->depth = attr->depth != 0 ? rte_align32pow2(attr->depth) : DEFAULT_DEPTH;
 	attr->depth = RTE_MAX(attr->depth, LEAST_DEPTH);
 	attr->mtu = attr->mtu != 0 ? attr->mtu : RTE_ETHER_MTU;
@@ -98,8 +98,8 @@ static int free_parts(struct sluice_ethq *parts)
 {
 	int error = 0;
 
-	CLASS_DESTROY_PART(error, sluice_cq_destroy, parts->cq);
-	CLASS_DESTROY_PART(error, sluice_pd_destroy, parts->pd);
+	DESTROY_PART(error, sluice_cq_destroy, parts->cq);
+	DESTROY_PART(error, sluice_pd_destroy, parts->pd);
 	return error;
 }
 
@@ -110,7 +110,7 @@ int sluice_ethq_create_sized(struct sluice_device *device, const struct sluice_e
 
 	if (device == NULL || queue == NULL)
 		return FAIL_NULL("device and queue");
-	int error = class_copy_in("sluice_ethq_attr", &parts.attr, sizeof(parts.attr), attr, size);
+	int error = copy_attr_in("sluice_ethq_attr", &parts.attr, sizeof(parts.attr), attr, size);
 
 	if (error == 0)
 		error = check_attr(device, &parts.attr);
@@ -219,7 +219,7 @@ int sluice_ethq_set_mtu(struct sluice_ethq *queue, uint32_t mtu)
 	int error = check_receives(queue);
 
 	if (error == 0)
-		error = class_check_limit("the MTU", mtu, UINT16_MAX);
+		error = check_limit("the MTU", mtu, UINT16_MAX);
 	if (error != 0)
 		return error;
 	class_lock(queue->device);
@@ -252,6 +252,6 @@ int sluice_ethq_query_stats_sized(const struct sluice_ethq *queue, struct sluice
 					 READ(failures) };
 #undef READ
 
-	class_copy_out(stats, size, &now, sizeof(now));
+	copy_attr_out(stats, size, &now, sizeof(now));
 	return 0;
 }

@@ -32,8 +32,8 @@ static int free_frames(struct sluice_frames *frames)
 {
 	int error = 0;
 
-	CLASS_DESTROY_PART(error, sluice_ethq_destroy, frames->tap.queue);
-	CLASS_DESTROY_PART(error, sluice_ethq_destroy, frames->sender);
+	DESTROY_PART(error, sluice_ethq_destroy, frames->tap.queue);
+	DESTROY_PART(error, sluice_ethq_destroy, frames->sender);
 	if (error != 0)
 		return error;
 	rte_mempool_free(frames->pool);
@@ -86,10 +86,10 @@ int sluice_frames_create_sized(struct sluice_device *device, const struct sluice
 
 	if (device == NULL || result == NULL)
 		return FAIL_NULL("device and frames");
-	int error = class_copy_in("sluice_frames_attr", &given, sizeof(given), attr, size);
+	int error = copy_attr_in("sluice_frames_attr", &given, sizeof(given), attr, size);
 
 	if (error == 0)
-		error = class_check_limit("the depth", given.depth, MOST_DEPTH);
+		error = check_limit("the depth", given.depth, MOST_DEPTH);
 	if (error != 0)
 		return error;
 	uint32_t depth = given.depth != 0 ? RTE_MAX(given.depth, LEAST_DEPTH) : DEFAULT_DEPTH;
@@ -133,7 +133,7 @@ int sluice_frames_set_groups(struct sluice_frames *frames, const uint8_t *macs, 
 {
 	if (frames == NULL || (macs == NULL && count != 0))
 		return FAIL_NULL("frames and macs");
-	if (class_check_limit("the number of groups", count, SLUICE_FRAMES_MAX_GROUPS) != 0)
+	if (check_limit("the number of groups", count, SLUICE_FRAMES_MAX_GROUPS) != 0)
 		return -EINVAL;
 	struct ethernet_tap wanted = { .queue = frames->tap.queue, .group_count = count };
 	struct sluice_device *device = frames->device;

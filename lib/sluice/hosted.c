@@ -18,7 +18,7 @@ int sluice_device_sleep_begin(struct sluice_device *device, unsigned int share,
 	if (device == NULL || timeout_ns == NULL)
 		return FAIL_NULL("device and timeout_ns");
 	if (share >= device->attr.shares)
-		return class_check_limit("the share", share, device->attr.shares - 1);
+		return check_limit("the share", share, device->attr.shares - 1);
 	if (!can_sleep(device, share))
 		return FAIL(EOPNOTSUPP, "%s runs by itself: wait for its completions instead",
 			    device->attr.name);
@@ -76,7 +76,7 @@ int sluice_standby_run(struct sluice_device *device, struct pollfd *fds, unsigne
 {
 	if (device == NULL || (fds == NULL && count != 0))
 		return FAIL_NULL("device and fds");
-	if (class_check_bits("the flags to stand by", flags, SLUICE_STANDBY_EAGER) != 0)
+	if (check_bits("the flags to stand by", flags, SLUICE_STANDBY_EAGER) != 0)
 		return -EOPNOTSUPP;
 	if (device->hosted.standby_run == NULL) {
 		int ready = poll(fds, count, timeout_ms);
@@ -109,8 +109,8 @@ int sluice_local_mac(const struct sluice_device *device, const struct sluice_gid
 	memcpy(candidate + LOCAL_MAC_PREFIX_BYTES, gid->bytes + 13, 3);
 	if (!class_local_ipv4_of(candidate, &given))
 		return -ENOENT;
-	if (!class_gid_is_ipv4(gid))
-		given = class_link_local_of(candidate);
+	if (!gid_is_ipv4(gid))
+		given = gid_link_local_of(candidate);
 	if (memcmp(&given, gid, sizeof(given)) != 0)
 		return -ENOENT;
 	memcpy(mac, candidate, sizeof(candidate));

@@ -95,7 +95,7 @@ int sluice_mr_set_pages_sized(struct sluice_mr *mr, const struct sluice_page_lis
 			      size_t size)
 {
 	struct sluice_page_list list;
-	int error = class_copy_in("sluice_page_list", &list, sizeof(list), given, size);
+	int error = copy_attr_in("sluice_page_list", &list, sizeof(list), given, size);
 
 	if (error != 0)
 		return error;

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
     'address.c',
-    'arguments.c',
     'counts.c',
     'cq.c',
     'datagram.c',
@@ -12,8 +11,8 @@ sources = files(
     'ethernet.c',
     'event.c',
     'frames.c',
-    'grouped.c',
     'hosted.c',
+    'internal.c',
     'keys.c',
     'memory.c',
     'multicast.c',

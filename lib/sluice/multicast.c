@@ -1,24 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which QPs are in which multicast groups, and the MAC of a group. */
+/* Which QPs are in which multicast groups. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "class.h"
-#include "port_facts.h"
-
-bool class_mac_of_group(const struct sluice_gid *gid, uint8_t mac[6])
-{
-	const uint8_t *low = gid->bytes + 12;
-
-	/* RFC 1112, section 6.4, and RFC 2464, section 7. */
-	if (class_gid_is_ipv4(gid) && (low[0] & 0xf0) == 0xe0)
-		memcpy(mac, (uint8_t[]){ 0x01, 0x00, 0x5e, low[1] & 0x7f, low[2], low[3] }, 6);
-	else if (gid->bytes[0] == 0xff)
-		memcpy(mac, (uint8_t[]){ 0x33, 0x33, low[0], low[1], low[2], low[3] }, 6);
-	else
-		return false;
-	return true;
-}
 
 int class_address_group(const struct sluice_device *device, struct sluice_ah_attr *attr)
 {
@@ -26,15 +11,14 @@ int class_address_group(const struct sluice_device *device, struct sluice_ah_att
 	uint8_t mac[sizeof(attr->mac)];
 	char text[SLUICE_GID_TEXT_BYTES];
 
-	if (!class_mac_of_group(&attr->gid, mac))
+	if (!gid_group_mac(&attr->gid, mac))
 		return 0;
 	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
 		return -EOPNOTSUPP;
 	if (class_check_address(device, attr->address_index) != 0)
 		return -EINVAL;
 	sluice_gid_format(&attr->gid, text);
-	if (class_gid_is_ipv4(&device->addresses[attr->address_index].gid) !=
-	    class_gid_is_ipv4(&attr->gid))
+	if (gid_is_ipv4(&device->addresses[attr->address_index].gid) != gid_is_ipv4(&attr->gid))
 		return FAIL(EINVAL,
 			    "address %u cannot reach %s: give an address_index of its IP version",
 			    attr->address_index, text);
@@ -92,7 +76,7 @@ static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
 		return -EOPNOTSUPP;
 	if (qp->attr.transport != SLUICE_TRANSPORT_UD || (qp->attr.flags & SLUICE_QP_GSI) != 0)
 		return FAIL(EINVAL, "this QP cannot be in a group: attach a UD QP other than QP 1");
-	if (!class_mac_of_group(group, given.mac))
+	if (!gid_group_mac(group, given.mac))
 		return FAIL(EINVAL, "%s is not a group: give an address in 224.0.0.0/4 or ff00::/8",
 			    sluice_gid_format(group, text));
 	if (find(qp, group, &members) != NULL)

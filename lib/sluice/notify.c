@@ -25,7 +25,7 @@ int sluice_notifier_create(struct sluice_device *device, uint32_t flags,
 {
 	if (device == NULL || result == NULL)
 		return FAIL_NULL("device and notifier");
-	if (class_check_bits("the notifier's flags", flags, 0) != 0)
+	if (check_bits("the notifier's flags", flags, 0) != 0)
 		return -EOPNOTSUPP;
 	struct sluice_notifier *notifier = calloc(1, sizeof(*notifier));
 
@@ -133,8 +133,8 @@ int sluice_cq_arm(struct sluice_cq *cq, uint32_t flags)
 {
 	if (cq == NULL)
 		return FAIL_NULL("cq");
-	if (class_check_bits("the flags to arm a CQ", flags,
-			     SLUICE_ARM_SOLICITED | SLUICE_ARM_AGAIN) != 0)
+	if (check_bits("the flags to arm a CQ", flags, SLUICE_ARM_SOLICITED | SLUICE_ARM_AGAIN) !=
+	    0)
 		return -EOPNOTSUPP;
 	if (cq->attr.notifier == NULL)
 		return FAIL(EINVAL, "the CQ has nowhere to fire: make it with a notifier");

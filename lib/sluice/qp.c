@@ -101,8 +101,8 @@ static int check_inline_receive(const struct sluice_device *device,
 		return FAIL(EINVAL,
 			    "an inline receive arrives only when it is polled: leave it out "
 			    "of a cross-channel QP, and of a CQ that ignores overrun");
-	return class_check_limit("inline_receive_bytes", attr->inline_receive_bytes,
-				 device->attr.max_inline_receive_bytes);
+	return check_limit("inline_receive_bytes", attr->inline_receive_bytes,
+			   device->attr.max_inline_receive_bytes);
 }
 
 static int check_kind(const struct sluice_device *device, const struct sluice_qp_attr *attr)
@@ -114,8 +114,8 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 	if (attr->transport > SLUICE_TRANSPORT_DC_TARGET)
 		return FAIL(EOPNOTSUPP, "unknown transport %u: see enum sluice_transport",
 			    attr->transport);
-	if (class_check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
-	    class_check_bits("the QP's reserved field", attr->reserved, 0) != 0 ||
+	if (check_bits("the QP's flags", attr->flags, KNOWN_FLAGS) != 0 ||
+	    check_bits("the QP's reserved field", attr->reserved, 0) != 0 ||
 	    CLASS_NEED(device, attr->transport == SLUICE_TRANSPORT_UC, SLUICE_CAP_UC) != 0 ||
 	    CLASS_NEED(device, class_is_xrc(attr), SLUICE_CAP_XRC) != 0 ||
 	    CLASS_NEED(device, class_is_dc(attr), SLUICE_CAP_DC) != 0 ||
@@ -151,11 +151,11 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 		return error;
 	if (class_check_qp_access(device, attr->access) != 0)
 		return -EOPNOTSUPP;
-	if (class_check_limit("send_depth", attr->send_depth, limits->max_send_depth) != 0 ||
-	    class_check_limit("recv_depth", attr->recv_depth, limits->max_recv_depth) != 0 ||
-	    class_check_limit("send_sges", attr->send_sges, limits->max_send_sges) != 0 ||
-	    class_check_limit("recv_sges", attr->recv_sges, limits->max_recv_sges) != 0 ||
-	    class_check_limit("inline_bytes", attr->inline_bytes, limits->max_inline_bytes) != 0)
+	if (check_limit("send_depth", attr->send_depth, limits->max_send_depth) != 0 ||
+	    check_limit("recv_depth", attr->recv_depth, limits->max_recv_depth) != 0 ||
+	    check_limit("send_sges", attr->send_sges, limits->max_send_sges) != 0 ||
+	    check_limit("recv_sges", attr->recv_sges, limits->max_recv_sges) != 0 ||
+	    check_limit("inline_bytes", attr->inline_bytes, limits->max_inline_bytes) != 0)
 		return -EINVAL;
 	if (class_check_address(device, attr->address_index) != 0)
 		return -EINVAL;
@@ -219,7 +219,7 @@ int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *gi
 
 	if (pd == NULL || qp == NULL)
 		return FAIL_NULL("pd and qp");
-	int error = class_copy_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
 
 	if (error != 0)
 		return error;
@@ -302,7 +302,7 @@ int sluice_qp_endpoint(struct sluice_qp *qp, struct sluice_endpoint *endpoint)
 		.qpn = sluice_qp_number(qp),
 		.psn = qp->params.send_psn,
 		.responder_depth = qp->params.responder_depth,
-		.capabilities = class_endpoint_capabilities(device->attr.capabilities),
+		.capabilities = endpoint_capabilities(device->attr.capabilities),
 		.qkey = qp->params.qkey,
 	};
 	memcpy(endpoint->mac, device->attr.mac, sizeof(endpoint->mac));
@@ -317,7 +317,7 @@ int sluice_qp_query_sized(struct sluice_qp *qp, struct sluice_qp_attr *attr, siz
 	struct sluice_device *device = qp->pd->device;
 
 	class_lock(device);
-	class_copy_out(attr, attr_size, &qp->attr, sizeof(qp->attr));
-	class_copy_out(params, params_size, &qp->params, sizeof(qp->params));
+	copy_attr_out(attr, attr_size, &qp->attr, sizeof(qp->attr));
+	copy_attr_out(params, params_size, &qp->params, sizeof(qp->params));
 	return class_unlock(device, device->ops->qp_state(qp));
 }

@@ -2,18 +2,14 @@
 /* A QP's states, and the parameters that each transition takes. */
 #include <assert.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include <rte_bitops.h>
 #include <rte_common.h>
-#include <rte_cycles.h>
 
 #include "class.h"
+#include "shuffle.h"
 
 static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 bytes");
-
-#define MAX_TIMER_CODE 31
-#define MAX_RETRIES 7
 
 #define PARAM(name) SLUICE_QP_PARAM_##name
 #define ANY_TIME_PARAMS (PARAM(ACCESS) | PARAM(RNR_TIMER) | PARAM(QKEY))
@@ -88,16 +84,6 @@ static bool needs_peer(const struct sluice_qp *qp)
 	return (params_of_transport(qp) & PARAM(REMOTE)) != 0;
 }
 
-/* Not rte_rand(): a program may seed that, and then every run would start at the same PSN. */
-static uint32_t random_psn(void)
-{
-	uint32_t psn;
-
-	if (getrandom(&psn, sizeof(psn), GRND_NONBLOCK) != sizeof(psn))
-		psn = rte_rdtsc();
-	return psn & CLASS_MAX_NUMBER;
-}
-
 static uint32_t most_reads_sent(const struct sluice_qp *qp)
 {
 	const struct sluice_device_attr *device = &qp->pd->device->attr;
@@ -114,36 +100,32 @@ static uint32_t most_reads_served(const struct sluice_qp *qp)
 				      : device->max_responder_depth;
 }
 
-/* On a network, eight timeouts of 4.3 s outlast a pause of 30 s. A local link excuses any pause. */
-uint8_t class_default_ack_timeout(const struct sluice_device *device)
+struct sluice_qp_params class_default_qp_params(const struct sluice_device *device)
 {
-	return sluice_local_folder(device) != NULL ? 14 : 20;
+	return (struct sluice_qp_params){
+		.mtu = device->attr.mtu,
+		.hop_limit = DEFAULT_HOP_LIMIT,
+		.rnr_timer = 12,
+		/* Eight timeouts of 4.3 s outlast a pause of 30 s. A local link excuses any pause.
+		 */
+		.ack_timeout = sluice_local_folder(device) != NULL ? 14 : 20,
+		.retries = MAX_RETRIES,
+		.rnr_retries = MAX_RETRIES,
+	};
 }
 
 /* For a QP that is new or has been reset. */
 static void take_default_params(struct sluice_qp *qp)
 {
-	const struct sluice_device_attr *device = &qp->pd->device->attr;
-
-	qp->params = (struct sluice_qp_params){
-		.access = qp->attr.access,
-		.mtu = device->mtu,
-		.send_psn = random_psn(),
-		.responder_depth = most_reads_served(qp),
-		/*
-		 * A DC initiator has no one peer, and takes its targets for devices like its own.
-		 */
-		.initiator_depth = class_is_dc(&qp->attr)
-					   ? RTE_MIN(most_reads_sent(qp), most_reads_served(qp))
-					   : 1,
-		.hop_limit = CLASS_DEFAULT_HOP_LIMIT,
-		.rnr_timer = 12,
-		.ack_timeout = class_default_ack_timeout(qp->pd->device),
-		.retries = MAX_RETRIES,
-		.rnr_retries = MAX_RETRIES,
-		.qkey = qp->attr.qkey,
-		.address_index = qp->attr.address_index,
-	};
+	qp->params = class_default_qp_params(qp->pd->device);
+	qp->params.access = qp->attr.access;
+	qp->params.qkey = qp->attr.qkey;
+	qp->params.address_index = qp->attr.address_index;
+	qp->params.send_psn = random_number() & MAX_PSN;
+	qp->params.responder_depth = most_reads_served(qp);
+	/* A DC initiator has no one peer, and takes its targets for devices like its own. */
+	qp->params.initiator_depth =
+		class_is_dc(&qp->attr) ? RTE_MIN(most_reads_sent(qp), most_reads_served(qp)) : 1;
 }
 
 static int check_remote(const struct sluice_qp *qp, uint32_t address_index,
@@ -151,12 +133,12 @@ static int check_remote(const struct sluice_qp *qp, uint32_t address_index,
 {
 	if (class_check_peer(qp->pd->device, address_index, &remote->gid, remote->mac) != 0)
 		return -EINVAL;
-	if (remote->mtu != 0 && !class_mtu_is_valid(remote->mtu))
+	if (remote->mtu != 0 && !mtu_is_valid(remote->mtu))
 		return FAIL(EINVAL, "the peer's MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
 			    remote->mtu);
-	if (class_check_limit("the peer's QP number", remote->qpn, CLASS_MAX_NUMBER) != 0)
+	if (check_limit("the peer's QP number", remote->qpn, MAX_QPN) != 0)
 		return -EINVAL;
-	return class_check_limit("the peer's PSN", remote->psn, CLASS_MAX_NUMBER);
+	return check_limit("the peer's PSN", remote->psn, MAX_PSN);
 }
 
 static int take_remote(const struct sluice_qp *qp, const struct sluice_endpoint *remote,
@@ -178,7 +160,7 @@ static int check_params(const struct sluice_qp *qp, const struct sluice_qp_param
 	const struct sluice_device *device = qp->pd->device;
 	const struct sluice_device_attr *limits = &device->attr;
 
-	if (!class_mtu_is_valid(params->mtu))
+	if (!mtu_is_valid(params->mtu))
 		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048 or 4096",
 			    params->mtu);
 	if (params->mtu > limits->mtu)
@@ -187,15 +169,10 @@ static int check_params(const struct sluice_qp *qp, const struct sluice_qp_param
 	if (params->remote.mtu != 0 && params->mtu > params->remote.mtu)
 		return FAIL(EINVAL, "MTU %u is more than the peer can use: give at most %u",
 			    params->mtu, params->remote.mtu);
-	if (class_check_limit("send_psn", params->send_psn, CLASS_MAX_NUMBER) != 0 ||
-	    class_check_limit("responder_depth", params->responder_depth, most_reads_served(qp)) !=
-		    0 ||
-	    class_check_limit("initiator_depth", params->initiator_depth, most_reads_sent(qp)) !=
-		    0 ||
-	    class_check_limit("rnr_timer", params->rnr_timer, MAX_TIMER_CODE) != 0 ||
-	    class_check_limit("ack_timeout", params->ack_timeout, MAX_TIMER_CODE) != 0 ||
-	    class_check_limit("retries", params->retries, MAX_RETRIES) != 0 ||
-	    class_check_limit("rnr_retries", params->rnr_retries, MAX_RETRIES) != 0)
+	if (check_limit("send_psn", params->send_psn, MAX_PSN) != 0 ||
+	    check_limit("responder_depth", params->responder_depth, most_reads_served(qp)) != 0 ||
+	    check_limit("initiator_depth", params->initiator_depth, most_reads_sent(qp)) != 0 ||
+	    qp_params_check_timers(params) != 0)
 		return -EINVAL;
 	return class_check_qp_access(device, params->access);
 }
@@ -213,34 +190,20 @@ static int check_not_parent(const struct sluice_qp *qp)
 static int merge_params(const struct sluice_qp *qp, const struct sluice_qp_params *given,
 			struct sluice_qp_params *params)
 {
-	int error = class_check_bits("the parameter mask", given->mask, ALL_PARAMS);
+	int error = check_bits("the parameter mask", given->mask, ALL_PARAMS);
 
 	if (error == 0 && (given->mask & ~params_of_transport(qp)) != 0)
 		error = FAIL(EINVAL,
 			     "this transport does not take mask bits %#x: see enum sluice_qp_param",
 			     given->mask & ~params_of_transport(qp));
 	*params = qp->params;
-	params->mask = given->mask;
 	if ((given->mask & PARAM(ADDRESS_INDEX)) != 0)
 		params->address_index = given->address_index;
 	if (error == 0 && (given->mask & PARAM(REMOTE)) != 0)
 		error = take_remote(qp, &given->remote, params);
 	if (error != 0)
 		return error;
-#define TAKE(name, field) params->field = (given->mask & PARAM(name)) ? given->field : params->field
-	TAKE(ACCESS, access);
-	TAKE(MTU, mtu);
-	TAKE(RESPONDER_DEPTH, responder_depth);
-	TAKE(TRAFFIC_CLASS, traffic_class);
-	TAKE(HOP_LIMIT, hop_limit);
-	TAKE(RNR_TIMER, rnr_timer);
-	TAKE(SEND_PSN, send_psn);
-	TAKE(INITIATOR_DEPTH, initiator_depth);
-	TAKE(ACK_TIMEOUT, ack_timeout);
-	TAKE(RETRIES, retries);
-	TAKE(RNR_RETRIES, rnr_retries);
-	TAKE(QKEY, qkey);
-#undef TAKE
+	qp_params_overlay(params, given);
 	if ((qp->attr.flags & SLUICE_QP_GSI) != 0 && params->qkey != SLUICE_GSI_QKEY)
 		return FAIL(EINVAL, "QP 1 cannot have Q_Key %#x: leave it as it is", params->qkey);
 	error = check_params(qp, params);
@@ -325,7 +288,7 @@ int sluice_qp_modify_sized(struct sluice_qp *qp, enum sluice_qp_state state,
 	if ((unsigned int)state > SLUICE_QP_ERROR)
 		return FAIL(EOPNOTSUPP, "unknown QP state %d: see enum sluice_qp_state", state);
 	struct sluice_device *device = qp->pd->device;
-	int error = class_copy_in("sluice_qp_params", &given, sizeof(given), params, size);
+	int error = copy_attr_in("sluice_qp_params", &given, sizeof(given), params, size);
 
 	if (error != 0)
 		return error;
@@ -371,7 +334,7 @@ int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *
 		return FAIL_NULL("qp and remote");
 	if (check_not_parent(qp) != 0)
 		return -EINVAL;
-	int error = class_copy_in("sluice_qp_params", &given, sizeof(given), params, size);
+	int error = copy_attr_in("sluice_qp_params", &given, sizeof(given), params, size);
 
 	if (error != 0)
 		return error;

@@ -34,12 +34,12 @@ static int check_attr(const struct sluice_device *device, const struct sluice_sr
 	const struct sluice_device_attr *limits = &device->attr;
 
 	if (CLASS_NEED(device, true, SLUICE_CAP_SRQ) != 0 ||
-	    class_check_bits("the SRQ's flags", attr->flags, SLUICE_SRQ_SINGLE_THREADED) != 0)
+	    check_bits("the SRQ's flags", attr->flags, SLUICE_SRQ_SINGLE_THREADED) != 0)
 		return -EOPNOTSUPP;
-	if (class_check_limit("the SRQ's sges", attr->sges, limits->max_srq_sges) != 0 ||
-	    class_check_limit("the SRQ's depth", attr->depth,
-			      RTE_MIN(attr->max_depth, limits->max_srq_depth)) != 0 ||
-	    class_check_limit("max_depth", attr->max_depth, limits->max_srq_depth) != 0)
+	if (check_limit("the SRQ's sges", attr->sges, limits->max_srq_sges) != 0 ||
+	    check_limit("the SRQ's depth", attr->depth,
+			RTE_MIN(attr->max_depth, limits->max_srq_depth)) != 0 ||
+	    check_limit("max_depth", attr->max_depth, limits->max_srq_depth) != 0)
 		return -EINVAL;
 	if ((attr->xrcd == NULL) != (attr->cq == NULL))
 		return FAIL(EINVAL, "an XRC SRQ needs both xrcd and cq, and any other SRQ neither");
@@ -92,7 +92,7 @@ int sluice_srq_create_sized(struct sluice_pd *pd, const struct sluice_srq_attr *
 
 	if (pd == NULL || srq == NULL)
 		return FAIL_NULL("pd and srq");
-	int error = class_copy_in("sluice_srq_attr", &attr, sizeof(attr), given, size);
+	int error = copy_attr_in("sluice_srq_attr", &attr, sizeof(attr), given, size);
 
 	if (error != 0)
 		return error;
@@ -162,7 +162,7 @@ int sluice_srq_arm(struct sluice_srq *srq, uint32_t limit)
 	struct sluice_device *device = srq->pd->device;
 
 	class_lock(device);
-	int error = class_check_limit("the SRQ's limit", limit, srq->attr.depth);
+	int error = check_limit("the SRQ's limit", limit, srq->attr.depth);
 
 	return class_unlock(device, error != 0 ? error : device->ops->srq_arm(srq, limit));
 }
@@ -174,6 +174,6 @@ int sluice_srq_query_sized(struct sluice_srq *srq, struct sluice_srq_attr *attr,
 	struct sluice_device *device = srq->pd->device;
 
 	class_lock(device);
-	class_copy_out(attr, size, &srq->attr, sizeof(srq->attr));
+	copy_attr_out(attr, size, &srq->attr, sizeof(srq->attr));
 	return class_unlock(device, device->ops->srq_limit(srq));
 }

@@ -42,12 +42,12 @@ static int check_attr(struct sluice_device *device, const struct sluice_steering
 
 	if (error != 0)
 		return error;
-	error = class_check_bits("the steering flags", attr->flags, KNOWN_FLAGS);
+	error = check_bits("the steering flags", attr->flags, KNOWN_FLAGS);
 	if (error == 0)
-		error = class_check_bits("the hashes", attr->hashes, KNOWN_HASHES);
+		error = check_bits("the hashes", attr->hashes, KNOWN_HASHES);
 	if (error == 0)
-		error = class_check_limit("the number of MACs", attr->mac_count,
-					  SLUICE_STEERING_MAX_MACS);
+		error = check_limit("the number of MACs", attr->mac_count,
+				    SLUICE_STEERING_MAX_MACS);
 	if (error != 0)
 		return error;
 	if (attr->table == NULL || (attr->macs == NULL && attr->mac_count != 0))
@@ -71,7 +71,7 @@ static int read_attr(struct sluice_device *device, const struct sluice_steering_
 		     size_t size, struct sluice_steering *steering)
 {
 	struct sluice_steering_attr attr;
-	int error = class_copy_in("sluice_steering_attr", &attr, sizeof(attr), theirs, size);
+	int error = copy_attr_in("sluice_steering_attr", &attr, sizeof(attr), theirs, size);
 
 	if (error == 0)
 		error = check_attr(device, &attr);

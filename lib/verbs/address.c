@@ -7,19 +7,6 @@
 
 #define RESOLVE_STEP_MICROSECONDS 200
 #define FLOW_LABEL_MASK 0xfffffu
-#define IPV4_GROUP_PREFIX 0xe
-
-bool face_is_ipv4(const struct sluice_gid *gid)
-{
-	static const uint8_t mapped[12] = { [10] = 0xff, [11] = 0xff };
-
-	return memcmp(gid, mapped, sizeof(mapped)) == 0;
-}
-
-bool face_is_group(const struct sluice_gid *gid)
-{
-	return face_is_ipv4(gid) ? gid->bytes[12] >> 4 == IPV4_GROUP_PREFIX : gid->bytes[0] == 0xff;
-}
 
 static int find_address(const struct engine *engine, const struct sluice_gid *wanted, bool exactly)
 {
@@ -28,7 +15,7 @@ static int find_address(const struct engine *engine, const struct sluice_gid *wa
 	for (uint32_t index = 0; index < engine->attr.max_addresses; index++) {
 		if (sluice_address_gid(engine->device, index, &gid) == 0 &&
 		    (exactly ? memcmp(&gid, wanted, sizeof(gid)) == 0
-			     : face_is_ipv4(&gid) == face_is_ipv4(wanted)))
+			     : gid_is_ipv4(&gid) == gid_is_ipv4(wanted)))
 			return (int)index;
 	}
 	return -1;
@@ -93,7 +80,7 @@ int face_find_path(struct engine *engine, const struct ibv_ah_attr *attr,
 	if (sluice_address_gid(engine->device, path->address_index, &source) != 0)
 		return FACE_REFUSE(ENODATA, "GID index %u is empty: see ibv_devinfo -v",
 				   path->address_index);
-	if (face_is_group(&path->gid))
+	if (gid_is_group(&path->gid))
 		return 0;
 	if (engine->lid != 0 && sluice_local_mac(engine->device, &path->gid, path->mac) != 0)
 		return FACE_REFUSE(ENETUNREACH, "that GID is not on the local link: run the peer "
@@ -166,7 +153,7 @@ static int find_receiver(const struct engine *engine, const struct ibv_grh *byte
 		if (!first_bytes[i])
 			continue;
 		sluice_grh_parse(bytes, SLUICE_COMPLETION_GRH | versions[i], grh);
-		index = find_address(engine, &grh->destination, !face_is_group(&grh->destination));
+		index = find_address(engine, &grh->destination, !gid_is_group(&grh->destination));
 	}
 	return index;
 }

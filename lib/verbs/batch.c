@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ibv_wr_*(): requests are built one call at a time, and then posted all together or not at all. */
-#include "request.h"
+#include "work_request.h"
 
 struct batch {
 	pthread_mutex_t lock; /* from start to complete or abort */

@@ -12,7 +12,7 @@
 #include <rte_mempool.h>
 
 #include "eal_shield.h"
-#include "engine.h"
+#include "runtime.h"
 #include "settings.h"
 #include "thread.h"
 #include "ulimits.h"

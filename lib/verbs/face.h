@@ -21,8 +21,9 @@
 #include <rte_branch_prediction.h>
 #include <rte_log.h>
 
-#include "engine.h"
+#include "arguments.h"
 #include "event_queue.h"
+#include "runtime.h"
 
 #define FACE_PORT 1
 #define FACE_PKEY 0xffff
@@ -218,13 +219,6 @@ int face_find_path(struct engine *engine, const struct ibv_ah_attr *attr,
 int face_address_like(const struct engine *engine, const struct sluice_gid *gid);
 /* The index of this address of the port's, or -1. */
 int face_address_index(const struct engine *engine, const struct sluice_gid *gid);
-bool face_is_ipv4(const struct sluice_gid *gid);
-bool face_is_group(const struct sluice_gid *gid);
-
-static inline enum ibv_mtu face_mtu_code(uint32_t bytes)
-{
-	return (enum ibv_mtu)__builtin_ctz(bytes / 128);
-}
 
 /* Sluice's limit is for the smallest requests, and one that may bind a window takes four times
  * that. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Posting lists of requests. */
-#include "request.h"
+#include "work_request.h"
 
 #define BURST 32
 

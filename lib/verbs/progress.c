@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "engine.h"
+#include "runtime.h"
 
 #define US UINT64_C(1000)
 #define MS (1000 * US)

@@ -197,7 +197,7 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 							 : ibv->state;
 	attr->cur_qp_state = attr->qp_state;
 	if (ibv->qp_type == IBV_QPT_UD)
-		attr->path_mtu = face_mtu_code(qp->engine->attr.mtu);
+		attr->path_mtu = mtu_code(qp->engine->attr.mtu);
 	if ((mask & IBV_QP_RATE_LIMIT) != 0)
 		attr->rate_limit = 0;
 	if ((mask & IBV_QP_STATE) != 0)

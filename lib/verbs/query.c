@@ -109,7 +109,7 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 	struct ibv_port_attr attr = {
 		.state = device.link_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.max_mtu = IBV_MTU_4096,
-		.active_mtu = face_mtu_code(device.mtu),
+		.active_mtu = mtu_code(device.mtu),
 		.gid_tbl_len = device.max_addresses,
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 		.max_msg_sz = RTE_MIN(device.max_message_bytes, UINT64_C(1) << 30),

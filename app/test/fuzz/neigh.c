@@ -3,7 +3,7 @@
 
 /* The table and frames.h each have a struct packet. */
 #define packet neigh_packet
-#include "../../../lib/neigh/neigh.h"
+#include "neigh.h"
 #undef packet
 
 #include <rte_ip.h>

@@ -294,7 +294,7 @@ static int attach(struct port *port, const struct port_config *config,
 		error = probe(port, config, named);
 	if (error == 0)
 		error = set_up(port, config);
-	descriptors_seal(&before, error == 0 ? config->spec : NULL);
+	descriptors_set_cloexec(&before, error == 0 ? config->spec : NULL);
 	return error;
 }
 
@@ -504,7 +504,7 @@ static void remove_probed(const struct port *port)
 	(void)rte_eth_dev_close(port->id);
 	(void)rte_dev_remove(info.device);
 	if (is_noted)
-		descriptors_seal(&before, "");
+		descriptors_set_cloexec(&before, "");
 }
 
 void port_close(struct port *port)

@@ -38,9 +38,9 @@ void cma_write_address(struct sockaddr_storage *address, const struct sluice_gid
 	struct sockaddr_in *ipv4 = (void *)address;
 	struct sockaddr_in6 *ipv6 = (void *)address;
 
-	*address = (struct sockaddr_storage){ .ss_family = face_is_ipv4(gid) ? AF_INET : AF_INET6 };
+	*address = (struct sockaddr_storage){ .ss_family = gid_is_ipv4(gid) ? AF_INET : AF_INET6 };
 	ipv4->sin_port = htons(port);
-	if (face_is_ipv4(gid))
+	if (gid_is_ipv4(gid))
 		memcpy(&ipv4->sin_addr, gid->bytes + IPV4_OFFSET, sizeof(ipv4->sin_addr));
 	else
 		memcpy(&ipv6->sin6_addr, gid, sizeof(*gid));
@@ -60,14 +60,14 @@ static bool is_wildcard(const struct sluice_gid *gid)
 {
 	static const struct sluice_gid zeros;
 
-	return memcmp(face_is_ipv4(gid) ? gid->bytes + IPV4_OFFSET : gid->bytes, &zeros,
-		      face_is_ipv4(gid) ? sizeof(*gid) - IPV4_OFFSET : sizeof(*gid)) == 0;
+	return memcmp(gid_is_ipv4(gid) ? gid->bytes + IPV4_OFFSET : gid->bytes, &zeros,
+		      gid_is_ipv4(gid) ? sizeof(*gid) - IPV4_OFFSET : sizeof(*gid)) == 0;
 }
 
 static bool is_loopback(const struct sluice_gid *gid)
 {
-	return face_is_ipv4(gid) ? gid->bytes[IPV4_OFFSET] == IN_LOOPBACKNET
-				 : memcmp(gid, &in6addr_loopback, sizeof(*gid)) == 0;
+	return gid_is_ipv4(gid) ? gid->bytes[IPV4_OFFSET] == IN_LOOPBACKNET
+				: memcmp(gid, &in6addr_loopback, sizeof(*gid)) == 0;
 }
 
 static bool is_of_this_host(const struct sluice_gid *gid)
@@ -124,7 +124,7 @@ bool cma_listens_for(const struct cma_id *id, const struct sluice_gid *dialled)
 	cma_read_address(&id->rdma.route.addr.src_addr, &own, &port);
 	if (id->state != CMA_LISTENING || (id->sibling == NULL && !id->is_family_only))
 		return id->state == CMA_LISTENING;
-	return face_is_ipv4(&own) == face_is_ipv4(dialled) &&
+	return gid_is_ipv4(&own) == gid_is_ipv4(dialled) &&
 	       (id->sibling == NULL || id->engine->lid != 0 || is_wildcard(&own) ||
 		is_loopback(&own) || memcmp(&own, dialled, sizeof(own)) == 0);
 }
@@ -197,7 +197,7 @@ static int bind_for(struct cma_id *id, const struct sluice_gid *gid, uint16_t po
 		return EINVAL;
 	if (index < 0)
 		return EADDRNOTAVAIL;
-	int error = port != 0 ? claim_port(id, face_is_ipv4(gid), port)
+	int error = port != 0 ? claim_port(id, gid_is_ipv4(gid), port)
 			      : claim_any_port(id, connects, &port);
 
 	if (error != 0)
@@ -242,7 +242,7 @@ bool cma_find_peer(struct cma_id *id)
 	uint16_t port;
 
 	cma_read_address(&id->rdma.route.addr.dst_addr, &peer, &port);
-	if (face_is_group(&peer) || (id->engine->lid == 0 && !is_loopback(&peer))) {
+	if (gid_is_group(&peer) || (id->engine->lid == 0 && !is_loopback(&peer))) {
 		cma_set_peer(id, &peer);
 		return true;
 	}
@@ -259,7 +259,7 @@ static int find_route(const struct cma_id *id, const struct sluice_gid *peer)
 {
 	const struct engine *engine = id->engine;
 
-	if (face_is_group(peer))
+	if (gid_is_group(peer))
 		return id->rdma.verbs != NULL ? (int)id->address_index
 					      : face_address_like(engine, peer);
 	if (engine->lid != 0 || is_loopback(peer))
@@ -276,7 +276,7 @@ static int take_route(struct cma_id *id, int index, const struct sluice_gid *pee
 	struct sluice_gid source = *peer;
 	uint8_t mac[6];
 
-	if (face_is_group(peer) || (id->engine->lid == 0 && !is_loopback(peer)) ||
+	if (gid_is_group(peer) || (id->engine->lid == 0 && !is_loopback(peer)) ||
 	    sluice_local_mac(id->engine->device, peer, mac) == 0)
 		sluice_address_gid(id->engine->device, index, &source);
 	if (id->rdma.verbs == NULL)
@@ -301,7 +301,7 @@ static int resolve_address(struct cma_id *id, const struct sockaddr *source,
 	if (!cma_reserve_event(id->engine))
 		return ENOMEM;
 	if (is_wildcard(&peer))
-		sluice_gid_parse(face_is_ipv4(&peer) ? "127.0.0.1" : "::1", &peer);
+		sluice_gid_parse(gid_is_ipv4(&peer) ? "127.0.0.1" : "::1", &peer);
 	cma_read_address(source, &own, &own_port);
 	int error = id->state == CMA_IDLE ? bind_for(id, &own, own_port, true) : 0;
 
@@ -337,7 +337,7 @@ void cma_describe_path(struct cma_id *id)
 					     .numb_path = 1,
 					     .pkey = FACE_PKEY,
 					     .mtu_selector = EXACTLY,
-					     .mtu = face_mtu_code(id->engine->attr.mtu),
+					     .mtu = mtu_code(id->engine->attr.mtu),
 					     .packet_life_time_selector = EXACTLY,
 					     .packet_life_time = RTE_MAX(id->ack_timeout, 1) - 1 };
 	id->rdma.route.path_rec = &id->path;

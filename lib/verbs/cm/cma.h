@@ -9,7 +9,7 @@
 #ifndef SLUICE_VERBS_CMA_H
 #define SLUICE_VERBS_CMA_H
 
-#include "../face.h"
+#include "face.h"
 
 enum cma_state {
 	CMA_IDLE,

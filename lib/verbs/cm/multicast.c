@@ -21,7 +21,7 @@ static int join(struct cma_id *id, const struct sockaddr *address, bool receives
 	uint16_t port;
 
 	CMA_CONTROL(id);
-	if (!cma_read_address(address, &gid, &port) || !face_is_group(&gid) ||
+	if (!cma_read_address(address, &gid, &port) || !gid_is_group(&gid) ||
 	    !cma_is_datagram(id) || id->rdma.verbs == NULL || id->state == CMA_RETIRED)
 		return EINVAL;
 	int index = face_address_like(id->engine, &gid);
@@ -41,8 +41,8 @@ static int join(struct cma_id *id, const struct sockaddr *address, bool receives
 						     .qp_num = SLUICE_MULTICAST_QPN,
 						     .qkey = RDMA_UDP_QKEY } };
 
-	if (face_is_ipv4(&gid) !=
-	    face_is_ipv4((const struct sluice_gid *)&id->rdma.route.addr.addr.ibaddr.sgid))
+	if (gid_is_ipv4(&gid) !=
+	    gid_is_ipv4((const struct sluice_gid *)&id->rdma.route.addr.addr.ibaddr.sgid))
 		event.param.ud.ah_attr.grh.sgid_index = index;
 	cma_raise(id, &event);
 	return 0;

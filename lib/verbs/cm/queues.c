@@ -42,7 +42,7 @@ static int describe_qp(struct cma_id *id, struct ibv_qp_attr *attr, int *mask)
 		return EINVAL;
 	if (state == IBV_QPS_RTR) {
 		attr->ah_attr = cma_ah_attr(id, &agreed.remote.gid);
-		attr->path_mtu = face_mtu_code(agreed.mtu);
+		attr->path_mtu = mtu_code(agreed.mtu);
 		attr->dest_qp_num = agreed.remote.qpn;
 		attr->rq_psn = agreed.remote.psn;
 		attr->max_dest_rd_atomic = agreed.responder_depth;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "engine.h"
+#include "runtime.h"
 
 #include <errno.h>
 #include <stdio.h>

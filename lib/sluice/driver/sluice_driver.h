@@ -18,14 +18,12 @@
 
 #include "arguments.h"
 #include "devargs.h"
-#include "grouped.h"
 #include "hosted.h"
 #include "wakeup.h"
 
 #define SLUICE_MAX_GATEWAYS 16
 #define SLUICE_MAX_COUNTERS 128
 #define SLUICE_MAX_SHARES 64
-#define SLUICE_FLUSH_ACCESS (SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE)
 #define SLUICE_EVENT_TYPES (SLUICE_EVENT_DC_KEY_VIOLATION + 1)
 
 /* The events that wait on one object, oldest first. Each type waits at most once. */
@@ -174,7 +172,7 @@ struct sluice_qp {
 	struct sluice_pd *pd;
 	struct sluice_qp_attr attr;
 	struct sluice_qp_params params;
-	enum qp_role role;
+	uint32_t role;         /* enum qp_role */
 	bool has_given_rights; /* the program chose them, and no default replaces them */
 	bool has_connection;
 	LIST_HEAD(, qp_reference) references;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The class's side of sluice_internal.h. */
 #include "class.h"
 
 void class_qp_set_role(struct sluice_qp *qp, enum qp_role role)
@@ -79,4 +80,28 @@ int class_qp_spread(struct sluice_qp *parent, const uint8_t *key, const uint32_t
 
 	class_lock(device);
 	return class_unlock(device, device->ops->qp_spread(parent, key, qpns, size));
+}
+
+uint32_t class_group_changes(const struct sluice_device *device)
+{
+	return __atomic_load_n(&device->multicast_changes, __ATOMIC_RELAXED);
+}
+
+enum peer_state class_peer_state(const struct sluice_device *device, const uint8_t mac[6])
+{
+	if (device->hosted.peer_state == NULL)
+		return PEER_UNKNOWN;
+	return device->hosted.peer_state(device->ops->hosted_share(device, 0), mac);
+}
+
+uint64_t class_peer_life(const struct sluice_device *device, const uint8_t mac[6])
+{
+	if (device->hosted.peer_life == NULL)
+		return 0;
+	return device->hosted.peer_life(device->ops->hosted_share(device, 0), mac);
+}
+
+bool class_is_living_member(const struct sluice_device *device, const uint8_t mac[6])
+{
+	return sluice_local_folder(device) != NULL && class_peer_state(device, mac) == PEER_ALIVE;
 }

@@ -47,9 +47,9 @@ layers = {
 
     'drivers/soft': ['drivers/common'],
 
-    'drivers/bus': ['drivers/common'],
-    'drivers/bus/local': ['drivers/bus', 'drivers/soft'],
-    'drivers/bus/vfio': ['drivers/bus'],
+    'drivers/bus/include': ['drivers/common'],
+    'drivers/bus/inproc': ['drivers/bus/include', 'drivers/soft'],
+    'drivers/bus/vfio': ['drivers/bus/include'],
 
     # The device class has a folder of headers for each audience, and keeps class.h to itself.
     'lib/sluice/include': [],
@@ -58,7 +58,7 @@ layers = {
     'lib/sluice/internal': ['lib/common'],
     'lib/sluice': ['lib/sluice/driver', 'lib/sluice/internal'],
 
-    'drivers/hca': ['lib/sluice/driver', 'drivers/bus'],
+    'drivers/hca': ['lib/sluice/driver', 'drivers/bus/include'],
 
     'lib/index': ['lib/sluice/include'],
     'lib/neigh': ['lib/sluice/internal', 'lib/index'],

@@ -293,7 +293,7 @@ static __rte_always_inline uint32_t post_plain(struct hca_ethq *queue, struct rt
 static __rte_always_inline void ring_doorbell(struct hca_ethq *queue, const struct batch *batch)
 {
 	struct sluice_ethq *public = &queue->public;
-	const struct bus_uar *uar = &queue->cq->uar;
+	const struct uar *uar = &queue->cq->uar;
 	struct hw_qp_record *record = queue->record.address;
 	rte_be64_t control;
 
@@ -307,8 +307,8 @@ static __rte_always_inline void ring_doorbell(struct hca_ethq *queue, const stru
 	memcpy(&control, &batch->last->control, sizeof(control));
 	hw_publish32(&record->send, htobe32(batch->next_block));
 	hw_barrier_before_register();
-	if (uar->page != NULL)
-		*(volatile rte_be64_t *)(uar->page + HW_UAR_SEND_DOORBELL) = control;
+	if (uar->doorbell != NULL)
+		*uar->doorbell = control;
 	else
 		uar->ring(uar->context, control);
 }

@@ -77,7 +77,7 @@ struct hca_multicast {
 
 struct hca_share {
 	uint32_t uar_number;
-	struct bus_uar uar;
+	struct uar uar;
 };
 
 /* Linux names an SRQ and a domain for every XRC QP and DC initiator. These lead nowhere. */

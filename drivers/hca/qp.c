@@ -186,7 +186,7 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 			   const struct sluice_qp_attr *attr, const struct geometry *size)
 {
 	const struct sluice_device_attr *device = &hca->public.attr;
-	const struct bus_uar *uar = &hca->shares[attr->send_cq->attr.share].uar;
+	const struct uar *uar = &hca->shares[attr->send_cq->attr.share].uar;
 	struct hw_qp_record *record = qp->record.address;
 	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD;
 	enum guard_kind guard =
@@ -208,8 +208,7 @@ static void lay_out_queues(const struct hca *hca, struct hca_qp *qp,
 		.register_fence = register_fence(hca),
 		.opcodes = hca_send_opcodes(device, attr),
 	};
-	if (uar->page != NULL)
-		qp->sq.doorbell = (volatile rte_be64_t *)(uar->page + HW_UAR_SEND_DOORBELL);
+	qp->sq.doorbell = uar->doorbell;
 	qp->rq = (struct recv_queue){
 		.gate.refusal = size->recv_entries != 0 ? -ENOTCONN : -EOPNOTSUPP,
 		.mask = size->recv_entries - 1,

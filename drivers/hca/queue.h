@@ -67,7 +67,7 @@ struct send_queue {
 	rte_be32_t *record;
 	volatile rte_be64_t *doorbell; /* or NULL, and then uar.ring() */
 	uint8_t control_flags[HCA_SEND_FLAGS + 1];
-	struct bus_uar uar;
+	struct uar uar;
 	uint8_t sges;
 	uint8_t largest_wqe_blocks;
 	bool owes_fence;        /* the last WQE was a UMR */
@@ -155,7 +155,7 @@ struct hca_cq {
 	uint32_t busy_polls; /* that found completions, and so did not need the device to run */
 	uint8_t empty_polls;
 	const struct hw_cqe *current; /* NULL unless between start and end */
-	struct bus_uar uar;
+	struct uar uar;
 	const struct object_table *qps;
 	struct sluice_cq_head unguarded; /* the calls that the guarded variants wrap */
 	struct guard guard;

@@ -178,7 +178,7 @@ static int add_addresses_of_mac(struct sluice_device *device)
 	int index = add_address(device, &address);
 
 	address.prefix = LOOPBACK_PREFIX;
-	if (index >= 0 && device->hosted.local_folder != NULL &&
+	if (index >= 0 && device->local_folder != NULL &&
 	    class_local_ipv4_of(device->attr.mac, &address.gid))
 		index = add_address(device, &address);
 	return RTE_MIN(index, 0);

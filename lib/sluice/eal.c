@@ -15,8 +15,8 @@
 #include <sluice_eal.h>
 
 #include "eal_start.h"
-#include "hosted.h"
 #include "log.h"
+#include "sluice_driver.h"
 #include "ulimits.h"
 
 #define ENOUGH_HUGE_BYTES ((size_t)256 << 20)
@@ -149,7 +149,7 @@ int sluice_eal_init(int argc, char **argv, unsigned int service_cores)
 void sluice_eal_cleanup(void)
 {
 	if (may_leave_files) {
-		hosted_finish_devices();
+		sluice_driver.finish();
 		rte_eal_cleanup();
 	}
 	may_leave_files = false;

@@ -89,16 +89,12 @@ uint32_t class_group_changes(const struct sluice_device *device)
 
 enum peer_state class_peer_state(const struct sluice_device *device, const uint8_t mac[6])
 {
-	if (device->hosted.peer_state == NULL)
-		return PEER_UNKNOWN;
-	return device->hosted.peer_state(device->ops->hosted_share(device, 0), mac);
+	return device->ops->peer_state(device, mac);
 }
 
 uint64_t class_peer_life(const struct sluice_device *device, const uint8_t mac[6])
 {
-	if (device->hosted.peer_life == NULL)
-		return 0;
-	return device->hosted.peer_life(device->ops->hosted_share(device, 0), mac);
+	return device->ops->peer_life(device, mac);
 }
 
 bool class_is_living_member(const struct sluice_device *device, const uint8_t mac[6])

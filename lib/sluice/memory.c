@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "class.h"
-#include "host_memory.h"
 
 #define REMOTE_CHANGES (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_ATOMIC)
 
@@ -149,7 +148,7 @@ int sluice_mr_deregister(struct sluice_mr *mr)
 
 void sluice_mr_forget_range(const void *address, size_t length)
 {
-	host_memory_forget(address, length);
+	sluice_driver.forget_range(address, length);
 }
 
 static int check_persistent(const struct sluice_mr *mr)
@@ -165,23 +164,14 @@ int sluice_mr_start_sync_thread(struct sluice_mr *mr)
 {
 	int error = check_persistent(mr);
 
-	if (error != 0)
-		return error;
-	const struct sluice_device *device = mr->pd->device;
-
-	return device->hosted.start_sync_thread(device->ops->hosted_share(device, 0), mr->lkey);
+	return error != 0 ? error : mr->pd->device->ops->start_sync_thread(mr);
 }
 
 int sluice_mr_serve_sync(struct sluice_mr *mr, int timeout_ms)
 {
 	int error = check_persistent(mr);
 
-	if (error != 0)
-		return error;
-	const struct sluice_device *device = mr->pd->device;
-
-	return device->hosted.serve_sync(device->ops->hosted_share(device, 0), mr->lkey,
-					 timeout_ms);
+	return error != 0 ? error : mr->pd->device->ops->serve_sync(mr, timeout_ms);
 }
 
 uint32_t sluice_mr_lkey(const struct sluice_mr *mr)

@@ -11,7 +11,7 @@ sources = files(
     'ethernet.c',
     'event.c',
     'frames.c',
-    'hosted.c',
+    'inproc.c',
     'internal.c',
     'keys.c',
     'memory.c',

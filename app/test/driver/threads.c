@@ -73,7 +73,7 @@ static void a_second_thread_in_a_send_queue_is_caught(void **state __rte_unused)
 	open_checked(&f);
 	assert_int_equal(on_another_thread(post_one_request, &f), 1);
 	hca_qp_of(f.a.qp)->sq.uar =
-		(struct bus_uar){ .ring = intrude_from_the_doorbell, .context = &f };
+		(struct uar){ .ring = intrude_from_the_doorbell, .context = &f };
 	post_one(f.a.qp, request);
 	assert_int_equal(intruder_result, -EBUSY);
 	fixture_close(&f);

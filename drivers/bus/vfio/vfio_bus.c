@@ -57,14 +57,15 @@ static void vfio_write64(struct bus *bus, uint32_t offset, uint64_t value)
 	rte_write64(rte_cpu_to_be_64(value), vfio_of(bus)->bar + offset);
 }
 
-static int vfio_map_uar(struct bus *bus, uint32_t number, struct bus_uar *uar)
+static int vfio_map_uar(struct bus *bus, uint32_t number, struct uar *uar)
 {
 	struct vfio_bus *vfio = vfio_of(bus);
 
 	if (number >= vfio->bar_size / HW_PAGE_SIZE)
 		return FAIL(EIO, "%s gave UAR %u, which lies outside its BAR: reset the card",
 			    vfio->address, number);
-	*uar = (struct bus_uar){ .page = vfio->bar + (size_t)number * HW_PAGE_SIZE };
+	*uar = (struct uar){ .doorbell = RTE_PTR_ADD(vfio->bar, (size_t)number * HW_PAGE_SIZE +
+									HW_UAR_SEND_DOORBELL) };
 	return 0;
 }
 

@@ -18,7 +18,7 @@
 
 #include "arguments.h"
 #include "devargs.h"
-#include "hosted.h"
+#include "peer.h"
 #include "wakeup.h"
 
 #define SLUICE_MAX_GATEWAYS 16
@@ -80,8 +80,9 @@ struct sluice_device {
 	struct address_defaults address_defaults;
 	bool has_gsi_qp;
 	bool has_had_cross_channel_qp;
-	uint64_t srq_requests; /* that all its SRQs hold, but for XRC's */
-	struct hosted hosted;  /* the driver's; zeros for a card */
+	uint64_t srq_requests;    /* that all its SRQs hold, but for XRC's */
+	const char *local_folder; /* the driver's, like the next; NULL unless on a local link */
+	bool shares_port;         /* with its program */
 };
 
 struct sluice_pd {
@@ -187,6 +188,15 @@ struct queue_level {
 };
 
 struct sluice_ops {
+	/* The first four need no device, and no lock. This one reads its keys and finishes args. */
+	int (*open)(const char *name, struct devargs *args, struct sluice_device **device);
+	int (*list)(struct sluice_device_entry *entries, unsigned int capacity);
+	/* As sluice_mr_forget_range(). */
+	void (*forget_range)(const void *address, size_t length);
+	/* Stops every standby thread and sends the ACKs that are owed, because DPDK is about to
+	 * end. */
+	void (*finish)(void);
+
 	/* Frees the device. Called without the lock. */
 	void (*close)(struct sluice_device *device);
 	int (*link_up)(struct sluice_device *device);
@@ -200,8 +210,7 @@ struct sluice_ops {
 	/* Without the lock, like the next. Hands what has fired to class_cq_set_fired(). */
 	void (*vector_collect)(struct sluice_device *device, uint32_t vector);
 	int (*cq_arm)(struct sluice_cq *cq, uint32_t flags);
-	/* These three are called without the lock. The first gives what hosted's calls take. */
-	void *(*hosted_share)(const struct sluice_device *device, unsigned int share);
+	/* These two are called without the lock. */
 	void (*progress)(struct sluice_device *device, unsigned int share);
 	int (*clock_read)(struct sluice_device *device, uint64_t *ticks);
 	/* Fills in at most SLUICE_MAX_COUNTERS, and returns how many. */
@@ -209,6 +218,25 @@ struct sluice_ops {
 	/* A NULL address clears the entry. */
 	int (*address_set)(struct sluice_device *device, unsigned int index,
 			   const struct port_address *address);
+
+	/* Without the lock, and only with SLUICE_CAP_INLINE_PROGRESS. See sluice_sleep.h. */
+	int (*sleep_begin)(struct sluice_device *device, unsigned int share, uint64_t *timeout_ns);
+	void (*sleep_end)(struct sluice_device *device, unsigned int share);
+	void (*wake)(struct sluice_device *device, unsigned int share);
+	uint64_t (*rounds)(const struct sluice_device *device, unsigned int share);
+	int (*standby_run)(struct sluice_device *device, struct pollfd *fds, unsigned int count,
+			   uint64_t timeout_ns, bool eager);
+	int (*standby_stop)(struct sluice_device *device);
+	/* Without the lock, on a region that persists. See sluice_memory.h. */
+	int (*serve_sync)(struct sluice_mr *mr, int timeout_ms);
+	int (*start_sync_thread)(struct sluice_mr *mr);
+	/* From any thread, at the cost of a few system calls. A card gives PEER_UNKNOWN. */
+	enum peer_state (*peer_state)(const struct sluice_device *device, const uint8_t mac[6]);
+	/* The same. A number that changes when another device takes that MAC, or 0 if unknown. */
+	uint64_t (*peer_life)(const struct sluice_device *device, const uint8_t mac[6]);
+	/* Without the lock, and only with shares_port. See sluice_port.h. */
+	uint16_t (*port_take)(struct sluice_device *device, unsigned int share,
+			      struct rte_mbuf **frames, uint16_t count, bool copies_neighbours);
 
 	const struct ethernet_ops *ethernet; /* in ethernet_class.h */
 
@@ -295,9 +323,8 @@ struct sluice_ops {
 	int (*check_recv)(const struct sluice_qp *qp, const struct sluice_recv *request);
 };
 
-/* The driver supplies these two. The first reads its keys and finishes args. */
-int driver_open(const char *name, struct devargs *args, struct sluice_device **device);
-int driver_list(struct sluice_device_entry *entries, unsigned int capacity);
+/* The driver defines this table, which is the only way from the class into it. */
+extern const struct sluice_ops sluice_driver;
 
 /* For a driver to call on a device that it has just allocated, and before it frees one. */
 void class_device_init(struct sluice_device *device, const struct sluice_ops *ops);

@@ -9,7 +9,8 @@
 
 static bool can_sleep(const struct sluice_device *device, unsigned int share)
 {
-	return device != NULL && device->hosted.sleep_begin != NULL && share < device->attr.shares;
+	return device != NULL && (device->attr.capabilities & SLUICE_CAP_INLINE_PROGRESS) != 0 &&
+	       share < device->attr.shares;
 }
 
 int sluice_device_sleep_begin(struct sluice_device *device, unsigned int share,
@@ -22,26 +23,24 @@ int sluice_device_sleep_begin(struct sluice_device *device, unsigned int share,
 	if (!can_sleep(device, share))
 		return FAIL(EOPNOTSUPP, "%s runs by itself: wait for its completions instead",
 			    device->attr.name);
-	return device->hosted.sleep_begin(device->ops->hosted_share(device, share), timeout_ns);
+	return device->ops->sleep_begin(device, share, timeout_ns);
 }
 
 void sluice_device_sleep_end(struct sluice_device *device, unsigned int share)
 {
 	if (can_sleep(device, share))
-		device->hosted.sleep_end(device->ops->hosted_share(device, share));
+		device->ops->sleep_end(device, share);
 }
 
 void sluice_device_wake(struct sluice_device *device, unsigned int share)
 {
 	if (can_sleep(device, share))
-		device->hosted.wake(device->ops->hosted_share(device, share));
+		device->ops->wake(device, share);
 }
 
 uint64_t sluice_device_rounds(const struct sluice_device *device, unsigned int share)
 {
-	if (!can_sleep(device, share))
-		return 0;
-	return device->hosted.rounds(device->ops->hosted_share(device, share));
+	return can_sleep(device, share) ? device->ops->rounds(device, share) : 0;
 }
 
 int sluice_device_wait(struct sluice_device *device, unsigned int share, int timeout_ms)
@@ -66,9 +65,7 @@ int sluice_standby_stop(struct sluice_device *device)
 {
 	if (device == NULL)
 		return FAIL_NULL("device");
-	if (device->hosted.standby_stop == NULL)
-		return 0;
-	return device->hosted.standby_stop(device->ops->hosted_share(device, 0));
+	return can_sleep(device, 0) ? device->ops->standby_stop(device) : 0;
 }
 
 int sluice_standby_run(struct sluice_device *device, struct pollfd *fds, unsigned int count,
@@ -78,20 +75,19 @@ int sluice_standby_run(struct sluice_device *device, struct pollfd *fds, unsigne
 		return FAIL_NULL("device and fds");
 	if (check_bits("the flags to stand by", flags, SLUICE_STANDBY_EAGER) != 0)
 		return -EOPNOTSUPP;
-	if (device->hosted.standby_run == NULL) {
+	if (!can_sleep(device, 0)) {
 		int ready = poll(fds, count, timeout_ms);
 
 		return ready < 0 ? -errno : ready;
 	}
 	uint64_t ns = timeout_ms < 0 ? UINT64_MAX : (uint64_t)timeout_ms * (NS_PER_S / MS_PER_S);
 
-	return device->hosted.standby_run(device->ops->hosted_share(device, 0), fds, count, ns,
-					  flags != 0);
+	return device->ops->standby_run(device, fds, count, ns, flags != 0);
 }
 
 const char *sluice_local_folder(const struct sluice_device *device)
 {
-	return device != NULL ? device->hosted.local_folder : NULL;
+	return device != NULL ? device->local_folder : NULL;
 }
 
 int sluice_local_mac(const struct sluice_device *device, const struct sluice_gid *gid,
@@ -120,12 +116,11 @@ int sluice_local_mac(const struct sluice_device *device, const struct sluice_gid
 int sluice_port_take(struct sluice_device *device, unsigned int share, struct rte_mbuf **frames,
 		     uint16_t count, uint32_t flags)
 {
-	if (device->hosted.take == NULL)
+	if (!device->shares_port)
 		return -ENOTCONN;
 	if (share >= device->attr.shares)
 		return -EINVAL;
 	if ((flags & ~SLUICE_TAKE_COPY_NEIGHBOURS) != 0)
 		return -EOPNOTSUPP;
-	return device->hosted.take(device->ops->hosted_share(device, share), frames, count,
-				   flags != 0);
+	return device->ops->port_take(device, share, frames, count, flags != 0);
 }

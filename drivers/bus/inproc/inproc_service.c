@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "service.h"
+#include "inproc_service.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -32,60 +32,45 @@ static pthread_mutex_t services_lock = PTHREAD_MUTEX_INITIALIZER;
 /* These go back to sleep when they have no service left. The program's own are left running. */
 static bool started_here[RTE_MAX_LCORE];
 
-/* Only an lcore that has nothing else to do. */
-static bool may_sleep(const struct share_service *service)
-{
-	return service->idle_rounds >= IDLE_ROUNDS_BEFORE_SLEEP &&
-	       rte_lcore_id() == service->lcore && started_here[service->lcore] &&
-	       rte_service_lcore_count_services(service->lcore) == 1;
-}
-
-static void sleep_a_while(struct soft_share *share)
-{
-	uint64_t ns = 0;
-	struct pollfd wait = { .fd = soft_share_sleep_begin(share, &ns), .events = POLLIN };
-
-	if (wait.fd < 0)
-		return;
-	(void)ppoll(&wait, 1, &(struct timespec){ .tv_nsec = RTE_MIN(ns, LONGEST_SLEEP_NS) }, NULL);
-	soft_share_sleep_end(share);
-}
-
-static int32_t run_once(struct share_service *service)
-{
-	if (soft_share_run(service->share)) {
-		service->idle_rounds = 0;
-		return 0;
-	}
-	/* It costs next to nothing on a CPU of its own, and on a shared one it lets work arrive. */
-	if (++service->idle_rounds % IDLE_ROUNDS_PER_YIELD == 0)
-		sched_yield();
-	if (may_sleep(service))
-		sleep_a_while(service->share);
-	return -EAGAIN;
-}
-
 /*
  * The EAL orders each round after the start and before the stop. These two say so again, for
  * ThreadSanitizer, which cannot see into it. On x86 they are a plain store and a plain load.
  */
-static void hand_over(struct share_service *service)
+static void tsan_release(struct share_service *service)
 {
-	__atomic_store_n(&service->baton, true, __ATOMIC_RELEASE);
+	__atomic_store_n(&service->tsan_order, true, __ATOMIC_RELEASE);
 }
 
-static void take_over(const struct share_service *service)
+static void tsan_acquire(const struct share_service *service)
 {
-	(void)__atomic_load_n(&service->baton, __ATOMIC_ACQUIRE);
+	(void)__atomic_load_n(&service->tsan_order, __ATOMIC_ACQUIRE);
 }
 
-static int32_t run(void *service)
+static int32_t run(void *argument)
 {
-	take_over(service);
-	int32_t result = run_once(service);
+	struct share_service *service = argument;
 
-	hand_over(service);
-	return result;
+	tsan_acquire(service);
+	bool has_worked = soft_share_run(service->share);
+
+	service->idle_rounds = has_worked ? 0 : service->idle_rounds + 1;
+	/* It costs next to nothing on a CPU of its own, and on a shared one it lets work arrive. */
+	if (!has_worked && service->idle_rounds % IDLE_ROUNDS_PER_YIELD == 0)
+		sched_yield();
+	/* Only an lcore that has nothing else to do may sleep. */
+	if (service->idle_rounds >= IDLE_ROUNDS_BEFORE_SLEEP && rte_lcore_id() == service->lcore &&
+	    started_here[service->lcore] && rte_service_lcore_count_services(service->lcore) == 1) {
+		uint64_t ns = 0;
+		struct pollfd wait = { soft_share_sleep_begin(service->share, &ns), POLLIN, 0 };
+		struct timespec limit = { .tv_nsec = RTE_MIN(ns, LONGEST_SLEEP_NS) };
+
+		if (wait.fd >= 0) {
+			(void)ppoll(&wait, 1, &limit, NULL);
+			soft_share_sleep_end(service->share);
+		}
+	}
+	tsan_release(service);
+	return has_worked ? 0 : -EAGAIN;
 }
 
 int share_service_check(void)
@@ -135,7 +120,7 @@ static int start(struct share_service *service)
 	}
 	if (error == 0)
 		started_here[service->lcore] = true;
-	hand_over(service);
+	tsan_release(service);
 	rte_service_component_runstate_set(service->id, 1);
 	rte_service_runstate_set(service->id, 1);
 	return 0;
@@ -173,7 +158,7 @@ static int stop(const struct share_service *service)
 				    service->lcore);
 		usleep(STOP_POLL_MICROSECONDS);
 	}
-	take_over(service);
+	tsan_acquire(service);
 	rte_service_map_lcore_set(service->id, service->lcore, 0);
 	rte_service_component_unregister(service->id);
 	if (started_here[service->lcore] && rte_service_lcore_count_services(service->lcore) == 0 &&

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Runs a share of the software HCA as a DPDK service. */
-#ifndef SLUICE_LOCAL_SERVICE_H
-#define SLUICE_LOCAL_SERVICE_H
+#ifndef SLUICE_INPROC_SERVICE_H
+#define SLUICE_INPROC_SERVICE_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,7 +13,7 @@ struct share_service {
 	uint32_t id;
 	uint32_t lcore;
 	uint32_t idle_rounds;
-	bool baton;
+	bool tsan_order; /* see tsan_release() */
 };
 
 /* Fails, with the remedy, if there is no service lcore. */

@@ -7,23 +7,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <rte_byteorder.h>
-
 #include "devargs.h"
-#include "hosted.h"
+#include "peer.h"
+#include "uar.h"
 
 struct bus;
-
-/* One UAR page, as the data path uses it. */
-struct bus_uar {
-	/* The page itself, or NULL when a store would go unseen and ring() stands for it. */
-	volatile uint8_t *page;
-	/* A store of these 8 bytes at HW_UAR_SEND_DOORBELL. Takes no lock. */
-	void (*ring)(void *context, rte_be64_t control);
-	/* Lends this CPU to the device. NULL when the device runs by itself. */
-	void (*progress)(void *context);
-	void *context;
-};
+struct pollfd;
+struct rte_mbuf;
 
 struct bus_ops {
 	/* Stops all DMA and frees the bus. */
@@ -34,7 +24,7 @@ struct bus_ops {
 	uint32_t (*read32)(struct bus *bus, uint32_t offset);
 	void (*write32)(struct bus *bus, uint32_t offset, uint32_t value);
 	void (*write64)(struct bus *bus, uint32_t offset, uint64_t value);
-	int (*map_uar)(struct bus *bus, uint32_t number, struct bus_uar *uar);
+	int (*map_uar)(struct bus *bus, uint32_t number, struct uar *uar);
 	/*
 	 * Makes any range of this process's memory reachable at one run of bus addresses, with the
 	 * same offset in its 4 KiB page. Ranges may overlap; each map is undone by its own unmap.
@@ -45,6 +35,24 @@ struct bus_ops {
 	void (*dma_unmap)(struct bus *bus, void *address, size_t length, uint64_t iova);
 	/* A non-blocking eventfd, owned by the bus, that counts this vector's interrupts. */
 	int (*interrupt_fd)(struct bus *bus, uint16_t vector);
+
+	/*
+	 * The rest are for a device in this process, and NULL on a card. Each takes the context of
+	 * a share's UAR, and does what the operation of the same name in sluice_driver.h does.
+	 */
+	int (*sleep_begin)(void *share, uint64_t *timeout_ns);
+	void (*sleep_end)(void *share);
+	void (*wake)(void *share);
+	uint64_t (*rounds)(const void *share);
+	int (*standby_run)(void *share, struct pollfd *fds, unsigned int count, uint64_t timeout_ns,
+			   bool eager);
+	int (*standby_stop)(void *share);
+	int (*serve_sync)(void *share, uint32_t key, int timeout_ms);
+	int (*start_sync_thread)(void *share, uint32_t key);
+	enum peer_state (*peer_state)(void *share, const uint8_t mac[6]);
+	uint64_t (*peer_life)(void *share, const uint8_t mac[6]);
+	uint16_t (*port_take)(void *share, struct rte_mbuf **frames, uint16_t count,
+			      bool copies_neighbours);
 };
 
 struct bus {
@@ -53,13 +61,18 @@ struct bus {
 	uint16_t pci_device_id; /* 0 off the PCI bus */
 	/* The PMD takes this many UARs, one after another, and gives one to each share. */
 	uint16_t shares;
-	struct hosted hosted; /* zeros for a card */
-	uint32_t vectors;     /* that interrupt_fd() takes */
+	uint32_t vectors;         /* that interrupt_fd() takes */
+	const char *local_folder; /* or NULL, unless the device is on a local link */
+	bool shares_port;         /* with its program, which calls port_take() */
 };
 
 /* Each reads its keys, and calls devargs_finish() before it touches anything. */
-int bus_local_open(struct devargs *args, struct bus **bus);
+int bus_inproc_open(struct devargs *args, struct bus **bus);
 int bus_vfio_open(const char *pci_address, struct devargs *args, struct bus **bus);
+
+/* These two act on every device in this process, as forget_range and finish in sluice_driver.h. */
+void bus_inproc_forget_range(const void *address, size_t length);
+void bus_inproc_finish(void);
 
 /* A ConnectX function on this machine. */
 struct bus_card {

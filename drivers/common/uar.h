@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One UAR page, as a bus hands it to the data path. */
+#ifndef SLUICE_UAR_H
+#define SLUICE_UAR_H
+
+#include <stdint.h>
+
+#include <rte_byteorder.h>
+
+struct uar {
+	/* Its send doorbell register, or NULL when a store would go unseen and ring() stands for
+	 * it. */
+	volatile rte_be64_t *doorbell;
+	/* Takes no lock. */
+	void (*ring)(void *context, rte_be64_t control);
+	/* Runs the UAR's share of the device on this CPU. NULL when the device runs by itself. */
+	void (*progress)(void *context);
+	void *context;
+};
+
+#endif

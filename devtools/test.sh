@@ -138,6 +138,8 @@ test_all() {
 }
 
 cd "$root"
+# The tests that compare with this capture of Soft-RoCE look for it when they run, and else skip.
+export SLUICE_TEST_RXE_CAPTURE=${SLUICE_TEST_RXE_CAPTURE:-$root/../shared/data/rxe-reference.pcap}
 devtools/setup.sh "${groups[@]}"
 results=$(mktemp -d -t sluice-test-XXXXXX)/results
 declare -A aside=()

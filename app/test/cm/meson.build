@@ -18,4 +18,4 @@ test('cm', executable('sluice-test-cm',
         'replay.c',
     ),
     dependencies: [fixture_dep, sluice_dep, dependency('libpcap')],
-), env: {'SLUICE_TEST_RXE_CAPTURE': rxe_capture}, timeout: 600)
+), timeout: 600)

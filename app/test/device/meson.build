@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # DPDK's pkg-config file leaves the drivers out.
 ring_port = cc.find_library('rte_net_ring', dirs: dpdk.get_variable('libdir'))
-rxe_capture = meson.project_source_root() / '../shared/data/rxe-reference.pcap'
 
 test('device', executable('sluice-test-device',
     files(
@@ -39,4 +38,4 @@ test('device', executable('sluice-test-device',
     ),
     link_args: '-Wl,--wrap=soft_table_init',
     dependencies: [fixture_dep, sluice_internal_dep, ring_port],
-), env: {'SLUICE_TEST_RXE_CAPTURE': rxe_capture}, timeout: 600)
+), timeout: 600)

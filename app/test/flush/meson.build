@@ -16,7 +16,7 @@ test('flush', executable('sluice-test-flush',
     ),
     link_args: '-Wl,--wrap=clock_gettime',
     dependencies: [fixture_dep, sluice_internal_dep, ring_port],
-), env: {'SLUICE_TEST_RXE_CAPTURE': rxe_capture}, timeout: 600)
+), timeout: 600)
 
 executable('sluice-try-storage', 'disk.c', 'try_storage.c',
     dependencies: [fixture_dep, sluice_internal_dep],

@@ -28,15 +28,11 @@ if has_thread_sanitizer
         cc.get_supported_arguments('-Wno-tsan'), language: 'c')
 endif
 
-# These wrap some of DPDK's headers, and make most files compile three times as fast.
-if host_machine.cpu_family() == 'x86_64'
-    add_project_arguments('-I' + meson.project_source_root() / 'buildtools/quick', language: 'c')
-endif
-
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 threads = dependency('threads')
 
 sluice_deps = [dpdk, threads, dependency('numa')]
+subdir('buildtools/precompiled')
 public_includes = include_directories('lib/sluice/include')
 
 # The layers of libsluice, from the bottom up. Each is a build target that sees the headers of its
@@ -89,7 +85,7 @@ foreach folder, below : layers
         layer_objects += static_library(folder.underscorify(), sources,
             include_directories: include_directories(visible),
             implicit_include_directories: false,
-            dependencies: sluice_deps,
+            dependencies: [sluice_deps, precompiled],
             build_by_default: false,
         ).extract_all_objects(recursive: false)
     endif

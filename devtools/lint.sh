@@ -40,8 +40,12 @@ files_in() {
 run_clang_tidy() {
 	[ -n "$(files_in c)" ] || return 0
 	configure "$build" -Dtests=enabled && compile "$build" build.ninja >/dev/null || return
-	# The largest first, so that no core is left alone with one at the end.
-	files_in c | each ls -S | each -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" \
+	mkdir -p "$build/tidy"
+	$python devtools/tidy_commands.py "$build" >"$build/tidy/compile_commands.json" || return
+	# The largest first, so that no core is left alone with one at the end. The analyser's graphs
+	# are large, and it walks them sooner on huge pages.
+	files_in c | each ls -S | GLIBC_TUNABLES=glibc.malloc.hugetlb=1 each -n 1 -P "$(nproc)" \
+		clang-tidy --quiet -p "$build/tidy" \
 		--extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
 }
 

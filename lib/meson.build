@@ -51,5 +51,5 @@ meson.override_dependency('sluice', declare_dependency(
 sluice_internal_dep = declare_dependency(
     link_with: libsluice_internal,
     include_directories: sluice_includes,
-    dependencies: sluice_deps,
+    dependencies: [sluice_deps, precompiled],
 )

@@ -11,7 +11,7 @@ cmocka = declare_dependency(
 fixture_dep = declare_dependency(
     link_with: static_library('fixture', 'fixture.c', 'stock.c',
         include_directories: public_includes,
-        dependencies: [cmocka.partial_dependency(compile_args: true), dpdk],
+        dependencies: [cmocka.partial_dependency(compile_args: true), sluice_deps, precompiled],
     ),
     include_directories: include_directories('.'),
     dependencies: cmocka,

@@ -40,4 +40,4 @@ test('failing', executable('sluice-test-failing', failing_sources,
     include_directories: failing_includes,
     link_args: wrapped,
     dependencies: failing_deps,
-), timeout: 600)
+), timeout: 600, priority: 1) # the longest suite, so it starts first

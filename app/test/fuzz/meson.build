@@ -34,8 +34,7 @@ fuzz_targets = static_library('fuzz-targets',
     ),
     # Their own branches must not count as coverage, and the model looks at poisoned memory.
     c_args: ['-fno-sanitize=all', '-Wno-missing-field-initializers'],
-    include_directories: [include_directories('..', '../cm', '../device', '../../../drivers/hca'),
-        public_includes, sluice_includes],
+    include_directories: [include_directories('..', '../cm', '../device'), sluice_includes],
     dependencies: [cmocka, dpdk],
     build_by_default: false,
 )
@@ -43,7 +42,7 @@ if cc.get_id() != 'clang' or get_option('b_sanitize') != 'address,undefined'
     subdir_done()
 endif
 
-# Coverage is counted where the parsers are. The rest is not optimised, to build sooner.
+# Coverage guides the fuzzer, so it is not counted in the folders that parse no input.
 parser_sources = files(
     '../../nic/client.c',
     '../../nic/commands.c',
@@ -51,27 +50,29 @@ parser_sources = files(
     '../../nic/function.c',
     '../../nic/guest_memory.c',
 )
-parser_folders = ['common', 'device', 'engine', 'memory', 'ethernet', 'roce', 'cm', 'neigh', 'hca']
 other_sources = []
 foreach source : sluice_sources
     folder = fs.name(fs.parent(source))
     name = fs.name(source)
-    if folder in parser_folders or name == 'address.c' or name.startswith('local')
-        parser_sources += source
-    elif folder not in ['channel', 'flush', 'qpg']
+    if (folder in ['channel', 'flush', 'index', 'inproc', 'link', 'memif', 'qpg', 'sluice', 'vfio']
+            and name != 'address.c' and not name.startswith('local'))
         other_sources += source
+    else
+        parser_sources += source
     endif
 endforeach
 count_lines = ['-fprofile-instr-generate', '-fcoverage-mapping']
 parts = {}
 foreach name, part : {
     'parsers': [parser_sources, '-fsanitize=fuzzer-no-link'],
+    'quick-parsers': [parser_sources, ['-O0', '-fsanitize=fuzzer-no-link']],
     'others': [other_sources, '-O0'],
     'plain-others': [other_sources, ['-O0', '-fno-sanitize=all']],
     'counted-parsers': [parser_sources, ['-O0', '-fno-sanitize=all', count_lines]],
 }
     parts += {name: static_library('fuzz-' + name, part[0],
         c_args: [part[1], '-fno-sanitize-recover=all'],
+        c_pch: '../../../buildtools/precompiled/precompiled.h',
         include_directories: [include_directories('clock'), public_includes, sluice_includes],
         dependencies: sluice_deps,
         build_by_default: false,
@@ -88,10 +89,10 @@ foreach name : [
 ]
     fuzz_link_args += '-Wl,--wrap=' + name
 endforeach
-# The short run saves a third of the build by sanitizing the parsers alone.
+# The short run takes far less time than its build, so it is not optimised.
 foreach name, program : {
     'sluice-fuzz': ['parsers', 'others', []],
-    'sluice-fuzz-short': ['parsers', 'plain-others', []],
+    'sluice-fuzz-short': ['quick-parsers', 'plain-others', []],
     'sluice-fuzz-lines': ['counted-parsers', 'plain-others', count_lines],
 }
     executable(name,

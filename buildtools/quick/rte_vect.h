@@ -1,6 +1,0 @@
-/* SPDX-License-Identifier: BSD-3-Clause */
-#include "intrinsics_off.h"
-
-#include_next <rte_vect.h>
-
-#include "intrinsics_on.h"

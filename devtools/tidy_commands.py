@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""tidy_commands.py BUILD: prints the build's compile_commands.json as clang-tidy should see it.
+
+The precompiled header is left out, so that a file which leans on it for an include is caught.
+clang-tidy checks a file once for each command, so only those that differ in their macros are kept.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    kept: dict[tuple[str, ...], dict[str, str]] = {}
+    for entry in json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text()):
+        entry["command"] = entry["command"].replace(" -include precompiled.h -fpch-deps", "")
+        macros = sorted(set(re.findall(r"-[DU]\S+", entry["command"])))
+        kept.setdefault((entry["file"], *macros), entry)
+    json.dump(list(kept.values()), sys.stdout)

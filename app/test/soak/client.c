@@ -10,7 +10,7 @@
 /* Keeps the patterns of plain WRITEs and READs apart from those of messages. */
 #define NOT_A_MESSAGE (1u << 31)
 
-enum phase { IDLE, ASKED, RUNNING, READING_BACK, STOPPING, ENDED };
+enum phase { IDLE, ASKED, WORKING, READING_BACK, STOPPING, ENDED };
 enum ending { DRAIN, TO_ERROR, DESTROY };
 
 struct request {
@@ -98,7 +98,7 @@ static void take_offer(struct client *c)
 	for (unsigned int i = 0; c->site.kind == KIND_DC && i < DC_TARGETS; i++)
 		called(sluice_dc_peer_create(c->site.qps[0], &remote[i], c->site.ticket,
 					     &c->peers[i]));
-	c->phase = RUNNING;
+	c->phase = WORKING;
 	site_progressed(&c->site);
 }
 
@@ -364,7 +364,7 @@ static void run(struct client *c)
 	c->is_cut_off |= is_unplugged(c) && c->posted != c->completed;
 	if (c->phase != STOPPING)
 		post_burst(c);
-	if (c->phase == RUNNING && (c->posted == c->quota || board->rest != 0)) {
+	if (c->phase == WORKING && (c->posted == c->quota || board->rest != 0)) {
 		stop_running(c);
 	} else if (c->completed == c->posted && (c->phase == STOPPING || c->posted == c->quota)) {
 		note(SESSIONS_DRAINED, c->phase == READING_BACK);

@@ -54,7 +54,11 @@ layers = {
     'lib/sluice/internal': ['lib/common'],
     'lib/sluice': ['lib/sluice/driver', 'lib/sluice/internal'],
 
-    'drivers/hca': ['lib/sluice/driver', 'drivers/bus/include'],
+    'drivers/hca/core': ['drivers/bus/include'],
+    'drivers/hca/datapath': ['lib/sluice/driver'],
+    'drivers/hca/verbs': ['drivers/hca/core', 'drivers/hca/datapath'],
+    'drivers/hca/ethernet': ['drivers/hca/core', 'drivers/hca/datapath'],
+    'drivers/hca': ['drivers/hca/verbs', 'drivers/hca/ethernet'],
 
     'lib/index': ['lib/sluice/include'],
     'lib/neigh': ['lib/sluice/internal', 'lib/index'],

@@ -4,7 +4,7 @@
 
 It disassembles every function whose name has the prefix, and all that they call or jump to
 directly. A call through a pointer goes to the bus, and so to the device, or to a mempool's
-driver, and is not followed.
+driver, or to the check for events that an empty poll makes, and is not followed.
 """
 
 import argparse

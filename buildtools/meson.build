@@ -25,9 +25,9 @@ else
         output: 'lockless.checked',
         command: [python, '-B', '@INPUT@', 'hca_lockless_',
             'post_send', 'post_general', 'post_recv', 'post_srq',
-            'poll', 'poll_inline', 'start', 'start_inline', 'next', 'end',
+            'poll', 'poll_with_progress', 'start', 'start_with_progress', 'next', 'end',
             'ethernet_send', 'ethernet_receive', 'ethernet_receive_general',
-            '--allow', 'hca_free_shared_mbuf', '--allow', 'hca_look_for_trouble',
+            '--allow', 'hca_free_shared_mbuf',
             '--objdump', find_program('objdump'), '--stamp', '@OUTPUT@'],
         build_by_default: true,
     )

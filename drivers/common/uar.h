@@ -3,7 +3,7 @@
 #ifndef SLUICE_UAR_H
 #define SLUICE_UAR_H
 
-#include <stdint.h>
+#include <stddef.h>
 
 #include <rte_byteorder.h>
 
@@ -17,5 +17,11 @@ struct uar {
 	void (*progress)(void *context);
 	void *context;
 };
+
+static inline void uar_progress(const struct uar *uar)
+{
+	if (uar->progress != NULL)
+		uar->progress(uar->context);
+}
 
 #endif

@@ -2,7 +2,9 @@
 /* What the driver says to the firmware, and what it takes from the machine to do so. */
 #include <rte_service.h>
 
-#include "queue.h"
+#include "hca_bringup.h"
+#include "hca_pages.h"
+#include "hca_verbs.h"
 #include "topics.h"
 
 /* Takes the device down and up again as the PCI function with this ID, and returns the trace. */
@@ -13,12 +15,12 @@ static char *trace_of_bring_up(uint16_t pci_device_id)
 	size_t size;
 
 	assert_ok(sluice_device_open("soft,progress=inline", &device));
-	struct hca *hca = hca_of(device);
+	struct hca_core *hca = hca_core_of(device);
 
 	hca_tear_down(hca);
 	assert_int_equal(hca->firmware_page_count, 0);
 	hca->bus->pci_device_id = pci_device_id;
-	hca->events = (struct hca_event_queue){ 0 };
+	hca->events = (struct hca_eq){ 0 };
 	hca->commands.trace = open_memstream(&trace, &size);
 	assert_ok(hca_bring_up(hca));
 	assert_ok(sluice_device_close(device));
@@ -45,7 +47,7 @@ static void a_refusal_is_put_in_words(void **state __rte_unused)
 	struct fixture f;
 
 	fixture_open(&f, "");
-	assert_refused(hca_release(hca_of(f.device), HW_CMD_DESTROY_QP, 0xabcde), EINVAL,
+	assert_refused(hca_release(hca_core_of(f.device), HW_CMD_DESTROY_QP, 0xabcde), EINVAL,
 		       "refused DESTROY_QP: there is no such object (status 0x5, syndrome");
 	fixture_close(&f);
 }
@@ -55,7 +57,7 @@ static void pages_that_the_firmware_can_spare_are_taken_back(void **state __rte_
 	struct fixture f;
 
 	fixture_open(&f, "");
-	struct hca *hca = hca_of(f.device);
+	struct hca_core *hca = hca_core_of(f.device);
 	uint32_t before = hca->firmware_page_count;
 
 	hca_pages_serve(hca, 0, 300);
@@ -79,7 +81,7 @@ static void link_events_end_with_the_true_state(void **state __rte_unused)
 	HW_SET(paos_reg, paos, ase, 1);
 	for (int flap = 0; flap < 3; flap++) {
 		HW_SET(paos_reg, paos, admin_status, flap == 1 ? HW_PORT_UP : HW_PORT_DOWN);
-		assert_ok(hca_command(hca_of(f.device), HW_CMD_ACCESS_REG, in, sizeof(in), out,
+		assert_ok(hca_command(hca_core_of(f.device), HW_CMD_ACCESS_REG, in, sizeof(in), out,
 				      sizeof(out)));
 	}
 	await_event(&f, SLUICE_EVENT_LINK_UP);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A device that fails under its user, made so by wrapping the bus's operations. */
-#include "queue.h"
+#include "hca_health.h"
+#include "hca_verbs.h"
 #include "topics.h"
 
 enum fault { NO_FAULT, VANISHED, DEAF, HEART_STOPPED, WANTS_RESET, NO_DMA };
@@ -33,14 +34,14 @@ static int faulty_dma_map(struct bus *bus, void *address, size_t length, bool wr
 	return fault == NO_DMA ? -ENOMEM : real->dma_map(bus, address, length, writable, iova);
 }
 
-static struct hca *open_and_break(struct fixture *f, enum fault how)
+static struct hca_core *open_and_break(struct fixture *f, enum fault how)
 {
 	static struct bus_ops faulty;
 
 	fixture_open(f, "");
 	fixture_pair(f, NULL, NULL, NULL);
 	post_receive(&f->b, 1, 0, 8);
-	struct hca *hca = hca_of(f->device);
+	struct hca_core *hca = hca_core_of(f->device);
 
 	real = hca->bus->ops;
 	faulty = *real;
@@ -131,7 +132,7 @@ static void a_device_can_fail_while_it_is_being_taken_apart(void **state __rte_u
 static void dead_firmware_is_found_by_its_heartbeat(void **state __rte_unused)
 {
 	struct fixture f;
-	struct hca *hca = open_and_break(&f, HEART_STOPPED);
+	struct hca_core *hca = open_and_break(&f, HEART_STOPPED);
 
 	for (int sample = 0; sample < 4; sample++) {
 		assert_false(hca->failed);
@@ -157,7 +158,7 @@ static void with_no_pages_to_give_creation_fails_and_the_device_lives(void **sta
 	static struct dma_buffer spare[2 * MOST];
 	static struct sluice_cq *cqs[MOST];
 	struct fixture f;
-	struct hca *hca = open_and_break(&f, NO_DMA);
+	struct hca_core *hca = open_and_break(&f, NO_DMA);
 	size_t made = 0;
 	int error = 0;
 
@@ -187,12 +188,12 @@ static void a_card_takes_no_more_cqs_on_a_vector_than_it_has_room_for(void **sta
 	struct sluice_cq_attr attr = { .depth = 1 };
 	struct sluice_cq *cq;
 	struct fixture f;
-	struct hca *hca = open_and_break(&f, NO_FAULT);
+	struct hca_core *hca = open_and_break(&f, NO_FAULT);
 
 	assert_ok(sluice_notifier_create(f.device, 0, &attr.notifier));
-	struct hca_vector *vector = &hca->vectors[attr.notifier->vector];
+	struct hca_vector *vector = &hca_verbs_of(f.device)->vectors[attr.notifier->vector];
 
-	hca->public.attr.capabilities &= ~(uint64_t)SLUICE_CAP_SOFTWARE;
+	hca->is_software = false;
 	vector->cqs = vector->queue.entries - 2;
 	assert_ok(sluice_cq_create(f.device, &attr, &cq));
 	assert_refused(sluice_cq_create(f.device, &attr, &cq), ENOSPC, "another notifier");

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Asking for what a device lacks. The software HCA has everything, so bits are taken from it. */
-#include "queue.h"
+#include "hca_verbs.h"
 #include "topics.h"
 
 #define WITHOUT(f, capability, call) \

@@ -2,7 +2,7 @@
 /* WQEs and CQEs against rdma-core's <infiniband/mlx5dv.h>. */
 #include <infiniband/mlx5dv.h>
 
-#include "queue.h"
+#include "hca_queues.h"
 #include "topics.h"
 
 #define SAME_FIELD(ours, our_field, theirs, their_field) \
@@ -119,7 +119,7 @@ static size_t reference_wqe(uint8_t *wqe, const struct sluice_send *request, uin
 static void compare_with_reference(struct hca_qp *qp, const struct sluice_send *request, int count)
 {
 	uint16_t block = qp->sq.next_block;
-	uint16_t posted = qp->sq.gate.posted;
+	uint16_t posted = qp->sq.wq.posted;
 	size_t ring_bytes = (qp->sq.block_mask + 1) * MLX5_SEND_WQE_BB;
 	uint64_t last_control = 0;
 
@@ -138,10 +138,10 @@ static void compare_with_reference(struct hca_qp *qp, const struct sluice_send *
 		last_control = *(uint64_t *)expected;
 		block += (bytes + 63) / 64;
 	}
-	assert_int_equal(*qp->sq.doorbell, last_control);
+	assert_int_equal(*qp->sq.uar.doorbell, last_control);
 	assert_int_equal(be32toh(*qp->sq.record), block);
-	assert_int_equal(qp->sq.gate.posted, posted);
-	qp->sq.gate.completed = posted;
+	assert_int_equal(qp->sq.wq.posted, posted);
+	qp->sq.wq.completed = posted;
 }
 
 static void the_driver_builds_the_wqes_that_rdma_core_would(void **state)
@@ -157,7 +157,7 @@ static void the_driver_builds_the_wqes_that_rdma_core_would(void **state)
 	fill_pattern(f->a.memory, 4096, 1);
 	for (int i = 0; i < 7; i++)
 		sges[i] = end_sge(&f->a, 100 * i, 8 + i);
-	qp->sq.doorbell = &doorbell;
+	qp->sq.uar.doorbell = &doorbell;
 	qp->sq.record = &record;
 	qp->sq.next_block = UINT16_MAX - 50;
 	memset(qp->sq.ring, 0xff, (qp->sq.block_mask + 1) * MLX5_SEND_WQE_BB);
@@ -199,7 +199,7 @@ static void it_builds_them_in_bursts_too(void **state)
 	fill_pattern(f->a.memory, 4096, 1);
 	for (int i = 0; i < LENGTHS; i++)
 		sges[i] = end_sge(&f->a, 100 * i, 1 + i);
-	qp->sq.doorbell = &doorbell;
+	qp->sq.uar.doorbell = &doorbell;
 	qp->sq.record = &record;
 	for (int variant = 0; variant < MOST * 10 * 8; variant++) {
 		int count = 1 + variant % MOST, long_one = variant / MOST / 10;
@@ -220,7 +220,7 @@ static void it_builds_them_in_bursts_too(void **state)
 				burst[i].flags &= ~SLUICE_SEND_INLINE;
 		}
 		qp->sq.next_block = -(variant / MOST % 10);
-		qp->sq.gate.posted = qp->sq.gate.completed = UINT16_MAX - 2;
+		qp->sq.wq.posted = qp->sq.wq.completed = UINT16_MAX - 2;
 		memset(qp->sq.ring, 0xff, (qp->sq.block_mask + 1) * MLX5_SEND_WQE_BB);
 		compare_with_reference(qp, burst, count);
 	}
@@ -238,17 +238,17 @@ static void a_short_receive_ends_with_the_invalid_key(void **state)
 	mlx5dv_set_data_seg(&expected[0], 100, sluice_mr_lkey(f->b.mr), (uintptr_t)f->b.memory + 8);
 	mlx5dv_set_data_seg(&expected[1], 0, MLX5_INVALID_LKEY, 0);
 	post_receive(&f->b, 1, 8, 100);
-	assert_memory_equal(qp->rings.address, expected, sizeof(expected));
-	assert_int_equal(be32toh(((uint32_t *)qp->record.address)[MLX5_RCV_DBR]), 1);
+	assert_memory_equal(qp->memory.ring.address, expected, sizeof(expected));
+	assert_int_equal(be32toh(((uint32_t *)qp->memory.record.address)[MLX5_RCV_DBR]), 1);
 }
 
 static void doorbell_records_have_cache_lines_to_themselves(void **state)
 {
 	struct fixture *f = *state;
-	const uint64_t records[] = { hca_qp_of(f->a.qp)->record.iova,
-				     hca_qp_of(f->b.qp)->record.iova,
-				     hca_cq_of(f->a.cq)->record_memory.iova,
-				     hca_cq_of(f->b.cq)->record_memory.iova };
+	const uint64_t records[] = { hca_qp_of(f->a.qp)->memory.record.iova,
+				     hca_qp_of(f->b.qp)->memory.record.iova,
+				     hca_cq_of(f->a.cq)->memory.record.iova,
+				     hca_cq_of(f->b.cq)->memory.record.iova };
 
 	for (size_t i = 0; i < COUNT_OF(records); i++) {
 		for (size_t j = 0; j < i; j++)

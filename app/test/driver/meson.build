@@ -14,6 +14,5 @@ test('driver', executable('sluice-test-driver',
         'main.c',
         'threads.c',
     ),
-    include_directories: '../../../drivers/hca',
     dependencies: [fixture_dep, sluice_internal_dep, verbs_headers],
 ), timeout: 300)

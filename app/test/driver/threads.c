@@ -2,7 +2,7 @@
 /* The checks that a debug build puts on single-threaded queues. */
 #include <pthread.h>
 
-#include "queue.h"
+#include "hca_verbs.h"
 #include "topics.h"
 
 static const struct sluice_send request = { .opcode = SLUICE_OP_WRITE,
@@ -34,10 +34,10 @@ static void open_checked(struct fixture *f)
 {
 	fixture_open(f, "");
 #ifdef SLUICE_THREAD_CHECKS
-	assert_true(hca_of(f->device)->thread_checks);
+	assert_true(hca_verbs_of(f->device)->thread_checks);
 #else
-	assert_false(hca_of(f->device)->thread_checks);
-	hca_of(f->device)->thread_checks = true;
+	assert_false(hca_verbs_of(f->device)->thread_checks);
+	hca_verbs_of(f->device)->thread_checks = true;
 #endif
 	fixture_pair(f, &(struct sluice_cq_attr){ .flags = SLUICE_CQ_SINGLE_THREADED },
 		     &(struct sluice_qp_attr){ .flags = SLUICE_QP_SINGLE_THREADED }, NULL);

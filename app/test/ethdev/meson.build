@@ -16,6 +16,6 @@ test('ethdev', executable('sluice-test-ethdev',
         'trouble.c',
     ),
     link_whole: net_objects,
-    include_directories: [net_includes, '../../../drivers/hca'],
+    include_directories: net_includes,
     dependencies: [fixture_dep, sluice_internal_dep, net_deps],
 ), timeout: 300)

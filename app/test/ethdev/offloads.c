@@ -2,7 +2,7 @@
 /* Checksums, TSO, tags, chains and timestamps. */
 #include <rte_mbuf_dyn.h>
 
-#include "ethernet.h"
+#include "hca_ethernet.h"
 #include "rig.h"
 
 #define CHECKS (RTE_MBUF_F_RX_IP_CKSUM_MASK | RTE_MBUF_F_RX_L4_CKSUM_MASK)
@@ -262,7 +262,7 @@ static void headers_go_inline_for_cards_that_need_them(void **state __rte_unused
 	rig_probe("");
 	assert_ok(sluice_ethq_create(rig.device, NULL, &keeper));
 	for (size_t i = 0; i < COUNT_OF(modes); i++) {
-		hca_of(rig.device)->ethernet->least_inline = modes[i];
+		hca_ethernet_of(rig.device)->least_inline = modes[i];
 		start_with(0);
 		for (int payload = 40; payload < 40 + 2 * RIG_DEPTH; payload++)
 			assert_true(arrives((struct shape){ .payload = payload }));

@@ -2,7 +2,8 @@
 /* Bad mbufs, full queues, empty pools, and queues and devices that fail. */
 #include <rte_errno.h>
 
-#include "ethernet.h"
+#include "hca_ethernet.h"
+#include "hca_health.h"
 #include "rig.h"
 
 static void check_refused(struct rte_mbuf *mbuf, int error)
@@ -57,7 +58,7 @@ static void a_send_queue_recovers_from_an_error(void **state __rte_unused)
 
 static struct hca_ethq *receive_queue(void)
 {
-	struct hca_ethq *queue = LIST_FIRST(&hca_of(rig.device)->ethernet->queues);
+	struct hca_ethq *queue = LIST_FIRST(&hca_ethernet_of(rig.device)->queues);
 
 	assert_non_null(queue->public.attr.pool);
 	return queue;
@@ -86,11 +87,11 @@ static void a_receive_queue_recovers_from_an_error(void **state __rte_unused)
 	/* An impossible doorbell record gives an event, and no completion. */
 	assert_ok(rte_eth_dev_rx_queue_stop(rig.port, 0));
 	assert_ok(rte_eth_dev_rx_queue_start(rig.port, 0));
-	((struct hw_qp_record *)receive_queue()->record.address)->receive = RTE_BE32(1000);
+	((struct hw_qp_record *)receive_queue()->memory.record.address)->receive = RTE_BE32(1000);
 	send_shape((struct shape){ 0 });
 	await_recoveries(2);
 	/* A key that does not exist, on a route that the device has come to know. */
-	struct hw_data_segment *segments = receive_queue()->ring.address;
+	struct hw_data_segment *segments = receive_queue()->memory.ring.address;
 
 	for (int i = 0; i < RIG_DEPTH; i++)
 		segments[i].lkey ^= RTE_BE32(1);
@@ -139,7 +140,7 @@ static void a_port_on_a_failed_device_still_closes(void **state __rte_unused)
 	struct packet packet = packet_of((struct shape){ 0 });
 	struct rte_mbuf *mbuf = mbuf_of(&packet, 0);
 
-	hca_fail(hca_of(rig.device));
+	hca_fail(hca_ethernet_of(rig.device)->core);
 	assert_int_equal(rte_eth_tx_burst(rig.port, 0, &mbuf, 1), 0);
 	rte_pktmbuf_free(mbuf);
 	assert_int_equal(rte_eth_rx_burst(rig.port, 0, &mbuf, 1), 0);

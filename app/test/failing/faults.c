@@ -16,7 +16,8 @@
 #include <rte_mbuf.h>
 
 #include "device/device.h"
-#include "hca.h"
+#include "hca_core.h"
+#include "hca_table.h"
 #include "trace.h"
 
 #define DRIVERS_TRIES 3
@@ -31,7 +32,7 @@ static unsigned int refusals;
 static bool paused;
 static size_t heap_blocks;
 static size_t dma_buffers;
-static struct hca *driver; /* the last to allocate */
+static struct hca_core *driver; /* the last to allocate */
 
 void faults_arm(enum fault_kind kind, unsigned int passes)
 {
@@ -166,7 +167,7 @@ WRAP_MEMORY(struct rte_mempool *, rte_pktmbuf_pool_create,
 	    (name, RTE_MIN(count, 255u), RTE_MIN(cache, 32u), private_bytes, room, node))
 
 /* It allocates only now and then, and any of its callers could be the one. */
-WRAP(int, hca_table_add, (struct object_table *table, uint32_t number, void *object),
+WRAP(int, hca_table_add, (struct hca_table *table, uint32_t number, void *object),
      (table, number, object), ENOMEM, FAIL(ENOMEM, "no memory for a leaf"), )
 // clang-format on
 
@@ -246,7 +247,7 @@ int __wrap_hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer 
 			    ? FAIL(ENOMEM, "no memory for a slab")
 			    : __real_hca_dma_alloc(pool, bytes, buffer);
 
-	driver = container_of(pool, struct hca, dma);
+	driver = container_of(pool, struct hca_core, dma);
 	dma_buffers += error == 0;
 	return error;
 }

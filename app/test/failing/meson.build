@@ -14,7 +14,7 @@ foreach name : [
 endforeach
 
 failing_sources = files('devices.c', 'faults.c', 'layers.c', 'main.c', 'objects.c', 'sweep.c')
-failing_includes = [include_directories('../../../drivers/hca')]
+failing_includes = []
 failing_deps = [fixture_dep, sluice_internal_dep]
 failing_layers = []
 failing_args = []

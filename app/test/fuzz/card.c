@@ -8,8 +8,9 @@
 
 #include <rte_mbuf.h>
 
-#include "cqe.h"
-#include "ethernet.h"
+#include "hca_cqe.h"
+#include "hca_ethq.h"
+#include "hca_verbs.h"
 #include "hw_eqe.h"
 #include "trace.h"
 
@@ -331,10 +332,10 @@ static void write_cqes(struct step bytes)
 	struct cq_cursor at = cq->next;
 
 	for (uint32_t waiting = count_waiting(cq); waiting > 0; waiting--)
-		step(cq, &at);
+		cursor_advance(cq, &at);
 	cqe.opcode_qpn = htobe32(number_of(forgery.object, be32toh(cqe.opcode_qpn)));
 	cqe.user_index = htobe32(number_of(forgery.srq, be32toh(cqe.user_index)));
-	for (unsigned int i = 0; i <= forgery.repeats; i++, step(cq, &at)) {
+	for (unsigned int i = 0; i <= forgery.repeats; i++, cursor_advance(cq, &at)) {
 		*at.entry = cqe;
 		at.entry->opcode_owner ^= at.owner;
 		cqe.wqe_counter = htobe16(be16toh(cqe.wqe_counter) + 1);
@@ -343,7 +344,7 @@ static void write_cqes(struct step bytes)
 
 static void write_eqes(struct step step)
 {
-	struct hca *hca = hca_of(program.device);
+	struct hca_core *hca = hca_core_of(program.device);
 	struct sluice_cq *fired[CQS];
 	struct sluice_event event;
 	struct forgery forgery;
@@ -351,8 +352,9 @@ static void write_eqes(struct step step)
 
 	STEP_READ(step, forgery);
 	STEP_READ(step, eqe);
-	struct hca_event_queue *queue =
-		forgery.ring % 2 == 0 ? &hca->events : &hca->vectors[1].queue;
+	struct hca_eq *queue = forgery.ring % 2 == 0
+				       ? &hca->events
+				       : &hca_verbs_of(program.device)->vectors[1].queue;
 	rte_be32_t *number = eqe.type == HW_EVENT_CQ_ERROR ? &eqe.cq_error.cqn : &eqe.queue.number;
 
 	*number = htobe32(number_of(forgery.object, be32toh(*number)));

@@ -6,7 +6,7 @@
 
 #include "card.h"
 #include "device/device.h"
-#include "hca.h"
+#include "hca_core.h"
 
 #define MOST_LIES 16
 #define MOST_DMA_BUFFERS 600

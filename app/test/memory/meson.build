@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 stand_ins = []
-foreach call : ['ioctl', 'poll', 'madvise', 'hca_order', 'hca_dma_alloc', 'hca_dma_free']
+foreach call : ['ioctl', 'poll', 'madvise', 'hca_command_in', 'hca_dma_alloc', 'hca_dma_free']
     stand_ins += '-Wl,--wrap=' + call
 endforeach
 test('memory', executable('sluice-test-memory',

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#include "../../../drivers/hca/hca.h"
+#include "hca_command.h"
 #include "topics.h"
 
 #define WP_ASYNC (1u << 15)
@@ -14,7 +14,7 @@
 STAND_IN(ioctl);
 STAND_IN(poll);
 STAND_IN(madvise);
-STAND_IN(hca_order);
+STAND_IN(hca_command_in);
 STAND_IN(hca_dma_alloc);
 STAND_IN(hca_dma_free);
 
@@ -65,10 +65,11 @@ int __wrap_madvise(void *address, size_t length, int advice)
 	return __real_madvise(address, length, advice);
 }
 
-int __wrap_hca_order(struct hca *hca, uint16_t opcode, void *in, size_t in_bytes, uint32_t *number)
+int __wrap_hca_command_in(struct hca_core *hca, uint16_t opcode, void *in, size_t in_bytes,
+			  uint32_t *number)
 {
 	stand_ins.longest_command = RTE_MAX(stand_ins.longest_command, in_bytes);
-	return __real_hca_order(hca, opcode, in, in_bytes, number);
+	return __real_hca_command_in(hca, opcode, in, in_bytes, number);
 }
 
 int __wrap_hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer *buffer)

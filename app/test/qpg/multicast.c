@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "site.h"
 
+#include "hca_verbs.h"
 #include "hw_ethernet.h"
-#include "queue.h"
 
 #define MEMBERS (2 * SHARES)
 
@@ -162,7 +162,7 @@ static bool vport_takes(const struct fixture *fixture, uint8_t last)
 	uint8_t *context = HW_AT(query_nic_vport_context_out, out, nic_vport_context);
 
 	HW_SET(query_nic_vport_context_in, in, allowed_list_type, HW_LIST_MULTICAST);
-	assert_ok(hca_command(hca_of(fixture->device), HW_CMD_QUERY_NIC_VPORT_CONTEXT, in,
+	assert_ok(hca_command(hca_core_of(fixture->device), HW_CMD_QUERY_NIC_VPORT_CONTEXT, in,
 			      sizeof(in), out, sizeof(out)));
 	return HW_GET(nic_vport_context, context, promisc_mc) ||
 	       memmem(HW_AT(nic_vport_context, context, current_uc_mac_address),

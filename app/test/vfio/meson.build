@@ -23,5 +23,5 @@ test('vfio_failing', executable('test_vfio_failing',
 
 # These need the lab's hardware, so the tests in app/test/lab run them.
 executable('test_vfio_bus', 'test_vfio_bus.c', dependencies: [cmocka, sluice_internal_dep])
-executable('test_vfio_driver', 'test_vfio_driver.c', include_directories: '../../../drivers/hca',
+executable('test_vfio_driver', 'test_vfio_driver.c',
     dependencies: [fixture_dep, sluice_internal_dep])

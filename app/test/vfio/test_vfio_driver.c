@@ -3,14 +3,15 @@
 #include <poll.h>
 
 #include "fixture.h"
-#include "hca.h"
+#include "hca_eq.h"
+#include "hca_verbs.h"
 
 #define PATIENCE_MS 60000
 
 static void an_event_interrupts_on_its_own_vector(void **state)
 {
 	struct fixture *f = *state;
-	struct hca *hca = hca_of(f->device);
+	struct hca_core *hca = hca_core_of(f->device);
 	struct pollfd other = { hca->bus->ops->interrupt_fd(hca->bus, 5), POLLIN, 0 };
 	struct pollfd own = { hca->bus->ops->interrupt_fd(hca->bus, 0), POLLIN, 0 };
 	struct sluice_sge sge = end_sge(&f->a, 0, 64);

@@ -59,6 +59,8 @@ struct membership {
 
 struct sluice_device {
 	const struct sluice_ops *ops;
+	void *driver_state;             /* the driver's, for those operations */
+	void *ethernet_state;           /* and for ops->ethernet */
 	struct sluice_device_attr attr; /* the driver fills it in */
 	pthread_mutex_t lock;
 	uint32_t pds;
@@ -87,7 +89,8 @@ struct sluice_device {
 
 struct sluice_pd {
 	struct sluice_device *device;
-	uint32_t lkey; /* the driver's */
+	uint32_t number; /* the driver's, like the key */
+	uint32_t lkey;
 	uint32_t mrs;
 	uint32_t qps;
 	uint32_t others;

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Making, arming and destroying shared receive queues, with the commands of Linux's ib/srq_cmd.c.
+ * The firmware calls an ordinary one an RMP.
+ */
+#include <rte_bitops.h>
+
+#include "cache_lines.h"
+#include "hca_verbs.h"
+
+#define RMP_READY 1
+#define ARM_XRC_SRQ 1
+
+static int create_rmp(struct hca_core *core, struct hca_srq *srq)
+{
+	uint8_t in[HW_SIZE(create_rmp_in)] = { 0 };
+	uint8_t *context = HW_AT(create_rmp_in, in, ctx);
+	uint8_t *wq = HW_AT(rmpc, context, wq);
+
+	HW_SET(rmpc, context, state, RMP_READY);
+	HW_SET(wq, wq, log_wq_stride, srq->log_stride);
+	HW_SET(wq, wq, log_wq_sz, rte_log2_u32(srq->mask + 1));
+	HW_SET(wq, wq, pd, srq->public.pd->number);
+	HW_SET(wq, wq, dbr_addr, srq->memory.record.iova);
+	return hca_create_queue(core, HW_CMD_CREATE_RMP, in, sizeof(in), &srq->memory.ring,
+				&srq->public.number);
+}
+
+static int create_xrc_srq(struct hca_core *core, struct hca_srq *srq)
+{
+	uint8_t in[HW_SIZE(create_xrc_srq_in)] = { 0 };
+	uint8_t *context = HW_AT(create_xrc_srq_in, in, xrc_srq_context_entry);
+	struct hca_cq *cq = hca_cq_of(srq->public.attr.cq);
+
+	__atomic_store_n(&cq->xrc_srqs, &hca_verbs_of(cq->public.device)->srqs, __ATOMIC_RELAXED);
+	HW_SET(xrc_srqc, context, log_rq_stride, srq->log_stride - rte_log2_u32(HW_SEGMENT_BYTES));
+	HW_SET(xrc_srqc, context, log_xrc_srq_size, rte_log2_u32(srq->mask + 1));
+	HW_SET(xrc_srqc, context, pd, srq->public.pd->number);
+	HW_SET(xrc_srqc, context, xrcd, srq->public.attr.xrcd->number);
+	HW_SET(xrc_srqc, context, cqn, cq->number);
+	if (HCA_CAP(core, cqe_version) == 1)
+		HW_SET(xrc_srqc, context, user_index, HCA_NO_USER_INDEX);
+	hw_store_be64(HW_AT(xrc_srqc, context, db_record_addr_h), srq->memory.record.iova);
+	return hca_create_queue(core, HW_CMD_CREATE_XRC_SRQ, in, sizeof(in), &srq->memory.ring,
+				&srq->public.number);
+}
+
+static bool is_xrc(const struct sluice_srq *srq)
+{
+	return srq->attr.xrcd != NULL;
+}
+
+static uint16_t destroy_opcode(const struct sluice_srq *srq)
+{
+	return is_xrc(srq) ? HW_CMD_DESTROY_XRC_SRQ : HW_CMD_DESTROY_RMP;
+}
+
+int hca_srq_create(struct sluice_pd *pd, const struct sluice_srq_attr *attr,
+		   struct sluice_srq **result)
+{
+	struct hca_verbs *verbs = hca_verbs_of(pd->device);
+	struct hca_core *core = verbs->core;
+	uint32_t entries = rte_align32pow2(attr->max_depth + 1);
+	struct hca_srq *srq = allocate_cache_lines(
+		sizeof(*srq) + entries * (sizeof(*srq->ids) + sizeof(*srq->busy)));
+
+	if (srq == NULL)
+		return FAIL(ENOMEM, "no memory for an SRQ");
+	srq->public.pd = pd;
+	srq->public.attr = *attr;
+	srq->public.attr.max_depth = entries - 1;
+	srq->ids = (uint64_t *)(srq + 1);
+	srq->busy = (uint8_t *)(srq->ids + entries);
+	srq->busy[srq->next] = 1;
+	srq->mask = entries - 1;
+	/* The first segment of a WQE is its link. */
+	srq->log_stride = rte_log2_u32((attr->sges + 1) * HW_SEGMENT_BYTES);
+	srq->usable = attr->depth + 1;
+	hca_srq_init(srq,
+		     hca_lock_mode(attr->flags & SLUICE_SRQ_SINGLE_THREADED, verbs->thread_checks));
+	int error = hca_queue_memory_alloc(&core->dma, (size_t)entries << srq->log_stride,
+					   &srq->memory);
+
+	if (error == 0)
+		error = is_xrc(&srq->public) ? create_xrc_srq(core, srq) : create_rmp(core, srq);
+	if (error == 0)
+		error = hca_object_add(core, &verbs->srqs, srq->public.number, srq,
+				       destroy_opcode(&srq->public));
+	if (error != 0) {
+		hca_queue_memory_free(&core->dma, &srq->memory);
+		free(srq);
+		return error;
+	}
+	*result = &srq->public;
+	return 0;
+}
+
+/* No firmware can resize one, so the ring stays, and the poster uses more or less of it. */
+int hca_srq_resize(struct sluice_srq *public, uint32_t depth)
+{
+	struct hca_srq *srq = hca_srq_of(public);
+	uint32_t outstanding = 0;
+
+	hca_lock_wait(&srq->lock);
+	for (uint32_t i = 0; i <= srq->mask; i++)
+		outstanding +=
+			i != srq->next && __atomic_load_n(&srq->busy[i], __ATOMIC_RELAXED) != 0;
+	if (outstanding > depth)
+		return hca_lock_leave(&srq->lock,
+				      FAIL(EBUSY,
+					   "the SRQ has %u receives outstanding: give at least "
+					   "that depth, or let them complete",
+					   outstanding));
+	srq->usable = depth + 1;
+	return hca_lock_leave(&srq->lock, 0);
+}
+
+static int arm_rmp(struct sluice_srq *srq, uint32_t limit)
+{
+	uint8_t in[HW_SIZE(modify_rmp_in)] = { 0 };
+	uint8_t *context = HW_AT(modify_rmp_in, in, ctx);
+
+	HW_SET(cmd_in, in, object, srq->number);
+	HW_SET(modify_rmp_in, in, rmp_state, RMP_READY);
+	HW_SET(rmp_bitmask, HW_AT(modify_rmp_in, in, bitmask), lwm, 1);
+	HW_SET(rmpc, context, state, RMP_READY);
+	HW_SET(wq, HW_AT(rmpc, context, wq), lwm, limit);
+	return hca_command_in(hca_core_of(srq->pd->device), HW_CMD_MODIFY_RMP, in, sizeof(in),
+			      NULL);
+}
+
+int hca_srq_arm(struct sluice_srq *srq, uint32_t limit)
+{
+	uint8_t in[HW_SIZE(arm_xrc_srq_in)] = { 0 };
+
+	if (!is_xrc(srq))
+		return arm_rmp(srq, limit);
+	HW_SET(cmd_in, in, op_mod, ARM_XRC_SRQ);
+	HW_SET(cmd_in, in, object, srq->number);
+	HW_SET(arm_xrc_srq_in, in, lwm, limit);
+	return hca_command_in(hca_core_of(srq->pd->device), HW_CMD_ARM_XRC_SRQ, in, sizeof(in),
+			      NULL);
+}
+
+int hca_srq_limit(struct sluice_srq *srq)
+{
+	struct hca_core *core = hca_core_of(srq->pd->device);
+	uint8_t rmp[HW_SIZE(query_rmp_out)], xrc[HW_SIZE(query_xrc_srq_out)];
+	int error = is_xrc(srq) ? hca_query_object(core, HW_CMD_QUERY_XRC_SRQ, srq->number, xrc,
+						   sizeof(xrc))
+				: hca_query_object(core, HW_CMD_QUERY_RMP, srq->number, rmp,
+						   sizeof(rmp));
+
+	if (error != 0)
+		return error;
+	if (is_xrc(srq))
+		return HW_GET(xrc_srqc, HW_AT(query_xrc_srq_out, xrc, xrc_srq_context_entry), lwm);
+	return HW_GET(wq, HW_AT(rmpc, HW_AT(query_rmp_out, rmp, rmp_context), wq), lwm);
+}
+
+int hca_srq_destroy(struct sluice_srq *srq)
+{
+	struct hca_verbs *verbs = hca_verbs_of(srq->pd->device);
+	int error = hca_release(verbs->core, destroy_opcode(srq), srq->number);
+
+	if (error != 0)
+		return error;
+	if (is_xrc(srq))
+		hca_cq_clean(hca_cq_of(srq->attr.cq), NULL, hca_srq_of(srq));
+	hca_object_remove(verbs->core, &verbs->srqs, srq->number);
+	class_drop_events(srq->pd->device, &srq->events);
+	hca_queue_memory_free(&verbs->core->dma, &hca_srq_of(srq)->memory);
+	free(srq);
+	return 0;
+}

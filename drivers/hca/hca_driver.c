@@ -76,7 +76,7 @@ static int open_device(const char *name, struct devargs *args, struct sluice_dev
 		return FAIL(ENOMEM, "no memory for a device");
 	struct sluice_device *device = &hca->public;
 
-	class_device_init(device, &sluice_driver);
+	class_device_init(device, &driver_ops);
 	strlcpy(device->attr.name, name, sizeof(device->attr.name));
 	device->driver_state = &hca->verbs;
 	device->ethernet_state = &hca->ethernet;
@@ -241,7 +241,7 @@ static uint16_t port_take(struct sluice_device *device, unsigned int share,
 					     copies_neighbours);
 }
 
-const struct sluice_ops sluice_driver = {
+const struct sluice_ops driver_ops = {
 	.open = open_device,
 	.list = list_devices,
 	.forget_range = bus_inproc_forget_range,

@@ -63,7 +63,7 @@ static int open_with_arguments(const char *name, struct devargs *args,
 	int error = class_read_address_arguments(args, &defaults);
 
 	if (error == 0)
-		error = sluice_driver.open(name, args, &device);
+		error = driver_ops.open(name, args, &device);
 	if (error != 0)
 		return error;
 	device->address_defaults = defaults;
@@ -129,7 +129,7 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 {
 	if (entries == NULL && capacity != 0)
 		return FAIL_NULL("entries");
-	return sluice_driver.list(entries, capacity);
+	return driver_ops.list(entries, capacity);
 }
 
 static int link_up(struct sluice_device *device)

@@ -149,7 +149,7 @@ int sluice_eal_init(int argc, char **argv, unsigned int service_cores)
 void sluice_eal_cleanup(void)
 {
 	if (may_leave_files) {
-		sluice_driver.finish();
+		driver_ops.finish();
 		rte_eal_cleanup();
 	}
 	may_leave_files = false;

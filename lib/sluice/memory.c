@@ -148,7 +148,7 @@ int sluice_mr_deregister(struct sluice_mr *mr)
 
 void sluice_mr_forget_range(const void *address, size_t length)
 {
-	sluice_driver.forget_range(address, length);
+	driver_ops.forget_range(address, length);
 }
 
 static int check_persistent(const struct sluice_mr *mr)

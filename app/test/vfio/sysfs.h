@@ -3,7 +3,7 @@
 #ifndef SLUICE_TEST_VFIO_SYSFS_H
 #define SLUICE_TEST_VFIO_SYSFS_H
 
-#include "vfio/vfio_card.h"
+#include "vfio_card.h"
 
 #define NO_GROUP (-1)
 

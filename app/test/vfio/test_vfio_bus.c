@@ -29,7 +29,7 @@
 #include "hw_cmd.h"
 #include "hw_regs.h"
 #include "log.h"
-#include "vfio/vfio_host.h"
+#include "vfio_host.h"
 
 #define PAGE ((size_t)HW_PAGE_SIZE)
 #define MIB ((size_t)1 << 20)

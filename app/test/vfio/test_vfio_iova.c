@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "vfio/vfio_iova.h"
+#include "vfio_iova.h"
 
 #define PAGE UINT64_C(4096)
 #define MIB (UINT64_C(1) << 20)

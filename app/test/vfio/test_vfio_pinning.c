@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 
-#include "vfio/vfio_dma.h"
+#include "vfio_dma.h"
 
 #include <cmocka.h>
 

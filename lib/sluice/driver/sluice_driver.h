@@ -327,7 +327,7 @@ struct sluice_ops {
 };
 
 /* The driver defines this table, which is the only way from the class into it. */
-extern const struct sluice_ops sluice_driver;
+extern const struct sluice_ops driver_ops;
 
 /* For a driver to call on a device that it has just allocated, and before it frees one. */
 void class_device_init(struct sluice_device *device, const struct sluice_ops *ops);

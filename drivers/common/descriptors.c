@@ -44,17 +44,6 @@ static int next_inheritable(DIR *folder)
 	return -1;
 }
 
-static bool add(struct inheritable *list, int fd)
-{
-	int *fds = reallocarray(list->fds, list->count + 1, sizeof(*fds));
-
-	if (fds == NULL)
-		return false;
-	list->fds = fds;
-	list->fds[list->count++] = fd;
-	return true;
-}
-
 int descriptors_note(struct inheritable *before)
 {
 	/* Opened now and kept, because DPDK may take the last descriptor. */
@@ -65,11 +54,15 @@ int descriptors_note(struct inheritable *before)
 	if (before->folder == NULL)
 		return FAIL(errno, "cannot list this process's descriptors: %s", strerror(errno));
 	for (int fd; (fd = next_inheritable(before->folder)) >= 0;) {
-		if (!add(before, fd)) {
+		int *fds = reallocarray(before->fds, before->count + 1, sizeof(*fds));
+
+		if (fds == NULL) {
 			closedir(before->folder);
 			free(before->fds);
 			return FAIL(ENOMEM, "no memory to list this process's descriptors");
 		}
+		before->fds = fds;
+		before->fds[before->count++] = fd;
 	}
 	return 0;
 }
@@ -124,26 +117,21 @@ static void await_interrupt_thread(void)
 	(void)rte_eal_alarm_cancel(note_alarm, &has_rung);
 }
 
-static void set_cloexec_on_new(const struct inheritable *before, const char *arguments)
+void descriptors_set_cloexec(struct inheritable *before, const char *arguments)
 {
-	await_interrupt_thread();
+	if (before->folder == NULL)
+		return;
+	if (arguments != NULL)
+		await_interrupt_thread();
 	rewinddir(before->folder);
 	/* Linux lists them in order. */
-	for (int fd; (fd = next_inheritable(before->folder)) >= 0;) {
+	for (int fd; arguments != NULL && (fd = next_inheritable(before->folder)) >= 0;) {
 		if (before->count > 0 &&
 		    bsearch(&fd, before->fds, before->count, sizeof(fd), compare_fds) != NULL)
 			continue;
 		if (before->is_alone || !may_be_the_programs(arguments, before->folder, fd))
 			(void)fcntl(fd, F_SETFD, FD_CLOEXEC);
 	}
-}
-
-void descriptors_set_cloexec(struct inheritable *before, const char *arguments)
-{
-	if (before->folder == NULL)
-		return;
-	if (arguments != NULL)
-		set_cloexec_on_new(before, arguments);
 	closedir(before->folder);
 	free(before->fds);
 }

@@ -69,19 +69,6 @@ static struct rte_kvargs *split_pairs(const char *text)
 	return list;
 }
 
-static void tidy_pairs(struct rte_kvargs *list)
-{
-	for (unsigned int i = 0; i < list->count; i++) {
-		struct rte_kvargs_pair *pair = &list->pairs[i];
-
-		pair->key = trim(pair->key);
-		if (pair->value != NULL)
-			pair->value = without_brackets(trim(pair->value));
-		if (pair->value != NULL && pair->value[0] == '\0')
-			pair->value = NULL;
-	}
-}
-
 int devargs_parse(const char *text, struct devargs **args)
 {
 	struct devargs *parsed = calloc(1, sizeof(*parsed));
@@ -102,7 +89,15 @@ int devargs_parse(const char *text, struct devargs **args)
 			    "pairs with commas between, and [brackets] round a value with commas",
 			    text, RTE_KVARGS_MAX);
 	}
-	tidy_pairs(parsed->list);
+	for (unsigned int i = 0; i < parsed->list->count; i++) {
+		struct rte_kvargs_pair *pair = &parsed->list->pairs[i];
+
+		pair->key = trim(pair->key);
+		if (pair->value != NULL)
+			pair->value = without_brackets(trim(pair->value));
+		if (pair->value != NULL && pair->value[0] == '\0')
+			pair->value = NULL;
+	}
 	*args = parsed;
 	return 0;
 }
@@ -129,22 +124,16 @@ int devargs_finish(const struct devargs *args)
 	return 0;
 }
 
-static void note_known(struct devargs *args, const char *key)
-{
-	char word[40];
-
-	(void)snprintf(word, sizeof(word), " %s ", key);
-	if (strstr(args->known_keys, word) == NULL)
-		strlcat(args->known_keys, word + 1, sizeof(args->known_keys));
-}
-
 static const char *nth_text_or(struct devargs *args, const char *key, unsigned int n,
 			       const char *when_empty)
 {
 	const char *value = NULL;
 	unsigned int seen = 0;
+	char word[40];
 
-	note_known(args, key);
+	(void)snprintf(word, sizeof(word), " %s ", key);
+	if (strstr(args->known_keys, word) == NULL)
+		strlcat(args->known_keys, word + 1, sizeof(args->known_keys));
 	for (unsigned int i = 0; i < args->list->count; i++) {
 		if (strcmp(args->list->pairs[i].key, key) != 0)
 			continue;

@@ -157,8 +157,8 @@ int sluice_address_add(struct sluice_device *device, const char *address)
 
 	if (error != 0)
 		return error;
-	class_lock(device);
-	return class_unlock(device, add_address(device, &parsed));
+	LOCKED(&device->lock);
+	return add_address(device, &parsed);
 }
 
 bool class_local_ipv4_of(const uint8_t mac[6], struct sluice_gid *gid)
@@ -235,8 +235,11 @@ int class_check_peer(const struct sluice_device *device, unsigned int index,
 	return 0;
 }
 
-static int remove_address(struct sluice_device *device, unsigned int index)
+int sluice_address_remove(struct sluice_device *device, unsigned int index)
 {
+	if (device == NULL)
+		return FAIL_NULL("device");
+	LOCKED(&device->lock);
 	if (!has_address(device, index))
 		return FAIL(ENOENT, "%s has no address at index %u", device->attr.name, index);
 	if (device->addresses[index].users != 0)
@@ -248,14 +251,6 @@ static int remove_address(struct sluice_device *device, unsigned int index)
 	if (error == 0)
 		device->addresses[index].valid = false;
 	return error;
-}
-
-int sluice_address_remove(struct sluice_device *device, unsigned int index)
-{
-	if (device == NULL)
-		return FAIL_NULL("device");
-	class_lock(device);
-	return class_unlock(device, remove_address(device, index));
 }
 
 static const struct sluice_gid *gateway_of(const struct address_defaults *defaults,
@@ -282,9 +277,9 @@ int sluice_address_query_sized(struct sluice_device *device, unsigned int index,
 {
 	if (device == NULL || attr == NULL)
 		return FAIL_NULL("device and attr");
-	class_lock(device);
+	LOCKED(&device->lock);
 	if (!has_address(device, index))
-		return class_unlock(device, -ENOENT);
+		return -ENOENT;
 	const struct port_address *address = &device->addresses[index];
 	const struct sluice_gid *gateway = gateway_of(&device->address_defaults, address);
 	struct sluice_address_attr ours = { .gid = address->gid,
@@ -295,16 +290,16 @@ int sluice_address_query_sized(struct sluice_device *device, unsigned int index,
 	if (gateway != NULL)
 		ours.gateway = *gateway;
 	copy_attr_out(attr, size, &ours, sizeof(ours));
-	return class_unlock(device, 0);
+	return 0;
 }
 
 int sluice_address_gid(struct sluice_device *device, unsigned int index, struct sluice_gid *gid)
 {
 	if (device == NULL || gid == NULL)
 		return FAIL_NULL("device and gid");
-	class_lock(device);
+	LOCKED(&device->lock);
 	if (!has_address(device, index))
-		return class_unlock(device, -ENOENT);
+		return -ENOENT;
 	*gid = device->addresses[index].gid;
-	return class_unlock(device, 0);
+	return 0;
 }

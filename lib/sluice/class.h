@@ -3,6 +3,7 @@
 #ifndef SLUICE_CLASS_H
 #define SLUICE_CLASS_H
 
+#include "locked.h"
 #include "sluice_driver.h"
 #include "sluice_internal.h"
 
@@ -11,6 +12,7 @@
 	 SLUICE_FLUSH_ACCESS)
 #define CLASS_SMALLEST_PAGE 4096u
 
+/* For a part of a function. LOCKED(&device->lock) serves to its end. */
 static inline void class_lock(struct sluice_device *device)
 {
 	pthread_mutex_lock(&device->lock);
@@ -22,9 +24,6 @@ static inline int class_unlock(struct sluice_device *device, int result)
 	pthread_mutex_unlock(&device->lock);
 	return result;
 }
-
-/* With the lock, as a QP comes or goes. */
-void class_cq_count_requests(const struct sluice_qp_attr *attr, int change);
 
 /* Gives -EOPNOTSUPP if something is wanted that needs a capability which the device lacks. */
 #define CLASS_NEED(device, wanted, capability) class_need(device, wanted, capability, #capability)
@@ -48,11 +47,6 @@ int class_add_first_addresses(struct sluice_device *device, struct devargs *args
 /* With the lock held, and attributes that have been checked. */
 int class_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah);
 
-/* For a handle to a group: checks it, fills in its MAC and returns 1. For any other, 0. */
-int class_address_group(const struct sluice_device *device, struct sluice_ah_attr *attr);
-/* Gives -EBUSY for a QP that is in a multicast group or a QP group. */
-int class_qp_check_ungrouped(const struct sluice_qp *qp);
-
 /* Whether something on this CQ's share may join the users of an object. */
 int class_check_claim(const char *what, const struct share_claim *claim,
 		      const struct sluice_cq *cq);
@@ -64,8 +58,6 @@ void class_count_claim(struct share_claim *claim, const struct sluice_cq *cq, in
 
 /* Counts a CQ in or out, with the lock held. Takes NULL. */
 void class_notifier_count(struct sluice_notifier *notifier, uint32_t share, int change);
-int class_check_notifier_poll(const struct sluice_notifier *notifier, struct sluice_cq **cqs,
-			      unsigned int capacity);
 
 /* Without the lock. Removing waits for a command that is reading the device. */
 void class_telemetry_add(struct sluice_device *device);

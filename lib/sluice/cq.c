@@ -1,30 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <rte_common.h>
-
+/* Completion queues: their life, their growth, and the fields of extended polling. */
 #include "class.h"
 
 #define DEFAULT_DEPTH 1024u
+#define KNOWN_FLAGS (SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN | SLUICE_CQ_WIDE)
 #define KNOWN_FIELDS \
 	(SLUICE_CQ_FIELD_LENGTH | SLUICE_CQ_FIELD_IMM | SLUICE_CQ_FIELD_QP | \
 	 SLUICE_CQ_FIELD_TIMESTAMP | SLUICE_CQ_FIELD_SOURCE_QPN)
-
-static int check_attr(const struct sluice_device_attr *device, const struct sluice_cq_attr *attr)
-{
-	if (check_bits("the CQ's flags", attr->flags,
-		       SLUICE_CQ_SINGLE_THREADED | SLUICE_CQ_IGNORE_OVERRUN | SLUICE_CQ_WIDE) !=
-		    0 ||
-	    check_bits("the CQ's fields", attr->fields, KNOWN_FIELDS) != 0)
-		return -EOPNOTSUPP;
-	if ((attr->fields & SLUICE_CQ_FIELD_TIMESTAMP) != 0 &&
-	    (device->capabilities & SLUICE_CAP_TIMESTAMP) == 0)
-		return FAIL(EOPNOTSUPP, "%s has no timestamps: leave out SLUICE_CQ_FIELD_TIMESTAMP",
-			    device->name);
-	if (attr->share >= device->shares)
-		return FAIL(EINVAL,
-			    "%s has no share %u: it has %u, and shares=N opens it with more",
-			    device->name, attr->share, device->shares);
-	return check_limit("the CQ's depth", attr->depth, device->max_cq_depth);
-}
 
 int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_attr *given,
 			   size_t size, struct sluice_cq **cq)
@@ -35,13 +17,24 @@ int sluice_cq_create_sized(struct sluice_device *device, const struct sluice_cq_
 		return FAIL_NULL("device and cq");
 	int error = copy_attr_in("sluice_cq_attr", &attr, sizeof(attr), given, size);
 
-	if (error == 0)
-		error = check_attr(&device->attr, &attr);
-	if (error == 0)
-		error = CLASS_NEED(device, attr.flags & SLUICE_CQ_IGNORE_OVERRUN,
-				   SLUICE_CAP_CROSS_CHANNEL);
 	if (error != 0)
 		return error;
+	if (check_bits("the CQ's flags", attr.flags, KNOWN_FLAGS) != 0 ||
+	    check_bits("the CQ's fields", attr.fields, KNOWN_FIELDS) != 0)
+		return -EOPNOTSUPP;
+	if ((attr.fields & SLUICE_CQ_FIELD_TIMESTAMP) != 0 &&
+	    (device->attr.capabilities & SLUICE_CAP_TIMESTAMP) == 0)
+		return FAIL(EOPNOTSUPP, "%s has no timestamps: leave out SLUICE_CQ_FIELD_TIMESTAMP",
+			    device->attr.name);
+	if (attr.share >= device->attr.shares)
+		return FAIL(EINVAL,
+			    "%s has no share %u: it has %u, and shares=N opens it with more",
+			    device->attr.name, attr.share, device->attr.shares);
+	if (check_limit("the CQ's depth", attr.depth, device->attr.max_cq_depth) != 0)
+		return -EINVAL;
+	if (CLASS_NEED(device, attr.flags & SLUICE_CQ_IGNORE_OVERRUN, SLUICE_CAP_CROSS_CHANNEL) !=
+	    0)
+		return -EOPNOTSUPP;
 	if (attr.notifier != NULL && attr.notifier->device != device)
 		return FAIL(EXDEV, "the notifier is another device's: make one on %s",
 			    device->attr.name);
@@ -111,43 +104,20 @@ int sluice_cq_resize(struct sluice_cq *cq, uint32_t depth)
 	return class_unlock(device, error);
 }
 
-void class_cq_count_requests(const struct sluice_qp_attr *attr, int change)
-{
-	struct sluice_cq *recv_cq = attr->recv_cq;
-
-	attr->send_cq->requests += (int64_t)change * attr->send_depth;
-	recv_cq->requests += (int64_t)change * attr->recv_depth;
-	/* An SRQ may be added more than once, and so the device's total is a bound too. */
-	if (attr->srq != NULL && change > 0 && attr->srq->counted_cq != recv_cq)
-		recv_cq->srq_requests += attr->srq->attr.max_depth;
-	if (attr->srq != NULL)
-		attr->srq->counted_cq = change > 0 ? recv_cq : NULL;
-	if ((attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0)
-		recv_cq->device->has_had_cross_channel_qp = true;
-}
-
-/* With the lock. 0 if it stays as it is. A WAIT that is under way would miscount a growth. */
-static uint32_t depth_to_grow_to(const struct sluice_cq *cq)
-{
-	uint64_t shared = RTE_MIN(cq->srq_requests, cq->device->srq_requests);
-	uint64_t wanted = RTE_MIN(cq->requests + shared, cq->device->attr.max_cq_depth);
-
-	return cq->grows && wanted > cq->attr.depth && !cq->device->has_had_cross_channel_qp
-		       ? wanted
-		       : 0;
-}
-
 /* A CQ that cannot be resized stays as it is, and the driver has logged why. */
 int class_cq_make_room(struct sluice_cq *cq)
 {
 	struct sluice_device *device = cq->device;
 
 	class_lock(device);
-	uint32_t depth = depth_to_grow_to(cq);
+	uint64_t shared = RTE_MIN(cq->srq_requests, device->srq_requests);
+	uint32_t depth = RTE_MIN(cq->requests + shared, device->attr.max_cq_depth);
+	/* A WAIT that is under way would miscount a growth. */
+	bool grows = cq->grows && depth > cq->attr.depth && !device->has_had_cross_channel_qp;
 
 	__atomic_store_n(&cq->owes_growth, false, __ATOMIC_RELAXED);
 	class_unlock(device, 0);
-	int error = depth != 0 ? device->ops->cq_resize(cq, depth) : 0;
+	int error = grows ? device->ops->cq_resize(cq, depth) : 0;
 
 	if (error == -EAGAIN)
 		__atomic_store_n(&cq->owes_growth, true, __ATOMIC_RELAXED);

@@ -3,11 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <rte_ip.h>
-
 #include "class.h"
-
-#define IPV6_CLASS_SHIFT 20
+#include "ip_header.h"
 
 int class_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah)
 {
@@ -21,21 +18,27 @@ int class_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, str
 	return 0;
 }
 
-static int create(struct sluice_pd *pd, struct sluice_ah_attr *attr, struct sluice_ah **ah)
+/* Also fills in the group's MAC. */
+static int check_group(const struct sluice_device *device, struct sluice_ah_attr *attr)
 {
-	struct sluice_device *device = pd->device;
+	static const uint8_t no_mac[sizeof(attr->mac)];
+	uint8_t mac[sizeof(attr->mac)];
+	char text[SLUICE_GID_TEXT_BYTES];
 
-	if (CLASS_NEED(device, true, SLUICE_CAP_UD) != 0)
+	gid_group_mac(&attr->gid, mac);
+	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
 		return -EOPNOTSUPP;
-	int is_group = class_address_group(device, attr);
-
-	if (is_group < 0)
-		return is_group;
-	if ((!is_group &&
-	     class_check_peer(device, attr->address_index, &attr->gid, attr->mac) != 0) ||
-	    check_limit("flow_label", attr->flow_label, MAX_FLOW_LABEL) != 0)
+	if (class_check_address(device, attr->address_index) != 0)
 		return -EINVAL;
-	return class_ah_create(pd, attr, ah);
+	sluice_gid_format(&attr->gid, text);
+	if (gid_is_ipv4(&device->addresses[attr->address_index].gid) != gid_is_ipv4(&attr->gid))
+		return FAIL(EINVAL,
+			    "address %u cannot reach %s: give an address_index of its IP version",
+			    attr->address_index, text);
+	if (memcmp(attr->mac, no_mac, sizeof(mac)) != 0 && memcmp(attr->mac, mac, sizeof(mac)) != 0)
+		return FAIL(EINVAL, "that is not the MAC of the group %s: leave mac zero", text);
+	memcpy(attr->mac, mac, sizeof(mac));
+	return 0;
 }
 
 int sluice_ah_create_sized(struct sluice_pd *pd, const struct sluice_ah_attr *given, size_t size,
@@ -51,8 +54,15 @@ int sluice_ah_create_sized(struct sluice_pd *pd, const struct sluice_ah_attr *gi
 		return error;
 	if (attr.hop_limit == 0)
 		attr.hop_limit = DEFAULT_HOP_LIMIT;
-	class_lock(pd->device);
-	return class_unlock(pd->device, create(pd, &attr, ah));
+	LOCKED(&pd->device->lock);
+	if (CLASS_NEED(pd->device, true, SLUICE_CAP_UD) != 0)
+		return -EOPNOTSUPP;
+	error = gid_is_group(&attr.gid)
+			? check_group(pd->device, &attr)
+			: class_check_peer(pd->device, attr.address_index, &attr.gid, attr.mac);
+	if (error == 0)
+		error = check_limit("flow_label", attr.flow_label, MAX_FLOW_LABEL);
+	return error != 0 ? error : class_ah_create(pd, &attr, ah);
 }
 
 int sluice_ah_destroy(struct sluice_ah *ah)
@@ -68,37 +78,22 @@ int sluice_ah_destroy(struct sluice_ah *ah)
 	return class_unlock(device, 0);
 }
 
-static struct sluice_gid mapped(rte_be32_t address)
-{
-	struct sluice_gid gid = { .bytes = { [10] = 0xff, [11] = 0xff } };
-
-	memcpy(gid.bytes + sizeof(gid) - sizeof(address), &address, sizeof(address));
-	return gid;
-}
-
+/* An IPv4 header fills the end of the GRH's room: see Linux's ib_get_rdma_header_version(). */
 int sluice_grh_parse(const void *bytes, uint32_t flags, struct sluice_grh *grh)
 {
-	struct rte_ipv4_hdr ipv4;
-	struct rte_ipv6_hdr ipv6;
+	bool is_ipv4 = (flags & SLUICE_COMPLETION_IPV4) != 0;
+	size_t skipped = is_ipv4 ? SLUICE_GRH_BYTES - IPV4_HEADER_BYTES : 0;
 
 	if ((flags & SLUICE_COMPLETION_GRH) == 0)
 		return -EINVAL;
-	if ((flags & SLUICE_COMPLETION_IPV4) != 0) {
-		memcpy(&ipv4, (const uint8_t *)bytes + SLUICE_GRH_BYTES - sizeof(ipv4),
-		       sizeof(ipv4));
-		*grh = (struct sluice_grh){ .source = mapped(ipv4.src_addr),
-					    .destination = mapped(ipv4.dst_addr),
-					    .traffic_class = ipv4.type_of_service,
-					    .hop_limit = ipv4.time_to_live };
-		return 0;
-	}
-	memcpy(&ipv6, bytes, sizeof(ipv6));
-	uint32_t word = rte_be_to_cpu_32(ipv6.vtc_flow);
+	struct ip_header ip = ip_header_at((const uint8_t *)bytes + skipped, is_ipv4);
 
-	*grh = (struct sluice_grh){ .flow_label = word & MAX_FLOW_LABEL,
-				    .traffic_class = (uint8_t)(word >> IPV6_CLASS_SHIFT),
-				    .hop_limit = ipv6.hop_limits };
-	memcpy(&grh->source, &ipv6.src_addr, sizeof(grh->source));
-	memcpy(&grh->destination, &ipv6.dst_addr, sizeof(grh->destination));
+	*grh = (struct sluice_grh){
+		.source = gid_of_address(ip.source, ip.address_bytes),
+		.destination = gid_of_address(ip.source + ip.address_bytes, ip.address_bytes),
+		.flow_label = ip.flow_label,
+		.traffic_class = ip.traffic_class,
+		.hop_limit = ip.hop_limit,
+	};
 	return 0;
 }

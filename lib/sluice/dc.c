@@ -12,10 +12,22 @@ static int check_transport(const struct sluice_qp *qp, enum sluice_transport tra
 		    transport == SLUICE_TRANSPORT_DC_TARGET ? "target" : "initiator");
 }
 
-static int check_target(const struct sluice_qp *initiator, const struct sluice_endpoint *target)
+int sluice_dc_peer_create(struct sluice_qp *initiator, const struct sluice_endpoint *target,
+			  uint64_t key, struct sluice_ah **peer)
 {
+	if (initiator == NULL || target == NULL || peer == NULL)
+		return FAIL_NULL("initiator, target and peer");
+	struct sluice_device *device = initiator->pd->device;
 	const struct sluice_qp_params *ours = &initiator->params;
 
+	LOCKED(&device->lock);
+	struct sluice_ah_attr attr = { .gid = target->gid,
+				       .traffic_class = ours->traffic_class,
+				       .hop_limit = ours->hop_limit,
+				       .address_index = initiator->attr.address_index };
+
+	if (check_transport(initiator, SLUICE_TRANSPORT_DC_INITIATOR) != 0)
+		return -EINVAL;
 	if (target->qpn == 0 || target->qpn > MAX_QPN)
 		return FAIL(EINVAL, "no target has the number %#x: use sluice_qp_endpoint()",
 			    target->qpn);
@@ -29,56 +41,29 @@ static int check_target(const struct sluice_qp *initiator, const struct sluice_e
 			    "the target serves %u READs at once: reset the initiator, and connect "
 			    "it with that initiator_depth",
 			    target->responder_depth);
-	return class_check_peer(initiator->pd->device, initiator->attr.address_index, &target->gid,
-				target->mac);
-}
-
-static int create_peer(struct sluice_qp *initiator, const struct sluice_endpoint *target,
-		       uint64_t key, struct sluice_ah **peer)
-{
-	struct sluice_ah_attr attr = { .gid = target->gid,
-				       .traffic_class = initiator->params.traffic_class,
-				       .hop_limit = initiator->params.hop_limit,
-				       .address_index = initiator->attr.address_index };
-
-	if (check_transport(initiator, SLUICE_TRANSPORT_DC_INITIATOR) != 0 ||
-	    check_target(initiator, target) != 0)
+	if (class_check_peer(device, attr.address_index, &target->gid, target->mac) != 0)
 		return -EINVAL;
 	memcpy(attr.mac, target->mac, sizeof(attr.mac));
 	int error = class_ah_create(initiator->pd, &attr, peer);
 
 	if (error == 0) {
 		(*peer)->is_dc_peer = true;
-		initiator->pd->device->ops->dc_peer_aim(*peer, initiator, target->qpn, key);
+		device->ops->dc_peer_aim(*peer, initiator, target->qpn, key);
 	}
 	return error;
-}
-
-int sluice_dc_peer_create(struct sluice_qp *initiator, const struct sluice_endpoint *target,
-			  uint64_t key, struct sluice_ah **peer)
-{
-	if (initiator == NULL || target == NULL || peer == NULL)
-		return FAIL_NULL("initiator, target and peer");
-	class_lock(initiator->pd->device);
-	return class_unlock(initiator->pd->device, create_peer(initiator, target, key, peer));
-}
-
-static int arm(struct sluice_qp *target)
-{
-	if (check_transport(target, SLUICE_TRANSPORT_DC_TARGET) != 0)
-		return -EINVAL;
-	if (target->state != SLUICE_QP_RTR && target->state != SLUICE_QP_RTS)
-		return FAIL(EINVAL, "DC target %#x is drained: reset and connect it first",
-			    target->number);
-	return target->pd->device->ops->dc_target_arm(target);
 }
 
 int sluice_dc_target_arm(struct sluice_qp *target)
 {
 	if (target == NULL)
 		return FAIL_NULL("target");
-	class_lock(target->pd->device);
-	return class_unlock(target->pd->device, arm(target));
+	LOCKED(&target->pd->device->lock);
+	if (check_transport(target, SLUICE_TRANSPORT_DC_TARGET) != 0)
+		return -EINVAL;
+	if (target->state != SLUICE_QP_RTR && target->state != SLUICE_QP_RTS)
+		return FAIL(EINVAL, "DC target %#x is drained: reset and connect it first",
+			    target->number);
+	return target->pd->device->ops->dc_target_arm(target);
 }
 
 int sluice_dc_target_violations(struct sluice_qp *target, uint32_t *count)

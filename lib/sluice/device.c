@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening, closing and querying devices, and checking what they can do. */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

@@ -125,18 +125,6 @@ int sluice_ethq_create_sized(struct sluice_device *device, const struct sluice_e
 	return error;
 }
 
-static int release(struct sluice_ethq *queue)
-{
-	int error = sluice_ethq_stop(queue);
-
-	if (error != 0)
-		return error;
-	class_lock(queue->device);
-	error = queue->device->ops->ethernet->queue_release(queue);
-	queue->is_released = error == 0;
-	return class_unlock(queue->device, error);
-}
-
 int sluice_ethq_destroy(struct sluice_ethq *queue)
 {
 	if (queue == NULL)
@@ -147,8 +135,13 @@ int sluice_ethq_destroy(struct sluice_ethq *queue)
 	if (class_unlock(device, queue->table_entries != 0))
 		return FAIL(EBUSY,
 			    "frames are steered to the queue: take it out of the table first");
-	int error = queue->is_released ? 0 : release(queue);
+	int error = queue->is_released ? 0 : sluice_ethq_stop(queue);
 
+	if (error == 0 && !queue->is_released) {
+		LOCKED(&device->lock);
+		error = device->ops->ethernet->queue_release(queue);
+		queue->is_released = error == 0;
+	}
 	if (error == 0)
 		error = free_parts(queue);
 	if (error != 0)
@@ -172,21 +165,15 @@ int sluice_ethq_start(struct sluice_ethq *queue)
 	return class_unlock(queue->device, error);
 }
 
-static void drain(struct sluice_ethq *queue)
-{
-	uint64_t deadline = deadline_in(DRAIN_MS);
-
-	while (queue->burst(queue, NULL, 0) == 0 && queue->posted != queue->completed &&
-	       !deadline_passed(deadline))
-		sched_yield();
-}
-
 int sluice_ethq_stop(struct sluice_ethq *queue)
 {
 	if (queue == NULL)
 		return FAIL_NULL("queue");
-	if (queue->attr.pool == NULL)
-		drain(queue);
+	uint64_t deadline = deadline_in(DRAIN_MS);
+
+	while (queue->attr.pool == NULL && queue->burst(queue, NULL, 0) == 0 &&
+	       queue->posted != queue->completed && !deadline_passed(deadline))
+		sched_yield();
 	class_lock(queue->device);
 	return class_unlock(queue->device, queue->device->ops->ethernet->queue_stop(queue));
 }

@@ -40,52 +40,42 @@ void class_drop_events(struct sluice_device *device, struct event_source *source
 	update_wakeup(device);
 }
 
-/* A share that a second thread has run takes a lock from then on, so leave the busy ones alone. */
-static void run_idle_shares(struct sluice_device *device)
+int sluice_event_poll(struct sluice_device *device, struct sluice_event *event)
 {
+	if (device == NULL || event == NULL)
+		return FAIL_NULL("device and event");
+	LOCKED(&device->lock);
+	/* A share that a second thread has run takes a lock from then on, so leave busy ones be. */
 	for (unsigned int share = 0; share < device->attr.shares; share++) {
 		if (sluice_device_rounds(device, share) == device->rounds_seen[share])
 			device->ops->progress(device, share);
 		device->rounds_seen[share] = sluice_device_rounds(device, share);
 	}
-}
-
-int sluice_event_poll(struct sluice_device *device, struct sluice_event *event)
-{
-	if (device == NULL || event == NULL)
-		return FAIL_NULL("device and event");
-	class_lock(device);
-	run_idle_shares(device);
 	device->ops->collect_events(device);
 	struct event_source *source = TAILQ_FIRST(&device->sources);
 
 	if (source == NULL)
-		return class_unlock(device, 0);
+		return 0;
 	*event = source->event;
 	event->type = source->types[0];
 	remove_event(device, source, 0);
 	update_wakeup(device);
-	return class_unlock(device, 1);
-}
-
-static int open_wakeup(struct sluice_device *device)
-{
-	int interrupt_fd = device->ops->events_listen(device);
-	int error =
-		interrupt_fd < 0 ? interrupt_fd : wakeup_open(&device->event_wakeup, interrupt_fd);
-
-	update_wakeup(device);
-	return error;
+	return 1;
 }
 
 int sluice_event_fd(struct sluice_device *device)
 {
 	if (device == NULL)
 		return FAIL_NULL("device");
-	class_lock(device);
-	int error = device->event_wakeup.is_open ? 0 : open_wakeup(device);
+	LOCKED(&device->lock);
+	if (device->event_wakeup.is_open)
+		return device->event_wakeup.fd;
+	int interrupt_fd = device->ops->events_listen(device);
+	int error =
+		interrupt_fd < 0 ? interrupt_fd : wakeup_open(&device->event_wakeup, interrupt_fd);
 
-	return class_unlock(device, error != 0 ? error : device->event_wakeup.fd);
+	update_wakeup(device);
+	return error != 0 ? error : device->event_wakeup.fd;
 }
 
 const char *sluice_event_text(enum sluice_event_type type)

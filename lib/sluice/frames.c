@@ -69,16 +69,6 @@ static int make_queues(struct sluice_frames *frames, uint32_t share)
 	return error != 0 ? error : start_queue(frames->device, &attr, &frames->tap.queue);
 }
 
-static int attach(struct sluice_device *device, const struct ethernet_tap *tap)
-{
-	if (device->tap != NULL)
-		return FAIL(EBUSY,
-			    "the Ethernet queues of %s are in use: share the connection manager or "
-			    "neighbour table that has them, or destroy it first",
-			    device->attr.name);
-	return class_steer(device, device->steering, tap);
-}
-
 int sluice_frames_create_sized(struct sluice_device *device, const struct sluice_frames_attr *attr,
 			       size_t size, struct sluice_frames **result)
 {
@@ -106,8 +96,15 @@ int sluice_frames_create_sized(struct sluice_device *device, const struct sluice
 		RTE_MAX(device->attr.mtu + HEADER_ROOM, (uint32_t)RTE_ETHER_MAX_VLAN_FRAME_LEN));
 	error = make_queues(frames, given.share);
 	if (error == 0) {
-		class_lock(device);
-		error = class_unlock(device, attach(device, &frames->tap));
+		LOCKED(&device->lock);
+		if (device->tap == NULL)
+			error = class_steer(device, device->steering, &frames->tap);
+		else
+			error = FAIL(
+				EBUSY,
+				"the Ethernet queues of %s are in use: share the connection "
+				"manager or neighbour table that has them, or destroy it first",
+				device->attr.name);
 	}
 	if (error != 0)
 		free_frames(frames);
@@ -152,7 +149,7 @@ int sluice_frames_set_groups(struct sluice_frames *frames, const uint8_t *macs, 
 	return class_unlock(device, error);
 }
 
-/* A queue that has failed is mended, and tried once more. */
+/* A queue that has failed is started again, and tried once more. */
 static int run_burst(struct sluice_ethq *queue, struct rte_mbuf **mbufs, uint16_t count)
 {
 	int done = queue->burst(queue, mbufs, count);

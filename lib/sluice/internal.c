@@ -7,21 +7,6 @@ void class_qp_set_role(struct sluice_qp *qp, enum qp_role role)
 	qp->role = role;
 }
 
-int class_qp_check_ungrouped(const struct sluice_qp *qp)
-{
-	static const char *const remedies[] = { [QP_CHILD] = "sluice_qpg_tx_destroy()",
-						[QP_PARENT] = "sluice_qpg_destroy()",
-						[QP_MEMBER] = "sluice_group_destroy()" };
-
-	if (qp->role != QP_ALONE)
-		return FAIL(EBUSY, "QP %#x belongs to a group: use %s", qp->number,
-			    remedies[qp->role]);
-	if (qp->memberships != 0)
-		return FAIL(EBUSY, "QP %#x is in %u multicast groups: detach it first", qp->number,
-			    qp->memberships);
-	return class_qp_check_no_connection(qp);
-}
-
 void class_qp_set_connection(struct sluice_qp *qp, bool has_one)
 {
 	__atomic_store_n(&qp->has_connection, has_one, __ATOMIC_RELEASE);

@@ -61,36 +61,6 @@ static int check_pages(const struct sluice_page_list *list)
 	return 0;
 }
 
-static int set_pages(struct sluice_mr *mr, const struct sluice_page_list *list)
-{
-	if (mr->max_pages == 0)
-		return FAIL(EINVAL,
-			    "the region has fixed pages: make one with sluice_mr_create_fast()");
-	if (list->page_count == 0 || list->page_count > mr->max_pages)
-		return FAIL(EINVAL, "page_count is %u: give 1 to %u", list->page_count,
-			    mr->max_pages);
-	if (list->page_bytes < CLASS_SMALLEST_PAGE || !rte_is_power_of_2(list->page_bytes))
-		return FAIL(EINVAL, "page_bytes is %u: give a power of two, from %u",
-			    list->page_bytes, CLASS_SMALLEST_PAGE);
-	uint64_t room = RTE_MIN((uint64_t)list->page_count * list->page_bytes -
-					list->address % list->page_bytes,
-				UINT64_MAX - list->address);
-
-	if (list->length == 0 || list->length > room)
-		return FAIL(EINVAL,
-			    "the length is %" PRIu64 ": from that address give 1 to %" PRIu64,
-			    list->length, room);
-	int error = check_pages(list);
-
-	if (error != 0)
-		return error;
-	mr->lkey = mr->rkey = sluice_rkey_next(mr->rkey);
-	mr->address = list->address;
-	mr->length = list->length;
-	mr->pd->device->ops->mr_set_pages(mr, list);
-	return 0;
-}
-
 int sluice_mr_set_pages_sized(struct sluice_mr *mr, const struct sluice_page_list *given,
 			      size_t size)
 {
@@ -101,7 +71,31 @@ int sluice_mr_set_pages_sized(struct sluice_mr *mr, const struct sluice_page_lis
 		return error;
 	if (mr == NULL || list.pages == NULL)
 		return FAIL_NULL("mr, list and its pages");
-	return set_pages(mr, &list);
+	if (mr->max_pages == 0)
+		return FAIL(EINVAL,
+			    "the region has fixed pages: make one with sluice_mr_create_fast()");
+	if (list.page_count == 0 || list.page_count > mr->max_pages)
+		return FAIL(EINVAL, "page_count is %u: give 1 to %u", list.page_count,
+			    mr->max_pages);
+	if (list.page_bytes < CLASS_SMALLEST_PAGE || !rte_is_power_of_2(list.page_bytes))
+		return FAIL(EINVAL, "page_bytes is %u: give a power of two, from %u",
+			    list.page_bytes, CLASS_SMALLEST_PAGE);
+	uint64_t room = RTE_MIN((uint64_t)list.page_count * list.page_bytes -
+					list.address % list.page_bytes,
+				UINT64_MAX - list.address);
+
+	if (list.length == 0 || list.length > room)
+		return FAIL(EINVAL,
+			    "the length is %" PRIu64 ": from that address give 1 to %" PRIu64,
+			    list.length, room);
+	error = check_pages(&list);
+	if (error != 0)
+		return error;
+	mr->lkey = mr->rkey = sluice_rkey_next(mr->rkey);
+	mr->address = list.address;
+	mr->length = list.length;
+	mr->pd->device->ops->mr_set_pages(mr, &list);
+	return 0;
 }
 
 int sluice_mw_create(struct sluice_pd *pd, enum sluice_window_type type, struct sluice_mw **result)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Protection domains and memory regions. */
 #include <inttypes.h>
 
 #include "class.h"

@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
     'address.c',
-    'counts.c',
     'cq.c',
     'datagram.c',
     'dc.c',
     'device.c',
     'eal.c',
-    'eal_start.c',
     'ethernet.c',
     'event.c',
     'frames.c',
@@ -17,7 +15,6 @@ sources = files(
     'memory.c',
     'multicast.c',
     'notify.c',
-    'notify_wait.c',
     'qp.c',
     'qp_state.c',
     'srq.c',
@@ -25,5 +22,4 @@ sources = files(
     'telemetry.c',
     'wakeup.c',
     'work.c',
-    'xrcd.c',
 )

@@ -1,32 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which QPs are in which multicast groups. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "class.h"
-
-int class_address_group(const struct sluice_device *device, struct sluice_ah_attr *attr)
-{
-	static const uint8_t no_mac[sizeof(attr->mac)];
-	uint8_t mac[sizeof(attr->mac)];
-	char text[SLUICE_GID_TEXT_BYTES];
-
-	if (!gid_group_mac(&attr->gid, mac))
-		return 0;
-	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
-		return -EOPNOTSUPP;
-	if (class_check_address(device, attr->address_index) != 0)
-		return -EINVAL;
-	sluice_gid_format(&attr->gid, text);
-	if (gid_is_ipv4(&device->addresses[attr->address_index].gid) != gid_is_ipv4(&attr->gid))
-		return FAIL(EINVAL,
-			    "address %u cannot reach %s: give an address_index of its IP version",
-			    attr->address_index, text);
-	if (memcmp(attr->mac, no_mac, sizeof(mac)) != 0 && memcmp(attr->mac, mac, sizeof(mac)) != 0)
-		return FAIL(EINVAL, "that is not the MAC of the group %s: leave mac zero", text);
-	memcpy(attr->mac, mac, sizeof(mac));
-	return 1;
-}
 
 /* Also counts the group's members. */
 static struct membership *find(const struct sluice_qp *qp, const struct sluice_gid *group,
@@ -37,25 +13,13 @@ static struct membership *find(const struct sluice_qp *qp, const struct sluice_g
 
 	*members = 0;
 	LIST_FOREACH (membership, &qp->pd->device->memberships, link) {
-		if (memcmp(&membership->group, group, sizeof(*group)) != 0)
+		if (!gid_equal(&membership->group, group))
 			continue;
 		++*members;
 		if (membership->qp == qp)
 			found = membership;
 	}
 	return found;
-}
-
-static int check_room(const struct sluice_device *device, uint32_t members)
-{
-	if (members == 0 && device->multicast_groups >= device->attr.max_multicast_groups)
-		return FAIL(ENOSPC, "%s is in all the %u groups that it can be: leave one first",
-			    device->attr.name, device->multicast_groups);
-	if (members >= device->attr.max_multicast_members)
-		return FAIL(ENOSPC,
-			    "the group has all the %u members that it can: detach one first",
-			    members);
-	return 0;
 }
 
 static void count_group(struct sluice_device *device, int change)
@@ -65,13 +29,16 @@ static void count_group(struct sluice_device *device, int change)
 	device->ops->multicast_groups_changed(device);
 }
 
-static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
+int sluice_multicast_attach(struct sluice_qp *qp, const struct sluice_gid *group)
 {
+	if (qp == NULL || group == NULL)
+		return FAIL_NULL("qp and group");
 	struct sluice_device *device = qp->pd->device;
 	struct membership given = { .qp = qp, .group = *group };
 	char text[SLUICE_GID_TEXT_BYTES];
 	uint32_t members;
 
+	LOCKED(&device->lock);
 	if (CLASS_NEED(device, true, SLUICE_CAP_MULTICAST) != 0)
 		return -EOPNOTSUPP;
 	if (qp->attr.transport != SLUICE_TRANSPORT_UD || (qp->attr.flags & SLUICE_QP_GSI) != 0)
@@ -81,8 +48,13 @@ static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
 			    sluice_gid_format(group, text));
 	if (find(qp, group, &members) != NULL)
 		return 0;
-	if (check_room(device, members) != 0)
-		return -ENOSPC;
+	if (members == 0 && device->multicast_groups >= device->attr.max_multicast_groups)
+		return FAIL(ENOSPC, "%s is in all the %u groups that it can be: leave one first",
+			    device->attr.name, device->multicast_groups);
+	if (members >= device->attr.max_multicast_members)
+		return FAIL(ENOSPC,
+			    "the group has all the %u members that it can: detach one first",
+			    members);
 	struct membership *membership = malloc(sizeof(*membership));
 
 	if (membership == NULL)
@@ -101,11 +73,15 @@ static int attach(struct sluice_qp *qp, const struct sluice_gid *group)
 	return 0;
 }
 
-static int detach(struct sluice_qp *qp, const struct sluice_gid *group)
+int sluice_multicast_detach(struct sluice_qp *qp, const struct sluice_gid *group)
 {
+	if (qp == NULL || group == NULL)
+		return FAIL_NULL("qp and group");
 	struct sluice_device *device = qp->pd->device;
 	char text[SLUICE_GID_TEXT_BYTES];
 	uint32_t members;
+
+	LOCKED(&device->lock);
 	struct membership *membership = find(qp, group, &members);
 
 	if (membership == NULL)
@@ -123,29 +99,12 @@ static int detach(struct sluice_qp *qp, const struct sluice_gid *group)
 	return 0;
 }
 
-int sluice_multicast_attach(struct sluice_qp *qp, const struct sluice_gid *group)
-{
-	if (qp == NULL || group == NULL)
-		return FAIL_NULL("qp and group");
-	class_lock(qp->pd->device);
-	return class_unlock(qp->pd->device, attach(qp, group));
-}
-
-int sluice_multicast_detach(struct sluice_qp *qp, const struct sluice_gid *group)
-{
-	if (qp == NULL || group == NULL)
-		return FAIL_NULL("qp and group");
-	class_lock(qp->pd->device);
-	return class_unlock(qp->pd->device, detach(qp, group));
-}
-
 void class_each_group(struct sluice_device *device,
 		      void (*visit)(void *context, const struct sluice_gid *group), void *context)
 {
 	const struct membership *membership;
 
-	class_lock(device);
+	LOCKED(&device->lock);
 	LIST_FOREACH (membership, &device->memberships, link)
 		visit(context, &membership->group);
-	class_unlock(device, 0);
 }

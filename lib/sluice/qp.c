@@ -2,8 +2,6 @@
 /* Making, describing and destroying QPs. qp_state.c connects them. */
 #include <string.h>
 
-#include <rte_common.h>
-
 #include "class.h"
 
 #define DEFAULT_DEPTH 128u
@@ -25,18 +23,6 @@ static void fill_defaults(const struct sluice_device_attr *device, struct sluice
 		attr->qkey = SLUICE_GSI_QKEY;
 	attr->send_sges = RTE_MAX(attr->send_sges, 1u);
 	attr->recv_sges = RTE_MAX(attr->recv_sges, 1u);
-}
-
-static int check_cqs(const struct sluice_device *device, const struct sluice_qp_attr *attr)
-{
-	if (attr->send_cq == NULL)
-		return FAIL(EINVAL, "a QP needs a CQ: set send_cq");
-	if (attr->send_cq->device != device || attr->recv_cq->device != device)
-		return FAIL(EXDEV, "the CQ belongs to another device: make it on the PD's");
-	if (attr->send_cq->attr.share != attr->recv_cq->attr.share)
-		return FAIL(EXDEV, "the QP's CQs are on shares %u and %u: put both on one",
-			    attr->send_cq->attr.share, attr->recv_cq->attr.share);
-	return 0;
 }
 
 static int check_srq(const struct sluice_device *device, const struct sluice_qp_attr *attr)
@@ -69,18 +55,6 @@ static int check_xrc(const struct sluice_device *device, const struct sluice_qp_
 		return FAIL(EINVAL, "an XRC QP has no receive queue, and a target no send queue: "
 				    "leave out srq and the flags for them");
 	return is_target ? class_check_xrcd(device, attr->xrcd, attr->send_cq) : 0;
-}
-
-static int check_dc(const struct sluice_qp_attr *attr)
-{
-	bool is_target = attr->transport == SLUICE_TRANSPORT_DC_TARGET;
-
-	if (!is_target && attr->dc_key != 0)
-		return FAIL(EINVAL, "only a DC target has dc_key: an initiator gives it to "
-				    "sluice_dc_peer_create()");
-	if (class_is_dc(attr) && is_target != (attr->srq != NULL))
-		return FAIL(EINVAL, "a DC target needs srq, and an initiator takes none");
-	return 0;
 }
 
 static int check_inline_receive(const struct sluice_device *device,
@@ -145,6 +119,7 @@ static int check_kind(const struct sluice_device *device, const struct sluice_qp
 static int check_attr(const struct sluice_device *device, const struct sluice_qp_attr *attr)
 {
 	const struct sluice_device_attr *limits = &device->attr;
+	bool is_dc_target = attr->transport == SLUICE_TRANSPORT_DC_TARGET;
 	int error = check_kind(device, attr);
 
 	if (error != 0)
@@ -159,13 +134,22 @@ static int check_attr(const struct sluice_device *device, const struct sluice_qp
 		return -EINVAL;
 	if (class_check_address(device, attr->address_index) != 0)
 		return -EINVAL;
-	error = check_cqs(device, attr);
-	if (error == 0)
-		error = check_xrc(device, attr);
-	if (error == 0)
-		error = check_dc(attr);
-	if (error == 0)
-		error = check_inline_receive(device, attr);
+	if (attr->send_cq == NULL)
+		return FAIL(EINVAL, "a QP needs a CQ: set send_cq");
+	if (attr->send_cq->device != device || attr->recv_cq->device != device)
+		return FAIL(EXDEV, "the CQ belongs to another device: make it on the PD's");
+	if (attr->send_cq->attr.share != attr->recv_cq->attr.share)
+		return FAIL(EXDEV, "the QP's CQs are on shares %u and %u: put both on one",
+			    attr->send_cq->attr.share, attr->recv_cq->attr.share);
+	error = check_xrc(device, attr);
+	if (error != 0)
+		return error;
+	if (!is_dc_target && attr->dc_key != 0)
+		return FAIL(EINVAL, "only a DC target has dc_key: an initiator gives it to "
+				    "sluice_dc_peer_create()");
+	if (class_is_dc(attr) && is_dc_target != (attr->srq != NULL))
+		return FAIL(EINVAL, "a DC target needs srq, and an initiator takes none");
+	error = check_inline_receive(device, attr);
 	return error != 0 ? error : check_srq(device, attr);
 }
 
@@ -183,7 +167,15 @@ static void count_uses(struct sluice_pd *pd, const struct sluice_qp_attr *attr, 
 		class_count_claim(&attr->xrcd->members, attr->send_cq, change);
 	attr->send_cq->queues += change;
 	attr->recv_cq->queues += change;
-	class_cq_count_requests(attr, change);
+	attr->send_cq->requests += (int64_t)change * attr->send_depth;
+	attr->recv_cq->requests += (int64_t)change * attr->recv_depth;
+	/* An SRQ may be added more than once, and so the device's total is a bound too. */
+	if (attr->srq != NULL && change > 0 && attr->srq->counted_cq != attr->recv_cq)
+		attr->recv_cq->srq_requests += attr->srq->attr.max_depth;
+	if (attr->srq != NULL)
+		attr->srq->counted_cq = change > 0 ? attr->recv_cq : NULL;
+	if ((attr->flags & SLUICE_QP_CROSS_CHANNEL) != 0)
+		pd->device->has_had_cross_channel_qp = true;
 }
 
 static int create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct sluice_qp **result)
@@ -240,9 +232,19 @@ int sluice_qp_create_sized(struct sluice_pd *pd, const struct sluice_qp_attr *gi
 
 int sluice_qp_destroy(struct sluice_qp *qp)
 {
+	static const char *const remedies[] = { [QP_CHILD] = "sluice_qpg_tx_destroy()",
+						[QP_PARENT] = "sluice_qpg_destroy()",
+						[QP_MEMBER] = "sluice_group_destroy()" };
+
 	if (qp == NULL)
 		return 0;
-	if (class_qp_check_ungrouped(qp) != 0)
+	if (qp->role != QP_ALONE)
+		return FAIL(EBUSY, "QP %#x belongs to a group: use %s", qp->number,
+			    remedies[qp->role]);
+	if (qp->memberships != 0)
+		return FAIL(EBUSY, "QP %#x is in %u multicast groups: detach it first", qp->number,
+			    qp->memberships);
+	if (class_qp_check_no_connection(qp) != 0)
 		return -EBUSY;
 	/* In RESET it keeps its number, so no new QP's completions can be mistaken for its own. */
 	int error = sluice_qp_modify(qp, SLUICE_QP_RESET, NULL);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A QP's states, and the parameters that each transition takes. */
+/*
+ * A QP's states, and the parameters that each transition takes. They follow qp_state_table in
+ * Linux's drivers/infiniband/core/verbs.c, without SQD, and with a default for all but the peer.
+ */
 #include <assert.h>
 #include <string.h>
 
 #include <rte_bitops.h>
-#include <rte_common.h>
 
 #include "class.h"
 #include "shuffle.h"
@@ -128,19 +130,6 @@ static void take_default_params(struct sluice_qp *qp)
 		class_is_dc(&qp->attr) ? RTE_MIN(most_reads_sent(qp), most_reads_served(qp)) : 1;
 }
 
-static int check_remote(const struct sluice_qp *qp, uint32_t address_index,
-			const struct sluice_endpoint *remote)
-{
-	if (class_check_peer(qp->pd->device, address_index, &remote->gid, remote->mac) != 0)
-		return -EINVAL;
-	if (remote->mtu != 0 && !mtu_is_valid(remote->mtu))
-		return FAIL(EINVAL, "the peer's MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
-			    remote->mtu);
-	if (check_limit("the peer's QP number", remote->qpn, MAX_QPN) != 0)
-		return -EINVAL;
-	return check_limit("the peer's PSN", remote->psn, MAX_PSN);
-}
-
 static int take_remote(const struct sluice_qp *qp, const struct sluice_endpoint *remote,
 		       struct sluice_qp_params *params)
 {
@@ -152,7 +141,14 @@ static int take_remote(const struct sluice_qp *qp, const struct sluice_endpoint 
 	if (remote->responder_depth != 0)
 		params->initiator_depth =
 			RTE_MIN(device->max_initiator_depth, remote->responder_depth);
-	return check_remote(qp, params->address_index, remote);
+	if (class_check_peer(qp->pd->device, params->address_index, &remote->gid, remote->mac) != 0)
+		return -EINVAL;
+	if (remote->mtu != 0 && !mtu_is_valid(remote->mtu))
+		return FAIL(EINVAL, "the peer's MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
+			    remote->mtu);
+	if (check_limit("the peer's QP number", remote->qpn, MAX_QPN) != 0)
+		return -EINVAL;
+	return check_limit("the peer's PSN", remote->psn, MAX_PSN);
 }
 
 static int check_params(const struct sluice_qp *qp, const struct sluice_qp_params *params)

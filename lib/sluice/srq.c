@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Shared receive queues. */
-#include <rte_common.h>
+/* Shared receive queues, and the XRC domains that hold them. */
+#include <stdlib.h>
 
 #include "class.h"
 
@@ -18,6 +18,58 @@ void class_count_claim(struct share_claim *claim, const struct sluice_cq *cq, in
 {
 	claim->share = cq->attr.share;
 	claim->users += change;
+}
+
+int sluice_xrcd_create(struct sluice_device *device, struct sluice_xrcd **result)
+{
+	if (device == NULL || result == NULL)
+		return FAIL_NULL("device and xrcd");
+	if (CLASS_NEED(device, true, SLUICE_CAP_XRC) != 0)
+		return -EOPNOTSUPP;
+	struct sluice_xrcd *xrcd = calloc(1, sizeof(*xrcd));
+
+	if (xrcd == NULL)
+		return FAIL(ENOMEM, "no memory for an XRC domain");
+	class_lock(device);
+	int error = device->ops->xrcd_create(device, &xrcd->number);
+
+	if (error == 0) {
+		xrcd->device = device;
+		device->xrcds++;
+		*result = xrcd;
+	} else {
+		free(xrcd);
+	}
+	return class_unlock(device, error);
+}
+
+int sluice_xrcd_destroy(struct sluice_xrcd *xrcd)
+{
+	if (xrcd == NULL)
+		return 0;
+	struct sluice_device *device = xrcd->device;
+	int error;
+
+	class_lock(device);
+	if (xrcd->members.users != 0)
+		error = FAIL(EBUSY, "the XRC domain still has %u SRQs and QPs: destroy them first",
+			     xrcd->members.users);
+	else
+		error = device->ops->xrcd_destroy(device, xrcd->number);
+	if (error == 0) {
+		device->xrcds--;
+		free(xrcd);
+	}
+	return class_unlock(device, error);
+}
+
+int class_check_xrcd(const struct sluice_device *device, const struct sluice_xrcd *xrcd,
+		     const struct sluice_cq *cq)
+{
+	if (xrcd->device != device || cq->device != device)
+		return FAIL(EXDEV, "the XRC domain or the CQ belongs to another device: make them "
+				   "on the PD's");
+	return class_check_claim("XRC domain", &xrcd->members, cq);
 }
 
 int class_check_srq_cq(const struct sluice_cq *cq)
@@ -49,17 +101,6 @@ static int check_attr(const struct sluice_device *device, const struct sluice_sr
 						 : class_check_xrcd(device, attr->xrcd, attr->cq);
 }
 
-static void fill_defaults(const struct sluice_device_attr *device, struct sluice_srq_attr *attr)
-{
-	uint32_t most = attr->max_depth != 0 ? attr->max_depth : device->max_srq_depth;
-
-	attr->sges = RTE_MAX(attr->sges, 1u);
-	if (attr->depth == 0)
-		attr->depth = RTE_MIN(DEFAULT_DEPTH, most);
-	if (attr->max_depth == 0)
-		attr->max_depth = attr->depth;
-}
-
 static void count_uses(struct sluice_pd *pd, const struct sluice_srq_attr *attr, int change)
 {
 	pd->others += change;
@@ -70,19 +111,6 @@ static void count_uses(struct sluice_pd *pd, const struct sluice_srq_attr *attr,
 	} else {
 		pd->device->srq_requests += (int64_t)change * attr->max_depth;
 	}
-}
-
-static int create(struct sluice_pd *pd, const struct sluice_srq_attr *attr, struct sluice_srq **srq)
-{
-	int error = check_attr(pd->device, attr);
-
-	if (error == 0)
-		error = pd->device->ops->srq_create(pd, attr, srq);
-	if (error != 0)
-		return error;
-	(*srq)->events.event = (struct sluice_event){ .srq = *srq, .context = attr->context };
-	count_uses(pd, &(*srq)->attr, 1);
-	return 0;
 }
 
 int sluice_srq_create_sized(struct sluice_pd *pd, const struct sluice_srq_attr *given, size_t size,
@@ -96,10 +124,23 @@ int sluice_srq_create_sized(struct sluice_pd *pd, const struct sluice_srq_attr *
 
 	if (error != 0)
 		return error;
-	fill_defaults(&pd->device->attr, &attr);
+	uint32_t most = attr.max_depth != 0 ? attr.max_depth : pd->device->attr.max_srq_depth;
+
+	attr.sges = RTE_MAX(attr.sges, 1u);
+	if (attr.depth == 0)
+		attr.depth = RTE_MIN(DEFAULT_DEPTH, most);
+	if (attr.max_depth == 0)
+		attr.max_depth = attr.depth;
 	class_lock(pd->device);
-	error = class_unlock(pd->device, create(pd, &attr, srq));
-	if (error != 0 || attr.cq == NULL)
+	error = check_attr(pd->device, &attr);
+	if (error == 0)
+		error = pd->device->ops->srq_create(pd, &attr, srq);
+	if (error == 0) {
+		(*srq)->events.event =
+			(struct sluice_event){ .srq = *srq, .context = attr.context };
+		count_uses(pd, &(*srq)->attr, 1);
+	}
+	if (class_unlock(pd->device, error) != 0 || attr.cq == NULL)
 		return error;
 	error = class_cq_make_room(attr.cq);
 	if (error != 0) {

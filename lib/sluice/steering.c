@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include <rte_bitops.h>
-#include <rte_common.h>
 
 #include "class.h"
 #include "ethernet_class.h"
@@ -35,28 +34,30 @@ int class_steer(struct sluice_device *device, const struct sluice_steering *stee
 	return 0;
 }
 
-static int check_attr(struct sluice_device *device, const struct sluice_steering_attr *attr)
+static int read_attr(struct sluice_device *device, const struct sluice_steering_attr *theirs,
+		     size_t size, struct sluice_steering *steering)
 {
+	struct sluice_steering_attr attr;
 	struct sluice_ethernet_attr port;
-	int error = sluice_ethernet_query(device, &port);
+	int error = copy_attr_in("sluice_steering_attr", &attr, sizeof(attr), theirs, size);
 
+	if (error == 0)
+		error = sluice_ethernet_query(device, &port);
+	if (error == 0)
+		error = check_bits("the steering flags", attr.flags, KNOWN_FLAGS);
+	if (error == 0)
+		error = check_bits("the hashes", attr.hashes, KNOWN_HASHES);
+	if (error == 0)
+		error = check_limit("the number of MACs", attr.mac_count, SLUICE_STEERING_MAX_MACS);
 	if (error != 0)
 		return error;
-	error = check_bits("the steering flags", attr->flags, KNOWN_FLAGS);
-	if (error == 0)
-		error = check_bits("the hashes", attr->hashes, KNOWN_HASHES);
-	if (error == 0)
-		error = check_limit("the number of MACs", attr->mac_count,
-				    SLUICE_STEERING_MAX_MACS);
-	if (error != 0)
-		return error;
-	if (attr->table == NULL || (attr->macs == NULL && attr->mac_count != 0))
+	if (attr.table == NULL || (attr.macs == NULL && attr.mac_count != 0))
 		return FAIL_NULL("table and macs");
-	if (!rte_is_power_of_2(attr->table_size) || attr->table_size > port.max_table_size)
+	if (!rte_is_power_of_2(attr.table_size) || attr.table_size > port.max_table_size)
 		return FAIL(EINVAL, "a table of %u entries: give a power of two, up to %u",
-			    attr->table_size, port.max_table_size);
-	for (uint32_t i = 0; i < attr->table_size; i++) {
-		const struct sluice_ethq *queue = attr->table[i];
+			    attr.table_size, port.max_table_size);
+	for (uint32_t i = 0; i < attr.table_size; i++) {
+		const struct sluice_ethq *queue = attr.table[i];
 
 		if (queue == NULL || queue->attr.pool == NULL)
 			return FAIL(EINVAL, "table entry %u: give a queue that receives", i);
@@ -64,19 +65,6 @@ static int check_attr(struct sluice_device *device, const struct sluice_steering
 			return FAIL(EXDEV, "table entry %u is another device's: give a queue of %s",
 				    i, device->attr.name);
 	}
-	return 0;
-}
-
-static int read_attr(struct sluice_device *device, const struct sluice_steering_attr *theirs,
-		     size_t size, struct sluice_steering *steering)
-{
-	struct sluice_steering_attr attr;
-	int error = copy_attr_in("sluice_steering_attr", &attr, sizeof(attr), theirs, size);
-
-	if (error == 0)
-		error = check_attr(device, &attr);
-	if (error != 0)
-		return error;
 	*steering = (struct sluice_steering){ .device = device,
 					      .table_size = attr.table_size,
 					      .mac_count = attr.mac_count,
@@ -92,15 +80,6 @@ static int read_attr(struct sluice_device *device, const struct sluice_steering_
 	return 0;
 }
 
-static int steer_first(struct sluice_device *device, const struct sluice_steering *steering)
-{
-	if (device->steering != NULL)
-		return FAIL(EBUSY,
-			    "the frames of %s are steered already: stop the port that has them",
-			    device->attr.name);
-	return class_steer(device, steering, device->tap);
-}
-
 int sluice_steering_create_sized(struct sluice_device *device,
 				 const struct sluice_steering_attr *attr, size_t size,
 				 struct sluice_steering **result)
@@ -114,8 +93,14 @@ int sluice_steering_create_sized(struct sluice_device *device,
 	int error = read_attr(device, attr, size, steering);
 
 	if (error == 0) {
-		class_lock(device);
-		error = class_unlock(device, steer_first(device, steering));
+		LOCKED(&device->lock);
+		if (device->steering == NULL)
+			error = class_steer(device, steering, device->tap);
+		else
+			error = FAIL(
+				EBUSY,
+				"the frames of %s are steered already: stop the port that has them",
+				device->attr.name);
 	}
 	if (error != 0)
 		free(steering);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include <rte_common.h>
 #include <rte_ether.h>
 #include <rte_telemetry.h>
 #include <rte_version.h>
@@ -16,8 +15,6 @@
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
 #endif
 
-typedef int describe_fn(struct sluice_device *device, uint32_t qpn, struct rte_tel_data *data);
-
 /* Held through each command, so that no device closes under one. */
 static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(, sluice_device) devices = TAILQ_HEAD_INITIALIZER(devices);
@@ -25,17 +22,15 @@ static uint32_t next_id;
 
 void class_telemetry_add(struct sluice_device *device)
 {
-	pthread_mutex_lock(&devices_lock);
+	LOCKED(&devices_lock);
 	device->telemetry_id = next_id++;
 	TAILQ_INSERT_TAIL(&devices, device, telemetry_link);
-	pthread_mutex_unlock(&devices_lock);
 }
 
 void class_telemetry_remove(struct sluice_device *device)
 {
-	pthread_mutex_lock(&devices_lock);
+	LOCKED(&devices_lock);
 	TAILQ_REMOVE(&devices, device, telemetry_link);
-	pthread_mutex_unlock(&devices_lock);
 }
 
 static int describe_device(struct sluice_device *device, uint32_t qpn __rte_unused,
@@ -92,9 +87,9 @@ static int describe_qps(struct sluice_device *device, uint32_t qpn, struct rte_t
 	return 0;
 }
 
-static const char *transport_name(uint32_t transport)
+static int describe_qp(struct sluice_device *device, uint32_t qpn, struct rte_tel_data *data)
 {
-	static const char *const names[] = {
+	static const char *const transports[] = {
 		[SLUICE_TRANSPORT_RC] = "RC",
 		[SLUICE_TRANSPORT_UD] = "UD",
 		[SLUICE_TRANSPORT_UC] = "UC",
@@ -103,19 +98,13 @@ static const char *transport_name(uint32_t transport)
 		[SLUICE_TRANSPORT_DC_INITIATOR] = "DC initiator",
 		[SLUICE_TRANSPORT_DC_TARGET] = "DC target",
 	};
-
-	return transport < RTE_DIM(names) ? names[transport] : "unknown";
-}
-
-static int describe_qp(struct sluice_device *device, uint32_t qpn, struct rte_tel_data *data)
-{
 	struct sluice_qp *qp = device->ops->qp_find(device, qpn);
 	char peer[SLUICE_GID_TEXT_BYTES];
 
 	if (qp == NULL)
 		return -ENOENT;
 	rte_tel_data_add_dict_string(data, "state", state_of(qp));
-	rte_tel_data_add_dict_string(data, "transport", transport_name(qp->attr.transport));
+	rte_tel_data_add_dict_string(data, "transport", transports[qp->attr.transport]);
 	rte_tel_data_add_dict_uint(data, "share", sluice_qp_share(qp));
 	rte_tel_data_add_dict_uint(data, "send_depth", qp->attr.send_depth);
 	rte_tel_data_add_dict_uint(data, "recv_depth", qp->attr.recv_depth);
@@ -141,9 +130,22 @@ static const char *read_number(const char *text, uint32_t *number)
 	return value <= UINT32_MAX ? end : NULL;
 }
 
-/* The parameters are DEVICE[,QPN]. */
-static int answer(const char *parameters, describe_fn *describe, struct rte_tel_data *data)
+static const struct command {
+	const char *name;
+	int (*describe)(struct sluice_device *device, uint32_t qpn, struct rte_tel_data *data);
+	const char *help;
+} commands[] = {
+	{ "/sluice/info", describe_device, "Describes a device. Parameters: id" },
+	{ "/sluice/counters", describe_counters, "Returns a device's counters. Parameters: id" },
+	{ "/sluice/qps", describe_qps,
+	  "Returns the states of up to 256 QPs. Parameters: id[,first QPN]" },
+	{ "/sluice/qp", describe_qp, "Describes a QP. Parameters: id,QPN" },
+};
+
+/* The name is one of those above, and the parameters are DEVICE[,QPN]. */
+static int on_device(const char *name, const char *parameters, struct rte_tel_data *data)
 {
+	const struct command *command = commands;
 	struct sluice_device *device;
 	uint32_t id;
 	uint32_t qpn = 0;
@@ -154,15 +156,16 @@ static int answer(const char *parameters, describe_fn *describe, struct rte_tel_
 		rest = read_number(rest + 1, &qpn);
 	if (rest == NULL || rest[0] != '\0')
 		return -EINVAL;
+	while (strcmp(command->name, name) != 0)
+		command++;
 	rte_tel_data_start_dict(data);
-	pthread_mutex_lock(&devices_lock);
+	LOCKED(&devices_lock);
 	TAILQ_FOREACH (device, &devices, telemetry_link) {
 		if (device->telemetry_id != id)
 			continue;
 		class_lock(device);
-		error = class_unlock(device, describe(device, qpn, data));
+		error = class_unlock(device, command->describe(device, qpn, data));
 	}
-	pthread_mutex_unlock(&devices_lock);
 	return error;
 }
 
@@ -172,46 +175,16 @@ static int on_list(const char *command __rte_unused, const char *parameters __rt
 	const struct sluice_device *device;
 
 	rte_tel_data_start_array(data, RTE_TEL_INT_VAL);
-	pthread_mutex_lock(&devices_lock);
+	LOCKED(&devices_lock);
 	TAILQ_FOREACH (device, &devices, telemetry_link)
 		rte_tel_data_add_array_int(data, (int)device->telemetry_id);
-	pthread_mutex_unlock(&devices_lock);
 	return 0;
-}
-
-static int on_info(const char *command __rte_unused, const char *parameters,
-		   struct rte_tel_data *data)
-{
-	return answer(parameters, describe_device, data);
-}
-
-static int on_counters(const char *command __rte_unused, const char *parameters,
-		       struct rte_tel_data *data)
-{
-	return answer(parameters, describe_counters, data);
-}
-
-static int on_qps(const char *command __rte_unused, const char *parameters,
-		  struct rte_tel_data *data)
-{
-	return answer(parameters, describe_qps, data);
-}
-
-static int on_qp(const char *command __rte_unused, const char *parameters,
-		 struct rte_tel_data *data)
-{
-	return answer(parameters, describe_qp, data);
 }
 
 RTE_INIT(register_commands)
 {
 	rte_telemetry_register_cmd("/sluice/list", on_list,
 				   "Returns the ids of the open devices. Takes no parameters");
-	rte_telemetry_register_cmd("/sluice/info", on_info, "Describes a device. Parameters: id");
-	rte_telemetry_register_cmd("/sluice/counters", on_counters,
-				   "Returns a device's counters. Parameters: id");
-	rte_telemetry_register_cmd(
-		"/sluice/qps", on_qps,
-		"Returns the states of up to 256 QPs. Parameters: id[,first QPN]");
-	rte_telemetry_register_cmd("/sluice/qp", on_qp, "Describes a QP. Parameters: id,QPN");
+	for (size_t i = 0; i < RTE_DIM(commands); i++)
+		rte_telemetry_register_cmd(commands[i].name, on_device, commands[i].help);
 }

@@ -90,4 +90,4 @@ def test_few_parts_of_the_library_can_take_a_signal_or_start_a_thread():
     assert {name: files for name, files in users.items() if re.fullmatch(forbidden, name)} == {}
     assert users["sigaction"] | users["signal"] | users["__sysv_signal"] == {
         "drivers_soft_memory_faults.c.o"}
-    assert users["pthread_create"] == {"drivers_common_thread.c.o", "lib_sluice_eal_start.c.o"}
+    assert users["pthread_create"] == {"drivers_common_thread.c.o", "lib_sluice_eal.c.o"}

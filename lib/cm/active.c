@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The end that connects: finding the peer, REQ, REP and RTU. */
+/* The end that connects: finding the peer, then REQ, REP and RTU, or SIDR_REQ and SIDR_REP. */
 #include "cm.h"
 
-#define IPV4_OFFSET 12
 #define FIRST_DYNAMIC_PORT 49152u
 /* The neighbour table gives up long before this, unless it has been told not to. */
 #define RESOLVE_MS 120000
@@ -11,7 +10,7 @@
 /* A connection looks again after this part of the time that it has waited. */
 #define LOOKS 8
 /* Enough for every smaller MTU, and for a stale connection or two. */
-#define MOST_FRESH_STARTS 7
+#define MOST_RESTARTS 7
 
 static uint32_t timeout_code(uint32_t milliseconds)
 {
@@ -22,10 +21,11 @@ static uint32_t timeout_code(uint32_t milliseconds)
 	return code;
 }
 
+/* There an IPv4 address follows 12 bytes of zeros. */
 static struct sluice_gid as_in_ip_header(struct sluice_gid gid)
 {
 	if (gid_is_ipv4(&gid))
-		memset(gid.bytes, 0, IPV4_OFFSET);
+		memset(gid.bytes, 0, GID_IPV4_OFFSET);
 	return gid;
 }
 
@@ -84,7 +84,7 @@ void cm_resolve(struct sluice_connection *connection)
 
 	if (error == 0) {
 		connection->last.mtu = mtu_code(connection->params.mtu);
-		cm_ask(connection, CM_REQ_SENT);
+		cm_send_until_answered(connection, CM_REQ_SENT);
 	} else if (error != -EINPROGRESS) {
 		cm_end(connection, SLUICE_CM_FAILED, error);
 	} else if (waited > RESOLVE_MS) {
@@ -93,27 +93,6 @@ void cm_resolve(struct sluice_connection *connection)
 		cm_set_timer(connection,
 			     deadline_in(RTE_MIN(1 + waited / LOOKS, NEIGH_FAILURE_MS / 2)));
 	}
-}
-
-static int check_destination(struct sluice_cm *cm, const char *address, uint16_t port,
-			     struct cm_peer *peer)
-{
-	int error = sluice_gid_parse(address, &peer->gid);
-
-	if (error != 0)
-		return error;
-	if (port == 0)
-		return FAIL(EINVAL, "the port is 0: give the one that the peer listens on");
-	if (sluice_neigh_resolve(cm->neigh, peer->address_index, &peer->gid, peer->mac) !=
-	    -ENETUNREACH)
-		return 0;
-	error = sluice_neigh_route(cm->neigh, &peer->gid);
-	if (error < 0)
-		return error;
-	return FAIL(ENETUNREACH,
-		    "the QP's address has no route to %s: make it with address_index %d, as "
-		    "sluice_cm_route() gives",
-		    address, error);
 }
 
 int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const char *address,
@@ -131,9 +110,24 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 		return error;
 	struct cm_peer peer = { .address_index = choices.address_index };
 
-	error = check_destination(cm, address, port, &peer);
-	if (error == 0)
-		error = sluice_address_gid(cm->gsi.device, peer.address_index, &local);
+	error = sluice_gid_parse(address, &peer.gid);
+	if (error != 0)
+		return error;
+	if (port == 0)
+		return FAIL(EINVAL, "the port is 0: give the one that the peer listens on");
+	if (sluice_neigh_resolve(cm->neigh, peer.address_index, &peer.gid, peer.mac) ==
+	    -ENETUNREACH) {
+		int index = sluice_neigh_route(cm->neigh, &peer.gid);
+
+		if (index < 0)
+			return index;
+		return FAIL(
+			ENETUNREACH,
+			"the QP's address has no route to %s: make it with address_index %d, as "
+			"sluice_cm_route() gives",
+			address, index);
+	}
+	error = sluice_address_gid(cm->gsi.device, peer.address_index, &local);
 	if (error != 0)
 		return error;
 	struct sluice_connection *connection;
@@ -162,9 +156,9 @@ int sluice_cm_connect_sized(struct sluice_cm *cm, struct sluice_qp *qp, const ch
 
 void cm_take_rep(struct sluice_connection *connection, const struct cm_message *rep)
 {
-	/* Our RTU or REJ was lost, or the peer must go on waiting for the program. */
+	/* Our RTU or REJ was lost, or the peer must go on waiting: see cm_dup_rep_handler(). */
 	if (connection->last.kind == CM_RTU || connection->last.kind == CM_REJ ||
-	    connection->state == CM_REP_TAKEN)
+	    connection->state == CM_REP_RCVD)
 		cm_send_last(connection);
 	if (connection->state != CM_REQ_SENT)
 		return;
@@ -182,7 +176,7 @@ void cm_take_rep(struct sluice_connection *connection, const struct cm_message *
 		return;
 	}
 	cm_keep_private_data(connection, rep, SLUICE_CM_ACCEPT_BYTES);
-	cm_set_state(connection, CM_REP_TAKEN);
+	cm_set_state(connection, CM_REP_RCVD);
 	if (connection->qp != NULL) {
 		sluice_cm_establish(connection);
 		return;
@@ -196,15 +190,30 @@ void cm_take_rep(struct sluice_connection *connection, const struct cm_message *
 	cm_raise(connection, SLUICE_CM_RESPONSE);
 }
 
-bool cm_start_afresh(struct sluice_connection *connection, const struct cm_message *rej)
+void cm_take_sidr_rep(struct sluice_connection *connection, const struct cm_message *rep)
+{
+	if (connection->state != CM_REQ_SENT)
+		return;
+	cm_keep_private_data(connection, rep, SLUICE_CM_ANSWER_BYTES);
+	connection->reason = cm_sidr_reason(rep);
+	if (connection->reason != 0) {
+		cm_end(connection, SLUICE_CM_REJECTED, -ECONNREFUSED);
+		return;
+	}
+	connection->offer.qpn = rep->qpn;
+	connection->offer.qkey = rep->qkey;
+	cm_end(connection, SLUICE_CM_ESTABLISHED, 0);
+}
+
+bool cm_restart(struct sluice_connection *connection, const struct cm_message *rej)
 {
 	struct cm_message *req = &connection->last;
-	uint32_t offered = rej->detail_bytes > 0 ? rej->detail >> CM_DETAIL_MTU_SHIFT : 0;
+	uint32_t offered = rej->ari_bytes > 0 ? rej->ari >> CM_ARI_MTU_SHIFT : 0;
 	bool smaller =
 		rej->reason == SLUICE_CM_REASON_MTU && connection->params.mtu > SLUICE_MIN_MTU;
 
 	if ((!smaller && rej->reason != SLUICE_CM_REASON_STALE) ||
-	    connection->fresh_starts++ == MOST_FRESH_STARTS)
+	    connection->restarts++ == MOST_RESTARTS)
 		return false;
 	/* With a new ID, a late copy of that REJ means nothing. */
 	cm_renew_id(connection);
@@ -212,7 +221,7 @@ bool cm_start_afresh(struct sluice_connection *connection, const struct cm_messa
 	if (smaller) {
 		req->mtu = offered > 0 && offered < req->mtu ? offered : req->mtu - 1;
 		connection->params.mtu = mtu_of_code(req->mtu);
-		cm_ask(connection, CM_REQ_SENT);
+		cm_send_until_answered(connection, CM_REQ_SENT);
 	} else {
 		/* The peer is ending what it remembered of this QP, so ask when that is done. */
 		cm_set_state(connection, CM_REQ_SENT);

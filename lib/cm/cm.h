@@ -2,12 +2,15 @@
 /*
  * What the files of the connection manager share. Times are in deadline_in()'s milliseconds.
  *
+ * The protocol is that of IBTA volume 1, chapter 12. Comments name the function that has the same
+ * rule in Linux's drivers/infiniband/core/cm.c.
+ *
  *     active:   RESOLVING -> REQ_SENT ----+
  *                                         +-> ESTABLISHED -> DREQ_SENT -> TIME_WAIT -> CLOSED
- *     passive:  REQ_TAKEN -> REP_SENT ----+
+ *     passive:  REQ_RCVD -> REP_SENT ----+
  *
- * An active end whose QP the program connects waits for that in REP_TAKEN. A lookup goes from
- * REQ_SENT or REQ_TAKEN to TIME_WAIT.
+ * An active end whose QP the program connects waits for that in REP_RCVD. A lookup goes from
+ * REQ_SENT or REQ_RCVD to TIME_WAIT.
  *
  * Any state may go straight to TIME_WAIT, in which a late copy of a message is known for what it
  * is. A connection is freed once it is both CLOSED and released.
@@ -15,15 +18,10 @@
 #ifndef SLUICE_LIB_CM_H
 #define SLUICE_LIB_CM_H
 
-#include <string.h>
-#include <sys/queue.h>
-
-#include <rte_bitops.h>
-#include <rte_common.h>
-
 #include "deadline.h"
 #include "gsi.h"
 #include "index.h"
+#include "requeue.h"
 #include "shuffle.h"
 #include "sluice_internal.h"
 
@@ -38,8 +36,8 @@
 enum cm_state {
 	CM_RESOLVING,
 	CM_REQ_SENT,
-	CM_REQ_TAKEN,
-	CM_REP_TAKEN,
+	CM_REQ_RCVD,
+	CM_REP_RCVD,
 	CM_REP_SENT,
 	CM_ESTABLISHED,
 	CM_DREQ_SENT,
@@ -77,7 +75,7 @@ struct sluice_connection {
 	struct index_node by_member;  /* by the peer's MAC, while its death would matter */
 	struct index_node timer;
 	struct connections *queue; /* one of its listener's or its manager's, or NULL */
-	TAILQ_ENTRY(sluice_connection) link;
+	TAILQ_ENTRY(sluice_connection) queue_link;
 	TAILQ_ENTRY(sluice_connection) event_link; /* while events is not 0 */
 	struct sluice_cm *cm;
 	struct sluice_listener *listener; /* while its request is unanswered */
@@ -103,15 +101,15 @@ struct sluice_connection {
 	struct cm_offer offer;          /* the peer's */
 	struct sluice_qp_params params; /* its mask says which the program chose */
 
-	struct cm_message last; /* sent, and sent again on a timeout or a repeated question */
+	struct cm_message last; /* sent, and sent again on a timeout or a repeated request */
 	uint32_t timeout_ms;    /* the first, which doubles up to the next */
 	uint32_t longest_ms;
 	uint32_t interval_ms;
 	uint32_t attempts;
 	uint32_t attempts_left;
-	uint32_t fresh_starts;
+	uint32_t restarts;
 	uint64_t began;
-	uint64_t patient_until; /* attempts do not count before this */
+	uint64_t mra_until; /* attempts do not count before this */
 
 	uint32_t events; /* one bit for each type, and they come in that order */
 	int status;
@@ -144,15 +142,16 @@ struct sluice_cm {
 	struct index members;
 	struct index timers;
 	struct connections events;
-	struct connections waiting; /* for their turn to ask */
+	struct connections waiting; /* for a credit to send their requests */
 	struct connections spent;   /* released and in TIME_WAIT, the oldest first */
-	uint32_t turns;
-	uint64_t next_turns;
-	uint64_t next_roll_call;
+	uint32_t credits;
+	uint64_t next_refill;
+	uint64_t next_peer_check;
 	uint32_t held_count;
 	struct held_request held[CM_HELD_REQUESTS];
 };
 
+/* 4.096 us * 2^code, rounded up. */
 static inline uint32_t cm_timeout_ms(uint32_t code)
 {
 	return (uint32_t)((UINT64_C(4096) << code) / 1000000) + 1;
@@ -175,11 +174,6 @@ struct sluice_connection *cm_find(struct sluice_cm *cm, const struct cm_peer *pe
 /* The passive one that a REQ with this sender's ID made. */
 struct sluice_connection *cm_find_request(struct sluice_cm *cm, const struct cm_peer *peer,
 					  const struct cm_message *message);
-/* The one that has the QP which a REQ or REP offers. */
-struct sluice_connection *cm_find_offer(struct sluice_cm *cm, const struct cm_peer *peer,
-					const struct cm_message *message);
-/* NULL takes it out of its queue. */
-void cm_enqueue(struct sluice_connection *connection, struct connections *queue);
 void cm_mark_released(struct sluice_connection *connection);
 /* Takes up the MAC that the neighbour table has for the peer now, unless the QP is bound to one. */
 void cm_follow_mac(struct sluice_connection *connection);
@@ -195,29 +189,23 @@ void cm_refuse(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm
 
 /* retries.c */
 /* Enters a state in which last is repeated until it is answered. */
-void cm_ask(struct sluice_connection *connection, enum cm_state state);
-/* Sends the questions whose turn has come. Each message that has come makes room for another. */
-void cm_give_turns(struct sluice_cm *cm, uint64_t now, uint32_t messages);
+void cm_send_until_answered(struct sluice_connection *connection, enum cm_state state);
+/* Sends the requests that there are credits for. Each message that has come gives one. */
+void cm_send_paced(struct sluice_cm *cm, uint64_t now, uint32_t messages);
 /* May free it. */
 void cm_time_out(struct sluice_connection *connection);
 
-/* roll_call.c. Ends the connections whose peers the link knows to have died. */
-void cm_call_the_roll(struct sluice_cm *cm, uint64_t now);
+/* liveness.c. Ends the connections whose peers the link knows to have died. */
+void cm_check_peers(struct sluice_cm *cm, uint64_t now);
 
 /* events.c */
 void cm_raise(struct sluice_connection *connection, enum sluice_cm_event_type type);
 void cm_drop_events(struct sluice_connection *connection);
 void cm_keep_private_data(struct sluice_connection *connection, const struct cm_message *message,
 			  uint32_t bytes);
-/* True while the program does not know of it. */
-bool cm_is_unseen(const struct sluice_connection *connection);
 
 /* manager.c. Returns how many frames and messages came, or an error. */
 int cm_work(struct sluice_cm *cm);
-
-/* listener.c */
-struct sluice_listener *cm_find_listener(struct sluice_cm *cm, uint32_t address_index,
-					 const struct cm_message *request);
 
 /* queue_pair.c */
 struct cm_choices {
@@ -229,7 +217,6 @@ struct cm_choices {
 int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
 		    const struct sluice_connection *accepted, const struct sluice_cm_params *params,
 		    size_t size, size_t qp_params_size, struct cm_choices *choices);
-void cm_default_params(struct sluice_connection *connection);
 void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp,
 		      const struct cm_choices *choices);
 void cm_read_offer(struct sluice_connection *connection, const struct cm_message *message);
@@ -239,18 +226,12 @@ int cm_connect_qp(struct sluice_connection *connection);
 /* active.c */
 void cm_resolve(struct sluice_connection *connection);
 void cm_take_rep(struct sluice_connection *connection, const struct cm_message *rep);
+void cm_take_sidr_rep(struct sluice_connection *connection, const struct cm_message *rep);
 /* True if a new REQ may get past this REJ, and one is on its way. */
-bool cm_start_afresh(struct sluice_connection *connection, const struct cm_message *rej);
+bool cm_restart(struct sluice_connection *connection, const struct cm_message *rej);
 
 /* passive.c */
 void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm_message *req);
-
-/* lookup.c */
-/* Starts the answer to a lookup in a message that has its IDs. A reason of 0 accepts it. */
-void cm_write_answer(struct cm_message *answer, uint64_t service, enum sluice_cm_reason reason);
-/* Answers a lookup, which ends it. */
-void cm_accept_lookup(struct sluice_connection *connection, const struct sluice_cm_params *given);
-void cm_take_answer(struct sluice_connection *connection, const struct cm_message *answer);
 
 /* teardown.c */
 void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason reason,

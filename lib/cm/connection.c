@@ -4,8 +4,6 @@
 
 #include "cm.h"
 
-#define PSN_MASK 0xffffffu
-
 /* No message names a connection by 0. */
 void cm_renew_id(struct sluice_connection *connection)
 {
@@ -34,9 +32,14 @@ int cm_connection_new(struct sluice_cm *cm, const struct cm_peer *peer,
 		return -ENOMEM;
 	connection->cm = cm;
 	connection->peer = *peer;
-	connection->psn = random_number() & PSN_MASK;
+	connection->psn = random_number() & MAX_PSN;
 	cm_renew_id(connection);
-	cm_default_params(connection);
+	connection->params = class_default_qp_params(cm->gsi.device);
+	connection->params.responder_depth = cm->port.max_responder_depth;
+	connection->params.initiator_depth = cm->port.max_initiator_depth;
+	connection->timeout_ms = CM_FIRST_TIMEOUT_MS;
+	connection->longest_ms = CM_LONGEST_TIMEOUT_MS;
+	connection->attempts = CM_MOST_ATTEMPTS;
 	cm->connection_count++;
 	*result = connection;
 	return 0;
@@ -75,29 +78,12 @@ struct sluice_connection *cm_find_request(struct sluice_cm *cm, const struct cm_
 	return INDEX_OWNER(index_find(&cm->requests, key), struct sluice_connection, by_request);
 }
 
-struct sluice_connection *cm_find_offer(struct sluice_cm *cm, const struct cm_peer *peer,
-					const struct cm_message *message)
-{
-	struct index_key key = index_address(&peer->gid, message->guid, message->qpn);
-
-	return INDEX_OWNER(index_find(&cm->offers, key), struct sluice_connection, by_offer);
-}
-
-void cm_enqueue(struct sluice_connection *connection, struct connections *queue)
-{
-	if (connection->queue != NULL)
-		TAILQ_REMOVE(connection->queue, connection, link);
-	connection->queue = queue;
-	if (queue != NULL)
-		TAILQ_INSERT_TAIL(queue, connection, link);
-}
-
 void cm_mark_released(struct sluice_connection *connection)
 {
 	connection->released = true;
 	cm_drop_events(connection);
 	if (connection->state == CM_TIME_WAIT)
-		cm_enqueue(connection, &connection->cm->spent);
+		REQUEUE(connection, &connection->cm->spent);
 }
 
 static void list_if(bool wanted, struct index *index, struct index_node *node, struct index_key key)
@@ -127,7 +113,7 @@ void cm_follow_mac(struct sluice_connection *connection)
 	struct cm_peer *peer = &connection->peer;
 	uint8_t mac[sizeof(peer->mac)];
 
-	if ((connection->state >= CM_REP_TAKEN && connection->state <= CM_ESTABLISHED) ||
+	if ((connection->state >= CM_REP_RCVD && connection->state <= CM_ESTABLISHED) ||
 	    sluice_neigh_resolve(connection->cm->neigh, peer->address_index, &peer->gid, mac) !=
 		    0 ||
 	    memcmp(mac, peer->mac, sizeof(mac)) == 0)
@@ -153,12 +139,12 @@ void cm_set_state(struct sluice_connection *connection, enum cm_state state)
 		connection->listener = NULL;
 	}
 	connection->state = state;
-	connection->patient_until = 0;
+	connection->mra_until = 0;
 	cm_set_timer(connection, 0);
-	cm_enqueue(connection, state == CM_TIME_WAIT && connection->released ? &cm->spent : NULL);
+	REQUEUE(connection, state == CM_TIME_WAIT && connection->released ? &cm->spent : NULL);
 	list_if(connection->passive && state != CM_CLOSED, &cm->requests, &connection->by_request,
 		index_address(peer, connection->remote_id, connection->is_lookup));
-	list_if(!connection->is_lookup && state >= CM_REQ_TAKEN && state <= CM_ESTABLISHED,
+	list_if(!connection->is_lookup && state >= CM_REQ_RCVD && state <= CM_ESTABLISHED,
 		&cm->offers, &connection->by_offer,
 		index_address(peer, connection->offer.guid, connection->offer.qpn));
 	list_by_member(connection);
@@ -190,10 +176,10 @@ void cm_refuse(struct sluice_cm *cm, const struct cm_peer *peer, const struct cm
 				  .reason = reason };
 
 	if (message->kind == CM_SIDR_REQ)
-		cm_write_answer(&rej, message->service, reason);
+		cm_make_sidr_rep(&rej, message->service, reason);
 	if (reason == SLUICE_CM_REASON_MTU) {
-		rej.detail = (uint64_t)mtu_code(mtu) << CM_DETAIL_MTU_SHIFT;
-		rej.detail_bytes = 1;
+		rej.ari = (uint64_t)mtu_code(mtu) << CM_ARI_MTU_SHIFT;
+		rej.ari_bytes = 1;
 	}
 	gsi_send(&cm->gsi, peer, &rej);
 }

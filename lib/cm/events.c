@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <unistd.h>
 
+#include <rte_bitops.h>
+
 #include "cm.h"
 
 #define IDLE_MICROSECONDS 100
@@ -23,11 +25,6 @@ void cm_drop_events(struct sluice_connection *connection)
 	if (connection->events != 0)
 		TAILQ_REMOVE(&connection->cm->events, connection, event_link);
 	connection->events = 0;
-}
-
-bool cm_is_unseen(const struct sluice_connection *connection)
-{
-	return (connection->events & 1u << SLUICE_CM_REQUEST) != 0;
 }
 
 void cm_keep_private_data(struct sluice_connection *connection, const struct cm_message *message,
@@ -63,7 +60,7 @@ static void take_event(struct sluice_connection *connection, struct sluice_cm_ev
 	memcpy(event->private_data, connection->private_data, connection->private_bytes);
 	connection->private_bytes = 0;
 	if (connection->listener != NULL)
-		cm_enqueue(connection, &connection->listener->seen);
+		REQUEUE(connection, &connection->listener->seen);
 	if (connection->events == 1u << type)
 		cm_drop_events(connection);
 	connection->events &= ~(1u << type);

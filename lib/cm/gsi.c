@@ -27,22 +27,15 @@ static void post_all_receives(struct gsi *gsi)
 		post_receive(gsi, slot);
 }
 
-/* Any address will do: each message names its own. */
-static uint32_t first_address(struct sluice_device *device)
-{
-	struct sluice_gid gid;
-
-	for (uint32_t index = 0; index < SLUICE_MAX_ADDRESSES; index++) {
-		if (sluice_address_gid(device, index, &gid) == 0)
-			return index;
-	}
-	return 0;
-}
-
 int gsi_open(struct gsi *gsi, struct sluice_device *device, uint32_t share)
 {
 	struct sluice_cq_attr cq = { .depth = GSI_DEPTH, .share = share };
+	uint32_t index = 0;
+	struct sluice_gid gid;
 
+	/* Any address will do: each message names its own. */
+	while (index < SLUICE_MAX_ADDRESSES && sluice_address_gid(device, index, &gid) != 0)
+		index++;
 	gsi->device = device;
 	gsi->buffers = calloc(1, sizeof(*gsi->buffers));
 	if (gsi->buffers == NULL)
@@ -60,7 +53,7 @@ int gsi_open(struct gsi *gsi, struct sluice_device *device, uint32_t share)
 				     .recv_cq = gsi->recv_cq,
 				     .transport = SLUICE_TRANSPORT_UD,
 				     .flags = SLUICE_QP_GSI | SLUICE_QP_SIGNAL_ALL,
-				     .address_index = first_address(device),
+				     .address_index = index % SLUICE_MAX_ADDRESSES,
 				     .send_depth = GSI_DEPTH,
 				     .recv_depth = GSI_DEPTH };
 
@@ -140,18 +133,6 @@ void gsi_send(struct gsi *gsi, const struct cm_peer *peer, const struct cm_messa
 	sluice_ah_destroy(ah);
 }
 
-bool gsi_find_address(const struct gsi *gsi, const struct sluice_gid *wanted, uint32_t *index)
-{
-	struct sluice_gid gid;
-
-	for (*index = 0; *index < SLUICE_MAX_ADDRESSES; ++*index) {
-		if (sluice_address_gid(gsi->device, *index, &gid) == 0 &&
-		    memcmp(&gid, wanted, sizeof(gid)) == 0)
-			return true;
-	}
-	return false;
-}
-
 int gsi_receive(struct gsi *gsi, struct cm_peer *peer, struct cm_message *message)
 {
 	struct sluice_completion done;
@@ -166,13 +147,14 @@ int gsi_receive(struct gsi *gsi, struct cm_peer *peer, struct cm_message *messag
 		return GSI_IGNORED;
 	}
 	const uint8_t *bytes = gsi->buffers->in[done.id];
-	bool good = done.length >= SLUICE_GRH_BYTES &&
-		    sluice_grh_parse(bytes, done.flags, &grh) == 0 && gid_is_unicast(&grh.source) &&
-		    cm_message_read(bytes + SLUICE_GRH_BYTES, done.length - SLUICE_GRH_BYTES,
-				    message) &&
-		    gsi_find_address(gsi, &grh.destination, &peer->address_index);
+	bool good =
+		done.length >= SLUICE_GRH_BYTES && sluice_grh_parse(bytes, done.flags, &grh) == 0 &&
+		gid_is_unicast(&grh.source) &&
+		cm_message_read(bytes + SLUICE_GRH_BYTES, done.length - SLUICE_GRH_BYTES, message);
+	int index = good ? gid_find_index(gsi->device, &grh.destination, true) : -1;
 
+	peer->address_index = index;
 	peer->gid = grh.source;
 	post_receive(gsi, done.id);
-	return good ? GSI_MESSAGE : GSI_IGNORED;
+	return index >= 0 ? GSI_MESSAGE : GSI_IGNORED;
 }

@@ -36,7 +36,6 @@ int gsi_open(struct gsi *gsi, struct sluice_device *device, uint32_t share);
 int gsi_close(struct gsi *gsi);
 /* A message that cannot be sent is lost, as it could be on the wire. */
 void gsi_send(struct gsi *gsi, const struct cm_peer *peer, const struct cm_message *message);
-bool gsi_find_address(const struct gsi *gsi, const struct sluice_gid *wanted, uint32_t *index);
 
 enum { GSI_EMPTY, GSI_IGNORED, GSI_MESSAGE };
 /* Gives one of those, or an error. The peer gets all but its MAC. */

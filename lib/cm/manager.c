@@ -12,26 +12,6 @@
 #define DRAIN_MS 5000
 #define DRAIN_STEP_MICROSECONDS 1000
 
-static int start(struct sluice_cm *cm, struct sluice_device *device,
-		 const struct sluice_cm_attr *attr)
-{
-	int error = sluice_device_query(device, &cm->port);
-
-	cm->guid = rte_be_to_cpu_64(guid_of_mac(cm->port.mac));
-	cm->max_connections = attr->max_connections != 0 ? attr->max_connections : cm->port.max_qps;
-	cm->neigh = attr->neigh;
-	cm->owns_neigh = attr->neigh == NULL;
-	if (error == 0 && cm->owns_neigh)
-		error = sluice_neigh_create(
-			device, &(struct sluice_neigh_attr){ .share = attr->share }, &cm->neigh);
-	if (error == 0)
-		error = gsi_open(&cm->gsi, device, attr->share);
-	cm->has_started = error == 0;
-	if (cm->has_started)
-		neigh_set_managed(cm->neigh, true);
-	return error;
-}
-
 int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_attr *attr,
 			   size_t size, struct sluice_cm **result)
 {
@@ -52,7 +32,19 @@ int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_
 	TAILQ_INIT(&cm->events);
 	TAILQ_INIT(&cm->waiting);
 	TAILQ_INIT(&cm->spent);
-	error = start(cm, device, &given);
+	error = sluice_device_query(device, &cm->port);
+	cm->guid = rte_be_to_cpu_64(guid_of_mac(cm->port.mac));
+	cm->max_connections = given.max_connections != 0 ? given.max_connections : cm->port.max_qps;
+	cm->neigh = given.neigh;
+	cm->owns_neigh = given.neigh == NULL;
+	if (error == 0 && cm->owns_neigh)
+		error = sluice_neigh_create(
+			device, &(struct sluice_neigh_attr){ .share = given.share }, &cm->neigh);
+	if (error == 0)
+		error = gsi_open(&cm->gsi, device, given.share);
+	cm->has_started = error == 0;
+	if (cm->has_started)
+		neigh_set_managed(cm->neigh, true);
 	if (error != 0)
 		sluice_cm_destroy(cm);
 	else
@@ -63,19 +55,6 @@ int sluice_cm_create_sized(struct sluice_device *device, const struct sluice_cm_
 static struct sluice_connection *connection_of(struct index_node *node)
 {
 	return INDEX_OWNER(node, struct sluice_connection, by_id);
-}
-
-static int check_unused(struct sluice_cm *cm)
-{
-	if (index_from(&cm->listeners, index_number(0)) != NULL)
-		return FAIL(EBUSY, "the connection manager still listens: unlisten first");
-	for (struct index_node *node = index_from(&cm->ids, index_number(0)); node != NULL;
-	     node = index_next(node)) {
-		if (!connection_of(node)->released)
-			return FAIL(EBUSY, "the connection manager still has connections: release "
-					   "them first");
-	}
-	return 0;
 }
 
 void sluice_cm_drain(struct sluice_cm *cm)
@@ -93,10 +72,16 @@ int sluice_cm_destroy(struct sluice_cm *cm)
 {
 	if (cm == NULL)
 		return 0;
-	if (check_unused(cm) != 0)
-		return -EBUSY;
+	if (index_first(&cm->listeners) != NULL)
+		return FAIL(EBUSY, "the connection manager still listens: unlisten first");
+	for (struct index_node *node = index_first(&cm->ids); node != NULL;
+	     node = index_next(node)) {
+		if (!connection_of(node)->released)
+			return FAIL(EBUSY, "the connection manager still has connections: release "
+					   "them first");
+	}
 	sluice_cm_drain(cm);
-	for (struct index_node *node; (node = index_from(&cm->ids, index_number(0))) != NULL;)
+	for (struct index_node *node; (node = index_first(&cm->ids)) != NULL;)
 		cm_connection_free(connection_of(node));
 	int error = gsi_close(&cm->gsi);
 
@@ -132,7 +117,10 @@ static int find_mac(struct sluice_cm *cm, struct cm_peer *peer)
 	return sluice_neigh_resolve(cm->neigh, peer->address_index, &peer->gid, peer->mac);
 }
 
-/* A DREQ or REP is of a connection that we have forgotten. The answer lets the peer finish. */
+/*
+ * A DREQ or REP is of a connection that we have forgotten. The answer lets the peer finish, as
+ * that of cm_issue_drep() does.
+ */
 static void answer(struct sluice_cm *cm, const struct cm_peer *peer,
 		   const struct cm_message *message)
 {
@@ -164,7 +152,7 @@ static void serve_held_requests(struct sluice_cm *cm, uint64_t now)
 	cm->held_count = kept;
 }
 
-/* With too many strangers waiting, another is dropped. So they cannot fill the neighbour table. */
+/* With too many waiting, one from an unknown MAC is dropped, to spare the neighbour table. */
 static void answer_or_hold(struct sluice_cm *cm, struct cm_peer *peer,
 			   const struct cm_message *message)
 {
@@ -181,15 +169,15 @@ static void answer_or_hold(struct sluice_cm *cm, struct cm_peer *peer,
 			(struct held_request){ *peer, *message, deadline_in(HOLD_MS) };
 }
 
-/* The question is still repeated meanwhile, in case its answer is lost. */
+/* As cm_mra_handler(), but the request is still repeated, in case its answer is lost. */
 static void take_mra(struct sluice_connection *connection, const struct cm_message *mra)
 {
 	enum cm_state waiting = mra->about == CM_ABOUT_REQ ? CM_REQ_SENT : CM_REP_SENT;
 	uint32_t code = RTE_MIN((uint32_t)mra->service_timeout, CM_SERVICE_TIMEOUT);
 
 	if (mra->about <= CM_ABOUT_REP && connection->state == waiting &&
-	    connection->patient_until == 0)
-		connection->patient_until = deadline_in(cm_timeout_ms(code));
+	    connection->mra_until == 0)
+		connection->mra_until = deadline_in(cm_timeout_ms(code));
 }
 
 static void take_message(struct sluice_cm *cm, struct cm_peer *peer,
@@ -210,7 +198,7 @@ static void take_message(struct sluice_cm *cm, struct cm_peer *peer,
 	else if (connection == NULL || connection->is_lookup != (message->kind == CM_SIDR_REP))
 		return;
 	else if (connection->is_lookup)
-		cm_take_answer(connection, message);
+		cm_take_sidr_rep(connection, message);
 	else if (message->kind == CM_MRA)
 		take_mra(connection, message);
 	else if (message->kind == CM_REJ)
@@ -251,8 +239,8 @@ int cm_work(struct sluice_cm *cm)
 	for (struct index_node *due; (due = index_due(&cm->timers, now)) != NULL;)
 		cm_time_out(INDEX_OWNER(due, struct sluice_connection, timer));
 	/* What a member sent before it died is read first. */
-	if (now >= cm->next_roll_call && messages < GSI_DEPTH)
-		cm_call_the_roll(cm, now);
-	cm_give_turns(cm, now, messages);
+	if (now >= cm->next_peer_check && messages < GSI_DEPTH)
+		cm_check_peers(cm, now);
+	cm_send_paced(cm, now, messages);
 	return frames + messages;
 }

@@ -22,7 +22,10 @@ struct field {
 	uint16_t bits;
 };
 
-/* Bytes count from the end of the MAD's header, as in the specification's tables. */
+/*
+ * Bytes count from the end of the MAD's header, as in tables 106 (REQ), 107 (MRA), 108 (REJ), 110
+ * (REP), 112 (DREQ), 119 and 120 (SIDR). The numbers are those of Linux's ibta_vol1_c12.h.
+ */
 #define AT(kinds, member, byte, bit, bits) \
 	{ \
 		kinds, offsetof(struct cm_message, member), \
@@ -68,9 +71,9 @@ static const struct field fields[] = {
 
 	AT(KIND(MRA) | KIND(REJ), about, 8, 0, 2),
 	AT(KIND(MRA), service_timeout, 9, 0, 5),
-	AT(KIND(REJ), detail_bytes, 9, 0, 7),
+	AT(KIND(REJ), ari_bytes, 9, 0, 7),
 	AT(KIND(REJ), reason, 10, 0, 16),
-	AT(KIND(REJ), detail, 12, 0, 64),
+	AT(KIND(REJ), ari, 12, 0, 64),
 	AT(KIND(REJ), private_data, 84, 0, 8 * SLUICE_CM_REJECT_BYTES),
 
 	AT(KIND(REP), qkey, 8, 0, 32),
@@ -159,4 +162,28 @@ bool cm_message_read(const uint8_t *mad, uint32_t length, struct cm_message *mes
 			read_field(mad, field, (uint8_t *)message + field->member);
 	}
 	return true;
+}
+
+enum sidr_status { FOUND, NO_SERVICE, REJECTED, NO_QP, REDIRECTED, BAD_VERSION };
+
+static const enum sluice_cm_reason reasons[] = {
+	[NO_SERVICE] = SLUICE_CM_REASON_NO_LISTENER, [REJECTED] = SLUICE_CM_REASON_PROGRAM,
+	[NO_QP] = SLUICE_CM_REASON_NO_RESOURCES,     [REDIRECTED] = SLUICE_CM_REASON_UNSUPPORTED,
+	[BAD_VERSION] = SLUICE_CM_REASON_VERSION,
+};
+
+void cm_make_sidr_rep(struct cm_message *rep, uint64_t service, enum sluice_cm_reason reason)
+{
+	rep->kind = CM_SIDR_REP;
+	rep->service = service;
+	rep->status = NO_SERVICE;
+	for (enum sidr_status status = FOUND; status < RTE_DIM(reasons); status++) {
+		if (reasons[status] == reason && status != REDIRECTED)
+			rep->status = status;
+	}
+}
+
+enum sluice_cm_reason cm_sidr_reason(const struct cm_message *rep)
+{
+	return rep->status < RTE_DIM(reasons) ? reasons[rep->status] : SLUICE_CM_REASON_UNSUPPORTED;
 }

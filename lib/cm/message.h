@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The CM's management datagrams, as chapter 12 of the InfiniBand specification has them. */
+/* The CM's management datagrams, of IBTA volume 1, chapter 12. */
 #ifndef SLUICE_CM_MESSAGE_H
 #define SLUICE_CM_MESSAGE_H
 
@@ -9,7 +9,7 @@
 
 #define CM_MAD_BYTES 256u
 #define CM_CLASS_VERSION 2
-/* A service ID is one of these plus the port: rdma_cm's port spaces. */
+/* A service ID is one of these plus the port: rdma_cm's port spaces (IBTA annex A11). */
 #define CM_TCP_SERVICES UINT64_C(0x01060000)
 #define CM_UDP_SERVICES UINT64_C(0x01110000)
 #define CM_DEFAULT_PKEY 0xffff
@@ -29,8 +29,7 @@ enum cm_kind {
 };
 enum cm_about { CM_ABOUT_REQ, CM_ABOUT_REP, CM_ABOUT_OTHER };
 
-/* Any message. Local means its sender's. A timeout n is 4.096 us * 2^n, and an MTU n is 128 << n.
- */
+/* Any message. As in IBTA, local means its sender's. Timeouts and the MTU are codes. */
 struct cm_message {
 	uint64_t kind;
 	uint64_t version;
@@ -64,7 +63,7 @@ struct cm_message {
 	uint64_t ack_timeout;
 	struct sluice_gid local_gid;
 	struct sluice_gid remote_gid;
-	/* The start of a REQ's private data, in which an IPv4 address follows 12 zero bytes. */
+	/* The IP header of annex A11 begins the private data: see Linux's cma_format_hdr(). */
 	uint64_t ip_header_version;
 	uint64_t ip_version;
 	uint64_t source_port;
@@ -75,8 +74,8 @@ struct cm_message {
 	uint64_t about;
 	uint64_t service_timeout;
 	uint64_t reason;
-	uint64_t detail_bytes;
-	uint64_t detail; /* its first 8 bytes */
+	uint64_t ari_bytes;
+	uint64_t ari; /* the first 8 bytes of the additional reject information */
 
 	/* SIDR_REP, which also has a service, a QPN and a Q_Key */
 	uint64_t status;
@@ -84,11 +83,16 @@ struct cm_message {
 	uint8_t private_data[SLUICE_CM_ACCEPT_BYTES];
 };
 
-/* A REJ for the MTU has the acceptable one in the top of its detail. */
-#define CM_DETAIL_MTU_SHIFT 60
+/* A REJ for the MTU has the acceptable one in the top of its ARI. */
+#define CM_ARI_MTU_SHIFT 60
 
 void cm_message_write(const struct cm_message *message, uint8_t mad[CM_MAD_BYTES]);
 /* False for anything but a whole message of these kinds. It may be of another version. */
 bool cm_message_read(const uint8_t *mad, uint32_t length, struct cm_message *message);
+
+/* Makes a SIDR_REP of a message that has its IDs. A reason of 0 accepts the lookup. */
+void cm_make_sidr_rep(struct cm_message *rep, uint64_t service, enum sluice_cm_reason reason);
+/* The reason that a SIDR_REP's status stands for, or 0 if it accepts. */
+enum sluice_cm_reason cm_sidr_reason(const struct cm_message *rep);
 
 #endif

@@ -1,17 +1,121 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The end that listens: REQ, and then REP or REJ. */
+/* The end that listens: REQ and then REP or REJ, or SIDR_REQ and then SIDR_REP. */
+#include <stdlib.h>
+
 #include "cm.h"
 
 /* Bounds on the timeout that a peer may ask for: 17 ms and 17 s. */
 #define LEAST_TIMEOUT_CODE 12u
 #define MOST_TIMEOUT_CODE 22u
 
+/* It stands for all of the port's addresses, and comes before each of them. */
+static const struct sluice_gid any_address;
+
+static struct index_key key_of(uint64_t service, const struct sluice_gid *address)
+{
+	struct index_key key = index_number(service);
+
+	memcpy(&key.words[1], address, sizeof(*address));
+	return key;
+}
+
+static struct sluice_listener *find_listener(struct sluice_cm *cm, uint32_t address_index,
+					     const struct cm_message *request)
+{
+	struct index_node *node =
+		index_find(&cm->listeners, key_of(request->service, &any_address));
+	struct sluice_gid address;
+
+	if (node == NULL && sluice_address_gid(cm->gsi.device, address_index, &address) == 0)
+		node = index_find(&cm->listeners, key_of(request->service, &address));
+	struct sluice_listener *listener = INDEX_OWNER(node, struct sluice_listener, by_service);
+	uint32_t flags = request->kind == CM_SIDR_REQ ? SLUICE_CM_DATAGRAM : 0;
+
+	return listener != NULL && listener->attr.flags == flags ? listener : NULL;
+}
+
+static bool is_taken(struct sluice_cm *cm, uint64_t service, const struct sluice_gid *address)
+{
+	const struct index_node *first = index_from(&cm->listeners, key_of(service, &any_address));
+
+	if (gid_equal(address, &any_address))
+		return first != NULL && first->key.words[0] == service;
+	return index_find(&cm->listeners, key_of(service, &any_address)) != NULL ||
+	       index_find(&cm->listeners, key_of(service, address)) != NULL;
+}
+
+int sluice_cm_listen_sized(struct sluice_cm *cm, const char *address, uint16_t port,
+			   const struct sluice_listen_attr *attr, size_t size,
+			   struct sluice_listener **result)
+{
+	struct sluice_listener wanted = { .cm = cm, .port = port };
+	struct sluice_gid gid = any_address;
+
+	if (cm == NULL || result == NULL)
+		return FAIL_NULL("cm and listener");
+	int error =
+		copy_attr_in("sluice_listen_attr", &wanted.attr, sizeof(wanted.attr), attr, size);
+
+	if (error == 0 && address != NULL)
+		error = sluice_gid_parse(address, &gid);
+	if (error != 0)
+		return error;
+	if (address != NULL && gid_find_index(cm->gsi.device, &gid, true) < 0)
+		return FAIL(EADDRNOTAVAIL,
+			    "the port does not have %s: give it that with ip=", address);
+	if (check_bits("the listener's flags", wanted.attr.flags, SLUICE_CM_DATAGRAM) != 0 ||
+	    check_bits("the listener's reserved field", wanted.attr.reserved, 0) != 0)
+		return -EOPNOTSUPP;
+	if (port == 0)
+		return FAIL(EINVAL, "the port is 0: give 1 to 65535");
+	if (wanted.attr.mtu != 0 && !mtu_is_valid(wanted.attr.mtu))
+		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048, 4096 or 0",
+			    wanted.attr.mtu);
+	if (is_taken(cm, cm_service(wanted.attr.flags, port), &gid))
+		return FAIL(EADDRINUSE, "port %u has a listener: choose another", port);
+	if (wanted.attr.backlog == 0)
+		wanted.attr.backlog = UINT32_MAX;
+	if (wanted.attr.mtu == 0 || wanted.attr.mtu > cm->port.mtu)
+		wanted.attr.mtu = cm->port.mtu;
+	struct sluice_listener *listener = malloc(sizeof(*listener));
+
+	if (listener == NULL)
+		return FAIL(ENOMEM, "no memory for a listener");
+	*listener = wanted;
+	TAILQ_INIT(&listener->unseen);
+	TAILQ_INIT(&listener->seen);
+	index_put(&cm->listeners, &listener->by_service,
+		  key_of(cm_service(wanted.attr.flags, port), &gid));
+	*result = listener;
+	return 0;
+}
+
+int sluice_cm_unlisten(struct sluice_listener *listener)
+{
+	struct sluice_connection *each;
+
+	if (listener == NULL)
+		return 0;
+	while ((each = TAILQ_FIRST(&listener->unseen)) != NULL) {
+		cm_send_rej(each, SLUICE_CM_REASON_NO_LISTENER, NULL, 0);
+		cm_end(each, SLUICE_CM_REJECTED, 0);
+	}
+	while ((each = TAILQ_FIRST(&listener->seen)) != NULL) {
+		each->listener = NULL;
+		REQUEUE(each, NULL);
+	}
+	index_remove(&listener->cm->listeners, &listener->by_service);
+	free(listener);
+	return 0;
+}
+
+/* As cm_dup_req_handler(), but a REP or a REJ that was lost is sent again at once. */
 static void take_repeat(struct sluice_connection *connection, const struct cm_message *req)
 {
 	if (connection->is_lookup) {
 		if (connection->last.kind == CM_SIDR_REP)
 			cm_send_last(connection);
-	} else if (connection->state == CM_REQ_TAKEN) {
+	} else if (connection->state == CM_REQ_RCVD) {
 		cm_compose(connection, CM_MRA)->service_timeout = CM_SERVICE_TIMEOUT;
 		cm_send_last(connection);
 	} else if (connection->state == CM_REP_SENT || connection->last.kind == CM_REJ) {
@@ -85,10 +189,10 @@ static void adopt(struct sluice_connection *connection, struct sluice_listener *
 	cm_keep_private_data(connection, req,
 			     connection->is_lookup ? SLUICE_CM_LOOKUP_BYTES
 						   : SLUICE_CM_CONNECT_BYTES);
-	cm_set_state(connection, CM_REQ_TAKEN);
+	cm_set_state(connection, CM_REQ_RCVD);
 	cm_set_timer(connection, deadline_in(cm_timeout_ms(CM_SERVICE_TIMEOUT)));
 	connection->listener = listener;
-	cm_enqueue(connection, &listener->unseen);
+	REQUEUE(connection, &listener->unseen);
 	listener->unanswered++;
 	cm_raise(connection, SLUICE_CM_REQUEST);
 }
@@ -101,7 +205,7 @@ void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct 
 		take_repeat(connection, req);
 		return;
 	}
-	struct sluice_listener *listener = cm_find_listener(cm, peer->address_index, req);
+	struct sluice_listener *listener = find_listener(cm, peer->address_index, req);
 	enum sluice_cm_reason reason = find_fault(cm, peer, req, listener);
 
 	if (reason != 0) {
@@ -119,7 +223,7 @@ void cm_take_req(struct sluice_cm *cm, const struct cm_peer *peer, const struct 
 
 static int check_unanswered(const struct sluice_connection *connection)
 {
-	if (connection->state == CM_REQ_TAKEN)
+	if (connection->state == CM_REQ_RCVD)
 		return 0;
 	if (connection->passive && connection->qpn == 0 && connection->status != 0)
 		return FAIL(ECONNRESET, "the peer has stopped waiting: release the connection");
@@ -142,7 +246,17 @@ int sluice_cm_accept_sized(struct sluice_connection *connection, struct sluice_q
 	if (error != 0)
 		return error;
 	if (connection->is_lookup) {
-		cm_accept_lookup(connection, &choices.cm);
+		struct cm_message *rep = cm_compose(connection, CM_SIDR_REP);
+
+		cm_make_sidr_rep(rep, cm_service(SLUICE_CM_DATAGRAM, connection->local_port), 0);
+		rep->qpn = choices.cm.qpn;
+		rep->qkey = choices.cm.qkey;
+		if (choices.cm.private_bytes != 0)
+			memcpy(rep->private_data, choices.cm.private_data,
+			       choices.cm.private_bytes);
+		cm_send_last(connection);
+		cm_end(connection, SLUICE_CM_ESTABLISHED, 0);
+		cm_drop_events(connection);
 		return 0;
 	}
 	if (qp != NULL && choices.address_index != connection->peer.address_index)
@@ -167,7 +281,7 @@ int sluice_cm_accept_sized(struct sluice_connection *connection, struct sluice_q
 	if (choices.cm.private_bytes != 0)
 		memcpy(rep->private_data, choices.cm.private_data, choices.cm.private_bytes);
 	connection->private_bytes = 0;
-	cm_ask(connection, CM_REP_SENT);
+	cm_send_until_answered(connection, CM_REP_SENT);
 	return 0;
 }
 
@@ -176,7 +290,7 @@ int sluice_cm_reject(struct sluice_connection *connection, const void *private_d
 {
 	if (connection == NULL || (private_data == NULL && private_bytes != 0))
 		return FAIL_NULL("connection and private_data");
-	int error = connection->state == CM_REP_TAKEN ? 0 : check_unanswered(connection);
+	int error = connection->state == CM_REP_RCVD ? 0 : check_unanswered(connection);
 
 	if (error == 0)
 		error = check_limit("private_bytes", private_bytes,
@@ -194,9 +308,9 @@ int sluice_cm_establish(struct sluice_connection *connection)
 {
 	if (connection == NULL)
 		return FAIL_NULL("connection");
-	if (connection->state < CM_REP_TAKEN)
+	if (connection->state < CM_REP_RCVD)
 		return FAIL(ENOTCONN, "the connection has not been accepted");
-	if (connection->state == CM_REP_TAKEN) {
+	if (connection->state == CM_REP_RCVD) {
 		cm_compose(connection, CM_RTU);
 		cm_send_last(connection);
 	}

@@ -52,31 +52,6 @@ static int check_qp(const struct sluice_cm *cm, struct sluice_qp *qp, uint32_t *
 	return 0;
 }
 
-static int check_end(const struct sluice_cm *cm, struct sluice_qp *qp, bool accepting,
-		     bool is_lookup, struct cm_choices *choices)
-{
-	const struct sluice_cm_params *given = &choices->cm;
-
-	if (qp != NULL && (is_lookup || given->qpn != 0))
-		return FAIL(EINVAL,
-			    "neither a lookup nor qpn goes with a QP: give NULL for the QP");
-	if (qp != NULL)
-		return check_qp(cm, qp, &choices->address_index);
-	if ((accepting || !is_lookup) && (given->qpn <= SLUICE_GSI_QPN || given->qpn > MAX_QPN))
-		return FAIL(EINVAL,
-			    "the QP is NULL and qpn is %#x: give a QP, or the number of one",
-			    given->qpn);
-	choices->address_index = given->address_index;
-	return 0;
-}
-
-static uint32_t most_private_bytes(bool accepting, bool is_lookup)
-{
-	if (is_lookup)
-		return accepting ? SLUICE_CM_ANSWER_BYTES : SLUICE_CM_LOOKUP_BYTES;
-	return accepting ? SLUICE_CM_ACCEPT_BYTES : SLUICE_CM_CONNECT_BYTES;
-}
-
 int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
 		    const struct sluice_connection *accepted, const struct sluice_cm_params *params,
 		    size_t size, size_t qp_params_size, struct cm_choices *choices)
@@ -97,29 +72,29 @@ int cm_read_choices(const struct sluice_cm *cm, struct sluice_qp *qp,
 		return error;
 	bool accepting = accepted != NULL;
 	bool is_lookup = accepting ? accepted->is_lookup : given->flags & SLUICE_CM_DATAGRAM;
+	uint32_t most_bytes = accepting ? SLUICE_CM_ACCEPT_BYTES : SLUICE_CM_CONNECT_BYTES;
 
+	if (is_lookup)
+		most_bytes = accepting ? SLUICE_CM_ANSWER_BYTES : SLUICE_CM_LOOKUP_BYTES;
 	if (given->private_data == NULL && given->private_bytes != 0)
 		return FAIL(EINVAL, "private_bytes is %u, so private_data must not be NULL",
 			    given->private_bytes);
-	if (check_limit("private_bytes", given->private_bytes,
-			most_private_bytes(accepting, is_lookup)) != 0 ||
+	if (check_limit("private_bytes", given->private_bytes, most_bytes) != 0 ||
 	    check_limit("attempts", given->attempts, CM_MOST_ATTEMPTS) != 0 ||
 	    check_limit("timeout_ms", given->timeout_ms, MOST_TIMEOUT_MS) != 0 ||
 	    check_qp_params(&choices->qp, accepting) != 0)
 		return -EINVAL;
-	return check_end(cm, qp, accepting, is_lookup, choices);
-}
-
-void cm_default_params(struct sluice_connection *connection)
-{
-	const struct sluice_device_attr *port = &connection->cm->port;
-
-	connection->params = class_default_qp_params(connection->cm->gsi.device);
-	connection->params.responder_depth = port->max_responder_depth;
-	connection->params.initiator_depth = port->max_initiator_depth;
-	connection->timeout_ms = CM_FIRST_TIMEOUT_MS;
-	connection->longest_ms = CM_LONGEST_TIMEOUT_MS;
-	connection->attempts = CM_MOST_ATTEMPTS;
+	if (qp != NULL && (is_lookup || given->qpn != 0))
+		return FAIL(EINVAL,
+			    "neither a lookup nor qpn goes with a QP: give NULL for the QP");
+	if (qp != NULL)
+		return check_qp(cm, qp, &choices->address_index);
+	if ((accepting || !is_lookup) && (given->qpn <= SLUICE_GSI_QPN || given->qpn > MAX_QPN))
+		return FAIL(EINVAL,
+			    "the QP is NULL and qpn is %#x: give a QP, or the number of one",
+			    given->qpn);
+	choices->address_index = given->address_index;
+	return 0;
 }
 
 void cm_apply_choices(struct sluice_connection *connection, struct sluice_qp *qp,
@@ -184,21 +159,19 @@ void cm_write_offer(const struct sluice_connection *connection, struct cm_messag
 	message->rnr_retries = connection->params.rnr_retries;
 }
 
-static uint32_t default_rights(uint64_t capabilities, uint8_t responder_depth)
+/* Those of cm_init_qp_init_attr(), and FLUSH. */
+static uint32_t default_rights(uint64_t has, uint8_t responder_depth)
 {
-	uint32_t rights = SLUICE_ACCESS_REMOTE_WRITE;
+	uint64_t flushes = SLUICE_CAP_FLUSH_VISIBILITY | SLUICE_CAP_FLUSH_PERSISTENCE;
 
 	if (responder_depth == 0)
-		return rights;
-	rights |= SLUICE_ACCESS_REMOTE_READ;
-	if ((capabilities & SLUICE_CAP_ATOMIC) != 0)
-		rights |= SLUICE_ACCESS_REMOTE_ATOMIC;
-	if ((capabilities & (SLUICE_CAP_FLUSH_VISIBILITY | SLUICE_CAP_FLUSH_PERSISTENCE)) != 0)
-		rights |= SLUICE_FLUSH_ACCESS;
-	return rights;
+		return SLUICE_ACCESS_REMOTE_WRITE;
+	return SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ |
+	       (has & SLUICE_CAP_ATOMIC ? SLUICE_ACCESS_REMOTE_ATOMIC : 0) |
+	       (has & flushes ? SLUICE_FLUSH_ACCESS : 0);
 }
 
-/* As in Linux, each end names the PSN that it wants to receive first. */
+/* Each end names the PSN that it wants to receive first: see cm_rep_handler(). */
 static struct sluice_qp_params agreed_params(const struct sluice_connection *connection)
 {
 	struct sluice_qp_params params = connection->params;
@@ -245,7 +218,7 @@ int sluice_cm_query_sized(struct sluice_connection *connection, struct sluice_qp
 	if (connection->is_lookup || connection->offer.qpn == 0)
 		return FAIL(ENOTCONN,
 			    "the peer has offered no RC QP: wait for REQUEST or RESPONSE");
-	if (connection->state == CM_REQ_TAKEN)
+	if (connection->state == CM_REQ_RCVD)
 		cm_follow_mac(connection);
 	struct sluice_qp_params agreed = agreed_params(connection);
 

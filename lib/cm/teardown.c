@@ -35,7 +35,7 @@ void cm_end(struct sluice_connection *connection, enum sluice_cm_event_type type
 				   connection->longest_ms * TIME_WAIT_LONGEST_TIMEOUTS);
 
 	/* A request that ends before the program has seen it never was. */
-	if (cm_is_unseen(connection))
+	if ((connection->events & 1u << SLUICE_CM_REQUEST) != 0)
 		cm_mark_released(connection);
 	stop_qp(connection);
 	cm_set_state(connection, CM_TIME_WAIT);
@@ -56,14 +56,14 @@ void cm_send_rej(struct sluice_connection *connection, enum sluice_cm_reason rea
 
 	rej->reason = reason;
 	if (connection->is_lookup) {
-		cm_write_answer(rej, cm_service(SLUICE_CM_DATAGRAM, connection->local_port),
-				reason);
+		cm_make_sidr_rep(rej, cm_service(SLUICE_CM_DATAGRAM, connection->local_port),
+				 reason);
 	} else if (reason == SLUICE_CM_REASON_TIMEOUT) {
-		/* We may not know the peer's ID, so it finds the connection by our GUID. */
+		/* We may not know the peer's ID, so cm_acquire_rejected_id() goes by our GUID. */
 		rej->about = CM_ABOUT_OTHER;
-		rej->detail = connection->cm->guid;
-		rej->detail_bytes = sizeof(rej->detail);
-	} else if (connection->state == CM_REQ_TAKEN) {
+		rej->ari = connection->cm->guid;
+		rej->ari_bytes = sizeof(rej->ari);
+	} else if (connection->state == CM_REQ_RCVD) {
 		rej->about = CM_ABOUT_REQ;
 	} else {
 		rej->about = connection->state < CM_REP_SENT ? CM_ABOUT_REP : CM_ABOUT_OTHER;
@@ -78,13 +78,16 @@ static void send_dreq(struct sluice_connection *connection)
 	stop_qp(connection);
 	connection->last.transaction = (uint64_t)random_number() << 32 | connection->local_id;
 	cm_compose(connection, CM_DREQ)->qpn = connection->offer.qpn;
-	cm_ask(connection, CM_DREQ_SENT);
+	cm_send_until_answered(connection, CM_DREQ_SENT);
 }
 
+/* As cm_match_req() and cm_rep_handler(), which know a QP by its number and its GUID. */
 bool cm_end_stale(struct sluice_cm *cm, const struct cm_peer *peer,
 		  const struct cm_message *message)
 {
-	struct sluice_connection *old = cm_find_offer(cm, peer, message);
+	struct index_key key = index_address(&peer->gid, message->guid, message->qpn);
+	struct sluice_connection *old =
+		INDEX_OWNER(index_find(&cm->offers, key), struct sluice_connection, by_offer);
 
 	if (old == NULL)
 		return false;
@@ -98,10 +101,11 @@ bool cm_end_stale(struct sluice_cm *cm, const struct cm_peer *peer,
 	return true;
 }
 
+/* As cm_rej_handler(). */
 void cm_take_rej(struct sluice_connection *connection, const struct cm_message *rej)
 {
 	if (connection->state == CM_RESOLVING || connection->state >= CM_TIME_WAIT ||
-	    (connection->state == CM_REQ_SENT && cm_start_afresh(connection, rej)))
+	    (connection->state == CM_REQ_SENT && cm_restart(connection, rej)))
 		return;
 	connection->reason = rej->reason;
 	if (connection->state >= CM_ESTABLISHED) {
@@ -112,9 +116,10 @@ void cm_take_rej(struct sluice_connection *connection, const struct cm_message *
 	cm_end(connection, SLUICE_CM_REJECTED, -ECONNREFUSED);
 }
 
+/* As cm_dreq_handler(): it must name our QP, and it is answered again in TIME_WAIT. */
 void cm_take_dreq(struct sluice_connection *connection, const struct cm_message *dreq)
 {
-	if (connection->state < CM_REP_TAKEN || dreq->qpn != connection->qpn)
+	if (connection->state < CM_REP_RCVD || dreq->qpn != connection->qpn)
 		return;
 	/* A peer that connected can disconnect only once it has sent its RTU. */
 	if (connection->passive)
@@ -142,6 +147,7 @@ int sluice_cm_disconnect(struct sluice_connection *connection)
 	return error;
 }
 
+/* The REJ or DREQ is the one that cm_destroy_id() sends in that state. */
 int sluice_cm_release(struct sluice_connection *connection)
 {
 	if (connection == NULL)

@@ -8,6 +8,7 @@
 
 #include <sluice_device.h>
 
+#define SLUICE_MAX_ADDRESSES 256
 #define GID_IPV4_OFFSET 12
 #define GID_IPV4_BYTES 4
 #define GID_BITS 128u
@@ -95,6 +96,20 @@ static inline bool gid_group_mac(const struct sluice_gid *gid, uint8_t mac[6])
 	if (gid_is_group(gid))
 		memcpy(mac, gid_is_ipv4(gid) ? ipv4 : ipv6, sizeof(ipv4));
 	return gid_is_group(gid);
+}
+
+/* The index of this address of the device's, or of its first of the same IP version, or -1. */
+static inline int gid_find_index(struct sluice_device *device, const struct sluice_gid *wanted,
+				 bool exactly)
+{
+	struct sluice_gid gid;
+
+	for (int index = 0; index < SLUICE_MAX_ADDRESSES; index++) {
+		if (sluice_address_gid(device, index, &gid) == 0 &&
+		    (exactly ? gid_equal(&gid, wanted) : gid_is_ipv4(&gid) == gid_is_ipv4(wanted)))
+			return index;
+	}
+	return -1;
 }
 
 #endif

@@ -53,10 +53,15 @@ static inline struct index_key index_address(const struct sluice_gid *gid, uint6
 	return key;
 }
 
+static inline struct index_node *index_first(struct index *index)
+{
+	return index_from(index, index_number(0));
+}
+
 /* In an index of timers, by index_number() of their times: the first that is due, or NULL. */
 static inline struct index_node *index_due(struct index *timers, uint64_t now)
 {
-	struct index_node *first = index_from(timers, index_number(0));
+	struct index_node *first = index_first(timers);
 
 	return first != NULL && first->key.words[0] <= now ? first : NULL;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ARP, as RFC 826 has it. */
+/* ARP (RFC 826). A request for its sender's own address announces it (RFC 5227, section 2.3). */
 #include <rte_arp.h>
 
 #include "neigh.h"
@@ -19,19 +19,20 @@ static void send_arp(struct sluice_neigh *neigh, uint16_t opcode,
 		arp.arp_data.arp_tha = *mac;
 	memcpy(&arp.arp_data.arp_sip, from->gid.bytes + GID_IPV4_OFFSET, GID_IPV4_BYTES);
 	memcpy(&arp.arp_data.arp_tip, target->bytes + GID_IPV4_OFFSET, GID_IPV4_BYTES);
-	neigh_send_arp(neigh, &(struct packet){ .mac = *mac, .vlan = from->vlan }, &arp,
+	neigh_send_arp(neigh, &(struct neigh_packet){ .mac = *mac, .vlan = from->vlan }, &arp,
 		       sizeof(arp));
 }
 
-void neigh_arp_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
-		   const struct sluice_gid *wanted)
+void neigh_arp_solicit(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+		       const struct sluice_gid *wanted)
 {
 	static const struct rte_ether_addr broadcast = { { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff } };
 
 	send_arp(neigh, RTE_ARP_OP_REQUEST, from, wanted, &broadcast);
 }
 
-void neigh_arp_take(struct sluice_neigh *neigh, const struct packet *packet)
+/* As RFC 826 has it: any sender updates its entry, and only one that asks for us makes one. */
+void neigh_arp_take(struct sluice_neigh *neigh, const struct neigh_packet *packet)
 {
 	struct rte_arp_hdr arp;
 

@@ -1,46 +1,43 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The cache of MACs, and the requests that fill it. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "neigh.h"
+#include "requeue.h"
 
 #define IDLE_MICROSECONDS 100
 #define MOST_DOUBLINGS 16u
 
-/* An entry that has no queue never gives way to another. */
-static void enqueue(struct neighbour *entry, struct neighbours *queue)
-{
-	if (entry->queue != NULL)
-		TAILQ_REMOVE(entry->queue, entry, link);
-	entry->queue = queue;
-	if (queue != NULL)
-		TAILQ_INSERT_TAIL(queue, entry, link);
-}
+/* The first and the third are those of RFC 4861, section 7.3.2. */
+enum entry_state { ENTRY_INCOMPLETE, ENTRY_FAILED, ENTRY_REACHABLE, ENTRY_STATIC };
+
+struct neighbour {
+	struct record record; /* its timer is for the next request, or the entry's end */
+	TAILQ_ENTRY(neighbour) queue_link;
+	struct neighbours *queue; /* in which it waits to give way, or NULL if it never does */
+	struct sluice_gid gid;
+	struct rte_ether_addr mac;
+	enum entry_state state;
+	uint32_t address_index; /* that asks for it */
+	uint32_t requests;
+	uint64_t next_probe;
+	bool was_used; /* or it was only overheard */
+};
 
 static void forget(struct sluice_neigh *neigh, struct neighbour *entry)
 {
-	enqueue(entry, NULL);
-	index_remove(&neigh->entries, &entry->by_address);
-	index_remove(&neigh->entry_timers, &entry->timer);
+	REQUEUE(entry, NULL);
+	record_free(&neigh->entries, &entry->record);
 	neigh->entry_count--;
-	free(entry);
-}
-
-static void set_timer(struct sluice_neigh *neigh, struct neighbour *entry, uint64_t milliseconds)
-{
-	index_put(&neigh->entry_timers, &entry->timer, index_number(neigh->now + milliseconds));
 }
 
 /* The table may not have been polled since an entry's end. */
 static struct neighbour *find(struct sluice_neigh *neigh, const struct sluice_gid *gid,
 			      uint16_t vlan)
 {
-	struct neighbour *entry =
-		INDEX_OWNER(index_find(&neigh->entries, index_address(gid, vlan, 0)),
-			    struct neighbour, by_address);
+	struct neighbour *entry = record_find(&neigh->entries, gid, vlan);
 
-	if (entry == NULL || entry->queue == NULL || neigh->now < entry->timer.key.words[0])
+	if (entry == NULL || entry->queue == NULL || neigh->now < entry->record.timer.key.words[0])
 		return entry;
 	forget(neigh, entry);
 	return NULL;
@@ -64,16 +61,10 @@ static struct neighbour *claim(struct sluice_neigh *neigh, const struct sluice_g
 	if (entry == NULL)
 		return NULL;
 	entry->gid = *gid;
-	index_put(&neigh->entries, &entry->by_address, index_address(gid, vlan, 0));
+	index_put(&neigh->entries.by_address, &entry->record.by_address,
+		  index_address(gid, vlan, 0));
 	neigh->entry_count++;
 	return entry;
-}
-
-void neigh_cache_clear(struct sluice_neigh *neigh)
-{
-	for (struct index_node *node;
-	     (node = index_from(&neigh->entries, index_number(0))) != NULL;)
-		forget(neigh, INDEX_OWNER(node, struct neighbour, by_address));
 }
 
 void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan,
@@ -88,17 +79,17 @@ void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint1
 	if (entry == NULL || entry->state == ENTRY_STATIC)
 		return;
 	entry->mac = *mac;
-	entry->state = ENTRY_KNOWN;
-	set_timer(neigh, entry, neigh->attr.lifetime_ms);
+	entry->state = ENTRY_REACHABLE;
+	record_set_timer(&neigh->entries, &entry->record, neigh->now + neigh->attr.lifetime_ms);
 	if (!entry->was_used || entry->queue == NULL)
-		enqueue(entry, entry->was_used ? &neigh->used : &neigh->overheard);
+		REQUEUE(entry, entry->was_used ? &neigh->used : &neigh->overheard);
 }
 
 bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan)
 {
 	const struct neighbour *entry = find(neigh, gid, vlan);
 
-	return entry != NULL && entry->state >= ENTRY_KNOWN;
+	return entry != NULL && entry->state >= ENTRY_REACHABLE;
 }
 
 bool neigh_has_mac_for(struct sluice_neigh *neigh, unsigned int address_index,
@@ -123,14 +114,14 @@ void neigh_probe(struct sluice_neigh *neigh, unsigned int address_index,
 	const struct sluice_gid *hop = from != NULL ? neigh_next_hop(from, peer) : NULL;
 	struct neighbour *entry = hop != NULL ? find(neigh, hop, from->vlan) : NULL;
 
-	if (entry == NULL || entry->state != ENTRY_KNOWN || neigh->now < entry->next_probe)
+	if (entry == NULL || entry->state != ENTRY_REACHABLE || neigh->now < entry->next_probe)
 		return;
 	entry->next_probe = neigh->now + neigh->attr.retry_ms;
-	neigh_ask(neigh, from, hop);
+	neigh_solicit(neigh, from, hop);
 }
 
 /* A failure is kept for a while, so that everyone who waits for it sees it. */
-static void ask_again(struct sluice_neigh *neigh, struct neighbour *entry)
+static void solicit_again(struct sluice_neigh *neigh, struct neighbour *entry)
 {
 	const struct own_address *from = &neigh->addresses[entry->address_index];
 	uint64_t interval = (uint64_t)neigh->attr.retry_ms
@@ -138,25 +129,23 @@ static void ask_again(struct sluice_neigh *neigh, struct neighbour *entry)
 
 	if (entry->requests++ == neigh->attr.attempts || !from->valid) {
 		entry->state = ENTRY_FAILED;
-		enqueue(entry, &neigh->used);
+		REQUEUE(entry, &neigh->used);
 		interval = RTE_MAX(neigh->attr.retry_ms, NEIGH_FAILURE_MS);
 	} else {
 		interval = RTE_MIN(interval, (uint64_t)neigh->longest_retry_ms);
-		neigh_ask(neigh, &from->attr, &entry->gid);
+		neigh_solicit(neigh, &from->attr, &entry->gid);
 	}
-	set_timer(neigh, entry, interval);
+	record_set_timer(&neigh->entries, &entry->record, neigh->now + interval);
 }
 
 void neigh_cache_tick(struct sluice_neigh *neigh)
 {
-	struct index_node *node;
+	struct neighbour *entry;
 
 	for (int asked = 0;
-	     asked < NEIGH_TURN && (node = index_due(&neigh->entry_timers, neigh->now)) != NULL;) {
-		struct neighbour *entry = INDEX_OWNER(node, struct neighbour, timer);
-
-		if (entry->state == ENTRY_RESOLVING) {
-			ask_again(neigh, entry);
+	     asked < NEIGH_BURST && (entry = record_due(&neigh->entries, neigh->now)) != NULL;) {
+		if (entry->state == ENTRY_INCOMPLETE) {
+			solicit_again(neigh, entry);
 			asked++;
 		} else {
 			forget(neigh, entry);
@@ -186,7 +175,7 @@ int sluice_neigh_resolve(struct sluice_neigh *neigh, unsigned int address_index,
 	struct neighbour *entry = find(neigh, hop, from->vlan);
 
 	/* Its address may come back, with another MAC. */
-	if (entry != NULL && entry->state == ENTRY_KNOWN &&
+	if (entry != NULL && entry->state == ENTRY_REACHABLE &&
 	    class_peer_state(neigh->device, entry->mac.addr_bytes) == PEER_DEAD) {
 		forget(neigh, entry);
 		entry = NULL;
@@ -198,13 +187,13 @@ int sluice_neigh_resolve(struct sluice_neigh *neigh, unsigned int address_index,
 		if (entry == NULL)
 			return -ENOBUFS;
 		entry->address_index = address_index;
-		ask_again(neigh, entry);
+		solicit_again(neigh, entry);
 	}
 	entry->was_used = true;
 	if (entry->queue != NULL)
-		enqueue(entry, &neigh->used);
-	if (entry->state < ENTRY_KNOWN)
-		return entry->state == ENTRY_RESOLVING ? -EINPROGRESS : -EHOSTUNREACH;
+		REQUEUE(entry, &neigh->used);
+	if (entry->state < ENTRY_REACHABLE)
+		return entry->state == ENTRY_INCOMPLETE ? -EINPROGRESS : -EHOSTUNREACH;
 	memcpy(mac, &entry->mac, sizeof(entry->mac));
 	return 0;
 }
@@ -278,8 +267,8 @@ int sluice_neigh_add(struct sluice_neigh *neigh, unsigned int address_index,
 		return FAIL(ENOBUFS, "%s", sluice_neigh_error_text(-ENOBUFS));
 	entry->mac = address;
 	entry->state = ENTRY_STATIC;
-	enqueue(entry, NULL);
-	index_remove(&neigh->entry_timers, &entry->timer);
+	REQUEUE(entry, NULL);
+	index_remove(&neigh->entries.timers, &entry->record.timer);
 	return 0;
 }
 

@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* IPv6 neighbour solicitations and advertisements, as RFC 4861 has them. */
+/* IPv6 neighbour solicitations and advertisements, whose sections are those of RFC 4861. */
 #include <assert.h>
 #include <netinet/icmp6.h>
 
 #include "neigh.h"
 
-/* No router has passed on a packet that still has this. */
+/* No router has passed on a packet that still has this (sections 7.1.1 and 7.1.2). */
 #define ON_LINK_HOP_LIMIT 255
 #define OPTION_UNIT 8u
-#define SOLICITED_BYTES 3
-#define GID_BYTES 16
 
 enum { FLAG_SOLICITED = 0x40, FLAG_OVERRIDE = 0x20 };
 
+/* Sections 4.3 and 4.4. */
 struct message {
 	uint8_t type;
 	uint8_t code;
@@ -30,25 +29,23 @@ static_assert(sizeof(struct message) == 32, "a solicitation or an advertisement"
 #define FIXED_BYTES offsetof(struct message, option)
 
 static const struct sluice_gid all_nodes = { { 0xff, 0x02, [15] = 1 } };
-static const struct sluice_gid unspecified;
+static const struct rte_ether_addr no_mac;
 
 struct sluice_gid neigh_solicited_group(const struct sluice_gid *gid)
 {
-	struct sluice_gid group = { { 0xff, 0x02, [11] = 1, 0xff } };
+	const uint8_t *low = gid->bytes + 13;
 
-	memcpy(group.bytes + GID_BYTES - SOLICITED_BYTES, gid->bytes + GID_BYTES - SOLICITED_BYTES,
-	       SOLICITED_BYTES);
-	return group;
+	return (struct sluice_gid){ { 0xff, 0x02, [11] = 1, 0xff, low[0], low[1], low[2] } };
 }
 
 static void send_message(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
 			 struct sluice_gid to, struct rte_ether_addr mac, struct message message)
 {
-	struct packet packet = { .mac = mac,
-				 .vlan = from->vlan,
-				 .hop_limit = ON_LINK_HOP_LIMIT,
-				 .source = from->gid,
-				 .destination = to };
+	struct neigh_packet packet = { .mac = mac,
+				       .vlan = from->vlan,
+				       .hop_limit = ON_LINK_HOP_LIMIT,
+				       .source = from->gid,
+				       .destination = to };
 
 	message.option = message.type == ND_NEIGHBOR_SOLICIT ? ND_OPT_SOURCE_LINKADDR
 							     : ND_OPT_TARGET_LINKADDR;
@@ -58,28 +55,27 @@ static void send_message(struct sluice_neigh *neigh, const struct sluice_address
 	neigh_send_icmp(neigh, &packet, sizeof(message));
 }
 
+/* Section 7.2.6. */
 static void announce(struct sluice_neigh *neigh, const struct sluice_address_attr *ours)
 {
-	send_message(neigh, ours, all_nodes, neigh_group_mac(&all_nodes),
+	send_message(neigh, ours, all_nodes, no_mac,
 		     (struct message){ .type = ND_NEIGHBOR_ADVERT,
 				       .flags = FLAG_OVERRIDE,
 				       .target = ours->gid });
 }
 
-void neigh_discovery_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
-			 const struct sluice_gid *wanted)
+void neigh_discovery_solicit(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+			     const struct sluice_gid *wanted)
 {
-	struct sluice_gid group = neigh_solicited_group(wanted);
-
 	if (gid_equal(&from->gid, wanted))
 		announce(neigh, from);
 	else
-		send_message(neigh, from, group, neigh_group_mac(&group),
+		send_message(neigh, from, neigh_solicited_group(wanted), no_mac,
 			     (struct message){ .type = ND_NEIGHBOR_SOLICIT, .target = *wanted });
 }
 
 /* Gives 1 with the MAC, 0 if no option of this type has one, and -1 if an option is malformed. */
-static int find_mac(const struct packet *packet, uint8_t type, struct rte_ether_addr *mac)
+static int find_mac(const struct neigh_packet *packet, uint8_t type, struct rte_ether_addr *mac)
 {
 	int found = 0;
 
@@ -99,7 +95,8 @@ static int find_mac(const struct packet *packet, uint8_t type, struct rte_ether_
 	return found;
 }
 
-static void take_solicitation(struct sluice_neigh *neigh, const struct packet *packet,
+/* Sections 7.2.3 and 7.2.4. */
+static void take_solicitation(struct sluice_neigh *neigh, const struct neigh_packet *packet,
 			      const struct message *message)
 {
 	const struct sluice_address_attr *ours =
@@ -110,7 +107,7 @@ static void take_solicitation(struct sluice_neigh *neigh, const struct packet *p
 	if (ours == NULL || has_mac < 0)
 		return;
 	/* Another node is asking whether it may take this address. */
-	if (gid_equal(&packet->source, &unspecified) && !has_mac)
+	if (gid_is_unspecified(&packet->source) && !has_mac)
 		announce(neigh, ours);
 	if (!gid_is_unicast(&packet->source))
 		return;
@@ -122,21 +119,9 @@ static void take_solicitation(struct sluice_neigh *neigh, const struct packet *p
 				       .target = ours->gid });
 }
 
-static void take_advertisement(struct sluice_neigh *neigh, const struct packet *packet,
-			       const struct message *message)
+void neigh_discovery_take(struct sluice_neigh *neigh, const struct neigh_packet *packet)
 {
 	struct rte_ether_addr mac;
-
-	if (find_mac(packet, ND_OPT_TARGET_LINKADDR, &mac) != 1 ||
-	    ((message->flags & FLAG_SOLICITED) != 0 && !gid_is_unicast(&packet->destination)))
-		return;
-	if ((message->flags & FLAG_OVERRIDE) != 0 ||
-	    !neigh_is_known(neigh, &message->target, packet->vlan))
-		neigh_learn(neigh, &message->target, packet->vlan, &mac, false);
-}
-
-void neigh_discovery_take(struct sluice_neigh *neigh, const struct packet *packet)
-{
 	struct message message;
 
 	if (packet->length < FIXED_BYTES || packet->hop_limit != ON_LINK_HOP_LIMIT)
@@ -144,8 +129,15 @@ void neigh_discovery_take(struct sluice_neigh *neigh, const struct packet *packe
 	memcpy(&message, packet->body, FIXED_BYTES);
 	if (gid_is_ipv4(&message.target))
 		return;
-	if (message.type == ND_NEIGHBOR_SOLICIT)
+	if (message.type == ND_NEIGHBOR_SOLICIT) {
 		take_solicitation(neigh, packet, &message);
-	else
-		take_advertisement(neigh, packet, &message);
+		return;
+	}
+	/* An advertisement: sections 7.1.2 and 7.2.5. */
+	if (find_mac(packet, ND_OPT_TARGET_LINKADDR, &mac) != 1 ||
+	    ((message.flags & FLAG_SOLICITED) != 0 && !gid_is_unicast(&packet->destination)))
+		return;
+	if ((message.flags & FLAG_OVERRIDE) != 0 ||
+	    !neigh_is_known(neigh, &message.target, packet->vlan))
+		neigh_learn(neigh, &message.target, packet->vlan, &mac, false);
 }

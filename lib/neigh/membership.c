@@ -7,23 +7,22 @@
  */
 #include <netinet/icmp6.h>
 #include <netinet/igmp.h>
-#include <stdlib.h>
 
 #include "neigh.h"
+#include "shuffle.h"
 
-/* A new member reports this often, in case one is lost. */
+/* A new member reports this often, in case one is lost (RFC 2236, section 3). */
 #define FIRST_REPORTS 3
 #define FIRST_REPORT_MS 1000
 #define IGMP_UNIT_MS 100
 #define IGMPV1_DELAY_MS 10000
-#define IGMPV1_QUERIER_MS 400000
+#define IGMPV1_QUERIER_MS 400000 /* RFC 2236, section 8.11 */
 #define SCOPE_MASK 0xf
 #define LINK_SCOPE 2
 
 /* One group on one VLAN. */
 struct group {
-	struct index_node by_address;
-	struct index_node timer;
+	struct record record; /* its timer is for the next report */
 	struct sluice_gid gid;
 	struct sluice_gid source;
 	uint16_t vlan;
@@ -36,39 +35,27 @@ static const struct sluice_gid all_routers4 = { { [10] = 0xff, 0xff, 224, 0, 0, 
 static const struct sluice_gid all_nodes = { { 0xff, 0x02, [15] = 1 } };
 static const struct sluice_gid all_routers6 = { { 0xff, 0x02, [15] = 2 } };
 
-struct rte_ether_addr neigh_group_mac(const struct sluice_gid *group)
-{
-	struct rte_ether_addr mac = { 0 };
-
-	gid_group_mac(group, mac.addr_bytes);
-	return mac;
-}
-
-static struct group *group_of(struct index_node *node)
-{
-	return INDEX_OWNER(node, struct group, by_address);
-}
-
 static struct group *first_group(struct sluice_neigh *neigh)
 {
-	return group_of(index_from(&neigh->groups, index_number(0)));
+	return (struct group *)index_first(&neigh->groups.by_address);
 }
 
 static struct group *next_group(struct group *group)
 {
-	return group_of(index_next(&group->by_address));
+	return (struct group *)index_next(&group->record.by_address);
 }
 
-static void tell(struct sluice_neigh *neigh, const struct group *group, bool is_member)
+/* A report goes to the group, and a leave to all routers (RFC 2236, section 3; RFC 2710, 5). */
+static void send_report(struct sluice_neigh *neigh, const struct group *group, bool is_member)
 {
 	bool is_ipv4 = gid_is_ipv4(&group->gid);
 	const struct sluice_gid *routers = is_ipv4 ? &all_routers4 : &all_routers6;
-	struct packet packet = { .vlan = group->vlan,
-				 .hop_limit = 1,
-				 .is_igmp = is_ipv4,
-				 .alerts_routers = true,
-				 .source = group->source,
-				 .destination = is_member ? group->gid : *routers };
+	struct neigh_packet packet = { .vlan = group->vlan,
+				       .hop_limit = 1,
+				       .is_igmp = is_ipv4,
+				       .alerts_routers = true,
+				       .source = group->source,
+				       .destination = is_member ? group->gid : *routers };
 	uint8_t report = neigh->now < neigh->igmpv1_until ? IGMP_V1_MEMBERSHIP_REPORT
 							  : IGMP_V2_MEMBERSHIP_REPORT;
 	struct igmp igmp = { .igmp_type = is_member ? report : IGMP_V2_LEAVE_GROUP };
@@ -76,7 +63,6 @@ static void tell(struct sluice_neigh *neigh, const struct group *group, bool is_
 				       is_member ? MLD_LISTENER_REPORT : MLD_LISTENER_REDUCTION };
 	uint32_t length = is_ipv4 ? sizeof(igmp) : sizeof(mld);
 
-	packet.mac = neigh_group_mac(&packet.destination);
 	memcpy(&igmp.igmp_group, group->gid.bytes + GID_IPV4_OFFSET, GID_IPV4_BYTES);
 	memcpy(&mld.mld_addr, &group->gid, sizeof(group->gid));
 	memcpy(neigh_icmp_room(neigh), is_ipv4 ? (void *)&igmp : (void *)&mld, length);
@@ -85,23 +71,15 @@ static void tell(struct sluice_neigh *neigh, const struct group *group, bool is_
 
 static void report_by(struct sluice_neigh *neigh, struct group *group, uint64_t due)
 {
-	if (!group->timer.is_listed || due < group->timer.key.words[0])
-		index_put(&neigh->report_timers, &group->timer, index_number(due));
+	if (!group->record.timer.is_listed || due < group->record.timer.key.words[0])
+		record_set_timer(&neigh->groups, &group->record, due);
 }
 
-static void forget(struct sluice_neigh *neigh, struct group *group)
-{
-	index_remove(&neigh->groups, &group->by_address);
-	index_remove(&neigh->report_timers, &group->timer);
-	free(group);
-}
-
-/* MLD comes from a link-local address, whichever addresses the port has. */
+/* MLD comes from a link-local address, whichever addresses the port has (RFC 2710, section 3). */
 static void want(struct sluice_neigh *neigh, const struct sluice_gid *gid,
 		 const struct sluice_address_attr *on)
 {
-	struct index_key key = index_address(gid, on->vlan, 0);
-	struct group *group = group_of(index_find(&neigh->groups, key));
+	struct group *group = record_find(&neigh->groups, gid, on->vlan);
 
 	if (group == NULL) {
 		group = malloc(sizeof(*group));
@@ -109,7 +87,8 @@ static void want(struct sluice_neigh *neigh, const struct sluice_gid *gid,
 		if (group == NULL)
 			return;
 		*group = (struct group){ .gid = *gid, .vlan = on->vlan, .reports = FIRST_REPORTS };
-		index_put(&neigh->groups, &group->by_address, key);
+		index_put(&neigh->groups.by_address, &group->record.by_address,
+			  index_address(gid, on->vlan, 0));
 		report_by(neigh, group, neigh->now);
 	}
 	group->source = gid_is_ipv4(gid) ? on->gid : gid_link_local_of(neigh->mac.addr_bytes);
@@ -122,7 +101,7 @@ static void want_attached(void *context, const struct sluice_gid *gid)
 	struct sluice_neigh *neigh = context;
 	bool is_ipv4 = gid_is_ipv4(gid);
 
-	/* Every host is in these, and nobody reports them. */
+	/* Every host is in these, and nobody reports them (RFC 2710, section 5). */
 	if (gid_equal(gid, &all_hosts) || gid_equal(gid, &all_nodes) ||
 	    (!is_ipv4 && (gid->bytes[1] & SCOPE_MASK) < LINK_SCOPE))
 		return;
@@ -141,8 +120,9 @@ struct mac_list {
 
 static void list_mac(struct mac_list *list, const struct sluice_gid *group)
 {
-	struct rte_ether_addr mac = neigh_group_mac(group);
+	struct rte_ether_addr mac = { 0 };
 
+	gid_group_mac(group, mac.addr_bytes);
 	if (list->count == RTE_DIM(list->macs))
 		return;
 	for (unsigned int i = 0; i < list->count; i++) {
@@ -183,8 +163,8 @@ int neigh_refresh_groups(struct sluice_neigh *neigh)
 			list_mac(&list, &each->gid);
 			each->is_wanted = false;
 		} else {
-			tell(neigh, each, false);
-			forget(neigh, each);
+			send_report(neigh, each, false);
+			record_free(&neigh->groups, &each->record);
 		}
 	}
 	int error = sluice_frames_set_groups(neigh->frames, (const uint8_t *)list.macs, list.count);
@@ -203,16 +183,15 @@ static void answer_within(struct sluice_neigh *neigh, struct group *group, uint3
  * A later version's query begins as these do. Its longest delays are coded otherwise, and are read
  * here as shorter than they are.
  */
-void neigh_query_take(struct sluice_neigh *neigh, const struct packet *packet)
+void neigh_query_take(struct sluice_neigh *neigh, const struct neigh_packet *packet)
 {
-	struct sluice_gid asked, any = { 0 };
+	struct sluice_gid asked;
 	uint32_t delay_ms;
 	struct mld_hdr mld;
 
 	if (packet->is_igmp && packet->body[0] == IGMP_MEMBERSHIP_QUERY) {
 		asked = gid_of_address(packet->body + offsetof(struct igmp, igmp_group),
 				       GID_IPV4_BYTES);
-		any = gid_of_address(&(in_addr_t){ INADDR_ANY }, GID_IPV4_BYTES);
 		delay_ms = packet->body[1] * IGMP_UNIT_MS;
 		if (delay_ms == 0 && packet->length == sizeof(struct igmp)) {
 			neigh->igmpv1_until = neigh->now + IGMPV1_QUERIER_MS;
@@ -225,12 +204,12 @@ void neigh_query_take(struct sluice_neigh *neigh, const struct packet *packet)
 	} else {
 		return;
 	}
-	struct group *group =
-		group_of(index_find(&neigh->groups, index_address(&asked, packet->vlan, 0)));
+	struct group *group = record_find(&neigh->groups, &asked, packet->vlan);
 
 	if (group != NULL)
 		answer_within(neigh, group, delay_ms);
-	if (!gid_equal(&asked, &any))
+	/* A general query names no group, in the IP version of its own packet. */
+	if (!gid_is_unspecified(&asked) || gid_is_ipv4(&asked) != packet->is_igmp)
 		return;
 	for (group = first_group(neigh); group != NULL; group = next_group(group)) {
 		if (group->vlan == packet->vlan && gid_is_ipv4(&group->gid) == packet->is_igmp)
@@ -240,22 +219,14 @@ void neigh_query_take(struct sluice_neigh *neigh, const struct packet *packet)
 
 void neigh_groups_tick(struct sluice_neigh *neigh)
 {
-	for (int sent = 0; sent < NEIGH_TURN; sent++) {
-		struct group *group = INDEX_OWNER(index_due(&neigh->report_timers, neigh->now),
-						  struct group, timer);
+	for (int sent = 0; sent < NEIGH_BURST; sent++) {
+		struct group *group = record_due(&neigh->groups, neigh->now);
 
 		if (group == NULL)
 			return;
-		tell(neigh, group, true);
-		index_remove(&neigh->report_timers, &group->timer);
+		send_report(neigh, group, true);
+		index_remove(&neigh->groups.timers, &group->record.timer);
 		if (group->reports > 0 && --group->reports > 0)
 			report_by(neigh, group, neigh->now + FIRST_REPORT_MS);
 	}
-}
-
-/* It leaves no group, because the QPs are still attached. */
-void neigh_groups_clear(struct sluice_neigh *neigh)
-{
-	for (struct group *each; (each = first_group(neigh)) != NULL;)
-		forget(neigh, each);
 }

@@ -4,18 +4,16 @@
 #define SLUICE_LIB_NEIGH_H
 
 #include <arpa/inet.h>
-#include <string.h>
-#include <sys/queue.h>
+#include <stdlib.h>
 
 #include <rte_ether.h>
 
 #include "deadline.h"
 #include "index.h"
-#include "shuffle.h"
 #include "sluice_internal.h"
 
-/* The most questions, rounds of pings or reports of one poll, so that they fit the send queue. */
-#define NEIGH_TURN 16
+/* The most requests, rounds of pings or reports of one poll, so that they fit the send queue. */
+#define NEIGH_BURST 16
 #define NEIGH_FRAME_BYTES 4352
 
 struct own_address {
@@ -23,35 +21,18 @@ struct own_address {
 	bool valid;
 };
 
-enum entry_state { ENTRY_RESOLVING, ENTRY_FAILED, ENTRY_KNOWN, ENTRY_STATIC };
+/* The start of a neighbour, a path or a group, each of which comes from malloc(). */
+struct record {
+	struct index_node by_address;
+	struct index_node timer;
+};
+
+struct records {
+	struct index by_address;
+	struct index timers;
+};
 
 TAILQ_HEAD(neighbours, neighbour);
-
-struct neighbour {
-	struct index_node by_address;
-	struct index_node timer; /* the next request, or the entry's end */
-	TAILQ_ENTRY(neighbour) link;
-	struct neighbours *queue; /* in which it waits to give way, or NULL */
-	struct sluice_gid gid;
-	struct rte_ether_addr mac;
-	enum entry_state state;
-	uint32_t address_index; /* that asks for it */
-	uint32_t requests;
-	uint64_t next_probe;
-	bool was_used; /* or it was only overheard */
-};
-
-/* What pings have shown of the way to one peer. */
-struct path {
-	struct index_node by_address;
-	struct index_node timer; /* the next round, or the result's end */
-	struct sluice_gid peer;
-	uint32_t address_index;
-	uint32_t mtu;     /* the largest that has come back */
-	uint32_t answers; /* of that size */
-	uint32_t rounds;
-	bool probing;
-};
 
 struct sluice_neigh {
 	struct sluice_device *device;
@@ -66,17 +47,13 @@ struct sluice_neigh {
 	uint64_t next_refresh;
 	struct own_address addresses[SLUICE_MAX_ADDRESSES];
 
-	struct index entries;
-	struct index entry_timers;
+	struct records entries;
 	uint32_t entry_count;
 	struct neighbours overheard; /* the longest unused first, like the next */
 	struct neighbours used;
 
-	struct index paths;
-	struct index path_timers;
-
-	struct index groups;
-	struct index report_timers;
+	struct records paths;
+	struct records groups;
 	uint32_t group_changes; /* the device's count, when its groups were last read */
 	bool groups_are_stale;  /* so the next refresh tries again */
 	uint64_t igmpv1_until;
@@ -85,7 +62,7 @@ struct sluice_neigh {
 };
 
 /* A frame's headers, in either direction. */
-struct packet {
+struct neigh_packet {
 	struct rte_ether_addr mac; /* the other end's */
 	uint16_t vlan;
 	uint8_t hop_limit;
@@ -96,6 +73,29 @@ struct packet {
 	const uint8_t *body; /* received: what follows the headers that have been read */
 	uint32_t length;
 };
+
+/* These two give the object that begins with the record, or NULL. */
+static inline void *record_find(struct records *records, const struct sluice_gid *gid, uint32_t n)
+{
+	return index_find(&records->by_address, index_address(gid, n, 0));
+}
+
+static inline void *record_due(struct records *records, uint64_t now)
+{
+	return INDEX_OWNER(index_due(&records->timers, now), struct record, timer);
+}
+
+static inline void record_set_timer(struct records *records, struct record *record, uint64_t due)
+{
+	index_put(&records->timers, &record->timer, index_number(due));
+}
+
+static inline void record_free(struct records *records, struct record *record)
+{
+	index_remove(&records->by_address, &record->by_address);
+	index_remove(&records->timers, &record->timer);
+	free(record);
+}
 
 /* table.c */
 int neigh_refresh_addresses(struct sluice_neigh *neigh);
@@ -114,11 +114,13 @@ void neigh_learn(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint1
 		 const struct rte_ether_addr *mac, bool for_us);
 bool neigh_is_known(struct sluice_neigh *neigh, const struct sluice_gid *gid, uint16_t vlan);
 void neigh_cache_tick(struct sluice_neigh *neigh);
-void neigh_cache_clear(struct sluice_neigh *neigh);
 
-/* packet.c. A frame that finds the queue full is lost, as it could be on the wire. */
+/*
+ * packet.c. A frame that finds the queue full is lost, as it could be on the wire. One for a
+ * multicast group needs no MAC.
+ */
 void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *frame);
-void neigh_send_arp(struct sluice_neigh *neigh, const struct packet *packet, const void *body,
+void neigh_send_arp(struct sluice_neigh *neigh, const struct neigh_packet *packet, const void *body,
 		    uint32_t length);
 /* Where to write up to NEIGH_MOST_ICMP bytes of ICMP or IGMP. Sending adds their checksum. */
 #define NEIGH_HEADER_ROOM 72
@@ -127,34 +129,32 @@ static inline uint8_t *neigh_icmp_room(struct sluice_neigh *neigh)
 {
 	return neigh->frame + NEIGH_HEADER_ROOM;
 }
-void neigh_send_icmp(struct sluice_neigh *neigh, const struct packet *packet, uint32_t length);
+void neigh_send_icmp(struct sluice_neigh *neigh, const struct neigh_packet *packet,
+		     uint32_t length);
 
-/* arp.c and discovery.c. Asking for one's own address announces it. */
-void neigh_arp_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
-		   const struct sluice_gid *wanted);
-void neigh_arp_take(struct sluice_neigh *neigh, const struct packet *packet);
-void neigh_discovery_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
-			 const struct sluice_gid *wanted);
-void neigh_discovery_take(struct sluice_neigh *neigh, const struct packet *packet);
+/* arp.c and discovery.c. Soliciting one's own address announces it. */
+void neigh_arp_solicit(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+		       const struct sluice_gid *wanted);
+void neigh_arp_take(struct sluice_neigh *neigh, const struct neigh_packet *packet);
+void neigh_discovery_solicit(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+			     const struct sluice_gid *wanted);
+void neigh_discovery_take(struct sluice_neigh *neigh, const struct neigh_packet *packet);
 struct sluice_gid neigh_solicited_group(const struct sluice_gid *gid);
 
 /* echo.c */
-void neigh_echo_take(struct sluice_neigh *neigh, const struct packet *packet);
+void neigh_echo_take(struct sluice_neigh *neigh, const struct neigh_packet *packet);
 void neigh_paths_tick(struct sluice_neigh *neigh);
-void neigh_paths_clear(struct sluice_neigh *neigh);
 
 /* membership.c */
-struct rte_ether_addr neigh_group_mac(const struct sluice_gid *group);
 /* Joins and leaves groups, to match the port's addresses and its QPs. */
 int neigh_refresh_groups(struct sluice_neigh *neigh);
-void neigh_query_take(struct sluice_neigh *neigh, const struct packet *packet);
+void neigh_query_take(struct sluice_neigh *neigh, const struct neigh_packet *packet);
 void neigh_groups_tick(struct sluice_neigh *neigh);
-void neigh_groups_clear(struct sluice_neigh *neigh);
 
-static inline void neigh_ask(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
-			     const struct sluice_gid *wanted)
+static inline void neigh_solicit(struct sluice_neigh *neigh, const struct sluice_address_attr *from,
+				 const struct sluice_gid *wanted)
 {
-	(gid_is_ipv4(wanted) ? neigh_arp_ask : neigh_discovery_ask)(neigh, from, wanted);
+	(gid_is_ipv4(wanted) ? neigh_arp_solicit : neigh_discovery_solicit)(neigh, from, wanted);
 }
 
 #endif

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ethernet, VLAN, IP and ICMP headers. Each is copied out, because frames are not aligned. */
+/* Ethernet, VLAN, IP and ICMP headers. Frames need not be aligned. */
 #include <netinet/icmp6.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 
 #include <rte_ip.h>
 
+#include "ip_header.h"
 #include "neigh.h"
 
 #define VLAN_ID_MASK 0xfffu
@@ -15,7 +16,7 @@
 #define IPV6_OPTIONS_UNIT 8u
 
 /* Moves on past a header, if it is all there. */
-static bool take(struct packet *packet, void *header, uint32_t bytes)
+static bool take(struct neigh_packet *packet, void *header, uint32_t bytes)
 {
 	if (packet->length < bytes)
 		return false;
@@ -26,7 +27,8 @@ static bool take(struct packet *packet, void *header, uint32_t bytes)
 }
 
 /* 0 for a message whose checksum is right. */
-static uint16_t icmp_checksum(const struct packet *packet, const uint8_t *message, uint32_t length)
+static uint16_t icmp_checksum(const struct neigh_packet *packet, const uint8_t *message,
+			      uint32_t length)
 {
 	uint32_t sum = rte_raw_cksum(message, length);
 
@@ -37,55 +39,37 @@ static uint16_t icmp_checksum(const struct packet *packet, const uint8_t *messag
 	return (uint16_t)~rte_raw_cksum(&sum, sizeof(sum));
 }
 
-/* These two say whether it is one whole ICMP or IGMP message, and leave the packet at that. */
-static bool take_ipv4(struct packet *packet)
+/* Says whether it is one whole ICMP or IGMP message, and leaves the packet at that. */
+static bool take_ip(struct neigh_packet *packet, bool is_ipv4)
 {
 	const uint8_t *start = packet->body;
-	uint32_t available = packet->length;
-	struct iphdr ip;
-
-	if (!take(packet, &ip, sizeof(ip)))
-		return false;
-	uint32_t header = ip.ihl * 4u;
-	uint32_t total = ntohs(ip.tot_len);
-
-	if (ip.version != IPVERSION || header < sizeof(ip) || total < header || total > available ||
-	    (ip.protocol != IPPROTO_ICMP && ip.protocol != IPPROTO_IGMP) ||
-	    (ntohs(ip.frag_off) & (IP_MF | IP_OFFMASK)) != 0 ||
-	    rte_raw_cksum(start, header) != UINT16_MAX)
-		return false;
-	packet->source = gid_of_address(&ip.saddr, GID_IPV4_BYTES);
-	packet->destination = gid_of_address(&ip.daddr, GID_IPV4_BYTES);
-	packet->is_igmp = ip.protocol == IPPROTO_IGMP;
-	packet->body = start + header;
-	packet->length = total - header;
-	return true;
-}
-
-static bool take_ipv6(struct packet *packet)
-{
-	struct ip6_hdr ip;
-
-	if (!take(packet, &ip, sizeof(ip)) || ntohl(ip.ip6_flow) >> IPV6_VERSION_SHIFT != 6 ||
-	    ntohs(ip.ip6_plen) > packet->length)
-		return false;
-	memcpy(&packet->source, &ip.ip6_src, sizeof(packet->source));
-	memcpy(&packet->destination, &ip.ip6_dst, sizeof(packet->destination));
-	packet->hop_limit = ip.ip6_hlim;
-	packet->length = ntohs(ip.ip6_plen);
-	/* Only an MLD query is read behind options, which hold its router alert. */
 	uint8_t options[IPV6_OPTIONS_UNIT];
-	bool is_icmp = ip.ip6_nxt == IPPROTO_ICMPV6 ||
-		       (ip.ip6_nxt == IPPROTO_HOPOPTS && take(packet, options, sizeof(options)) &&
-			options[0] == IPPROTO_ICMPV6 && options[1] == 0 && packet->length > 0 &&
-			packet->body[0] == MLD_LISTENER_QUERY);
+	struct ip_header ip;
 
-	return is_icmp && !gid_is_ipv4(&packet->source) && !gid_is_ipv4(&packet->destination);
+	if (!ip_header_read(start, packet->length, &ip) ||
+	    is_ipv4 != (ip.address_bytes == GID_IPV4_BYTES))
+		return false;
+	packet->source = gid_of_address(ip.source, ip.address_bytes);
+	packet->destination = gid_of_address(ip.source + ip.address_bytes, ip.address_bytes);
+	packet->hop_limit = ip.hop_limit;
+	packet->is_igmp = is_ipv4 && ip.protocol == IPPROTO_IGMP;
+	packet->body += ip.header_bytes;
+	packet->length = ip.packet_bytes - ip.header_bytes;
+	if (is_ipv4)
+		return (ip.protocol == IPPROTO_ICMP || packet->is_igmp) && !ip.is_fragment &&
+		       rte_raw_cksum(start, ip.header_bytes) == UINT16_MAX;
+	if (gid_is_ipv4(&packet->source) || gid_is_ipv4(&packet->destination))
+		return false;
+	/* Only an MLD query is read behind options, which hold its router alert. */
+	return ip.protocol == IPPROTO_ICMPV6 ||
+	       (ip.protocol == IPPROTO_HOPOPTS && take(packet, options, sizeof(options)) &&
+		options[0] == IPPROTO_ICMPV6 && options[1] == 0 && packet->length > 0 &&
+		packet->body[0] == MLD_LISTENER_QUERY);
 }
 
 void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *frame)
 {
-	struct packet packet = { .body = frame->bytes, .length = frame->length };
+	struct neigh_packet packet = { .body = frame->bytes, .length = frame->length };
 	struct rte_ether_hdr ethernet;
 	struct rte_vlan_hdr tag;
 
@@ -103,10 +87,8 @@ void neigh_take_frame(struct sluice_neigh *neigh, const struct sluice_frame *fra
 		neigh_arp_take(neigh, &packet);
 		return;
 	}
-	bool icmp = type == RTE_ETHER_TYPE_IPV4 ? take_ipv4(&packet)
-						: type == RTE_ETHER_TYPE_IPV6 && take_ipv6(&packet);
-
-	if (!icmp || packet.length < ICMP_HEADER_BYTES ||
+	if ((type != RTE_ETHER_TYPE_IPV4 && type != RTE_ETHER_TYPE_IPV6) ||
+	    !take_ip(&packet, type == RTE_ETHER_TYPE_IPV4) || packet.length < ICMP_HEADER_BYTES ||
 	    icmp_checksum(&packet, packet.body, packet.length) != 0 ||
 	    (packet.body[1] != 0 && !packet.is_igmp))
 		return;
@@ -124,11 +106,12 @@ static uint8_t *prepend(uint8_t *start, const void *header, size_t bytes)
 	return memcpy(start - bytes, header, bytes);
 }
 
-static void send_frame(struct sluice_neigh *neigh, const struct packet *packet, uint16_t type,
+static void send_frame(struct sluice_neigh *neigh, const struct neigh_packet *packet, uint16_t type,
 		       uint8_t *start, const uint8_t *end)
 {
 	struct rte_ether_hdr ethernet = { packet->mac, neigh->mac, htons(type) };
 
+	gid_group_mac(&packet->destination, ethernet.dst_addr.addr_bytes);
 	if (packet->vlan != 0) {
 		struct rte_vlan_hdr tag = { htons(packet->vlan), htons(type) };
 
@@ -140,7 +123,7 @@ static void send_frame(struct sluice_neigh *neigh, const struct packet *packet, 
 			   &(struct sluice_frame){ .bytes = start, .length = end - start }, 1);
 }
 
-void neigh_send_arp(struct sluice_neigh *neigh, const struct packet *packet, const void *body,
+void neigh_send_arp(struct sluice_neigh *neigh, const struct neigh_packet *packet, const void *body,
 		    uint32_t length)
 {
 	uint8_t *start = memcpy(neigh->frame + NEIGH_HEADER_ROOM, body, length);
@@ -148,7 +131,7 @@ void neigh_send_arp(struct sluice_neigh *neigh, const struct packet *packet, con
 	send_frame(neigh, packet, RTE_ETHER_TYPE_ARP, start, start + length);
 }
 
-static uint8_t *prepend_ipv4(uint8_t *message, const struct packet *packet, uint32_t length)
+static uint8_t *prepend_ipv4(uint8_t *message, const struct neigh_packet *packet, uint32_t length)
 {
 	static const uint8_t router_alert[] = { IPOPT_RA, 4, 0, 0 };
 	uint32_t options = packet->alerts_routers ? sizeof(router_alert) : 0;
@@ -167,7 +150,7 @@ static uint8_t *prepend_ipv4(uint8_t *message, const struct packet *packet, uint
 	return prepend(prepend(message, router_alert, options), &ip, sizeof(ip));
 }
 
-static uint8_t *prepend_ipv6(uint8_t *message, const struct packet *packet, uint32_t length)
+static uint8_t *prepend_ipv6(uint8_t *message, const struct neigh_packet *packet, uint32_t length)
 {
 	static const uint8_t router_alert[IPV6_OPTIONS_UNIT] = {
 		IPPROTO_ICMPV6, 0, IP6OPT_ROUTER_ALERT, 2, 0, 0, IP6OPT_PADN, 0
@@ -183,7 +166,7 @@ static uint8_t *prepend_ipv6(uint8_t *message, const struct packet *packet, uint
 	return prepend(prepend(message, router_alert, options), &ip, sizeof(ip));
 }
 
-void neigh_send_icmp(struct sluice_neigh *neigh, const struct packet *packet, uint32_t length)
+void neigh_send_icmp(struct sluice_neigh *neigh, const struct neigh_packet *packet, uint32_t length)
 {
 	uint8_t *message = neigh_icmp_room(neigh);
 	uint16_t checksum = 0;

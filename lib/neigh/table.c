@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making and polling a neighbour table, and following the port's addresses. */
-#include <stdlib.h>
-
 #include "neigh.h"
 
 #define BURST 64
@@ -29,7 +27,7 @@ int neigh_refresh_addresses(struct sluice_neigh *neigh)
 		changed = true;
 		/* Neighbours may remember another MAC for it, unless the MAC follows from it. */
 		if (valid && sluice_local_mac(neigh->device, &attr.gid, mac) != 0)
-			neigh_ask(neigh, &attr, &attr.gid);
+			neigh_solicit(neigh, &attr, &attr.gid);
 	}
 	return changed ? neigh_refresh_groups(neigh) : 0;
 }
@@ -60,18 +58,6 @@ const struct sluice_address_attr *neigh_address_at(struct sluice_neigh *neigh, u
 	return address->valid ? &address->attr : NULL;
 }
 
-static void take_attr(struct sluice_neigh *neigh, const struct sluice_neigh_attr *given,
-		      const struct sluice_device_attr *port)
-{
-	neigh->attr = (struct sluice_neigh_attr){
-		.capacity = given->capacity != 0 ? given->capacity : port->max_qps,
-		.retry_ms = given->retry_ms != 0 ? given->retry_ms : DEFAULT_RETRY_MS,
-		.attempts = given->attempts != 0 ? given->attempts : DEFAULT_ATTEMPTS,
-		.lifetime_ms = given->lifetime_ms != 0 ? given->lifetime_ms : DEFAULT_LIFETIME_MS,
-	};
-	neigh->longest_retry_ms = given->retry_ms != 0 ? given->retry_ms : DEFAULT_LONGEST_RETRY_MS;
-}
-
 int sluice_neigh_create_sized(struct sluice_device *device, const struct sluice_neigh_attr *attr,
 			      size_t size, struct sluice_neigh **result)
 {
@@ -93,7 +79,13 @@ int sluice_neigh_create_sized(struct sluice_device *device, const struct sluice_
 	if (neigh == NULL)
 		return FAIL(ENOMEM, "no memory for a neighbour table");
 	neigh->device = device;
-	take_attr(neigh, &given, &port);
+	neigh->attr = (struct sluice_neigh_attr){
+		.capacity = given.capacity != 0 ? given.capacity : port.max_qps,
+		.retry_ms = given.retry_ms != 0 ? given.retry_ms : DEFAULT_RETRY_MS,
+		.attempts = given.attempts != 0 ? given.attempts : DEFAULT_ATTEMPTS,
+		.lifetime_ms = given.lifetime_ms != 0 ? given.lifetime_ms : DEFAULT_LIFETIME_MS,
+	};
+	neigh->longest_retry_ms = given.retry_ms != 0 ? given.retry_ms : DEFAULT_LONGEST_RETRY_MS;
 	TAILQ_INIT(&neigh->overheard);
 	TAILQ_INIT(&neigh->used);
 	neigh->mtu = port.mtu;
@@ -111,6 +103,12 @@ int sluice_neigh_create_sized(struct sluice_device *device, const struct sluice_
 	return error;
 }
 
+static void free_records(struct records *records)
+{
+	for (void *first; (first = index_first(&records->by_address)) != NULL;)
+		record_free(records, first);
+}
+
 int sluice_neigh_destroy(struct sluice_neigh *neigh)
 {
 	if (neigh == NULL)
@@ -121,9 +119,10 @@ int sluice_neigh_destroy(struct sluice_neigh *neigh)
 
 	if (error != 0)
 		return error;
-	neigh_cache_clear(neigh);
-	neigh_paths_clear(neigh);
-	neigh_groups_clear(neigh);
+	free_records(&neigh->entries);
+	free_records(&neigh->paths);
+	/* It leaves no group, because the QPs are still attached. */
+	free_records(&neigh->groups);
 	free(neigh);
 	return 0;
 }

@@ -1,14 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ARP, neighbour discovery and ping, with right checksums, against a table with questions out. */
-
-/* The table and frames.h each have a struct packet. */
-#define packet neigh_packet
-#include "neigh.h"
-#undef packet
-
 #include <rte_ip.h>
 
 #include "fuzz.h"
+#include "neigh.h"
 #include "vectors.h"
 
 #define ADDRESSES 3

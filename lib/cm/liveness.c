@@ -5,12 +5,12 @@
  */
 #include "cm.h"
 
-#define ROLL_CALL_MS 200u
+#define CHECK_MS 200u
 /* Asking takes system calls, which must not keep an idle member of a large job busy. */
 #define MS_PER_MEMBER 16u
-#define LONGEST_ROLL_CALL_MS 2000u
+#define LONGEST_CHECK_MS 2000u
 /* For the device to read what a member sent before it died, such as its RTU or its DREQ. */
-#define LAST_WORDS_MS 100u
+#define LAST_MESSAGES_MS 100u
 
 static struct sluice_connection *connection_of(struct index_node *node)
 {
@@ -18,7 +18,7 @@ static struct sluice_connection *connection_of(struct index_node *node)
 }
 
 /* Returns whether any of the member's connections hears of a death only now. */
-static bool call_member(const struct sluice_device *device, struct index_node *node)
+static bool check_member(const struct sluice_device *device, struct index_node *node)
 {
 	const uint8_t *mac = connection_of(node)->peer.mac;
 	uint64_t member = node->key.words[0], life = class_peer_life(device, mac);
@@ -44,19 +44,18 @@ static bool call_member(const struct sluice_device *device, struct index_node *n
 	return is_news;
 }
 
-void cm_call_the_roll(struct sluice_cm *cm, uint64_t now)
+void cm_check_peers(struct sluice_cm *cm, uint64_t now)
 {
 	uint32_t members = 0;
 	bool has_news = false;
 
-	for (struct index_node *node = index_from(&cm->members, index_number(0)); node != NULL;
-	     members++) {
+	for (struct index_node *node = index_first(&cm->members); node != NULL; members++) {
 		struct index_key next = index_number(node->key.words[0] + 1);
 
-		has_news |= call_member(cm->gsi.device, node);
+		has_news |= check_member(cm->gsi.device, node);
 		node = index_from(&cm->members, next);
 	}
-	uint32_t interval = RTE_MIN(ROLL_CALL_MS + members * MS_PER_MEMBER, LONGEST_ROLL_CALL_MS);
+	uint32_t interval = RTE_MIN(CHECK_MS + members * MS_PER_MEMBER, LONGEST_CHECK_MS);
 
-	cm->next_roll_call = now + (has_news ? LAST_WORDS_MS : interval);
+	cm->next_peer_check = now + (has_news ? LAST_MESSAGES_MS : interval);
 }

@@ -21,7 +21,7 @@ if has_verbs
     endforeach
     sluice_run = executable('sluice-run', 'run/main.c',
         c_args: '-DLIBRARY_FROM_PROGRAMS="@0@"'.format(to_prefix / verbs_folder),
-        include_directories: verbs_includes,
+        include_directories: '../lib/verbs',
         link_depends: libsluice_verbs,
         install: true,
     )

@@ -15,9 +15,11 @@
 #define BURST 32
 #define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN)
 
-static void describe_offloads(const struct net_port *port, struct rte_eth_dev_info *info)
+static int describe(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
-	uint32_t features = port->limits.features;
+	const struct net_port *port = net_port_of(dev);
+	const struct sluice_ethernet_attr *limits = &port->limits;
+	uint32_t features = limits->features;
 	uint64_t rx = RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_RSS_HASH;
 	uint64_t tx = RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT |
 		      RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
@@ -37,14 +39,6 @@ static void describe_offloads(const struct net_port *port, struct rte_eth_dev_in
 	info->rx_offload_capa = rx | RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
 	info->tx_queue_offload_capa = tx;
 	info->tx_offload_capa = tx;
-}
-
-static int describe(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
-{
-	const struct net_port *port = net_port_of(dev);
-	const struct sluice_ethernet_attr *limits = &port->limits;
-
-	describe_offloads(port, info);
 	info->max_mtu = limits->max_mtu;
 	info->max_rx_pktlen = limits->max_mtu + FRAME_OVERHEAD;
 	info->max_rx_queues = RTE_MIN((uint32_t)NET_MAX_QUEUES, limits->max_table_size);

@@ -193,8 +193,8 @@ int net_queues_destroy(struct rte_eth_dev *dev)
 			  : destroy(data->rx_queues, data->rx_queue_state, data->nb_rx_queues);
 }
 
-/* The one place where a burst takes a lock: the commands that mend a queue after an error. */
-static __rte_noinline uint16_t mend(const struct net_queue *queue, int error)
+/* The one place where a burst takes a lock: the commands that restart a queue after an error. */
+static __rte_noinline uint16_t recover(const struct net_queue *queue, int error)
 {
 	if (error == -EIO)
 		sluice_ethq_start(queue->queue);
@@ -205,14 +205,14 @@ uint16_t net_receive(void *queue, struct rte_mbuf **mbufs, uint16_t capacity)
 {
 	int count = sluice_ethq_receive(((struct net_queue *)queue)->queue, mbufs, capacity);
 
-	return likely(count >= 0) ? count : mend(queue, count);
+	return likely(count >= 0) ? count : recover(queue, count);
 }
 
 uint16_t net_send(void *queue, struct rte_mbuf **mbufs, uint16_t count)
 {
 	int taken = sluice_ethq_send(((struct net_queue *)queue)->queue, mbufs, count);
 
-	return likely(taken >= 0) ? taken : mend(queue, taken);
+	return likely(taken >= 0) ? taken : recover(queue, taken);
 }
 
 uint16_t net_prepare(void *queue, struct rte_mbuf **mbufs, uint16_t count)

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include <rte_bitops.h>
-#include <rte_common.h>
 
 #define DEFAULT_DEPTH 256u
 
@@ -16,25 +15,6 @@ static int create_cq(const struct sluice_group *group, uint32_t depth, struct sl
 				       .share = group->share };
 
 	return sluice_cq_create(sluice_pd_device(group->pd), &attr, cq);
-}
-
-/* It sends nothing, but only a connected QP runs its queue. */
-static int create_master(struct sluice_group *group)
-{
-	struct sluice_qp_attr attr = {
-		.flags = SLUICE_QP_SINGLE_THREADED | SLUICE_QP_CROSS_CHANNEL,
-		.send_depth = group->depth * ORDERS_PER_STEP,
-		.recv_depth = 1,
-	};
-	struct sluice_endpoint itself;
-	int error = create_cq(group, attr.send_depth, &group->master_cq);
-
-	attr.send_cq = group->master_cq;
-	if (error == 0)
-		error = sluice_qp_create(group->pd, &attr, &group->master);
-	if (error == 0)
-		error = sluice_qp_endpoint(group->master, &itself);
-	return error != 0 ? error : sluice_qp_connect(group->master, &itself, NULL);
 }
 
 static int set_up(struct sluice_group *group, const struct sluice_group_attr *attr)
@@ -51,16 +31,30 @@ static int set_up(struct sluice_group *group, const struct sluice_group_attr *at
 	    check_bits("the group's reserved field", attr->reserved, 0) != 0)
 		return -EOPNOTSUPP;
 	if (check_limit("the group's depth", attr->depth,
-			group->device.max_send_depth / ORDERS_PER_STEP) != 0)
+			group->device.max_send_depth / MASTER_WRS_PER_STEP) != 0)
 		return -EINVAL;
 	group->depth = attr->depth != 0 ? attr->depth : DEFAULT_DEPTH;
 	group->share = attr->share;
 	group->run_mask = rte_align32pow2(group->depth) - 1;
 	group->runs = calloc(group->run_mask + 1, sizeof(*group->runs));
-	group->orders = calloc(group->depth, ORDERS_PER_STEP * sizeof(*group->orders));
-	if (group->runs == NULL || group->orders == NULL)
+	group->master_wrs = calloc(group->depth, MASTER_WRS_PER_STEP * sizeof(*group->master_wrs));
+	if (group->runs == NULL || group->master_wrs == NULL)
 		return FAIL(ENOMEM, "no memory for a group: lower its depth");
-	return create_master(group);
+	/* The master sends nothing, but only a connected QP runs its queue. */
+	struct sluice_qp_attr master = {
+		.flags = SLUICE_QP_SINGLE_THREADED | SLUICE_QP_CROSS_CHANNEL,
+		.send_depth = group->depth * MASTER_WRS_PER_STEP,
+		.recv_depth = 1,
+	};
+	struct sluice_endpoint itself;
+
+	error = create_cq(group, master.send_depth, &group->master_cq);
+	master.send_cq = group->master_cq;
+	if (error == 0)
+		error = sluice_qp_create(group->pd, &master, &group->master);
+	if (error == 0)
+		error = sluice_qp_endpoint(group->master, &itself);
+	return error != 0 ? error : sluice_qp_connect(group->master, &itself, NULL);
 }
 
 int sluice_group_create_sized(struct sluice_pd *pd, const struct sluice_group_attr *given,
@@ -118,7 +112,7 @@ int sluice_group_destroy(struct sluice_group *group)
 		if (member->sends.qp != NULL && class_qp_check_no_connection(member->sends.qp) != 0)
 			return -EBUSY;
 	}
-	/* The master first, while all that its orders name still exists. */
+	/* The master first, while all that its requests name still exists. */
 	DESTROY_PART(error, sluice_qp_destroy, group->master);
 	DESTROY_PART(error, sluice_cq_destroy, group->master_cq);
 	while (error == 0 && (member = SLIST_FIRST(&group->members)) != NULL) {
@@ -136,33 +130,13 @@ int sluice_group_destroy(struct sluice_group *group)
 		task_free(task);
 	}
 	free(group->runs);
-	free(group->orders);
+	free(group->master_wrs);
 	free(group);
 	return 0;
 }
 
-static int check_member(const struct sluice_group *group, const struct sluice_qp_attr *attr,
-			uint32_t flags)
-{
-	if (group->stopped)
-		return FAIL_STOPPED();
-	if (attr->send_cq != NULL || attr->recv_cq != NULL)
-		return FAIL(EINVAL, "the group gives a member its CQs: leave send_cq and recv_cq "
-				    "NULL, and poll the group");
-	if (attr->srq != NULL)
-		return FAIL(EINVAL, "a member's receives are steps of tasks: leave srq NULL");
-	if (attr->transport != SLUICE_TRANSPORT_RC)
-		return FAIL(EOPNOTSUPP, "a member must be reliable: use SLUICE_TRANSPORT_RC");
-	if ((attr->flags & ~(SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL)) != 0)
-		return FAIL(EOPNOTSUPP, "the group chooses a member's QP flags: clear %#x",
-			    attr->flags);
-	if (check_limit("send_depth", attr->send_depth, group->device.max_send_depth) != 0 ||
-	    check_limit("recv_depth", attr->recv_depth, group->device.max_recv_depth) != 0)
-		return -EINVAL;
-	return check_bits("the member's flags", flags, SLUICE_MEMBER_EARLY_RECV);
-}
-
-static int create_queue(const struct sluice_group *group, struct queue *queue, uint32_t *depth)
+static int create_queue(const struct sluice_group *group, struct member_queue *queue,
+			uint32_t *depth)
 {
 	if (*depth == 0)
 		*depth = group->depth;
@@ -195,7 +169,7 @@ static int create_member(const struct sluice_group *group, struct member *member
 	return error;
 }
 
-static void watch(struct sluice_group *group, struct queue *queue)
+static void watch(struct sluice_group *group, struct member_queue *queue)
 {
 	if (group->watched == NULL)
 		group->watched = queue;
@@ -212,10 +186,25 @@ int sluice_group_add_qp_sized(struct sluice_group *group, const struct sluice_qp
 		return FAIL_NULL("group and qp");
 	int error = copy_attr_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
 
-	if (error == 0)
-		error = check_member(group, &attr, flags);
 	if (error != 0)
 		return error;
+	if (group->stopped)
+		return FAIL_STOPPED();
+	if (attr.send_cq != NULL || attr.recv_cq != NULL)
+		return FAIL(EINVAL, "the group gives a member its CQs: leave send_cq and recv_cq "
+				    "NULL, and poll the group");
+	if (attr.srq != NULL)
+		return FAIL(EINVAL, "a member's receives are steps of tasks: leave srq NULL");
+	if (attr.transport != SLUICE_TRANSPORT_RC)
+		return FAIL(EOPNOTSUPP, "a member must be reliable: use SLUICE_TRANSPORT_RC");
+	if ((attr.flags & ~(SLUICE_QP_SINGLE_THREADED | SLUICE_QP_SIGNAL_ALL)) != 0)
+		return FAIL(EOPNOTSUPP, "the group chooses a member's QP flags: clear %#x",
+			    attr.flags);
+	if (check_limit("send_depth", attr.send_depth, group->device.max_send_depth) != 0 ||
+	    check_limit("recv_depth", attr.recv_depth, group->device.max_recv_depth) != 0)
+		return -EINVAL;
+	if (check_bits("the member's flags", flags, SLUICE_MEMBER_EARLY_RECV) != 0)
+		return -EOPNOTSUPP;
 	struct member *member = calloc(1, sizeof(*member));
 
 	if (member == NULL)

@@ -3,29 +3,25 @@
  * What the files of lib/channel share.
  *
  * A task's sends and receives go to its members' managed queues, where they lie still. Its waits
- * and enables, here called orders, go to the group's master QP. Every request is signaled and each
+ * and enables go to the group's master QP. Every request is signaled and each
  * queue has its own CQ, so the Nth request of a queue gives the Nth completion of that CQ. Counts
  * run modulo 2^32, which every counter of the device divides.
  */
 #ifndef SLUICE_CHANNEL_GROUP_H
 #define SLUICE_CHANNEL_GROUP_H
 
-#include <errno.h>
-#include <stdbool.h>
-#include <sys/queue.h>
-
 #include "sluice_internal.h"
 
 /* A member's send or receive queue. retired <= taken <= posted <= retired + depth. */
-struct queue {
+struct member_queue {
 	struct sluice_qp *qp;
 	struct sluice_cq *cq;
-	struct queue *next; /* the group's queues form a ring */
+	struct member_queue *next; /* the group's queues form a ring */
 	uint32_t depth;
 	uint32_t posted;
 	uint32_t taken;     /* from the CQ into the log */
 	uint32_t retired;   /* with their tasks */
-	uint32_t sound;     /* those taken before the first error */
+	uint32_t succeeded; /* those taken before the first error */
 	uint32_t inspected; /* scratch for inspect.c */
 	bool receives;
 	bool managed;
@@ -35,22 +31,22 @@ struct queue {
 
 struct member {
 	SLIST_ENTRY(member) in_group;
-	struct queue sends;
-	struct queue recvs;
+	struct member_queue sends;
+	struct member_queue recvs;
 };
 
 /* What one task puts on one queue. */
-struct lane {
-	struct queue *queue;
+struct burst {
+	struct member_queue *queue;
 	uint32_t count;
 	uint32_t waited;
 	uint32_t *steps; /* of each request */
 	void *requests;  /* struct sluice_send or struct sluice_recv */
 };
 
-/* A wait or an enable, for the first count requests of a lane. */
-struct order {
-	uint32_t lane;
+/* A work request of the master's: a wait or an enable, for the first count requests of a burst. */
+struct master_wr {
+	uint32_t burst;
 	uint32_t count;
 	uint32_t step;
 	uint8_t opcode;
@@ -67,11 +63,11 @@ struct sluice_task {
 	LIST_ENTRY(sluice_task) in_group;
 	struct sluice_group *group;
 	struct step *steps;
-	struct lane *lanes;
-	struct order *orders; /* with room for a last wait on each lane */
+	struct burst *bursts;
+	struct master_wr *master_wrs; /* with room for a last wait on each burst */
 	uint32_t step_count;
-	uint32_t lane_count;
-	uint32_t order_count;
+	uint32_t burst_count;
+	uint32_t wr_count;
 	uint32_t in_flight;
 	bool was_posted;
 	bool has_results;
@@ -87,7 +83,7 @@ struct run {
 
 /* Why a group stopped. */
 struct fault {
-	struct queue *queue; /* whose request number `sound` failed, or NULL */
+	struct member_queue *queue; /* whose request number `succeeded` failed, or NULL */
 	uint8_t status;
 	bool was_reported;
 };
@@ -95,7 +91,7 @@ struct fault {
 struct sluice_group {
 	struct sluice_qp *master;
 	struct sluice_cq *master_cq;
-	struct queue *watched; /* the next to be looked at for errors */
+	struct member_queue *watched; /* the next to be looked at for errors */
 	struct run *runs;
 	uint32_t run_mask;
 	uint32_t runs_posted;
@@ -106,7 +102,7 @@ struct sluice_group {
 	bool stopped;
 	bool has_let_go; /* every QP has been put in ERROR */
 	struct fault fault;
-	struct sluice_send *orders; /* as they are posted */
+	struct sluice_send *master_wrs; /* as they are posted */
 	struct sluice_pd *pd;
 	struct sluice_device_attr device;
 	uint32_t share;
@@ -117,15 +113,15 @@ struct sluice_group {
 #define FAIL_STOPPED() \
 	FAIL(ECANCELED, "the group has failed or was cancelled: destroy it, and make another")
 
-/* Each step gives one order at most, and each lane, which has a step of its own, one more. */
-#define ORDERS_PER_STEP 2
+/* Each step gives one at most, and each burst, which has a step of its own, one more. */
+#define MASTER_WRS_PER_STEP 2
 
 static inline struct run *group_run(const struct sluice_group *group, uint32_t number)
 {
 	return &group->runs[number & group->run_mask];
 }
 
-static inline const char *queue_noun(const struct queue *queue)
+static inline const char *queue_noun(const struct member_queue *queue)
 {
 	return queue->receives ? "receives" : "sends";
 }

@@ -5,25 +5,19 @@
 
 #include "group.h"
 
-static const char *state_words(int state)
-{
-	if (state < 0)
-		return "does not answer";
-	if (state == SLUICE_QP_ERROR)
-		return "has failed";
-	return state < SLUICE_QP_RTR ? "is not connected" : NULL;
-}
-
-static void put_in_words(const struct queue *queue, struct sluice_group_wait *wait)
+static void put_in_words(const struct member_queue *queue, struct sluice_group_wait *wait)
 {
 	struct sluice_qp_params params = { 0 };
-	const char *trouble = state_words(sluice_qp_query(queue->qp, NULL, &params));
+	int state = sluice_qp_query(queue->qp, NULL, &params);
 	char place[24] = "its end", peer[SLUICE_GID_TEXT_BYTES], about[96];
 
 	if (wait->step != SLUICE_NO_STEP)
 		(void)snprintf(place, sizeof(place), "step %u", wait->step);
-	if (trouble != NULL)
-		(void)snprintf(about, sizeof(about), "which %s", trouble);
+	if (state < SLUICE_QP_RTR)
+		(void)snprintf(about, sizeof(about), "which %s",
+			       state < 0 ? "does not answer" : "is not connected");
+	else if (state == SLUICE_QP_ERROR)
+		(void)snprintf(about, sizeof(about), "which has failed");
 	else
 		(void)snprintf(about, sizeof(about), "whose peer is QP %#x at %s",
 			       params.remote.qpn, sluice_gid_format(&params.remote.gid, peer));
@@ -37,27 +31,27 @@ static bool find_in_run(const struct run *run, struct sluice_group_wait *wait)
 {
 	const struct sluice_task *task = run->task;
 
-	for (const struct order *order = task->orders; order < task->orders + task->order_count;
-	     order++) {
-		const struct queue *queue = task->lanes[order->lane].queue;
-		uint32_t completed = queue->sound - queue->inspected;
+	for (const struct master_wr *wr = task->master_wrs; wr < task->master_wrs + task->wr_count;
+	     wr++) {
+		const struct member_queue *queue = task->bursts[wr->burst].queue;
+		uint32_t completed = queue->succeeded - queue->inspected;
 
-		if (order->opcode != SLUICE_OP_WAIT || completed >= order->count)
+		if (wr->opcode != SLUICE_OP_WAIT || completed >= wr->count)
 			continue;
 		*wait = (struct sluice_group_wait){
 			.id = run->id,
 			.task = run->task,
 			.qp = queue->qp,
-			.step = order->step,
+			.step = wr->step,
 			.opcode = queue->receives ? SLUICE_OP_RECV : SLUICE_OP_SEND,
-			.wanted = order->count,
+			.wanted = wr->count,
 			.completed = completed,
 		};
 		put_in_words(queue, wait);
 		return true;
 	}
-	for (uint32_t i = 0; i < task->lane_count; i++)
-		task->lanes[i].queue->inspected += task->lanes[i].count;
+	for (uint32_t i = 0; i < task->burst_count; i++)
+		task->bursts[i].queue->inspected += task->bursts[i].count;
 	return false;
 }
 

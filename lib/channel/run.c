@@ -1,24 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Posting tasks, polling them, and stopping a group. */
 #include <rte_branch_prediction.h>
-#include <rte_common.h>
 
 #include "group.h"
 
 #define MASTER_BURST 16
 
-static bool has_failed(const struct queue *queue)
+static bool has_failed(const struct member_queue *queue)
 {
-	return queue->sound != queue->taken;
+	return queue->succeeded != queue->taken;
 }
 
-static const struct sluice_completion *logged(const struct queue *queue, uint32_t number)
+static const struct sluice_completion *logged(const struct member_queue *queue, uint32_t number)
 {
 	return &queue->log[number & queue->log_mask];
 }
 
 /* Takes what has come. Polling is also what frees the requests' places in the queue. */
-static void take(struct queue *queue)
+static void take(struct member_queue *queue)
 {
 	while (queue->taken != queue->posted) {
 		uint32_t index = queue->taken & queue->log_mask;
@@ -26,9 +25,9 @@ static void take(struct queue *queue)
 		int count = sluice_cq_poll(queue->cq, &queue->log[index], room);
 
 		queue->taken += RTE_MAX(count, 0);
-		while (queue->sound != queue->taken &&
-		       logged(queue, queue->sound)->status == SLUICE_SUCCESS)
-			queue->sound++;
+		while (queue->succeeded != queue->taken &&
+		       logged(queue, queue->succeeded)->status == SLUICE_SUCCESS)
+			queue->succeeded++;
 		if (count < room)
 			break;
 	}
@@ -45,11 +44,11 @@ void group_take_all(struct sluice_group *group)
 }
 
 /* One failure flushes much else, so a flush is the cause only if nothing tells more. */
-static void suspect(struct fault *fault, struct queue *queue)
+static void suspect(struct fault *fault, struct member_queue *queue)
 {
 	if (!has_failed(queue))
 		return;
-	uint8_t status = logged(queue, queue->sound)->status;
+	uint8_t status = logged(queue, queue->succeeded)->status;
 
 	if (fault->queue == NULL || (fault->status == SLUICE_FLUSHED && status != SLUICE_FLUSHED))
 		*fault = (struct fault){ .queue = queue, .status = status };
@@ -69,7 +68,8 @@ static int stop_members(struct sluice_group *group, int error)
 }
 
 /* The status stands unless a member has failed. The device has let go of all buffers afterwards. */
-static __rte_cold int stop(struct sluice_group *group, uint8_t status, struct queue *first_seen)
+static __rte_cold int stop(struct sluice_group *group, uint8_t status,
+			   struct member_queue *first_seen)
 {
 	struct member *member;
 	int error = sluice_qp_modify(group->master, SLUICE_QP_ERROR, NULL);
@@ -97,19 +97,6 @@ int sluice_group_cancel(struct sluice_group *group)
 									SLUICE_QP_ERROR, NULL));
 }
 
-static int check_sends(const struct lane *lane)
-{
-	const struct sluice_send *requests = lane->requests;
-
-	for (uint32_t i = 0; i < lane->count; i++) {
-		int error = sluice_check_send(lane->queue->qp, &requests[i]);
-
-		if (error != 0)
-			return task_refuse_request(lane->steps[i], lane->queue->qp, error);
-	}
-	return 0;
-}
-
 static __rte_cold int finish_describing(struct sluice_task *task)
 {
 	if (task->was_refused)
@@ -117,25 +104,31 @@ static __rte_cold int finish_describing(struct sluice_task *task)
 			    task->refusal != NULL ? task->refusal : "no memory");
 	if (task->step_count == 0)
 		return FAIL(EINVAL, "the task has no steps: add a send or a receive");
-	for (uint32_t i = 0; i < task->lane_count; i++) {
-		int error = task->lanes[i].queue->receives ? 0 : check_sends(&task->lanes[i]);
+	for (uint32_t i = 0; i < task->burst_count; i++) {
+		const struct burst *burst = &task->bursts[i];
+		const struct sluice_send *sends = burst->requests;
 
-		if (error != 0)
-			return error;
+		for (uint32_t n = 0; !burst->queue->receives && n < burst->count; n++) {
+			int error = sluice_check_send(burst->queue->qp, &sends[n]);
+
+			if (error != 0)
+				return task_refuse_request(burst->steps[n], burst->queue->qp,
+							   error);
+		}
 	}
-	for (uint32_t i = 0; i < task->lane_count; i++) {
-		if (task->lanes[i].waited < task->lanes[i].count)
-			task->orders[task->order_count++] =
-				(struct order){ .lane = i,
-						.count = task->lanes[i].count,
-						.step = SLUICE_NO_STEP,
-						.opcode = SLUICE_OP_WAIT };
+	for (uint32_t i = 0; i < task->burst_count; i++) {
+		if (task->bursts[i].waited < task->bursts[i].count)
+			task->master_wrs[task->wr_count++] =
+				(struct master_wr){ .burst = i,
+						    .count = task->bursts[i].count,
+						    .step = SLUICE_NO_STEP,
+						    .opcode = SLUICE_OP_WAIT };
 	}
 	task->was_posted = true;
 	return 0;
 }
 
-static bool is_in_step(const struct queue *queue)
+static bool is_in_step(const struct member_queue *queue)
 {
 	uint32_t posted = queue->receives ? sluice_qp_recvs_posted(queue->qp)
 					  : sluice_qp_sends_posted(queue->qp);
@@ -147,10 +140,10 @@ static int check_room(const struct sluice_task *task)
 {
 	if (task->group->steps_in_flight + task->step_count > task->group->depth)
 		return -ENOSPC;
-	for (uint32_t i = 0; i < task->lane_count; i++) {
-		const struct queue *queue = task->lanes[i].queue;
+	for (uint32_t i = 0; i < task->burst_count; i++) {
+		const struct member_queue *queue = task->bursts[i].queue;
 
-		if (queue->posted - queue->retired + task->lanes[i].count > queue->depth)
+		if (queue->posted - queue->retired + task->bursts[i].count > queue->depth)
 			return -ENOSPC;
 		if (unlikely(!is_in_step(queue)))
 			return FAIL(EPROTO,
@@ -161,31 +154,31 @@ static int check_room(const struct sluice_task *task)
 	return 0;
 }
 
-static void write_orders(const struct sluice_task *task, struct sluice_send *requests)
+static void write_master_wrs(const struct sluice_task *task, struct sluice_send *requests)
 {
-	for (uint32_t i = 0; i < task->order_count; i++) {
-		const struct order *order = &task->orders[i];
-		const struct queue *queue = task->lanes[order->lane].queue;
-		uint32_t count = queue->posted + order->count;
+	for (uint32_t i = 0; i < task->wr_count; i++) {
+		const struct master_wr *wr = &task->master_wrs[i];
+		const struct member_queue *queue = task->bursts[wr->burst].queue;
+		uint32_t count = queue->posted + wr->count;
 
-		requests[i].opcode = order->opcode;
+		requests[i].opcode = wr->opcode;
 		/* The last is a wait, and its completion is the task's. */
-		requests[i].flags = i + 1 == task->order_count ? SLUICE_SEND_SIGNALED : 0;
-		if (order->opcode == SLUICE_OP_WAIT)
+		requests[i].flags = i + 1 == task->wr_count ? SLUICE_SEND_SIGNALED : 0;
+		if (wr->opcode == SLUICE_OP_WAIT)
 			requests[i].wait = (struct sluice_send_wait){ queue->cq, count };
 		else
 			requests[i].enable = (struct sluice_send_enable){ queue->qp, count };
 	}
 }
 
-static bool post_lane(const struct lane *lane)
+static bool post_burst(const struct burst *burst)
 {
-	struct queue *queue = lane->queue;
-	int count = queue->receives ? sluice_post_recv(queue->qp, lane->requests, lane->count)
-				    : sluice_post_send(queue->qp, lane->requests, lane->count);
+	struct member_queue *queue = burst->queue;
+	int count = queue->receives ? sluice_post_recv(queue->qp, burst->requests, burst->count)
+				    : sluice_post_send(queue->qp, burst->requests, burst->count);
 
 	queue->posted += RTE_MAX(count, 0);
-	return count == (int)lane->count;
+	return count == (int)burst->count;
 }
 
 int sluice_task_post(struct sluice_task *task, uint64_t id)
@@ -200,11 +193,11 @@ int sluice_task_post(struct sluice_task *task, uint64_t id)
 		error = check_room(task);
 	if (error != 0)
 		return error;
-	write_orders(task, group->orders);
-	for (uint32_t i = 0; posted && i < task->lane_count; i++)
-		posted = post_lane(&task->lanes[i]);
-	if (unlikely(!posted || sluice_post_send(group->master, group->orders, task->order_count) !=
-					(int)task->order_count)) {
+	write_master_wrs(task, group->master_wrs);
+	for (uint32_t i = 0; posted && i < task->burst_count; i++)
+		posted = post_burst(&task->bursts[i]);
+	if (unlikely(!posted || sluice_post_send(group->master, group->master_wrs,
+						 task->wr_count) != (int)task->wr_count)) {
 		/* All was checked, so the device has failed or a member was reset. */
 		stop(group, SLUICE_GENERAL_ERROR, NULL);
 		return FAIL_STOPPED();
@@ -218,16 +211,16 @@ int sluice_task_post(struct sluice_task *task, uint64_t id)
 /* Whether every request of the oldest run has succeeded. */
 static bool has_succeeded(struct sluice_group *group, const struct sluice_task *task)
 {
-	for (uint32_t i = 0; i < task->lane_count; i++) {
-		struct queue *queue = task->lanes[i].queue;
-		uint32_t count = task->lanes[i].count;
+	for (uint32_t i = 0; i < task->burst_count; i++) {
+		struct member_queue *queue = task->bursts[i].queue;
+		uint32_t count = task->bursts[i].count;
 
-		if (queue->sound - queue->retired < count && !group->stopped) {
+		if (queue->succeeded - queue->retired < count && !group->stopped) {
 			take(queue);
 			if (unlikely(has_failed(queue)))
 				stop(group, SLUICE_GENERAL_ERROR, queue);
 		}
-		if (queue->sound - queue->retired < count)
+		if (queue->succeeded - queue->retired < count)
 			return false;
 	}
 	return true;
@@ -235,26 +228,27 @@ static bool has_succeeded(struct sluice_group *group, const struct sluice_task *
 
 static void keep_results(struct sluice_task *task)
 {
-	for (const struct lane *lane = task->lanes; lane < task->lanes + task->lane_count; lane++) {
-		for (uint32_t i = 0; i < lane->count; i++)
-			task->steps[lane->steps[i]].result =
-				*logged(lane->queue, lane->queue->retired++);
+	for (const struct burst *burst = task->bursts; burst < task->bursts + task->burst_count;
+	     burst++) {
+		for (uint32_t i = 0; i < burst->count; i++)
+			task->steps[burst->steps[i]].result =
+				*logged(burst->queue, burst->queue->retired++);
 	}
 }
 
 static __rte_cold void report_fault(struct fault *fault, struct sluice_task_completion *completion)
 {
 	const struct sluice_task *task = completion->task;
-	const struct queue *queue = fault->queue;
+	const struct member_queue *queue = fault->queue;
 
 	completion->status = fault->was_reported ? SLUICE_FLUSHED : fault->status;
 	if (!fault->was_reported && queue != NULL) {
-		uint32_t index = queue->sound - queue->retired;
+		uint32_t index = queue->succeeded - queue->retired;
 
 		completion->qp = queue->qp;
-		for (uint32_t i = 0; i < task->lane_count; i++) {
-			if (task->lanes[i].queue == queue && index < task->lanes[i].count)
-				completion->step = task->lanes[i].steps[index];
+		for (uint32_t i = 0; i < task->burst_count; i++) {
+			if (task->bursts[i].queue == queue && index < task->bursts[i].count)
+				completion->step = task->bursts[i].steps[index];
 		}
 	}
 	fault->was_reported = true;
@@ -304,7 +298,7 @@ static int poll_master(struct sluice_group *group)
  */
 static void watch_next(struct sluice_group *group)
 {
-	struct queue *queue = group->watched;
+	struct member_queue *queue = group->watched;
 
 	group->watched = queue->next;
 	take(queue);

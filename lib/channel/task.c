@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <rte_common.h>
-
 #include "group.h"
 
 #define FAIL_NO_MEMORY() FAIL(ENOMEM, "no memory for a step")
@@ -27,13 +25,13 @@ void task_free(struct sluice_task *task)
 {
 	for (uint32_t i = 0; i < task->step_count; i++)
 		free(task->steps[i].sges);
-	for (uint32_t i = 0; i < task->lane_count; i++) {
-		free(task->lanes[i].steps);
-		free(task->lanes[i].requests);
+	for (uint32_t i = 0; i < task->burst_count; i++) {
+		free(task->bursts[i].steps);
+		free(task->bursts[i].requests);
 	}
 	free(task->steps);
-	free(task->lanes);
-	free(task->orders);
+	free(task->bursts);
+	free(task->master_wrs);
 	free(task->refusal);
 	free(task);
 }
@@ -62,7 +60,7 @@ static bool resize(void *array, size_t count, size_t element_size)
 	return larger != NULL;
 }
 
-static int refuse_stranger(const struct sluice_group *group, struct sluice_qp *qp)
+static int refuse_non_member(const struct sluice_group *group, struct sluice_qp *qp)
 {
 	struct sluice_qp_attr attr = { 0 };
 	uint32_t number = sluice_qp_number(qp);
@@ -92,14 +90,14 @@ static int begin_step(struct sluice_task *task, struct sluice_qp *qp, struct mem
 		return FAIL(E2BIG, "the task has more than %u steps: raise the group's depth",
 			    task->group->depth);
 	if (!resize(&task->steps, steps, sizeof(*task->steps)) ||
-	    !resize(&task->lanes, task->lane_count + 1, sizeof(*task->lanes)) ||
-	    !resize(&task->orders, steps * ORDERS_PER_STEP, sizeof(*task->orders)))
+	    !resize(&task->bursts, task->burst_count + 1, sizeof(*task->bursts)) ||
+	    !resize(&task->master_wrs, steps * MASTER_WRS_PER_STEP, sizeof(*task->master_wrs)))
 		return FAIL_NO_MEMORY();
 	SLIST_FOREACH (*member, &task->group->members, in_group) {
 		if ((*member)->sends.qp == qp)
 			return 0;
 	}
-	return refuse_stranger(task->group, qp);
+	return refuse_non_member(task->group, qp);
 }
 
 static int end_step(struct sluice_task *task, int error)
@@ -113,57 +111,57 @@ static int end_step(struct sluice_task *task, int error)
 	return error;
 }
 
-static struct lane *lane_of(struct sluice_task *task, struct queue *queue)
+static struct burst *burst_of(struct sluice_task *task, struct member_queue *queue)
 {
-	for (uint32_t i = 0; i < task->lane_count; i++) {
-		if (task->lanes[i].queue == queue)
-			return &task->lanes[i];
+	for (uint32_t i = 0; i < task->burst_count; i++) {
+		if (task->bursts[i].queue == queue)
+			return &task->bursts[i];
 	}
-	task->lanes[task->lane_count] = (struct lane){ .queue = queue };
-	return &task->lanes[task->lane_count++];
+	task->bursts[task->burst_count] = (struct burst){ .queue = queue };
+	return &task->bursts[task->burst_count++];
 }
 
 /* A run of requests on one queue takes one enable. */
-static void add_enable(struct sluice_task *task, const struct lane *lane)
+static void add_enable(struct sluice_task *task, const struct burst *burst)
 {
-	struct order enable = {
-		.lane = lane - task->lanes,
-		.count = lane->count,
+	struct master_wr enable = {
+		.burst = burst - task->bursts,
+		.count = burst->count,
 		.step = task->step_count,
-		.opcode = lane->queue->receives ? SLUICE_OP_RECV_ENABLE : SLUICE_OP_SEND_ENABLE,
+		.opcode = burst->queue->receives ? SLUICE_OP_RECV_ENABLE : SLUICE_OP_SEND_ENABLE,
 	};
-	uint32_t count = task->order_count;
+	uint32_t count = task->wr_count;
 
-	if (count == 0 || task->orders[count - 1].lane != enable.lane ||
-	    task->orders[count - 1].opcode != enable.opcode)
-		task->order_count++;
-	task->orders[task->order_count - 1] = enable;
+	if (count == 0 || task->master_wrs[count - 1].burst != enable.burst ||
+	    task->master_wrs[count - 1].opcode != enable.opcode)
+		task->wr_count++;
+	task->master_wrs[task->wr_count - 1] = enable;
 }
 
 /* The step has its own copy of the buffer list, which the request must name already. */
-static int add_request(struct sluice_task *task, struct queue *queue, const void *request,
+static int add_request(struct sluice_task *task, struct member_queue *queue, const void *request,
 		       size_t size, struct step step)
 {
-	struct lane *lane = lane_of(task, queue);
-	size_t count = (size_t)lane->count + 1;
+	struct burst *burst = burst_of(task, queue);
+	size_t count = (size_t)burst->count + 1;
 	int error = 0;
 
 	if (count > queue->depth)
 		error = FAIL(E2BIG, "the task has more than %u %s on QP %#x: raise its %s",
 			     queue->depth, queue_noun(queue), sluice_qp_number(queue->qp),
 			     queue->receives ? "recv_depth" : "send_depth");
-	else if (step.sges == NULL || !resize(&lane->requests, count, size) ||
-		 !resize(&lane->steps, count, sizeof(*lane->steps)))
+	else if (step.sges == NULL || !resize(&burst->requests, count, size) ||
+		 !resize(&burst->steps, count, sizeof(*burst->steps)))
 		error = FAIL_NO_MEMORY();
 	if (error != 0) {
 		free(step.sges);
 		return error;
 	}
-	memcpy((char *)lane->requests + lane->count * size, request, size);
-	lane->steps[lane->count++] = task->step_count;
+	memcpy((char *)burst->requests + burst->count * size, request, size);
+	burst->steps[burst->count++] = task->step_count;
 	task->steps[task->step_count] = step;
 	if (queue->managed)
-		add_enable(task, lane);
+		add_enable(task, burst);
 	return 0;
 }
 
@@ -239,21 +237,6 @@ static bool step_fills(const struct step *step, const struct sluice_send *reques
 	return false;
 }
 
-static int check_copy(const struct sluice_task *task, const struct sluice_send *request)
-{
-	if ((request->flags & SLUICE_SEND_INLINE) == 0 && request->opcode != SLUICE_OP_ATOMIC_WRITE)
-		return 0;
-	for (uint32_t i = 0; i < task->step_count; i++) {
-		if (step_fills(&task->steps[i], request))
-			return FAIL(
-				EINVAL,
-				"inline and ATOMIC WRITE data is copied at the post, before step "
-				"%u has filled that buffer: use a plain SEND or WRITE",
-				i);
-	}
-	return 0;
-}
-
 static int check_send(const struct sluice_task *task, const struct sluice_qp *qp,
 		      const struct sluice_send *request)
 {
@@ -269,7 +252,17 @@ static int check_send(const struct sluice_task *task, const struct sluice_qp *qp
 	/* The first post looks again, so the member may be connected until then. */
 	if (error != 0 && error != -ENOTCONN)
 		return task_refuse_request(task->step_count, qp, error);
-	return check_copy(task, request);
+	if ((request->flags & SLUICE_SEND_INLINE) == 0 && request->opcode != SLUICE_OP_ATOMIC_WRITE)
+		return 0;
+	for (uint32_t i = 0; i < task->step_count; i++) {
+		if (step_fills(&task->steps[i], request))
+			return FAIL(
+				EINVAL,
+				"inline and ATOMIC WRITE data is copied at the post, before step "
+				"%u has filled that buffer: use a plain SEND or WRITE",
+				i);
+	}
+	return 0;
 }
 
 static int add_send(struct sluice_task *task, struct sluice_qp *qp, const struct sluice_send *given)
@@ -303,20 +296,20 @@ static int add_wait(struct sluice_task *task, struct sluice_qp *qp, bool receive
 		return error;
 	if (count == 0)
 		return FAIL(EINVAL, "a wait for nothing: give a count of 1 or more");
-	struct lane *lane = lane_of(task, receives ? &member->recvs : &member->sends);
+	struct burst *burst = burst_of(task, receives ? &member->recvs : &member->sends);
 
-	if (count > lane->count - lane->waited)
+	if (count > burst->count - burst->waited)
 		return FAIL(EINVAL,
 			    "the wait could never end: it is for %u %s on QP %#x, and the steps "
 			    "before it leave %u to wait for",
-			    count, queue_noun(lane->queue), sluice_qp_number(qp),
-			    lane->count - lane->waited);
-	lane->waited += count;
+			    count, queue_noun(burst->queue), sluice_qp_number(qp),
+			    burst->count - burst->waited);
+	burst->waited += count;
 	task->steps[task->step_count] = (struct step){ 0 };
-	task->orders[task->order_count++] = (struct order){ .lane = lane - task->lanes,
-							    .count = lane->waited,
-							    .step = task->step_count,
-							    .opcode = SLUICE_OP_WAIT };
+	task->master_wrs[task->wr_count++] = (struct master_wr){ .burst = burst - task->bursts,
+								 .count = burst->waited,
+								 .step = task->step_count,
+								 .opcode = SLUICE_OP_WAIT };
 	return 0;
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* FLUSH and ATOMIC WRITE, or a READ and a fenced WRITE where either device lacks them. */
 #include <assert.h>
-#include <errno.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "sluice_internal.h"
@@ -123,9 +122,18 @@ static int choose_for_visibility(struct sluice_flusher *flusher,
 	return 0;
 }
 
-static int check_ends(struct sluice_qp *qp, const struct sluice_flush_region *region)
+int sluice_flusher_create(struct sluice_qp *qp, const struct sluice_flush_region *region,
+			  enum sluice_placement placement, struct sluice_flusher **result)
 {
+	struct sluice_device_attr device;
 	struct sluice_qp_attr attr;
+
+	if (qp == NULL || region == NULL || result == NULL)
+		return FAIL_NULL("qp, region and flusher");
+	int error = check_placement(placement);
+
+	if (error != 0)
+		return error;
 	int state = sluice_qp_query(qp, &attr, NULL);
 
 	if (state < 0)
@@ -136,22 +144,7 @@ static int check_ends(struct sluice_qp *qp, const struct sluice_flush_region *re
 	    !(region->access & SLUICE_ACCESS_REMOTE_WRITE))
 		return FAIL(EINVAL, "that describes no writable region: pass on what the peer got "
 				    "from sluice_flush_register()");
-	return 0;
-}
-
-int sluice_flusher_create(struct sluice_qp *qp, const struct sluice_flush_region *region,
-			  enum sluice_placement placement, struct sluice_flusher **result)
-{
-	struct sluice_device_attr device;
-
-	if (qp == NULL || region == NULL || result == NULL)
-		return FAIL_NULL("qp, region and flusher");
-	int error = check_placement(placement);
-
-	if (error == 0)
-		error = check_ends(qp, region);
-	if (error == 0)
-		error = sluice_device_query(sluice_qp_device(qp), &device);
+	error = sluice_device_query(sluice_qp_device(qp), &device);
 	if (error != 0)
 		return error;
 	struct sluice_flusher *flusher = malloc(sizeof(*flusher));
@@ -235,9 +228,7 @@ static int post_flush(const struct sluice_flusher *flusher, uint64_t offset, uin
 		request.flush.placement = flusher->placement;
 		request.flush.selectivity = selectivity;
 	} else {
-		/*
-		 * A READ of nothing would not go to memory, and so would push no write before it.
-		 */
+		/* A READ of nothing would not go to memory, and so would push no write. */
 		request.remote_address += length;
 		request.remote_address -= offset + length > 0;
 		request.sges = &flusher->sink_buffer;

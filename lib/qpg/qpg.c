@@ -15,6 +15,7 @@
 
 static_assert(SLUICE_QPG_KEY_BYTES == DATAGRAM_HASH_KEY_BYTES, "one key for device and library");
 
+/* The key of the examples in Microsoft's RSS specification. */
 static const uint8_t default_key[SLUICE_QPG_KEY_BYTES] = {
 	0x6d, 0x5a, 0x56, 0xda, 0x25, 0x5b, 0x0e, 0xc2, 0x41, 0x67, 0x25, 0x3d, 0x43, 0xa3,
 	0x8f, 0xb0, 0xd0, 0xca, 0x2b, 0xcb, 0xae, 0x7b, 0x30, 0xb4, 0x77, 0xcb, 0x2d, 0xa3,
@@ -46,17 +47,6 @@ static int check_attr(const struct sluice_device_attr *device, const struct slui
 	    check_limit("depth", attr->depth, deepest_queue(device)) != 0)
 		return -EINVAL;
 	return 0;
-}
-
-static void fill_defaults(const struct sluice_device_attr *device, struct sluice_qpg_attr *attr)
-{
-	static const uint8_t no_key[SLUICE_QPG_KEY_BYTES];
-
-	attr->rx_children = rte_align32pow2(attr->rx_children);
-	attr->depth = attr->depth != 0 ? rte_align32pow2(attr->depth)
-				       : RTE_MIN(DEFAULT_DEPTH, deepest_queue(device));
-	if (memcmp(attr->key, no_key, sizeof(no_key)) == 0)
-		memcpy(attr->key, default_key, sizeof(default_key));
 }
 
 static int destroy_parent(struct sluice_qp *parent)
@@ -109,17 +99,15 @@ static int make_buffers(struct sluice_qpg *group)
 	return sluice_mr_register(group->pd, buffers, bytes, SLUICE_ACCESS_LOCAL_WRITE, &group->mr);
 }
 
-static int refuse_sends(struct sluice_qp *qp, const struct sluice_send *requests, uint16_t count)
+static int refuse_sends(struct sluice_qp *qp __rte_unused,
+			const struct sluice_send *requests __rte_unused, uint16_t count)
 {
-	RTE_SET_USED(qp);
-	RTE_SET_USED(requests);
 	return count == 0 ? 0 : -EOPNOTSUPP;
 }
 
-static int refuse_receives(struct sluice_qp *qp, const struct sluice_recv *requests, uint16_t count)
+static int refuse_receives(struct sluice_qp *qp __rte_unused,
+			   const struct sluice_recv *requests __rte_unused, uint16_t count)
 {
-	RTE_SET_USED(qp);
-	RTE_SET_USED(requests);
 	return count == 0 ? 0 : -EOPNOTSUPP;
 }
 
@@ -191,6 +179,7 @@ static int build(struct sluice_qpg *group, const struct sluice_device_attr *devi
 int sluice_qpg_create_sized(struct sluice_pd *pd, struct sluice_qpg_attr *given, size_t size,
 			    struct sluice_qpg **result)
 {
+	static const uint8_t no_key[SLUICE_QPG_KEY_BYTES];
 	struct sluice_device_attr device;
 	struct sluice_qpg_attr attr;
 
@@ -208,7 +197,11 @@ int sluice_qpg_create_sized(struct sluice_pd *pd, struct sluice_qpg_attr *given,
 
 	if (group == NULL)
 		return FAIL(ENOMEM, "no memory for a QP group");
-	fill_defaults(&device, &attr);
+	attr.rx_children = rte_align32pow2(attr.rx_children);
+	attr.depth = attr.depth != 0 ? rte_align32pow2(attr.depth)
+				     : RTE_MIN(DEFAULT_DEPTH, deepest_queue(&device));
+	if (memcmp(attr.key, no_key, sizeof(no_key)) == 0)
+		memcpy(attr.key, default_key, sizeof(default_key));
 	pthread_mutex_init(&group->lock, NULL);
 	group->pd = pd;
 	group->device = sluice_pd_device(pd);
@@ -227,10 +220,10 @@ int sluice_qpg_destroy(struct sluice_qpg *group)
 {
 	if (group == NULL)
 		return 0;
-	qpg_lock(group);
+	pthread_mutex_lock(&group->lock);
 	uint32_t children = group->rx_count + group->tx_count;
 
-	qpg_unlock(group, 0);
+	pthread_mutex_unlock(&group->lock);
 	if (children > 0)
 		return FAIL(EBUSY, "the group has %u children: stop it and destroy them first",
 			    children);
@@ -276,10 +269,13 @@ static int halt(struct sluice_qpg *group)
 	return error;
 }
 
-static int start(struct sluice_qpg *group)
+int sluice_qpg_start(struct sluice_qpg *group)
 {
+	if (group == NULL)
+		return FAIL_NULL("group");
 	const struct sluice_qpg_attr *attr = &group->attr;
 
+	LOCKED(&group->lock);
 	if (qpg_check_stopped(group) != 0)
 		return -EBUSY;
 	if (group->rx_count < attr->rx_children || group->tx_count < attr->tx_children)
@@ -305,20 +301,12 @@ static int start(struct sluice_qpg *group)
 	return 0;
 }
 
-int sluice_qpg_start(struct sluice_qpg *group)
-{
-	if (group == NULL)
-		return FAIL_NULL("group");
-	qpg_lock(group);
-	return qpg_unlock(group, start(group));
-}
-
 int sluice_qpg_stop(struct sluice_qpg *group)
 {
 	if (group == NULL)
 		return FAIL_NULL("group");
-	qpg_lock(group);
-	return qpg_unlock(group, group->is_started ? halt(group) : 0);
+	LOCKED(&group->lock);
+	return group->is_started ? halt(group) : 0;
 }
 
 int sluice_qpg_set_table(struct sluice_qpg *group, const uint16_t *children, uint32_t size)
@@ -334,10 +322,10 @@ int sluice_qpg_set_table(struct sluice_qpg *group, const uint16_t *children, uin
 				    "entry %u names child %u: the group has %u that receive", i,
 				    children[i], group->attr.rx_children);
 	}
-	qpg_lock(group);
+	LOCKED(&group->lock);
 	int error = group->is_started ? steer(group, children, size) : 0;
 
 	for (uint32_t i = 0; error == 0 && i < QPG_TABLE_SIZE; i++)
 		__atomic_store_n(&group->table[i], children[i % size], __ATOMIC_RELAXED);
-	return qpg_unlock(group, error);
+	return error;
 }

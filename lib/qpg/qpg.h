@@ -3,12 +3,8 @@
 #ifndef SLUICE_QPG_INTERNAL_H
 #define SLUICE_QPG_INTERNAL_H
 
-#include <pthread.h>
-#include <stdbool.h>
-
-#include <rte_common.h>
-
 #include "hw_extension.h"
+#include "locked.h"
 #include "sluice_internal.h"
 
 #define QPG_BURST 64u
@@ -82,17 +78,6 @@ struct sluice_qpg {
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct qpg_queue parent; /* no depth unless we fan out */
 };
-
-static inline void qpg_lock(struct sluice_qpg *group)
-{
-	pthread_mutex_lock(&group->lock);
-}
-
-static inline int qpg_unlock(struct sluice_qpg *group, int result)
-{
-	pthread_mutex_unlock(&group->lock);
-	return result;
-}
 
 static inline void *qpg_payload(const struct sluice_qpg *group, size_t buffer)
 {

@@ -5,8 +5,6 @@
 
 #include "qpg.h"
 
-#define IPV4_ADDRESS_BYTES 4u
-
 int qpg_queue_init(const struct sluice_qpg *group, struct qpg_queue *queue, size_t first_buffer)
 {
 	queue->post = ((struct sluice_qp_head *)queue->qp)->post_recv;
@@ -87,7 +85,7 @@ uint32_t sluice_qpg_hash(const struct sluice_qpg *group, const struct sluice_qpg
 {
 	/* Either kind of IP header ends with the source address and then the destination. */
 	uint32_t address_bytes = (datagram->flags & SLUICE_COMPLETION_IPV4) != 0
-					 ? IPV4_ADDRESS_BYTES
+					 ? GID_IPV4_BYTES
 					 : sizeof(struct sluice_gid);
 	const uint8_t *payload = datagram->payload;
 
@@ -225,24 +223,33 @@ static int free_queue(struct qpg_queue *queue)
 	return 0;
 }
 
-static int create(struct sluice_qpg *group, const struct sluice_qpg_rx_attr *attr,
-		  struct sluice_qpg_rx **result)
+int sluice_qpg_rx_create_sized(struct sluice_qpg *group, const struct sluice_qpg_rx_attr *given,
+			       size_t size, struct sluice_qpg_rx **result)
 {
-	if (attr->index >= group->attr.rx_children)
+	struct sluice_qpg_rx_attr attr;
+
+	if (group == NULL || given == NULL || result == NULL)
+		return FAIL_NULL("group, attr and child");
+	int error = copy_attr_in("sluice_qpg_rx_attr", &attr, sizeof(attr), given, size);
+
+	if (error != 0)
+		return error;
+	LOCKED(&group->lock);
+	if (attr.index >= group->attr.rx_children)
 		return FAIL(EINVAL, "receive child %u is surplus: the group declared %u",
-			    attr->index, group->attr.rx_children);
-	struct sluice_qpg_rx *child = &group->rx[attr->index];
+			    attr.index, group->attr.rx_children);
+	struct sluice_qpg_rx *child = &group->rx[attr.index];
 
 	if (child->group != NULL)
 		return FAIL(EINVAL, "receive child %u exists: give each child its own index",
-			    attr->index);
-	if (attr->share >= group->shares)
-		return FAIL(EINVAL, "there is no share %u: give one below %u, or raise shares=",
-			    attr->share, group->shares);
-	child->index = attr->index;
-	child->share = attr->share;
-	int error = qpg_fans_out(group) ? make_slots(group, child) : make_queue(group, child);
-
+			    attr.index);
+	if (attr.share >= group->shares)
+		return FAIL(EINVAL,
+			    "there is no share %u: give one below %u, or raise shares=", attr.share,
+			    group->shares);
+	child->index = attr.index;
+	child->share = attr.share;
+	error = qpg_fans_out(group) ? make_slots(group, child) : make_queue(group, child);
 	if (error != 0) {
 		free_queue(&child->queue);
 		return error;
@@ -253,28 +260,13 @@ static int create(struct sluice_qpg *group, const struct sluice_qpg_rx_attr *att
 	return 0;
 }
 
-int sluice_qpg_rx_create_sized(struct sluice_qpg *group, const struct sluice_qpg_rx_attr *given,
-			       size_t size, struct sluice_qpg_rx **child)
-{
-	struct sluice_qpg_rx_attr attr;
-
-	if (group == NULL || given == NULL || child == NULL)
-		return FAIL_NULL("group, attr and child");
-	int error = copy_attr_in("sluice_qpg_rx_attr", &attr, sizeof(attr), given, size);
-
-	if (error != 0)
-		return error;
-	qpg_lock(group);
-	return qpg_unlock(group, create(group, &attr, child));
-}
-
 int sluice_qpg_rx_destroy(struct sluice_qpg_rx *child)
 {
 	if (child == NULL)
 		return 0;
 	struct sluice_qpg *group = child->group;
 
-	qpg_lock(group);
+	LOCKED(&group->lock);
 	int error = qpg_check_stopped(group);
 
 	if (error == 0)
@@ -283,5 +275,5 @@ int sluice_qpg_rx_destroy(struct sluice_qpg_rx *child)
 		child->group = NULL;
 		group->rx_count--;
 	}
-	return qpg_unlock(group, error);
+	return error;
 }

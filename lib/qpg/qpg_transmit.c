@@ -59,26 +59,6 @@ static int run_trial(const struct sluice_qpg *group, const struct qpg_trial *tri
 	return result < 0 ? result : -ETIMEDOUT;
 }
 
-static int try_sending_as_parent(const struct sluice_qpg *group, const struct qpg_trial *trial)
-{
-	uint32_t parent = sluice_qp_number(group->parent.qp);
-	uint32_t seen = 0;
-	int error = class_qp_send_as(trial->qp, parent);
-
-	/* That is the device's trouble, and says nothing of what it can do. */
-	if (error == -EIO || error == -ENOMEM || error == -ENODEV || error == -ETIMEDOUT)
-		return error;
-	if (error == 0)
-		error = run_trial(group, trial, &seen);
-	if (error != 0)
-		return FAIL(EOPNOTSUPP, "a trial of sending as the parent failed (%s): " REMEDY,
-			    strerror(-error));
-	if (seen != parent)
-		return FAIL(EOPNOTSUPP, "the device sent as QP %#x when told to use %#x: " REMEDY,
-			    seen, parent);
-	return 0;
-}
-
 int qpg_end_trial(struct qpg_trial *trial)
 {
 	int error = 0;
@@ -96,32 +76,53 @@ int qpg_check_sends_as_parent(struct sluice_qpg *group)
 		return FAIL(EOPNOTSUPP, "the device lacks SLUICE_CAP_TSS: " REMEDY);
 	if ((group->capabilities & SLUICE_CAP_SOFTWARE) != 0)
 		return 0;
+	uint32_t parent = sluice_qp_number(group->parent.qp);
+	uint32_t seen = 0;
 	int error = open_trial(group, &group->trial);
 
+	if (error != 0)
+		return error;
+	error = class_qp_send_as(group->trial.qp, parent);
+	/* That is the device's trouble, and says nothing of what it can do. */
+	if (error == -EIO || error == -ENOMEM || error == -ENODEV || error == -ETIMEDOUT)
+		return error;
 	if (error == 0)
-		error = try_sending_as_parent(group, &group->trial);
-	return error != 0 ? error : qpg_end_trial(&group->trial);
+		error = run_trial(group, &group->trial, &seen);
+	if (error != 0)
+		return FAIL(EOPNOTSUPP, "a trial of sending as the parent failed (%s): " REMEDY,
+			    strerror(-error));
+	if (seen != parent)
+		return FAIL(EOPNOTSUPP, "the device sent as QP %#x when told to use %#x: " REMEDY,
+			    seen, parent);
+	return qpg_end_trial(&group->trial);
 }
 
-static int create(struct sluice_qpg *group, struct sluice_qp_attr *attr, struct sluice_qp **result)
+int sluice_qpg_tx_create_sized(struct sluice_qpg *group, const struct sluice_qp_attr *given,
+			       size_t size, struct sluice_qp **result)
 {
 	struct sluice_qp *child;
+	struct sluice_qp_attr attr;
 
+	if (group == NULL || result == NULL)
+		return FAIL_NULL("group and child");
+	int error = copy_attr_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
+
+	if (error != 0)
+		return error;
+	LOCKED(&group->lock);
 	if (group->tx_count == group->attr.tx_children)
 		return FAIL(EINVAL, "this transmit child is surplus: the group declared %u",
 			    group->attr.tx_children);
-	if ((attr->transport != 0 && attr->transport != SLUICE_TRANSPORT_UD) ||
-	    (attr->qkey != 0 && attr->qkey != group->attr.qkey) ||
-	    (attr->flags & SLUICE_QP_GSI) != 0)
+	if ((attr.transport != 0 && attr.transport != SLUICE_TRANSPORT_UD) ||
+	    (attr.qkey != 0 && attr.qkey != group->attr.qkey) || (attr.flags & SLUICE_QP_GSI) != 0)
 		return FAIL(EINVAL,
 			    "a transmit child is a plain UD QP with the group's Q_Key: leave "
 			    "transport, qkey and SLUICE_QP_GSI unset");
-	attr->transport = SLUICE_TRANSPORT_UD;
-	attr->flags |= SLUICE_QP_SINGLE_THREADED;
-	attr->qkey = group->attr.qkey;
-	attr->recv_depth = 1;
-	int error = sluice_qp_create(group->pd, attr, &child);
-
+	attr.transport = SLUICE_TRANSPORT_UD;
+	attr.flags |= SLUICE_QP_SINGLE_THREADED;
+	attr.qkey = group->attr.qkey;
+	attr.recv_depth = 1;
+	error = sluice_qp_create(group->pd, &attr, &child);
 	if (error != 0)
 		return error;
 	error = class_qp_send_as(child, sluice_qp_number(group->parent.qp));
@@ -135,25 +136,15 @@ static int create(struct sluice_qpg *group, struct sluice_qp_attr *attr, struct 
 	return 0;
 }
 
-int sluice_qpg_tx_create_sized(struct sluice_qpg *group, const struct sluice_qp_attr *given,
-			       size_t size, struct sluice_qp **child)
-{
-	struct sluice_qp_attr attr;
-
-	if (group == NULL || child == NULL)
-		return FAIL_NULL("group and child");
-	int error = copy_attr_in("sluice_qp_attr", &attr, sizeof(attr), given, size);
-
-	if (error != 0)
-		return error;
-	qpg_lock(group);
-	return qpg_unlock(group, create(group, &attr, child));
-}
-
-static int destroy(struct sluice_qpg *group, struct sluice_qp *child)
+int sluice_qpg_tx_destroy(struct sluice_qpg *group, struct sluice_qp *child)
 {
 	uint32_t place = 0;
 
+	if (child == NULL)
+		return 0;
+	if (group == NULL)
+		return FAIL_NULL("group");
+	LOCKED(&group->lock);
 	while (place < group->tx_count && group->tx[place] != child)
 		place++;
 	if (place == group->tx_count)
@@ -169,14 +160,4 @@ static int destroy(struct sluice_qpg *group, struct sluice_qp *child)
 	else
 		group->tx[place] = group->tx[--group->tx_count];
 	return error;
-}
-
-int sluice_qpg_tx_destroy(struct sluice_qpg *group, struct sluice_qp *child)
-{
-	if (child == NULL)
-		return 0;
-	if (group == NULL)
-		return FAIL_NULL("group");
-	qpg_lock(group);
-	return qpg_unlock(group, destroy(group, child));
 }

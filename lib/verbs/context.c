@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The list of devices, which has one, and contexts. */
-#include "face.h"
+#include "ibverbs.h"
 
 /* Vendors' libraries look just past a device, and take it for theirs if their address is there. */
 static struct {
@@ -13,7 +13,7 @@ static struct {
 			  .dev_path = "/sys/class/infiniband_verbs/sluice0",
 			  .ibdev_path = "/sys/class/infiniband/sluice0" } };
 
-struct ibv_device *face_device(void)
+struct ibv_device *verbs_device(void)
 {
 	return &the_device.ibv;
 }
@@ -48,26 +48,26 @@ int ibv_get_device_index(struct ibv_device *device __rte_unused)
 __be64 ibv_get_device_guid(struct ibv_device *device __rte_unused)
 {
 	CONTROL_SCOPE;
-	const struct engine *engine = engine_get();
+	const struct runtime *runtime = runtime_get();
 
-	return engine != NULL ? engine_guid(engine) : 0;
+	return runtime != NULL ? guid_of_mac(runtime->attr.mac) : 0;
 }
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	CONTROL_SCOPE;
-	struct engine *engine = device == &the_device.ibv ? engine_get() : face_null(ENODEV);
-	struct face_context *context = engine != NULL ? calloc(1, sizeof(*context)) : NULL;
+	struct runtime *runtime = device == &the_device.ibv ? runtime_get() : verbs_null(ENODEV);
+	struct device_context *context = runtime != NULL ? calloc(1, sizeof(*context)) : NULL;
 
 	if (context == NULL)
 		return NULL;
 	int error = event_queue_open(&context->events);
 
 	if (error != 0)
-		return face_discard(context, error);
+		return verbs_discard(context, error);
 	struct verbs_context *verbs = &context->verbs;
 
-	context->engine = engine;
+	context->runtime = runtime;
 	TAILQ_INIT(&context->objects);
 	verbs->sz = sizeof(*verbs);
 	verbs->context =
@@ -78,29 +78,26 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 				      .mutex = PTHREAD_MUTEX_INITIALIZER,
 				      .abi_compat = __VERBS_ABI_IS_EXTENDED };
 	/* For an operation that stays NULL, verbs.h itself gives EOPNOTSUPP. */
-	face_query_ops(verbs);
-	face_memory_ops(verbs);
-	face_domain_ops(verbs);
-	face_cq_ops(verbs);
-	face_poll_ops(verbs);
-	face_srq_ops(verbs);
-	face_xrc_ops(verbs);
-	face_qp_ops(verbs);
-	face_post_ops(verbs);
-	face_lock();
-	LIST_INSERT_HEAD(&engine->contexts, context, link);
-	face_unlock();
+	verbs_query_ops(verbs);
+	verbs_memory_ops(verbs);
+	verbs_domain_ops(verbs);
+	verbs_cq_ops(verbs);
+	verbs_srq_ops(verbs);
+	verbs_qp_ops(verbs);
+	verbs_post_ops(verbs);
+	LOCKED(&verbs_lock);
+	LIST_INSERT_HEAD(&runtime->contexts, context, link);
 	return &verbs->context;
 }
 
-static bool destroy_leftovers(struct face_context *context)
+static bool destroy_leftovers(struct device_context *context)
 {
 	bool any = false;
 
-	for (struct face_object *next, *each = TAILQ_FIRST(&context->objects); each != NULL;
+	for (struct verbs_object *next, *each = TAILQ_FIRST(&context->objects); each != NULL;
 	     each = next) {
 		next = TAILQ_NEXT(each, link);
-		any |= each->destroy(each->handle) == 0;
+		any |= verbs_destroy(each) == 0;
 	}
 	return any;
 }
@@ -108,10 +105,10 @@ static bool destroy_leftovers(struct face_context *context)
 int ibv_close_device(struct ibv_context *ibv)
 {
 	CONTROL(ibv, 0);
-	struct face_context *context = face_context(ibv);
+	struct device_context *context = to_context(ibv);
 
 	/* Every ID has this one, which is rdma_cm's and lasts as long as the process. */
-	if (ibv == context->engine->cm_context)
+	if (ibv == context->runtime->cm_context)
 		return 0;
 	context->closing = true;
 	while (destroy_leftovers(context))
@@ -119,60 +116,61 @@ int ibv_close_device(struct ibv_context *ibv)
 	/* What another context's objects use stays, but no region does, so it touches no memory. */
 	if (!TAILQ_EMPTY(&context->objects))
 		return 0;
-	face_lock();
+	LOCKED(&verbs_lock);
 	LIST_REMOVE(context, link);
-	face_unlock();
 	event_queue_close(&context->events);
 	free(context);
 	return 0;
 }
 
-void face_adopt(struct ibv_context *context, struct face_object *object, void *handle,
-		int (*destroy)(void *handle))
+void *verbs_adopt(struct ibv_context *context, struct verbs_object *object, void *handle,
+		  int (*release)(void *handle))
 {
+	object->context = context;
 	object->handle = handle;
-	object->destroy = destroy;
-	face_lock();
-	TAILQ_INSERT_HEAD(&face_context(context)->objects, object, link);
-	face_unlock();
+	object->release = release;
+	LOCKED(&verbs_lock);
+	TAILQ_INSERT_HEAD(&to_context(context)->objects, object, link);
+	return handle;
 }
 
-void face_refer(struct face_reference *reference, void *pointer, struct face_object *object)
+void verbs_refer(struct verbs_reference *reference, void *pointer, struct verbs_object *object)
 {
-	face_lock();
+	LOCKED(&verbs_lock);
 	if (reference->pointer != NULL)
 		LIST_REMOVE(reference, link);
 	reference->pointer = object != NULL ? pointer : NULL;
 	if (object != NULL)
 		LIST_INSERT_HEAD(&object->references, reference, link);
-	face_unlock();
 }
 
-bool face_uses_pd(const struct ibv_pd *pd)
+bool verbs_uses_pd(const struct ibv_pd *pd)
 {
-	const struct face_object *each;
+	const struct verbs_object *each;
 
-	face_lock();
-	TAILQ_FOREACH (each, &face_context(pd->context)->objects, link) {
+	LOCKED(&verbs_lock);
+	TAILQ_FOREACH (each, &to_context(pd->context)->objects, link) {
 		if (each->pd != NULL && *each->pd == pd)
 			break;
 	}
-	face_unlock();
 	return each != NULL;
 }
 
-int face_free(struct ibv_context *context, struct face_object *object)
+int verbs_destroy(struct verbs_object *object)
 {
-	struct face_reference *each;
+	CONTROL(object->context, 0);
+	int error = object->release != NULL ? object->release(object->handle) : 0;
+	struct verbs_reference *each;
 
-	face_lock();
+	if (error != 0)
+		return verbs_error(error);
+	LOCKED(&verbs_lock);
 	LIST_FOREACH (each, &object->references, link) {
 		if (*each->pointer == object->handle)
 			*each->pointer = NULL;
 		each->pointer = NULL;
 	}
-	TAILQ_REMOVE(&face_context(context)->objects, object, link);
-	face_unlock();
+	TAILQ_REMOVE(&to_context(object->context)->objects, object, link);
 	free(object->handle);
 	return 0;
 }

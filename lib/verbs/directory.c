@@ -13,10 +13,11 @@
 
 #include <rte_cycles.h>
 
+#include "gid.h"
+
 #define NAME_BYTES sizeof("ffffffff.new")
 /* ext4 keeps fewer than 60 bytes in the inode, which is twenty times as fast. */
 #define TEXT_BYTES (1 + sizeof(struct directory_entry))
-#define QUICK_TRIES 16
 /* A prime that is larger than any count, so that its multiples visit every number once. */
 #define STRIDE UINT64_C(104729)
 
@@ -101,7 +102,7 @@ bool directory_find(const struct directory *directory, enum directory_space spac
 		return find_lid(directory, number, entry);
 	return read_link(directory, place_of(space, number), entry) &&
 	       find_lid(directory, entry->lid, &holder) &&
-	       memcmp(&holder.member, &entry->member, sizeof(holder.member)) == 0;
+	       gid_equal(&holder.member, &entry->member);
 }
 
 /*
@@ -206,7 +207,7 @@ int directory_claim(struct directory *directory, enum directory_space space, uin
 }
 
 /* From an arbitrary start, so that a number is seldom used again soon. */
-static int claim_within(struct directory *directory, enum directory_space space, uint16_t first,
+int directory_claim_any(struct directory *directory, enum directory_space space, uint16_t first,
 			uint16_t count, uint32_t tries, uint16_t *number)
 {
 	uint64_t start = rte_rdtsc() >> 4;
@@ -221,18 +222,6 @@ static int claim_within(struct directory *directory, enum directory_space space,
 			return error;
 	}
 	return EADDRNOTAVAIL;
-}
-
-int directory_claim_any(struct directory *directory, enum directory_space space, uint16_t first,
-			uint16_t count, uint16_t *number)
-{
-	return claim_within(directory, space, first, count, count, number);
-}
-
-int directory_claim_quickly(struct directory *directory, enum directory_space space, uint16_t first,
-			    uint16_t count, uint16_t *number)
-{
-	return claim_within(directory, space, first, count, QUICK_TRIES, number);
 }
 
 int directory_publish(struct directory *directory, enum directory_space space, uint16_t number,

@@ -23,7 +23,7 @@ struct directory_entry {
 	struct sluice_gid member;
 	/* A port has these too. They are the program's addresses, such as 127.0.0.1. */
 	struct sluice_gid address;
-	struct sluice_gid dialled;
+	struct sluice_gid destination;
 	uint16_t lid;
 	uint16_t listens;
 };
@@ -41,11 +41,9 @@ void directory_close(struct directory *directory);
 
 /* Gives EADDRINUSE if it has a holder. */
 int directory_claim(struct directory *directory, enum directory_space space, uint16_t number);
-/* Both give EADDRNOTAVAIL if they find none free. The second tries only a few. */
+/* Gives EADDRNOTAVAIL if none of those that it tries is free. `count` tries reach them all. */
 int directory_claim_any(struct directory *directory, enum directory_space space, uint16_t first,
-			uint16_t count, uint16_t *number);
-int directory_claim_quickly(struct directory *directory, enum directory_space space, uint16_t first,
-			    uint16_t count, uint16_t *number);
+			uint16_t count, uint32_t tries, uint16_t *number);
 int directory_publish(struct directory *directory, enum directory_space space, uint16_t number,
 		      const struct directory_entry *entry);
 void directory_release(struct directory *directory, enum directory_space space, uint16_t number);

@@ -11,7 +11,7 @@
 #include <rte_log.h>
 #include <rte_mempool.h>
 
-#include "eal_shield.h"
+#include "eal_hooks.h"
 #include "runtime.h"
 #include "settings.h"
 #include "thread.h"
@@ -77,10 +77,10 @@ static void *start_on_this_thread(void *argument)
 	(void)snprintf(pools, sizeof(pools), "-d" RTE_EAL_PMD_PATH "/librte_mempool_ring.so.%d",
 		       DPDK_ABI);
 	rte_openlog_stream(stderr);
-	eal_shield_raise(start->needs_drivers);
+	eal_hooks_begin(start->needs_drivers);
 	int taken = sluice_eal_init(RTE_DIM(arguments) - 1, (char **)arguments, 0);
 
-	eal_shield_lower();
+	eal_hooks_end();
 	start->is_ours = taken >= 0;
 	if (taken >= 0)
 		return NULL;
@@ -93,12 +93,12 @@ static void *start_on_this_thread(void *argument)
 	return NULL;
 }
 
-int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+int verbs_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-	return -face_complain(-thread_start(thread, run, argument), "cannot start a thread");
+	return -verbs_complain(-thread_start(thread, run, argument), "cannot start a thread");
 }
 
-int face_complain(int error, const char *what)
+int verbs_complain(int error, const char *what)
 {
 	char limits[ULIMIT_TEXT_BYTES];
 
@@ -117,8 +117,7 @@ static void note_pool(struct rte_mempool *pool, void *found)
 		*(struct rte_mempool **)found = pool;
 }
 
-/* A child's heap is a copy of its parent's, and the room that the parent's frames take is needed.
- */
+/* A child's heap is a copy of its parent's, and it needs the room of the parent's frames. */
 static void free_inherited_pools(void)
 {
 	struct rte_mempool *pool;
@@ -139,11 +138,11 @@ static void start_eal(struct start *start, const char *spec)
 	start->megabytes = megabytes_for(spec, start);
 	start->why[0] = '\0';
 	if (start->is_for_a_card && !ulimit_allows_file(HUGE_PAGE_BYTES)) {
-		start->error = -face_complain(EFBIG, "a card needs a file for each huge page");
+		start->error = -verbs_complain(EFBIG, "a card needs a file for each huge page");
 		return;
 	}
 	start->error = 0;
-	int error = face_start_thread(&thread, start_on_this_thread, start);
+	int error = verbs_start_thread(&thread, start_on_this_thread, start);
 
 	if (error == 0)
 		pthread_join(thread, NULL);
@@ -151,7 +150,7 @@ static void start_eal(struct start *start, const char *spec)
 		start->error = error;
 }
 
-int face_start_eal(const char *spec, const char **why)
+int verbs_start_eal(const char *spec, const char **why)
 {
 	static struct start start;
 	bool is_child = start.process != 0 && start.process != getpid();

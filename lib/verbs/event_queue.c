@@ -2,7 +2,6 @@
 #include "event_queue.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/uio.h>
@@ -10,30 +9,26 @@
 
 #include "runtime.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t verbs_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
-void face_lock(void)
+/* The lock's holder may be gone. */
+static void after_fork_in_child(void)
 {
-	pthread_mutex_lock(&lock);
-}
-
-void face_unlock(void)
-{
-	pthread_mutex_unlock(&lock);
-}
-
-void face_lock_forget(void)
-{
-	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	verbs_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	acknowledged = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+}
+
+RTE_INIT(watch_forks)
+{
+	pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
 int event_queue_open(struct event_queue *queue)
 {
 	TAILQ_INIT(&queue->events);
 	queue->fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
-	return queue->fd >= 0 ? 0 : face_complain(errno, "no descriptor for events");
+	return queue->fd >= 0 ? 0 : verbs_complain(errno, "no descriptor for events");
 }
 
 void event_queue_close(struct event_queue *queue)
@@ -66,7 +61,7 @@ struct queued_event *event_queue_take(struct event_queue *queue)
 
 	/* The event that was counted may have been moved since. */
 	while (event == NULL && eventfd_read(queue->fd, &one) == 0) {
-		face_lock();
+		LOCKED(&verbs_lock);
 		event = TAILQ_FIRST(&queue->events);
 		if (event != NULL) {
 			TAILQ_REMOVE(&queue->events, event, link);
@@ -75,7 +70,6 @@ struct queued_event *event_queue_take(struct event_queue *queue)
 				event->owner->unacknowledged++;
 			}
 		}
-		face_unlock();
 	}
 	return event;
 }
@@ -84,7 +78,7 @@ void event_queue_move(struct event_queue *queue, struct event_owner *owner, stru
 {
 	eventfd_t one;
 
-	face_lock();
+	LOCKED(&verbs_lock);
 	struct queued_event *each = owner->first;
 
 	owner->first = NULL;
@@ -98,23 +92,21 @@ void event_queue_move(struct event_queue *queue, struct event_owner *owner, stru
 		else
 			free(each);
 	}
-	face_unlock();
 }
 
 void event_acknowledge(struct event_owner *owner, unsigned int count)
 {
-	face_lock();
+	LOCKED(&verbs_lock);
 	owner->unacknowledged -= count < owner->unacknowledged ? count : owner->unacknowledged;
 	pthread_cond_broadcast(&acknowledged);
-	face_unlock();
 }
 
 void event_await_acknowledgements(const struct event_owner *owner)
 {
 	scope_allow_fork();
-	face_lock();
+	pthread_mutex_lock(&verbs_lock);
 	while (owner->unacknowledged != 0)
-		pthread_cond_wait(&acknowledged, &lock);
-	face_unlock();
+		pthread_cond_wait(&acknowledged, &verbs_lock);
+	pthread_mutex_unlock(&verbs_lock);
 	scope_forbid_fork();
 }

@@ -7,8 +7,9 @@
 #ifndef SLUICE_VERBS_EVENT_QUEUE_H
 #define SLUICE_VERBS_EVENT_QUEUE_H
 
-#include <stdbool.h>
 #include <sys/queue.h>
+
+#include "locked.h"
 
 /* An object that has events. It cannot go until those that were taken are acknowledged. */
 struct event_owner {
@@ -30,15 +31,12 @@ struct event_queue {
 };
 
 /* One short lock for every queue, and for the lists of contexts and of their objects. */
-void face_lock(void);
-void face_unlock(void);
-/* In the child of a fork(), where its holder may be gone. */
-void face_lock_forget(void);
+extern pthread_mutex_t verbs_lock;
 
 /* Returns 0 or an errno. */
 int event_queue_open(struct event_queue *queue);
 void event_queue_close(struct event_queue *queue);
-/* With face_lock(). */
+/* With verbs_lock. */
 void event_queue_push(struct event_queue *queue, struct queued_event *event);
 /* NULL with errno. */
 struct queued_event *event_queue_take(struct event_queue *queue);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Regions and windows. */
-#include "face.h"
+#include "ibverbs.h"
 
 /* These are hints, which a device may pass over. */
 #define HINTS (IBV_ACCESS_OPTIONAL_RANGE | IBV_ACCESS_HUGETLB)
@@ -21,7 +21,7 @@ static const struct {
 #endif
 };
 
-bool face_rights(unsigned int access, uint32_t *rights)
+bool verbs_rights(unsigned int access, uint32_t *rights)
 {
 	*rights = 0;
 	for (size_t i = 0; i < RTE_DIM(rights_table); i++) {
@@ -32,7 +32,7 @@ bool face_rights(unsigned int access, uint32_t *rights)
 	return (access & ~HINTS) == 0;
 }
 
-unsigned int face_access(uint32_t rights)
+unsigned int verbs_access(uint32_t rights)
 {
 	unsigned int access = 0;
 
@@ -45,23 +45,23 @@ unsigned int face_access(uint32_t rights)
 
 static int read_access(unsigned int access, uint32_t *rights)
 {
-	if (!face_rights(access & ~IBV_ACCESS_ZERO_BASED, rights))
-		return FACE_REFUSE(EOPNOTSUPP, "a region cannot have the access flags %#x", access);
+	if (!verbs_rights(access & ~IBV_ACCESS_ZERO_BASED, rights))
+		return REFUSE(EOPNOTSUPP, "a region cannot have the access flags %#x", access);
 	if ((access & REMOTE_CHANGES) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0)
-		return FACE_REFUSE(EINVAL, "a region that a peer may change needs LOCAL_WRITE too");
+		return REFUSE(EINVAL, "a region that a peer may change needs LOCAL_WRITE too");
 	return 0;
 }
 
 /* Registers what the region's other fields describe. */
-static int take_keys(struct face_mr *mr)
+static int take_keys(struct verbs_mr *mr)
 {
 	uint64_t iova = (mr->access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : mr->iova;
 	uint32_t rights;
 	int error = read_access(mr->access, &rights);
 
 	if (error == 0)
-		error = sluice_mr_register_at(FACE(pd, mr->ibv.pd)->pd, mr->ibv.addr,
-					      mr->ibv.length, iova, rights, &mr->mr);
+		error = sluice_mr_register_at(TO(pd, mr->ibv.pd)->pd, mr->ibv.addr, mr->ibv.length,
+					      iova, rights, &mr->mr);
 	/* A verbs program has no way to lend a thread. */
 	if (error == 0 && (rights & SLUICE_ACCESS_FLUSH_PERSISTENCE) != 0) {
 		error = sluice_mr_start_sync_thread(mr->mr);
@@ -75,30 +75,25 @@ static int take_keys(struct face_mr *mr)
 	return 0;
 }
 
-static int destroy_mr(void *handle)
+static int release_mr(void *handle)
 {
-	struct face_mr *mr = handle;
-
-	CONTROL(mr->ibv.context, 0);
-	int error = sluice_mr_deregister(mr->mr);
-
-	return error != 0 ? face_error(error) : face_free(mr->ibv.context, &mr->object);
+	return sluice_mr_deregister(TO(mr, handle)->mr);
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
-	return destroy_mr(mr);
+	return verbs_destroy(&TO(mr, mr)->object);
 }
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
 				unsigned int access)
 {
-	CONTROL(pd->context, face_null(EIO));
-	struct face_mr *mr = malloc(sizeof(*mr));
+	CONTROL(pd->context, verbs_null(EIO));
+	struct verbs_mr *mr = malloc(sizeof(*mr));
 
 	if (mr == NULL)
 		return NULL;
-	*mr = (struct face_mr){
+	*mr = (struct verbs_mr){
 		.ibv = { .context = pd->context, .pd = pd, .addr = address, .length = length },
 		.iova = iova,
 		.access = access,
@@ -106,10 +101,9 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *address, size_t length,
 	int error = take_keys(mr);
 
 	if (error != 0)
-		return face_discard(mr, error);
+		return verbs_discard(mr, error);
 	mr->object.pd = &mr->ibv.pd;
-	face_adopt(pd->context, &mr->object, mr, destroy_mr);
-	return &mr->ibv;
+	return verbs_adopt(pd->context, &mr->object, mr, release_mr);
 }
 
 struct ibv_mr *(ibv_reg_mr_iova)(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
@@ -123,35 +117,28 @@ struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int
 	return ibv_reg_mr_iova2(pd, address, length, (uintptr_t)address, access);
 }
 
-/* Linux's drivers keep the keys when only a peer's rights change, and programs count on it. */
-static bool can_keep_keys(const struct face_mr *mr, int flags, unsigned int access)
-{
-	return flags == IBV_REREG_MR_CHANGE_ACCESS &&
-	       ((access ^ mr->access) & ~(REMOTE_CHANGES | IBV_ACCESS_REMOTE_READ)) == 0 &&
-	       (face_engine(mr->ibv.context)->attr.capabilities & SLUICE_CAP_SOFTWARE) != 0;
-}
-
-static int change_rights(struct face_mr *mr, unsigned int access)
-{
-	uint32_t rights;
-
-	if (face_error(read_access(access, &rights)) != 0 ||
-	    face_error(sluice_mr_set_access(mr->mr, rights)) != 0)
-		return IBV_REREG_MR_ERR_INPUT;
-	mr->access = access;
-	return 0;
-}
-
-/* Otherwise it gets new keys, as verbs allows. After a failure the old ones are still good. */
 int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *address, size_t length,
 		 int access)
 {
-	CONTROL(ibv->context, face_minus_one(EIO));
-	struct face_mr *mr = FACE(mr, ibv);
-	struct face_mr changed = { .ibv = *ibv, .iova = mr->iova, .access = mr->access };
+	CONTROL(ibv->context, verbs_minus_one(EIO));
+	struct verbs_mr *mr = TO(mr, ibv);
+	struct verbs_mr changed = { .ibv = *ibv, .iova = mr->iova, .access = mr->access };
 
-	if (can_keep_keys(mr, flags, access))
-		return change_rights(mr, access);
+	/* Linux's drivers keep the keys when only a peer's rights change, and programs count on it.
+	 */
+	if (flags == IBV_REREG_MR_CHANGE_ACCESS &&
+	    ((access ^ mr->access) & ~(REMOTE_CHANGES | IBV_ACCESS_REMOTE_READ)) == 0 &&
+	    (runtime_of(ibv->context)->attr.capabilities & SLUICE_CAP_SOFTWARE) != 0) {
+		uint32_t rights;
+
+		if (verbs_error(read_access(access, &rights)) != 0 ||
+		    verbs_error(sluice_mr_set_access(mr->mr, rights)) != 0)
+			return IBV_REREG_MR_ERR_INPUT;
+		mr->access = access;
+		return 0;
+	}
+	/* Otherwise it gets new keys, as verbs allows. After a failure the old ones are still good.
+	 */
 	if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {
 		changed.ibv.addr = address;
 		changed.ibv.length = length;
@@ -164,9 +151,9 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *address
 	bool is_valid = flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0 &&
 			changed.ibv.pd != NULL && changed.ibv.pd->context == ibv->context;
 
-	if (face_error(is_valid ? take_keys(&changed) : EINVAL) != 0)
+	if (verbs_error(is_valid ? take_keys(&changed) : EINVAL) != 0)
 		return IBV_REREG_MR_ERR_INPUT;
-	if (face_error(sluice_mr_deregister(mr->mr)) != 0) {
+	if (verbs_error(sluice_mr_deregister(mr->mr)) != 0) {
 		sluice_mr_deregister(changed.mr);
 		return IBV_REREG_MR_ERR_CMD;
 	}
@@ -177,39 +164,33 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *address
 	return 0;
 }
 
-static int destroy_mw(void *handle)
+static int release_mw(void *handle)
 {
-	struct face_mw *mw = handle;
-
-	CONTROL(mw->ibv.context, 0);
-	int error = sluice_mw_destroy(mw->mw);
-
-	return error != 0 ? face_error(error) : face_free(mw->ibv.context, &mw->object);
+	return sluice_mw_destroy(TO(mw, handle)->mw);
 }
 
 static int dealloc_mw(struct ibv_mw *mw)
 {
-	return destroy_mw(mw);
+	return verbs_destroy(&TO(mw, mw)->object);
 }
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	CONTROL(pd->context, face_null(EIO));
+	CONTROL(pd->context, verbs_null(EIO));
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
-		return face_null(EINVAL);
+		return verbs_null(EINVAL);
 	enum sluice_window_type kind =
 		type == IBV_MW_TYPE_1 ? SLUICE_WINDOW_TYPE_1 : SLUICE_WINDOW_TYPE_2;
-	struct face_mw *mw = calloc(1, sizeof(*mw));
-	int error = mw != NULL ? sluice_mw_create(FACE(pd, pd)->pd, kind, &mw->mw) : ENOMEM;
+	struct verbs_mw *mw = calloc(1, sizeof(*mw));
+	int error = mw != NULL ? sluice_mw_create(TO(pd, pd)->pd, kind, &mw->mw) : ENOMEM;
 
 	if (error != 0)
-		return face_discard(mw, error);
+		return verbs_discard(mw, error);
 	mw->ibv = (struct ibv_mw){
 		.context = pd->context, .pd = pd, .rkey = sluice_mw_rkey(mw->mw), .type = type
 	};
 	mw->object.pd = &mw->ibv.pd;
-	face_adopt(pd->context, &mw->object, mw, destroy_mw);
-	return &mw->ibv;
+	return verbs_adopt(pd->context, &mw->object, mw, release_mw);
 }
 
 static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
@@ -227,7 +208,7 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 	return error;
 }
 
-void face_memory_ops(struct verbs_context *ops)
+void verbs_memory_ops(struct verbs_context *ops)
 {
 	ops->context.ops.alloc_mw = alloc_mw;
 	ops->context.ops.bind_mw = bind_mw;

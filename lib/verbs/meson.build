@@ -17,13 +17,13 @@ verbs_args = []
 if cc.has_header_symbol('infiniband/verbs.h', 'ibv_wr_flush')
     verbs_args += '-DHAVE_IBV_WR_FLUSH'
 endif
-verbs_includes = include_directories('.')
+# It sees the public API, lib/common, and the helpers of drivers/common that use only libc.
+verbs_includes = include_directories('.', '../common', '../../drivers/common')
 verbs_folder = get_option('libdir') / 'sluice'
 verbs_map = meson.current_source_dir() / 'verbs.map'
 
 verbs_sources = files(
     'address.c',
-    'batch.c',
     'cm/address.c',
     'cm/connect.c',
     'cm/endpoint.c',
@@ -36,33 +36,31 @@ verbs_sources = files(
     'directory.c',
     'domain.c',
     'eal.c',
-    'runtime.c',
     'event_queue.c',
     'events.c',
     'memory.c',
-    'poll.c',
     'post.c',
     'progress.c',
     'qp.c',
     'qp_state.c',
     'query.c',
+    'runtime.c',
     'scope.c',
     'srq.c',
     'unsupported.c',
-    'xrc.c',
 )
 
 libsluice_verbs = shared_library('sluice-verbs', verbs_sources,
     # The failure sweep links the rest without these, which stand in for libc or are libsluice's too.
     files(
-        'eal_shield.c',
+        'eal_hooks.c',
         'unmapping.c',
         '../../drivers/common/lazy_pages.c',
         '../../drivers/common/thread.c',
         '../../drivers/common/ulimits.c',
     ),
     c_args: verbs_args,
-    include_directories: ['../common', '../../drivers/common'],
+    include_directories: verbs_includes,
     dependencies: [sluice_dep, verbs_headers, dependency('dl')],
     gnu_symbol_visibility: 'hidden',
     link_args: '-Wl,--version-script=' + verbs_map,

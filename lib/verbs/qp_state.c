@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A QP's transitions. A mask is held to the standard's rules, so that a mistake shows here too. */
-#include "face.h"
+#include "ibverbs.h"
 
-#define MASK_24_BITS 0xffffffu
 #define RESPONDER (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
 #define REQUESTER (IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY)
 #define PEER (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
@@ -20,7 +19,7 @@ static const enum sluice_qp_state states[] = {
 	[IBV_QPS_ERR] = SLUICE_QP_ERROR,
 };
 
-/* Linux passes over what only the other half of an XRC pair has. */
+/* Linux's modify_qp_mask() passes over what only the other half of an XRC pair has. */
 static int without_other_half(enum ibv_qp_type type, int mask)
 {
 	if (type == IBV_QPT_XRC_SEND)
@@ -28,7 +27,7 @@ static int without_other_half(enum ibv_qp_type type, int mask)
 	return type == IBV_QPT_XRC_RECV ? mask & ~REQUESTER : mask;
 }
 
-/* Sluice knows which transitions there are. */
+/* As qp_state_table in Linux's core/verbs.c. Sluice knows which transitions there are. */
 static struct rule rule_of(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	bool is_ud = type == IBV_QPT_UD;
@@ -63,28 +62,28 @@ static int check(const struct ibv_qp *qp, const struct ibv_qp_attr *attr, int ma
 
 	if (to == IBV_QPS_SQD || (mask & NOT_COVERED) != 0 ||
 	    ((mask & IBV_QP_PATH_MIG_STATE) != 0 && attr->path_mig_state != IBV_MIG_MIGRATED))
-		return FACE_REFUSE(EOPNOTSUPP,
-				   "a QP has no SQD, alternate path, rate limit or resizing");
+		return REFUSE(EOPNOTSUPP,
+			      "a QP has no SQD, alternate path, rate limit or resizing");
 	if ((size_t)to >= RTE_DIM(states) || to == IBV_QPS_SQE)
-		return FACE_REFUSE(EINVAL, "a QP cannot be put in state %d", to);
+		return REFUSE(EINVAL, "a QP cannot be put in state %d", to);
 	if (missing != 0 || extra != 0)
-		return FACE_REFUSE(
-			EINVAL, "from state %d to %d, add %#x to the QP's mask and leave out %#x",
-			qp->state, to, missing, extra);
-	if (((mask & IBV_QP_PORT) != 0 && attr->port_num != FACE_PORT) ||
+		return REFUSE(EINVAL,
+			      "from state %d to %d, add %#x to the QP's mask and leave out %#x",
+			      qp->state, to, missing, extra);
+	if (((mask & IBV_QP_PORT) != 0 && attr->port_num != VERBS_PORT) ||
 	    ((mask & IBV_QP_PKEY_INDEX) != 0 && attr->pkey_index != 0))
-		return FACE_REFUSE(EINVAL, "give the QP port_num 1 and pkey_index 0");
+		return REFUSE(EINVAL, "give the QP port_num 1 and pkey_index 0");
 	if ((mask & IBV_QP_PATH_MTU) != 0 &&
 	    (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096))
-		return FACE_REFUSE(EINVAL, "path_mtu %d is no enum ibv_mtu", attr->path_mtu);
+		return REFUSE(EINVAL, "path_mtu %d is no enum ibv_mtu", attr->path_mtu);
 	return 0;
 }
 
-static int read_peer(struct engine *engine, const struct ibv_qp_attr *attr,
+static int read_peer(struct runtime *runtime, const struct ibv_qp_attr *attr,
 		     struct sluice_qp_params *params)
 {
 	struct sluice_ah_attr path;
-	int error = face_find_path(engine, &attr->ah_attr, &path);
+	int error = verbs_find_path(runtime, &attr->ah_attr, &path);
 
 	params->mask |= SLUICE_QP_PARAM_REMOTE | SLUICE_QP_PARAM_ADDRESS_INDEX |
 			SLUICE_QP_PARAM_MTU | SLUICE_QP_PARAM_TRAFFIC_CLASS |
@@ -92,13 +91,13 @@ static int read_peer(struct engine *engine, const struct ibv_qp_attr *attr,
 	params->remote = (struct sluice_endpoint){
 		.gid = path.gid,
 		.qpn = attr->dest_qp_num,
-		.psn = attr->rq_psn & MASK_24_BITS,
+		.psn = attr->rq_psn & MAX_PSN,
 		/* In verbs it is for the program to know what its peer serves. */
 		.capabilities = SLUICE_ENDPOINT_FLUSH_VISIBILITY |
 				SLUICE_ENDPOINT_FLUSH_PERSISTENCE | SLUICE_ENDPOINT_ATOMIC_WRITE,
 	};
 	memcpy(params->remote.mac, path.mac, sizeof(path.mac));
-	params->mtu = 128u << attr->path_mtu;
+	params->mtu = mtu_of_code(attr->path_mtu);
 	params->address_index = path.address_index;
 	params->traffic_class = path.traffic_class;
 	params->hop_limit = path.hop_limit;
@@ -106,21 +105,19 @@ static int read_peer(struct engine *engine, const struct ibv_qp_attr *attr,
 }
 
 /* Rights that a QP or its device cannot give mean nothing on it. */
-static uint32_t qp_rights(const struct engine *engine, unsigned int access)
+static uint32_t qp_rights(const struct runtime *runtime, unsigned int access)
 {
-	uint64_t has = engine->attr.capabilities;
+	uint64_t has = runtime->attr.capabilities;
 	uint32_t rights;
 
-	face_rights(access, &rights);
+	verbs_rights(access, &rights);
 	return rights & (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ |
 			 (has & SLUICE_CAP_ATOMIC ? SLUICE_ACCESS_REMOTE_ATOMIC : 0) |
-			 (has & SLUICE_CAP_FLUSH_VISIBILITY
-				  ? SLUICE_ACCESS_FLUSH_VISIBILITY | SLUICE_ACCESS_FLUSH_PERSISTENCE
-				  : 0));
+			 (has & SLUICE_CAP_FLUSH_VISIBILITY ? SLUICE_FLUSH_ACCESS : 0));
 }
 
 /* Both into the parameters, and into the record that queries read. */
-static void read_fields(const struct engine *engine, const struct ibv_qp_attr *attr, int mask,
+static void read_fields(const struct runtime *runtime, const struct ibv_qp_attr *attr, int mask,
 			struct sluice_qp_params *params, struct ibv_qp_attr *record)
 {
 #define TAKE(bit, field, param, param_field, value) \
@@ -130,9 +127,9 @@ static void read_fields(const struct engine *engine, const struct ibv_qp_attr *a
 		params->param_field = value; \
 	}
 	TAKE(IBV_QP_ACCESS_FLAGS, qp_access_flags, ACCESS, access,
-	     qp_rights(engine, attr->qp_access_flags))
+	     qp_rights(runtime, attr->qp_access_flags))
 	TAKE(IBV_QP_QKEY, qkey, QKEY, qkey, attr->qkey)
-	TAKE(IBV_QP_SQ_PSN, sq_psn, SEND_PSN, send_psn, attr->sq_psn & MASK_24_BITS)
+	TAKE(IBV_QP_SQ_PSN, sq_psn, SEND_PSN, send_psn, attr->sq_psn & MAX_PSN)
 	TAKE(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, RESPONDER_DEPTH, responder_depth,
 	     attr->max_dest_rd_atomic)
 	TAKE(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, INITIATOR_DEPTH, initiator_depth,
@@ -148,14 +145,14 @@ static void read_fields(const struct engine *engine, const struct ibv_qp_attr *a
 		record->ah_attr = attr->ah_attr;
 		record->path_mtu = attr->path_mtu;
 		record->dest_qp_num = attr->dest_qp_num;
-		record->rq_psn = attr->rq_psn & MASK_24_BITS;
+		record->rq_psn = attr->rq_psn & MAX_PSN;
 	}
 }
 
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
-	CONTROL(ibv->context, face_error(EIO));
-	struct face_qp *qp = FACE(qp, ibv);
+	CONTROL(ibv->context, verbs_error(EIO));
+	struct verbs_qp *qp = TO(qp, ibv);
 	enum ibv_qp_state to = (mask & IBV_QP_STATE) != 0 ? attr->qp_state : ibv->state;
 	struct sluice_qp_params params = { 0 };
 	struct ibv_qp_attr record = qp->attr;
@@ -164,16 +161,16 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	int error = check(ibv, attr, mask, to);
 
 	if (error == 0 && (mask & IBV_QP_AV) != 0)
-		error = read_peer(qp->engine, attr, &params);
+		error = read_peer(qp->runtime, attr, &params);
 	if (error != 0)
-		return face_error(error);
-	read_fields(qp->engine, attr, mask, &params, &record);
+		return verbs_error(error);
+	read_fields(qp->runtime, attr, mask, &params, &record);
 	/* What was posted last may not have left, as it would have from a card. */
 	if (to == IBV_QPS_ERR || to == IBV_QPS_RESET)
-		progress_catch_up(qp->engine);
+		progress_catch_up(qp->runtime);
 	error = sluice_qp_modify(qp->qp, states[to], &params);
 	if (error != 0)
-		return face_error(error);
+		return verbs_error(error);
 	qp->attr = to == IBV_QPS_RESET ? (struct ibv_qp_attr){ .cap = record.cap } : record;
 	qp->has_given_rights =
 		to != IBV_QPS_RESET && (qp->has_given_rights || (mask & IBV_QP_ACCESS_FLAGS) != 0);
@@ -184,12 +181,12 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 		 struct ibv_qp_init_attr *made_with)
 {
-	CONTROL(ibv->context, face_error(EIO));
-	struct face_qp *qp = FACE(qp, ibv);
+	CONTROL(ibv->context, verbs_error(EIO));
+	struct verbs_qp *qp = TO(qp, ibv);
 	int state = sluice_qp_query(qp->qp, NULL, NULL);
 
 	if (state < 0)
-		return face_error(state);
+		return verbs_error(state);
 	/* An older program's structure ends before the rate limit. */
 	memcpy(attr, &qp->attr, offsetof(struct ibv_qp_attr, rate_limit));
 	attr->qp_state = state == SLUICE_QP_ERROR        ? IBV_QPS_ERR
@@ -197,7 +194,7 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 							 : ibv->state;
 	attr->cur_qp_state = attr->qp_state;
 	if (ibv->qp_type == IBV_QPT_UD)
-		attr->path_mtu = mtu_code(qp->engine->attr.mtu);
+		attr->path_mtu = mtu_code(qp->runtime->attr.mtu);
 	if ((mask & IBV_QP_RATE_LIMIT) != 0)
 		attr->rate_limit = 0;
 	if ((mask & IBV_QP_STATE) != 0)

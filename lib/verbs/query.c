@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "face.h"
+#include "ibverbs.h"
 
 /* Not a card's, or programs would turn to its vendor's own library. */
 #define NO_VENDOR 0xffffff
@@ -15,12 +15,6 @@
 #define SYSFS_ROCE_V2 1
 /* The size of a port's attributes in the first verbs.h. */
 #define OLD_PORT_BYTES offsetof(struct ibv_port_attr, port_cap_flags2)
-
-static void copy_out(void *theirs, size_t their_bytes, const void *ours, size_t our_bytes)
-{
-	memset(theirs, 0, their_bytes);
-	memcpy(theirs, ours, RTE_MIN(their_bytes, our_bytes));
-}
 
 static unsigned int capability_flags(uint64_t capabilities)
 {
@@ -37,23 +31,23 @@ static unsigned int capability_flags(uint64_t capabilities)
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 {
-	const struct engine *engine = face_engine(context);
-	const struct sluice_device_attr *device = &engine->attr;
+	const struct runtime *runtime = runtime_of(context);
+	const struct sluice_device_attr *device = &runtime->attr;
 	uint64_t has = device->capabilities;
 
 	*attr = (struct ibv_device_attr){
-		.node_guid = engine_guid(engine),
-		.sys_image_guid = engine_guid(engine),
+		.node_guid = guid_of_mac(device->mac),
+		.sys_image_guid = guid_of_mac(device->mac),
 		.max_mr_size = INTPTR_MAX,
 		.page_size_cap = ~UINT64_C(4095),
 		.vendor_id = NO_VENDOR,
 		.max_qp = device->max_qps,
-		.max_qp_wr = face_most_requests(engine),
+		.max_qp_wr = verbs_most_requests(runtime),
 		.device_cap_flags = capability_flags(has),
 		.max_sge = RTE_MIN(device->max_send_sges, device->max_recv_sges),
 		.max_sge_rd = RTE_MIN(device->max_send_sges, device->max_recv_sges),
 		.max_cq = device->max_cqs,
-		.max_cqe = RTE_MIN(device->max_cq_depth, FACE_MOST_CQ_DEPTH),
+		.max_cqe = RTE_MIN(device->max_cq_depth, MOST_CQ_DEPTH),
 		.max_mr = device->max_mrs,
 		.max_pd = device->max_pds,
 		.max_qp_rd_atom = device->max_responder_depth,
@@ -82,7 +76,7 @@ static int query_device_ex(struct ibv_context *context,
 			   const struct ibv_query_device_ex_input *input,
 			   struct ibv_device_attr_ex *result, size_t bytes)
 {
-	const struct sluice_device_attr *device = &face_engine(context)->attr;
+	const struct sluice_device_attr *device = &runtime_of(context)->attr;
 	struct ibv_device_attr_ex attr = { .completion_timestamp_mask = device->timestamp_mask,
 					   .hca_core_clock = device->core_clock_khz,
 					   .device_cap_flags_ex =
@@ -90,22 +84,22 @@ static int query_device_ex(struct ibv_context *context,
 					   .phys_port_cnt_ex = 1 };
 
 	if (input != NULL && input->comp_mask != 0)
-		return face_error(EINVAL);
+		return verbs_error(EINVAL);
 	ibv_query_device(context, &attr.orig_attr);
-	copy_out(result, bytes, &attr, sizeof(attr));
+	copy_attr_out(result, bytes, &attr, sizeof(attr));
 	return 0;
 }
 
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *result,
 		      size_t bytes)
 {
-	CONTROL(context, face_error(EIO));
-	const struct engine *engine = face_engine(context);
+	CONTROL(context, verbs_error(EIO));
+	const struct runtime *runtime = runtime_of(context);
 	struct sluice_device_attr device;
-	int error = port == FACE_PORT ? sluice_device_query(engine->device, &device) : EINVAL;
+	int error = port == VERBS_PORT ? sluice_device_query(runtime->device, &device) : EINVAL;
 
 	if (error != 0)
-		return face_error(error);
+		return verbs_error(error);
 	struct ibv_port_attr attr = {
 		.state = device.link_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.max_mtu = IBV_MTU_4096,
@@ -114,7 +108,7 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 		.max_msg_sz = RTE_MIN(device.max_message_bytes, UINT64_C(1) << 30),
 		.pkey_tbl_len = 1,
-		.lid = engine->lid,
+		.lid = runtime->lid,
 		.max_vl_num = 1,
 		.active_width = WIDTH_4X,
 		.active_speed = SPEED_25_GBPS,
@@ -123,7 +117,7 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 		.flags = IBV_QPF_GRH_REQUIRED,
 	};
 
-	copy_out(result, bytes, &attr, sizeof(attr));
+	copy_attr_out(result, bytes, &attr, sizeof(attr));
 	return 0;
 }
 
@@ -135,17 +129,17 @@ int(ibv_query_port)(struct ibv_context *context, uint8_t port, struct _compat_ib
 int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index,
 		      struct ibv_gid_entry *result, uint32_t flags, size_t bytes)
 {
-	CONTROL(context, face_error(EIO));
-	const struct engine *engine = face_engine(context);
+	CONTROL(context, verbs_error(EIO));
+	const struct runtime *runtime = runtime_of(context);
 	struct ibv_gid_entry entry = { .gid_index = index,
 				       .port_num = port,
 				       .gid_type = IBV_GID_TYPE_ROCE_V2 };
 
-	if (port != FACE_PORT || index >= engine->attr.max_addresses || flags != 0)
-		return face_error(EINVAL);
-	if (sluice_address_gid(engine->device, index, (struct sluice_gid *)&entry.gid) != 0)
-		return face_error(ENODATA);
-	copy_out(result, bytes, &entry, sizeof(entry));
+	if (port != VERBS_PORT || index >= runtime->attr.max_addresses || flags != 0)
+		return verbs_error(EINVAL);
+	if (sluice_address_gid(runtime->device, index, (struct sluice_gid *)&entry.gid) != 0)
+		return verbs_error(ENODATA);
+	copy_attr_out(result, bytes, &entry, sizeof(entry));
 	return 0;
 }
 
@@ -154,16 +148,16 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 {
 	size_t count = 0;
 
-	for (uint32_t index = 0; index < face_engine(context)->attr.max_addresses; index++) {
+	for (uint32_t index = 0; index < runtime_of(context)->attr.max_addresses; index++) {
 		struct ibv_gid_entry entry;
-		int error = ibv_query_gid_ex(context, FACE_PORT, index, &entry, flags);
+		int error = ibv_query_gid_ex(context, VERBS_PORT, index, &entry, flags);
 
 		if (error == ENODATA)
 			continue;
 		if (error != 0 || count == capacity)
-			return -face_error(error != 0 ? error : EINVAL);
-		copy_out((uint8_t *)entries + count++ * entry_bytes, entry_bytes, &entry,
-			 sizeof(entry));
+			return -verbs_error(error != 0 ? error : EINVAL);
+		copy_attr_out((uint8_t *)entries + count++ * entry_bytes, entry_bytes, &entry,
+			      sizeof(entry));
 	}
 	return count;
 }
@@ -175,7 +169,7 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ib
 	int error = ibv_query_gid_ex(context, port, index, &entry, 0);
 
 	*gid = entry.gid;
-	return face_minus_one(error == ENODATA ? 0 : error);
+	return verbs_minus_one(error == ENODATA ? 0 : error);
 }
 
 /* It is private to rdma-core, whose ibv_devinfo calls it. */
@@ -192,25 +186,25 @@ int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int i
 
 int ibv_query_pkey(struct ibv_context *context __rte_unused, uint8_t port, int index, __be16 *pkey)
 {
-	*pkey = FACE_PKEY;
-	return face_minus_one(port == FACE_PORT && index == 0 ? 0 : EINVAL);
+	*pkey = VERBS_PKEY;
+	return verbs_minus_one(port == VERBS_PORT && index == 0 ? 0 : EINVAL);
 }
 
 int ibv_get_pkey_index(struct ibv_context *context __rte_unused, uint8_t port, __be16 pkey)
 {
-	return face_minus_one(port == FACE_PORT && pkey == FACE_PKEY ? 0 : ENOENT);
+	return verbs_minus_one(port == VERBS_PORT && pkey == VERBS_PKEY ? 0 : ENOENT);
 }
 
 static int query_clock(struct ibv_context *context, struct ibv_values_ex *values)
 {
-	CONTROL(context, face_error(EIO));
+	CONTROL(context, verbs_error(EIO));
 	uint64_t ticks = 0;
 	int error = (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) != 0
 			    ? EINVAL
-			    : sluice_clock_read(face_engine(context)->device, &ticks);
+			    : sluice_clock_read(runtime_of(context)->device, &ticks);
 
 	values->raw_clock = (struct timespec){ .tv_nsec = (long)ticks };
-	return face_error(error);
+	return verbs_error(error);
 }
 
 /* No promise is made, which is always safe. */
@@ -220,7 +214,7 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp __rte_unused, enum ibv_wr_opcod
 	return 0;
 }
 
-void face_query_ops(struct verbs_context *ops)
+void verbs_query_ops(struct verbs_context *ops)
 {
 	ops->query_port = query_port;
 	ops->query_device_ex = query_device_ex;

@@ -9,18 +9,17 @@
 
 #include <rte_log.h>
 
-#include "event_queue.h"
+#include "locked.h"
 #include "settings.h"
 #include "ulimits.h"
 
 #define LID_COUNT 0xbfff /* the unicast ones, from 1 */
 
-static struct engine *current;
+static struct runtime *current;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 
 static void after_fork_in_child(void)
 {
-	face_lock_forget();
 	if (current != NULL)
 		current->inherited = true;
 	current = NULL;
@@ -54,137 +53,136 @@ static void show_lines_from(uint32_t level)
 		rte_log_set_level(rte_log_register("sluice"), level);
 }
 
-static int open_device(struct engine *engine, const char **why)
+static int open_device(struct runtime *runtime, const char **why)
 {
 	char *spec = device_spec();
 
 	if (spec == NULL)
 		return -ENOMEM;
-	/* If the EAL does not start, the one line about that is open_engine()'s. */
+	/* If the EAL does not start, the one line about that is open_runtime()'s. */
 	show_lines_from(RTE_LOG_ALERT);
-	int error = face_start_eal(spec, why);
+	int error = verbs_start_eal(spec, why);
 
 	show_lines_from(RTE_LOG_CRIT);
 	if (error == 0)
-		error = sluice_device_open(spec, &engine->device);
+		error = sluice_device_open(spec, &runtime->device);
 	free(spec);
 	if (error == 0)
-		error = sluice_device_query(engine->device, &engine->attr);
+		error = sluice_device_query(runtime->device, &runtime->attr);
 	if (error == 0)
-		error = sluice_notifier_create(engine->device, 0, &engine->notifier);
-	return error != 0 ? error : RTE_MIN(sluice_event_fd(engine->device), 0);
+		error = sluice_notifier_create(runtime->device, 0, &runtime->notifier);
+	return error != 0 ? error : RTE_MIN(sluice_event_fd(runtime->device), 0);
 }
 
 /* Anywhere but among the local link's own addresses, peers will ask for our MAC. */
-static int meet_neighbours(struct engine *engine)
+static int meet_neighbours(struct runtime *runtime)
 {
 	struct directory_entry entry = { 0 };
 	uint8_t mac[6];
 
-	if (sluice_address_gid(engine->device, ENGINE_LOCAL_ADDRESS, &entry.member) != 0 ||
-	    sluice_local_mac(engine->device, &entry.member, mac) != 0)
-		return -engine_start_cm(engine);
-	int error = directory_open(&engine->directory, sluice_local_folder(engine->device));
+	if (sluice_address_gid(runtime->device, LOCAL_LINK_IPV4_INDEX, &entry.member) != 0 ||
+	    sluice_local_mac(runtime->device, &entry.member, mac) != 0)
+		return -runtime_start_cm(runtime);
+	int error = directory_open(&runtime->directory, sluice_local_folder(runtime->device));
 
 	if (error == 0)
-		error = directory_claim_any(&engine->directory, DIRECTORY_LIDS, 1, LID_COUNT,
-					    &engine->lid);
+		error = directory_claim_any(&runtime->directory, DIRECTORY_LIDS, 1, LID_COUNT,
+					    LID_COUNT, &runtime->lid);
 	if (error == 0)
-		error = directory_publish(&engine->directory, DIRECTORY_LIDS, engine->lid, &entry);
+		error = directory_publish(&runtime->directory, DIRECTORY_LIDS, runtime->lid,
+					  &entry);
 	return -error;
 }
 
-static void close_engine(struct engine *engine)
+static void close_runtime(struct runtime *runtime)
 {
-	sluice_cm_destroy(engine->cm);
-	sluice_notifier_destroy(engine->notifier);
-	sluice_device_close(engine->device);
-	directory_close(&engine->directory);
-	free(engine);
+	sluice_cm_destroy(runtime->cm);
+	sluice_notifier_destroy(runtime->notifier);
+	sluice_device_close(runtime->device);
+	directory_close(&runtime->directory);
+	free(runtime);
 }
 
-static struct engine *open_engine(void)
+static struct runtime *open_runtime(void)
 {
-	struct engine *engine = calloc(1, sizeof(*engine));
+	struct runtime *runtime = calloc(1, sizeof(*runtime));
 	char limits[ULIMIT_TEXT_BYTES] = "";
 	const char *why = NULL;
 
-	if (engine == NULL)
+	if (runtime == NULL)
 		return NULL;
-	engine->cm_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-	directory_init(&engine->directory);
-	int error = open_device(engine, &why);
+	runtime->cm_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	directory_init(&runtime->directory);
+	int error = open_device(runtime, &why);
 
 	if (error != 0 && why == NULL)
 		why = sluice_last_error();
 	if (error == 0)
-		error = meet_neighbours(engine);
+		error = meet_neighbours(runtime);
 	if (error == 0)
-		error = progress_start(engine);
+		error = progress_start(runtime);
 	if (error == 0)
-		return engine;
+		return runtime;
 	if (why == NULL || *why == '\0') {
 		why = strerror(-error);
 		ulimit_describe(-error, limits);
 	}
 	/* The program will say only that it found no device. */
 	rte_log(RTE_LOG_CRIT, RTE_LOGTYPE_USER1, "sluice-run: no device: %s%s\n", why, limits);
-	close_engine(engine);
+	close_runtime(runtime);
 	errno = -error;
 	return NULL;
 }
 
-struct engine *engine_get(void)
+struct runtime *runtime_get(void)
 {
-	pthread_mutex_lock(&opening);
+	LOCKED(&opening);
 	if (current == NULL)
-		current = open_engine();
-	struct engine *engine = current;
-
-	pthread_mutex_unlock(&opening);
-	return engine;
+		current = open_runtime();
+	return current;
 }
 
-int engine_start_cm(struct engine *engine)
+int runtime_start_cm(struct runtime *runtime)
 {
-	struct sluice_cm *cm = engine->cm;
-	int error = cm == NULL ? sluice_cm_create(engine->device, NULL, &cm) : 0;
+	struct sluice_cm *cm = runtime->cm;
+	int error = cm == NULL ? sluice_cm_create(runtime->device, NULL, &cm) : 0;
 
 	if (error == 0)
-		__atomic_store_n(&engine->cm, cm, __ATOMIC_RELAXED);
+		__atomic_store_n(&runtime->cm, cm, __ATOMIC_RELAXED);
 	return -error;
 }
 
-uint64_t engine_guid(const struct engine *engine)
+void runtime_poll_cm(struct runtime *runtime)
 {
-	const uint8_t *mac = engine->attr.mac;
-	const uint8_t bytes[] = { mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5] };
-	uint64_t guid;
-
-	memcpy(&guid, bytes, sizeof(guid));
-	return guid;
+	if (__atomic_load_n(&runtime->cm, __ATOMIC_RELAXED) == NULL)
+		return;
+	LOCKED(&runtime->cm_lock);
+	/* Without IDs it only answers the neighbours. Without memory its events wait. */
+	if (runtime->cm_registry == NULL || !runtime->cm_take_events(runtime))
+		sluice_cm_poll(runtime->cm, NULL, 0);
 }
 
-void engine_close_if_unused(void)
+void runtime_close_if_unused(void)
 {
 	if (!LIST_EMPTY(&current->contexts))
 		return;
 	close(current->progress.kick_fd);
-	close_engine(current);
+	close_runtime(current);
 	current = NULL;
 }
 
 /* If a signal's handler exits from inside a call, the process ends as though it were killed. */
 __attribute__((destructor)) static void finish(void)
 {
-	struct engine *engine = current;
+	struct runtime *runtime = current;
 
-	if (engine == NULL || scope_may_be_open())
+	if (runtime == NULL || scope_may_be_open())
 		return;
 	DATA_SCOPE;
-	if (!progress_stop(engine))
+	if (!progress_stop(runtime))
 		return;
-	cma_hang_up(engine);
-	sluice_device_progress(engine->device, 0);
-	scope_run_alone(engine_close_if_unused);
+	if (runtime->cm_hang_up != NULL)
+		runtime->cm_hang_up(runtime);
+	sluice_device_progress(runtime->device, 0);
+	scope_run_alone(runtime_close_if_unused);
 }

@@ -4,8 +4,8 @@
  * It is opened at the first call that needs it, and lasts until the process ends. The child of a
  * fork() leaves its parent's alone, and opens its own.
  */
-#ifndef SLUICE_VERBS_ENGINE_H
-#define SLUICE_VERBS_ENGINE_H
+#ifndef SLUICE_VERBS_RUNTIME_H
+#define SLUICE_VERBS_RUNTIME_H
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -27,13 +27,13 @@ struct progress {
 	pthread_t thread;
 };
 
-struct engine {
+struct runtime {
 	bool inherited; /* it is the parent's, and nothing of it may be used */
 	struct progress progress;
 	struct sluice_device *device;
 	struct sluice_notifier *notifier;
 	struct sluice_device_attr attr;
-	LIST_HEAD(, face_context) contexts; /* under face_lock() */
+	LIST_HEAD(, device_context) contexts; /* under verbs_lock */
 
 	/* On a local link that gave it its addresses, it has a LID and needs no neighbour table. */
 	uint16_t lid;
@@ -44,41 +44,42 @@ struct engine {
 	struct ibv_context *cm_context;
 	struct ibv_pd *cm_pd;
 	struct cma_registry *cm_registry;
+	/* Set with the registry. The first takes the manager's events, unless it lacks memory. */
+	bool (*cm_take_events)(struct runtime *runtime);
+	void (*cm_hang_up)(struct runtime *runtime); /* tells every peer that it is over */
 };
 
 /* A member's IPv4 address, by which rdma_cm and LIDs reach it. */
-#define ENGINE_LOCAL_ADDRESS 1
+#define LOCAL_LINK_IPV4_INDEX 1
 
 /* Within a control scope. NULL with errno if the device cannot be opened. */
-struct engine *engine_get(void);
+struct runtime *runtime_get(void);
 /* Once its thread has stopped. Other threads may still use what the program has left open. */
-void engine_close_if_unused(void);
+void runtime_close_if_unused(void);
 /* With the cm_lock. Returns 0 or an errno. */
-int engine_start_cm(struct engine *engine);
-uint64_t engine_guid(const struct engine *engine);
+int runtime_start_cm(struct runtime *runtime);
+/* Polls the connection manager, if there is one. */
+void runtime_poll_cm(struct runtime *runtime);
 
 /* eal.c. These return 0 or a negative errno. */
 /* The thread takes no signal, so that all go to the program's own. */
-int face_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+int verbs_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 /* After a failure *why may be a line that says more. */
-int face_start_eal(const char *spec, const char **why);
+int verbs_start_eal(const char *spec, const char **why);
 /* Returns the errno, which may be 0. If a limit is behind it, that shows without --verbose. */
-int face_complain(int error, const char *what);
+int verbs_complain(int error, const char *what);
 
 /* progress.c */
-int progress_start(struct engine *engine);
+int progress_start(struct runtime *runtime);
 /* False if the thread did not stop. */
-bool progress_stop(struct engine *engine);
+bool progress_stop(struct runtime *runtime);
 /* Lets the device do what a card would have done by now, whichever thread is running it. */
-void progress_catch_up(const struct engine *engine);
+void progress_catch_up(const struct runtime *runtime);
 /* For a program that is about to sleep until something completes. */
 void progress_expect_sleep(struct progress *progress);
 
-/* The progress thread's chores, from events.c and cm/events.c. */
-void face_deliver_completions(struct engine *engine);
-void face_deliver_events(struct engine *engine);
-void cma_work(struct engine *engine);
-/* Tells every peer that its connection is over. */
-void cma_hang_up(struct engine *engine);
+/* The progress thread's chores, from events.c. */
+void verbs_deliver_completions(struct runtime *runtime);
+void verbs_deliver_events(struct runtime *runtime);
 
 #endif

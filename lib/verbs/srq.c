@@ -1,27 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Shared receive queues. */
-#include "face.h"
+#include "ibverbs.h"
 
 #define XRC_MASK (IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ)
 #define KNOWN_MASK (IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | XRC_MASK)
 
-static int destroy_srq(void *handle)
+static int release_srq(void *handle)
 {
-	struct face_srq *srq = handle;
-	struct ibv_context *context = srq->ibv.context;
-
-	CONTROL(context, 0);
+	struct verbs_srq *srq = handle;
 	int error = sluice_srq_destroy(srq->srq);
 
-	if (error != 0)
-		return face_error(error);
-	face_withdraw(context, &face_context(context)->events, &srq->events);
-	return face_free(context, &srq->object);
+	if (error == 0)
+		verbs_withdraw(srq->ibv.context, &to_context(srq->ibv.context)->events,
+			       &srq->events);
+	return error;
 }
 
 int ibv_destroy_srq(struct ibv_srq *srq)
 {
-	return destroy_srq(srq);
+	return verbs_destroy(&TO(srq, srq)->object);
 }
 
 static int read_attr(const struct ibv_srq_init_attr_ex *given, struct sluice_srq_attr *attr)
@@ -34,37 +31,36 @@ static int read_attr(const struct ibv_srq_init_attr_ex *given, struct sluice_srq
 		return EOPNOTSUPP;
 	if ((mask & IBV_SRQ_INIT_ATTR_PD) == 0 || given->pd == NULL || given->attr.max_wr == 0)
 		return EINVAL;
-	attr->flags = FACE(pd, given->pd)->single_threaded ? SLUICE_SRQ_SINGLE_THREADED : 0;
+	attr->flags = TO(pd, given->pd)->single_threaded ? SLUICE_SRQ_SINGLE_THREADED : 0;
 	attr->sges = given->attr.max_sge;
 	attr->depth = given->attr.max_wr;
 	if (type == IBV_SRQT_BASIC)
 		return 0;
 	if ((mask & XRC_MASK) != XRC_MASK || given->xrcd == NULL || given->cq == NULL)
 		return EINVAL;
-	attr->xrcd = FACE(xrcd, given->xrcd)->domain->xrcd;
-	attr->cq = FACE(cq, given->cq)->cq;
+	attr->xrcd = TO(xrcd, given->xrcd)->domain->xrcd;
+	attr->cq = TO(cq, given->cq)->cq;
 	return 0;
 }
 
 static struct ibv_srq *create_srq_ex(struct ibv_context *context,
 				     struct ibv_srq_init_attr_ex *given)
 {
-	CONTROL(context, face_null(EIO));
-	struct face_srq *srq = calloc(1, sizeof(*srq));
+	CONTROL(context, verbs_null(EIO));
+	struct verbs_srq *srq = calloc(1, sizeof(*srq));
 	struct sluice_srq_attr attr = { .context = srq };
 	int error = srq != NULL ? read_attr(given, &attr) : ENOMEM;
 
 	if (error == 0)
-		error = sluice_srq_create(FACE(pd, given->pd)->pd, &attr, &srq->srq);
+		error = sluice_srq_create(TO(pd, given->pd)->pd, &attr, &srq->srq);
 	if (error != 0)
-		return face_discard(srq, error);
+		return verbs_discard(srq, error);
 	srq->ibv = (struct ibv_srq){ .context = context,
 				     .srq_context = given->srq_context,
 				     .pd = given->pd };
 	given->attr.max_sge = RTE_MAX(attr.sges, 1u);
 	srq->object.pd = &srq->ibv.pd;
-	face_adopt(context, &srq->object, srq, destroy_srq);
-	return &srq->ibv;
+	return verbs_adopt(context, &srq->object, srq, release_srq);
 }
 
 struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
@@ -81,21 +77,21 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr
 
 int ibv_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 {
-	CONTROL(ibv->context, face_error(EIO));
+	CONTROL(ibv->context, verbs_error(EIO));
 	/* Sluice resizes only within a depth that is named at the start, and verbs names none. */
 	if ((mask & ~IBV_SRQ_LIMIT) != 0)
-		return face_error(EOPNOTSUPP);
-	return mask != 0 ? face_error(sluice_srq_arm(FACE(srq, ibv)->srq, attr->srq_limit)) : 0;
+		return verbs_error(EOPNOTSUPP);
+	return mask != 0 ? verbs_error(sluice_srq_arm(TO(srq, ibv)->srq, attr->srq_limit)) : 0;
 }
 
 int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *result)
 {
-	CONTROL(srq->context, face_error(EIO));
+	CONTROL(srq->context, verbs_error(EIO));
 	struct sluice_srq_attr attr;
-	int limit = sluice_srq_query(FACE(srq, srq)->srq, &attr);
+	int limit = sluice_srq_query(TO(srq, srq)->srq, &attr);
 
 	if (limit < 0)
-		return face_error(limit);
+		return verbs_error(limit);
 	*result = (struct ibv_srq_attr){ .max_wr = attr.depth,
 					 .max_sge = attr.sges,
 					 .srq_limit = limit };
@@ -104,11 +100,11 @@ int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *result)
 
 static int get_number(struct ibv_srq *srq, uint32_t *number)
 {
-	*number = sluice_srq_number(FACE(srq, srq)->srq);
+	*number = sluice_srq_number(TO(srq, srq)->srq);
 	return 0;
 }
 
-void face_srq_ops(struct verbs_context *ops)
+void verbs_srq_ops(struct verbs_context *ops)
 {
 	ops->create_srq_ex = create_srq_ex;
 	ops->get_srq_num = get_number;

@@ -21,5 +21,5 @@
 #include "unsupported.def"
 
 /* A program from before 2007 has other structures, and so must find no device. */
-GIVES_NULL(face_no_old_devices)
-__asm__(".symver face_no_old_devices, ibv_get_device_list@IBVERBS_1.0, remove");
+GIVES_NULL(verbs_no_old_devices)
+__asm__(".symver verbs_no_old_devices, ibv_get_device_list@IBVERBS_1.0, remove");

@@ -20,7 +20,7 @@ failing_layers = []
 failing_args = []
 if has_verbs
     failing_sources += files('verbs.c', 'verbs_cm.c')
-    failing_includes += verbs_includes
+    failing_includes += [verbs_includes, include_directories('../../../lib/verbs/cm')]
     failing_deps += verbs_headers
     failing_layers += libsluice_verbs.extract_objects(verbs_sources)
     failing_args += '-DHAVE_VERBS'

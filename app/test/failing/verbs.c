@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Scenarios for the libibverbs face. */
+/* Scenarios for the libibverbs calls. */
 #include "verbs.h"
 
 #include <fcntl.h>
 #include <ftw.h>
 #include <poll.h>
 
-#include "eal_shield.h"
+#include "cma.h"
+#include "eal_hooks.h"
 #include "faults.h"
+#include "loopback_qp.h"
 #include "settings.h"
 
 #define DEPTH 4
@@ -16,28 +18,28 @@
 struct ibv_context *verbs_context;
 
 static char folder[] = "/tmp/sluice-test-XXXXXX";
-static struct engine *engine;
+static struct runtime *runtime;
 
 /* The EAL has been started already. */
-void eal_shield_raise(bool with_drivers __rte_unused)
+void eal_hooks_begin(bool with_drivers __rte_unused)
 {
 }
 
-void eal_shield_lower(void)
+void eal_hooks_end(void)
 {
 }
 
 __typeof__(progress_start) __real_progress_start, __wrap_progress_start;
 
 /* Or which allocation is the Nth would depend on the scheduler. */
-int __wrap_progress_start(struct engine *starting)
+int __wrap_progress_start(struct runtime *starting)
 {
 	starting->progress.stopping = true;
 	int error = __real_progress_start(starting);
 
 	if (error == 0) {
 		assert_ok(pthread_join(starting->progress.thread, NULL));
-		engine = starting;
+		runtime = starting;
 	}
 	return error;
 }
@@ -66,30 +68,46 @@ static void choose_device(void)
 	assert_ok(setenv(SETTING_VERBOSE, "1", 1)); /* so that it leaves the log's levels alone */
 }
 
-static int close_engine(void *unused __rte_unused)
+/* Closes the context that rdma_cm's IDs share, which otherwise lasts as long as the process. */
+static void close_cm(void)
 {
-	if (engine == NULL)
+	struct ibv_context *context = runtime->cm_context;
+
+	if (runtime->cm_registry != NULL)
+		free(runtime->cm_registry->spare_event);
+	free(runtime->cm_registry);
+	runtime->cm_registry = NULL;
+	runtime->cm_hang_up = NULL;
+	runtime->cm_context = NULL;
+	runtime->cm_pd = NULL;
+	if (context != NULL)
+		ibv_close_device(context);
+}
+
+static int close_runtime(void *unused __rte_unused)
+{
+	if (runtime == NULL)
 		return 0;
-	cma_close(engine);
-	assert_true(LIST_EMPTY(&engine->contexts));
-	engine_close_if_unused();
-	engine = NULL;
+	close_cm();
+	assert_true(LIST_EMPTY(&runtime->contexts));
+	runtime_close_if_unused();
+	runtime = NULL;
 	return 0;
 }
 
 static void set_stage(void)
 {
 	choose_device();
-	verbs_context = ibv_open_device(face_device());
+	verbs_context = ibv_open_device(verbs_device());
 	assert_non_null(verbs_context);
-	stage.device = engine->device;
+	stage.device = runtime->device;
 }
 
 static void strike_stage(void)
 {
-	assert_true(TAILQ_EMPTY(&face_context(verbs_context)->objects));
+	assert_true(TAILQ_EMPTY(&to_context(verbs_context)->objects));
 	assert_ok(ibv_close_device(verbs_context));
-	close_engine(NULL);
+	close_runtime(NULL);
 }
 
 const struct setting verbs_setting = { set_stage, strike_stage };
@@ -99,10 +117,10 @@ void await_readable(int fd)
 	for (uint64_t started = now_ms();
 	     poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) != 1;
 	     keep_waiting(started)) {
-		sluice_device_progress(engine->device, 0);
-		face_deliver_completions(engine);
-		face_deliver_events(engine);
-		cma_work(engine);
+		sluice_device_progress(runtime->device, 0);
+		verbs_deliver_completions(runtime);
+		verbs_deliver_events(runtime);
+		runtime_poll_cm(runtime);
 	}
 	faults_end();
 }
@@ -177,33 +195,20 @@ static int free_list(struct ibv_device **list)
 static void opening(void)
 {
 	choose_device();
-	UNDO(close_engine, NULL);
+	UNDO(close_runtime, NULL);
 	struct ibv_device **list = MAKE(ibv_get_device_list(NULL));
 
 	UNDO(free_list, list);
 	KEEP(ibv_close_device, ibv_open_device(list[0]));
 }
 
-static void connect_to_itself(struct ibv_qp *qp)
+static void connect_in_steps(struct ibv_qp *qp)
 {
-	static const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
-	};
-	struct ibv_qp_attr attr = {
-		.port_num = FACE_PORT,
-		.qp_access_flags = VERBS_RIGHTS,
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = qp->qp_num,
-		.ah_attr = { .grh.hop_limit = 1, .is_global = 1, .port_num = FACE_PORT }
-	};
+	union ibv_gid own;
 
-	assert_ok(ibv_query_gid(qp->context, FACE_PORT, 0, &attr.ah_attr.grh.dgid));
-	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
-		VERB(ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]));
+	assert_ok(ibv_query_gid(qp->context, VERBS_PORT, 0, &own));
+	while (qp->state != IBV_QPS_RTS)
+		VERB(loopback_qp_advance(qp, &own, VERBS_RIGHTS));
 }
 
 /* Neither kind of event may be lost. */
@@ -232,7 +237,7 @@ static void queues_and_events(void)
 	void *cq_context;
 
 	VERB(ibv_resize_cq(cq, 4 * DEPTH));
-	connect_to_itself(qp);
+	connect_in_steps(qp);
 	leave_if_dead();
 	assert_ok(ibv_req_notify_cq(cq, 0));
 	post_write(qp, mr);
@@ -257,7 +262,7 @@ static void domains_keys_and_groups(void)
 	struct ibv_ah_attr group = { .grh = { .dgid.raw = { 0xff, 0x0e, [15] = 1 },
 					      .hop_limit = 1 },
 				     .is_global = 1,
-				     .port_num = FACE_PORT };
+				     .port_num = VERBS_PORT };
 	struct ibv_parent_domain_init_attr parent = {
 		.pd = make_pd(verbs_context),
 		.td = KEEP(ibv_dealloc_td,

@@ -3,7 +3,7 @@
 #ifndef SLUICE_TEST_FAILING_VERBS_H
 #define SLUICE_TEST_FAILING_VERBS_H
 
-#include "face.h"
+#include "ibverbs.h"
 #include "sweep.h"
 
 #define VERBS_RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)

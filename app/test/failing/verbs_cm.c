@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Scenarios for the librdmacm face. */
+/* Scenarios for the librdmacm calls. */
 #include <arpa/inet.h>
 
 #include "faults.h"

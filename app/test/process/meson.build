@@ -7,6 +7,7 @@ test('process', executable('sluice-test-process', 'queues.c',
 executable('subject-native', 'subject.c', 'subject_native.c', dependencies: sluice_dep)
 if has_verbs
     executable('subject-verbs', 'subject.c', 'subject_verbs.c',
+        include_directories: '..',
         dependencies: dependency('libibverbs'),
     )
 endif

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include <infiniband/verbs.h>
-
+#include "loopback_qp.h"
 #include "subject.h"
 
 #define RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
@@ -23,31 +22,6 @@ bool subject_open(const char *spec)
 	return context != NULL;
 }
 
-static bool connect_to_itself(struct ibv_qp *qp)
-{
-	static const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-				IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
-	};
-	struct ibv_qp_attr attr = { .port_num = 1,
-				    .qp_access_flags = RIGHTS,
-				    .path_mtu = IBV_MTU_1024,
-				    .dest_qp_num = qp->qp_num,
-				    .ah_attr = {
-					    .grh.hop_limit = 1, .is_global = 1, .port_num = 1 } };
-
-	if (ibv_query_gid(context, 1, 0, &attr.ah_attr.grh.dgid) != 0)
-		return false;
-	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++) {
-		if (ibv_modify_qp(qp, &attr, IBV_QP_STATE | masks[attr.qp_state]) != 0)
-			return false;
-	}
-	return true;
-}
-
 bool subject_copy(char *memory, size_t half)
 {
 	time_t deadline = time(NULL) + SUBJECT_PATIENCE_SECONDS;
@@ -58,9 +32,14 @@ bool subject_copy(char *memory, size_t half)
 		.send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1 }, .qp_type = IBV_QPT_RC
 	};
 	struct ibv_qp *qp = mr != NULL ? ibv_create_qp(pd, &init) : NULL;
+	union ibv_gid own;
 
-	if (qp == NULL || !connect_to_itself(qp))
+	if (qp == NULL || ibv_query_gid(context, 1, 0, &own) != 0)
 		return false;
+	while (qp->state != IBV_QPS_RTS) {
+		if (loopback_qp_advance(qp, &own, RIGHTS) != 0)
+			return false;
+	}
 	struct ibv_sge sge = { (uintptr_t)memory, half, mr->lkey };
 	struct ibv_send_wr *bad, wr = { .sg_list = &sge,
 					.num_sge = 1,

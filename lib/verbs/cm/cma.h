@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The librdmacm face. As in librdmacm, the connection manager knows only a QP's number, and the QP
+ * librdmacm on Sluice. As in librdmacm, the connection manager knows only a QP's number, and the QP
  * changes state on the program's threads.
  *
  * On a local link a program's addresses are the host's own, such as 127.0.0.1. They never travel:
@@ -9,7 +9,9 @@
 #ifndef SLUICE_VERBS_CMA_H
 #define SLUICE_VERBS_CMA_H
 
-#include "face.h"
+#include "deadline.h"
+#include "ibverbs.h"
+#include "requeue.h"
 
 enum cma_state {
 	CMA_IDLE,
@@ -17,7 +19,7 @@ enum cma_state {
 	CMA_LISTENING,
 	CMA_ADDRESS_RESOLVED,
 	CMA_ROUTE_RESOLVED,
-	CMA_DIALLING, /* it waits for a member to listen */
+	CMA_AWAITING_LISTENER, /* on a local link */
 	CMA_CONNECTING,
 	CMA_CONNECTED,
 	CMA_ENDED,
@@ -28,14 +30,14 @@ TAILQ_HEAD(cma_ids, cma_id);
 
 struct cma_registry {
 	struct cma_ids all; /* that are not retired */
-	struct cma_ids dialling;
+	struct cma_ids awaiting_listener;
 	struct cma_ids in_time_wait; /* the first to leave it first */
 	struct cma_event *spare_event;
 };
 
 struct cma_channel {
 	struct rdma_event_channel rdma;
-	struct engine *engine;
+	struct runtime *runtime;
 	struct event_queue events;
 	struct cma_ids ids;
 };
@@ -48,13 +50,13 @@ struct cma_group {
 
 struct cma_id {
 	struct rdma_cm_id rdma;
-	struct engine *engine;
+	struct runtime *runtime;
 	TAILQ_ENTRY(cma_id) link;
 	TAILQ_ENTRY(cma_id) channel_link;
-	/* It dials, is in time-wait, or is a request that the program has not taken. */
+	/* It awaits a listener, is in time-wait, or is a request that the program has not taken. */
 	struct cma_ids *queue;
 	TAILQ_ENTRY(cma_id) queue_link;
-	uint64_t due; /* for the first two, in cycles */
+	uint64_t due; /* for the first two, as deadline_in() gives it */
 	struct event_owner events;
 	enum cma_state state;
 	bool is_synchronous; /* and then the channel is its own */
@@ -65,7 +67,7 @@ struct cma_id {
 	struct cma_id *sibling; /* which has its port for the other IP version */
 	struct cma_ids unseen;  /* of a listener */
 	struct {
-		struct face_reference pd, qp, srq, send_cq, recv_cq, send_cq_channel,
+		struct verbs_reference pd, qp, srq, send_cq, recv_cq, send_cq_channel,
 			recv_cq_channel;
 	} references;
 
@@ -118,32 +120,16 @@ static inline enum directory_space cma_space(const struct cma_id *id)
 	return cma_is_datagram(id) ? DIRECTORY_UDP : DIRECTORY_TCP;
 }
 
-static inline struct engine *cma_lock(struct engine *engine)
-{
-	pthread_mutex_lock(&engine->cm_lock);
-	return engine;
-}
-
-static inline void cma_unlock(struct engine *const *engine)
-{
-	pthread_mutex_unlock(&(*engine)->cm_lock);
-}
-
-/* Holds the cm_lock to the end of the block. */
-#define CMA_LOCKED(which) \
-	__attribute__((cleanup(cma_unlock), unused)) struct engine *locked = cma_lock(which)
-/* Begins a call that returns an errno. */
-#define CMA_CONTROL(id) \
-	if ((id)->engine->inherited) \
-		return EIO; \
+/* Begins a call, as CONTROL() does, and holds the cm_lock to the end of the block. */
+#define CMA_CONTROL(id, in_child) \
+	if ((id)->runtime->inherited) \
+		return in_child; \
 	CONTROL_SCOPE; \
-	CMA_LOCKED((id)->engine)
+	LOCKED(&(id)->runtime->cm_lock)
 
 /* id.c. With the cm_lock. A NULL channel makes it synchronous. NULL with errno. */
-struct cma_id *cma_id_create(struct engine *engine, struct rdma_event_channel *channel,
+struct cma_id *cma_id_create(struct runtime *runtime, struct rdma_event_channel *channel,
 			     void *context, enum rdma_port_space space);
-/* NULL takes it out of its queue. */
-void cma_enqueue(struct cma_id *id, struct cma_ids *queue);
 /* Gives it the device, once it has an address there. */
 void cma_id_place(struct cma_id *id, uint32_t address_index);
 
@@ -152,11 +138,11 @@ bool cma_read_address(const struct sockaddr *address, struct sluice_gid *gid, ui
 void cma_write_address(struct sockaddr_storage *address, const struct sluice_gid *gid,
 		       uint16_t port);
 /* A port of 0 takes any. */
-int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port);
+int cma_bind(struct cma_id *id, const struct sluice_gid *gid, uint16_t port, bool connects);
 void cma_unbind(struct cma_id *id);
 int cma_publish(const struct cma_id *id);
 /* Whether it listens for requests to this address of the program's. */
-bool cma_listens_for(const struct cma_id *id, const struct sluice_gid *dialled);
+bool cma_listens_for(const struct cma_id *id, const struct sluice_gid *destination);
 /* Sets the peer, from the ID's destination. False if it is known that nobody listens there. */
 bool cma_find_peer(struct cma_id *id);
 void cma_set_peer(struct cma_id *id, const struct sluice_gid *peer);
@@ -164,22 +150,24 @@ void cma_describe_path(struct cma_id *id);
 struct ibv_ah_attr cma_ah_attr(const struct cma_id *id, const struct sluice_gid *peer);
 
 /* events.c. With the cm_lock. Whatever may raise an event does this before it changes anything. */
-bool cma_reserve_event(struct engine *engine);
+bool cma_reserve_event(struct runtime *runtime);
 /* What the event names is copied, and the owner waits for it. */
 void cma_raise(struct cma_id *owner, const struct rdma_cm_event *event);
+/* For the runtime, like cma_hang_up(). */
+bool cma_take_events(struct runtime *runtime);
 /* Ends a call. A synchronous ID waits for the event that follows a success. */
 int cma_finish(struct cma_id *id, int error);
 
 /* connect.c */
 int cma_start_listener(struct cma_id *id);
-void cma_dial(struct cma_id *id);
+void cma_try_connect(struct cma_id *id);
 int cma_establish(struct cma_id *id);
+void cma_hang_up(struct runtime *runtime);
 
 /* queues.c. Takes the ID's QP, if it has one, to RTS. NULL keeps the depths that were agreed. */
 int cma_connect_qp(struct cma_id *id, const struct rdma_conn_param *depths);
 int cma_stop_qp(struct cma_id *id);
-/* Makes each of the ID's pointers to verbs objects NULL when that is destroyed, or stops doing so.
- */
+/* Makes the ID's pointer to a verbs object NULL when that is destroyed, or stops doing so. */
 void cma_track_objects(struct cma_id *id, bool tracks);
 
 /* multicast.c */

@@ -2,12 +2,9 @@
 /* Listening, connecting, accepting and disconnecting. */
 #include <time.h>
 
-#include <rte_cycles.h>
-
 #include "cma.h"
 
-#define MOST_RETRIES 7
-#define GRACE_SECONDS 1
+#define GRACE_MS 1000
 
 int cma_start_listener(struct cma_id *id)
 {
@@ -17,46 +14,42 @@ int cma_start_listener(struct cma_id *id)
 	char text[SLUICE_GID_TEXT_BYTES];
 	struct sluice_gid gid = { 0 };
 
-	sluice_address_gid(id->engine->device, id->address_index, &gid);
-	return sluice_cm_listen(id->engine->cm, has_address ? sluice_gid_format(&gid, text) : NULL,
+	sluice_address_gid(id->runtime->device, id->address_index, &gid);
+	return sluice_cm_listen(id->runtime->cm, has_address ? sluice_gid_format(&gid, text) : NULL,
 				ntohs(rdma_get_src_port(&id->rdma)), &attr, &id->listener);
 }
 
-static int listen_on(struct cma_id *id)
+/* No request is turned away for a backlog: they wait as long as there is memory. */
+int rdma_listen(struct rdma_cm_id *rdma, int backlog __rte_unused)
 {
+	struct cma_id *id = cma_id(rdma);
 	struct sluice_gid gid;
 	uint16_t port;
 
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, verbs_minus_one(EIO));
 	cma_read_address(NULL, &gid, &port);
-	int error = id->state == CMA_IDLE ? cma_bind(id, &gid, 0) : 0;
+	int error = id->state == CMA_IDLE ? cma_bind(id, &gid, 0, false) : 0;
 
 	if (error != 0 || id->state == CMA_LISTENING)
-		return error;
+		return verbs_minus_one(error);
 	if (id->state != CMA_BOUND || !id->holds_port)
-		return EINVAL;
+		return verbs_minus_one(EINVAL);
 	if (id->sibling != NULL) {
 		sluice_cm_unlisten(id->sibling->listener);
 		id->sibling->listener = NULL;
 	}
 	error = cma_start_listener(id);
 	if (error != 0)
-		return error;
+		return verbs_minus_one(error);
 	id->state = CMA_LISTENING;
-	return cma_publish(id);
-}
-
-/* No request is turned away for a backlog: they wait as long as there is memory. */
-int rdma_listen(struct rdma_cm_id *id, int backlog __rte_unused)
-{
-	return face_minus_one(listen_on(cma_id(id)));
+	return verbs_minus_one(cma_publish(id));
 }
 
 /* What connect and accept have in common. */
 static int read_params(struct cma_id *id, const struct rdma_conn_param *given,
 		       struct sluice_cm_params *params, struct sluice_qp_params *qp)
 {
-	const struct sluice_device_attr *device = &id->engine->attr;
+	const struct sluice_device_attr *device = &id->runtime->attr;
 
 	*params = (struct sluice_cm_params){
 		.context = id, .qp = qp, .qkey = RDMA_UDP_QKEY, .flags = SLUICE_CM_ANSWERED_DEPTHS
@@ -87,29 +80,22 @@ static int read_params(struct cma_id *id, const struct rdma_conn_param *given,
 	return 0;
 }
 
-static int send_request(struct cma_id *id)
-{
-	char peer[SLUICE_GID_TEXT_BYTES];
-
-	cma_describe_path(id);
-	return sluice_cm_connect(id->engine->cm, NULL, sluice_gid_format(&id->peer, peer),
-				 ntohs(rdma_get_dst_port(&id->rdma)), &id->request.params,
-				 &id->connection);
-}
-
 /*
  * Some programs, perftest among them, start to listen and to connect at the same moment, and count
  * on the kernel being slow to connect. So a member that does not listen yet gets time to.
  */
-void cma_dial(struct cma_id *id)
+void cma_try_connect(struct cma_id *id)
 {
-	if (!cma_find_peer(id) && rte_rdtsc() < id->due)
-		return;
-	cma_enqueue(id, NULL);
-	struct rdma_cm_event failure = { .id = &id->rdma,
-					 .event = RDMA_CM_EVENT_CONNECT_ERROR,
-					 .status = send_request(id) };
+	struct rdma_cm_event failure = { .id = &id->rdma, .event = RDMA_CM_EVENT_CONNECT_ERROR };
+	char peer[SLUICE_GID_TEXT_BYTES];
 
+	if (!cma_find_peer(id) && !deadline_passed(id->due))
+		return;
+	REQUEUE(id, NULL);
+	cma_describe_path(id);
+	failure.status = sluice_cm_connect(
+		id->runtime->cm, NULL, sluice_gid_format(&id->peer, peer),
+		ntohs(rdma_get_dst_port(&id->rdma)), &id->request.params, &id->connection);
 	id->state = failure.status == 0 ? CMA_CONNECTING : CMA_ENDED;
 	if (failure.status != 0)
 		cma_raise(id, &failure);
@@ -121,7 +107,7 @@ static int connect_to_peer(struct cma_id *id, const struct rdma_conn_param *give
 	struct sluice_qp_params *qp = &id->request.qp;
 	bool is_datagram = cma_is_datagram(id);
 
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, EIO);
 	int error = id->state == CMA_ROUTE_RESOLVED ? read_params(id, given, params, qp) : EINVAL;
 
 	if (error != 0)
@@ -130,7 +116,7 @@ static int connect_to_peer(struct cma_id *id, const struct rdma_conn_param *give
 		    (is_datagram ? SLUICE_CM_LOOKUP_BYTES : SLUICE_CM_CONNECT_BYTES) ||
 	    (!is_datagram && params->qpn == 0))
 		return EINVAL;
-	if (!cma_reserve_event(id->engine))
+	if (!cma_reserve_event(id->runtime))
 		return ENOMEM;
 	if (params->private_bytes != 0)
 		params->private_data = memcpy(id->request.private_data, params->private_data,
@@ -140,16 +126,16 @@ static int connect_to_peer(struct cma_id *id, const struct rdma_conn_param *give
 	params->flags |= is_datagram ? SLUICE_CM_DATAGRAM : 0;
 	/* Every member of a local link carries the same MTU, so no ping need find it. */
 	qp->mask |= SLUICE_QP_PARAM_TRAFFIC_CLASS | SLUICE_QP_PARAM_ACK_TIMEOUT |
-		    SLUICE_QP_PARAM_RETRIES | (id->engine->lid != 0 ? SLUICE_QP_PARAM_MTU : 0);
-	qp->mtu = id->engine->attr.mtu;
+		    SLUICE_QP_PARAM_RETRIES | (id->runtime->lid != 0 ? SLUICE_QP_PARAM_MTU : 0);
+	qp->mtu = id->runtime->attr.mtu;
 	qp->traffic_class = id->traffic_class;
 	qp->ack_timeout = id->ack_timeout;
-	qp->retries = given != NULL ? RTE_MIN(given->retry_count, MOST_RETRIES) : MOST_RETRIES;
+	qp->retries = given != NULL ? RTE_MIN(given->retry_count, MAX_RETRIES) : MAX_RETRIES;
 	id->connects = true;
-	cma_enqueue(id, &id->engine->cm_registry->dialling);
-	id->due = rte_rdtsc() + GRACE_SECONDS * rte_get_tsc_hz();
-	id->state = CMA_DIALLING;
-	cma_dial(id);
+	REQUEUE(id, &id->runtime->cm_registry->awaiting_listener);
+	id->due = deadline_in(GRACE_MS);
+	id->state = CMA_AWAITING_LISTENER;
+	cma_try_connect(id);
 	return 0;
 }
 
@@ -163,7 +149,7 @@ static int accept_request(struct cma_id *id, const struct rdma_conn_param *given
 	struct sluice_cm_params params;
 	struct sluice_qp_params qp;
 
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, EIO);
 	int error = id->state == CMA_CONNECTING ? read_params(id, given, &params, &qp) : EINVAL;
 
 	if (error == 0 && !cma_is_datagram(id))
@@ -181,29 +167,26 @@ int rdma_accept(struct rdma_cm_id *rdma, struct rdma_conn_param *params)
 	struct cma_id *id = cma_id(rdma);
 	int error = accept_request(id, params);
 
-	return cma_is_datagram(id) ? face_minus_one(error) : cma_finish(id, error);
+	return cma_is_datagram(id) ? verbs_minus_one(error) : cma_finish(id, error);
 }
 
-static int reject_request(struct cma_id *id, const void *data, uint8_t bytes)
+int rdma_reject(struct rdma_cm_id *rdma, const void *data, uint8_t bytes)
 {
-	CMA_CONTROL(id);
+	struct cma_id *id = cma_id(rdma);
+
+	CMA_CONTROL(id, verbs_minus_one(EIO));
 	int error = id->state == CMA_CONNECTING
 			    ? sluice_cm_reject(id->connection, data, data != NULL ? bytes : 0)
 			    : EINVAL;
 
 	if (error == 0)
 		id->state = CMA_ENDED;
-	return error;
-}
-
-int rdma_reject(struct rdma_cm_id *id, const void *data, uint8_t bytes)
-{
-	return face_minus_one(reject_request(cma_id(id), data, bytes));
+	return verbs_minus_one(error);
 }
 
 int cma_establish(struct cma_id *id)
 {
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, EIO);
 	if (id->state != CMA_CONNECTING || cma_is_datagram(id))
 		return id->state == CMA_CONNECTED ? EISCONN : EINVAL;
 	int error = sluice_cm_establish(id->connection);
@@ -216,17 +199,17 @@ int cma_establish(struct cma_id *id)
 
 int rdma_establish(struct rdma_cm_id *id)
 {
-	return face_minus_one(id->qp == NULL ? cma_establish(cma_id(id)) : EINVAL);
+	return verbs_minus_one(id->qp == NULL ? cma_establish(cma_id(id)) : EINVAL);
 }
 
 int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
 {
-	return face_minus_one(event == IBV_EVENT_COMM_EST ? cma_establish(cma_id(id)) : EINVAL);
+	return verbs_minus_one(event == IBV_EVENT_COMM_EST ? cma_establish(cma_id(id)) : EINVAL);
 }
 
 static int disconnect(struct cma_id *id)
 {
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, EIO);
 	if (id->state < CMA_CONNECTING || id->state == CMA_RETIRED || cma_is_datagram(id))
 		return EINVAL;
 	int error = cma_stop_qp(id);
@@ -241,23 +224,22 @@ int rdma_disconnect(struct rdma_cm_id *rdma)
 	struct cma_id *id = cma_id(rdma);
 	int error = disconnect(id);
 
-	return id->has_seen_end ? face_minus_one(error) : cma_finish(id, error);
+	return id->has_seen_end ? verbs_minus_one(error) : cma_finish(id, error);
 }
 
 /* Another thread may have been stopped for good, with the lock. */
-void cma_hang_up(struct engine *engine)
+void cma_hang_up(struct runtime *runtime)
 {
 	struct cma_id *each;
 
-	if (engine->cm_registry == NULL ||
-	    pthread_mutex_timedlock(&engine->cm_lock,
+	if (pthread_mutex_timedlock(&runtime->cm_lock,
 				    &(struct timespec){ .tv_sec = time(NULL) + 2 }) != 0)
 		return;
-	TAILQ_FOREACH (each, &engine->cm_registry->all, link) {
+	TAILQ_FOREACH (each, &runtime->cm_registry->all, link) {
 		sluice_cm_release(each->connection);
 		each->connection = NULL;
 		each->state = CMA_ENDED;
 	}
-	sluice_cm_drain(engine->cm);
-	pthread_mutex_unlock(&engine->cm_lock);
+	sluice_cm_drain(runtime->cm);
+	pthread_mutex_unlock(&runtime->cm_lock);
 }

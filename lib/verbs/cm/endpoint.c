@@ -42,7 +42,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 	struct addrinfo *answer = NULL;
 
 	if (node == NULL && service == NULL && hints == NULL)
-		return face_minus_one(EINVAL);
+		return verbs_minus_one(EINVAL);
 	int error = node != NULL || service != NULL ? getaddrinfo(node, service, &question, &answer)
 						    : 0;
 	struct address_info *info = error == 0 ? calloc(1, sizeof(*info)) : NULL;
@@ -63,7 +63,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 	}
 	if (answer != NULL)
 		freeaddrinfo(answer);
-	return error != 0 ? error : face_minus_one(info != NULL ? 0 : ENOMEM);
+	return error != 0 ? error : verbs_minus_one(info != NULL ? 0 : ENOMEM);
 }
 
 void rdma_freeaddrinfo(struct rdma_addrinfo *info)
@@ -108,7 +108,7 @@ int rdma_create_ep(struct rdma_cm_id **result, struct rdma_addrinfo *info, struc
 		int error = errno;
 
 		rdma_destroy_ep(id);
-		return face_minus_one(error);
+		return verbs_minus_one(error);
 	}
 	*result = id;
 	return 0;
@@ -127,7 +127,7 @@ int rdma_get_request(struct rdma_cm_id *rdma, struct rdma_cm_id **result)
 	struct ibv_qp_init_attr attr = listener->qp_attr;
 
 	if (!listener->is_synchronous || listener->state != CMA_LISTENING)
-		return face_minus_one(EINVAL);
+		return verbs_minus_one(EINVAL);
 	if (cma_finish(listener, 0) != 0)
 		return -1;
 	struct rdma_cm_event *event = rdma->event;
@@ -142,7 +142,7 @@ int rdma_get_request(struct rdma_cm_id *rdma, struct rdma_cm_id **result)
 		int error = errno;
 
 		rdma_destroy_id(id);
-		return face_minus_one(error);
+		return verbs_minus_one(error);
 	}
 	*result = id;
 	return 0;

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* From the connection manager's events to rdma_cm's, and from there to the program. */
-#include <rte_cycles.h>
-
 #include "cma.h"
 
-#define TIME_WAIT_SECONDS 1
-/* The statuses of a lookup that is refused. */
+#define TIME_WAIT_MS 1000
+/* The statuses of a SIDR_REP that refuses a lookup. */
 #define LOOKUP_UNSUPPORTED 1
 #define LOOKUP_REJECTED 2
 
-bool cma_reserve_event(struct engine *engine)
+bool cma_reserve_event(struct runtime *runtime)
 {
-	struct cma_registry *registry = engine->cm_registry;
+	struct cma_registry *registry = runtime->cm_registry;
 
 	if (registry->spare_event == NULL)
 		registry->spare_event = malloc(sizeof(*registry->spare_event));
@@ -20,17 +18,16 @@ bool cma_reserve_event(struct engine *engine)
 
 void cma_raise(struct cma_id *owner, const struct rdma_cm_event *rdma)
 {
-	struct cma_event *event = owner->engine->cm_registry->spare_event;
+	struct cma_event *event = owner->runtime->cm_registry->spare_event;
 	const struct rdma_conn_param *conn = &rdma->param.conn; /* UD's private data is there too */
 
-	owner->engine->cm_registry->spare_event = NULL;
+	owner->runtime->cm_registry->spare_event = NULL;
 	*event = (struct cma_event){ .queued.owner = &owner->events, .rdma = *rdma };
 	if (conn->private_data_len != 0)
 		event->rdma.param.conn.private_data =
 			memcpy(event->private_data, conn->private_data, conn->private_data_len);
-	face_lock();
+	LOCKED(&verbs_lock);
 	event_queue_push(cma_queue(owner), &event->queued);
-	face_unlock();
 }
 
 static struct rdma_cm_event describe(struct cma_id *id, enum rdma_cm_event_type type,
@@ -60,32 +57,25 @@ static struct rdma_cm_event describe(struct cma_id *id, enum rdma_cm_event_type 
 	return event;
 }
 
-/* The addresses that the peer's program used, which on a local link are not the devices'. */
-static struct directory_entry find_addresses(const struct cma_id *listener,
-					     const struct sluice_cm_event *request)
-{
-	const struct engine *engine = listener->engine;
-	struct directory_entry entry;
-
-	if (!directory_find(&engine->directory, cma_space(listener), request->peer_port, &entry) ||
-	    memcmp(&entry.member, &request->peer, sizeof(entry.member)) != 0) {
-		entry = (struct directory_entry){ .address = request->peer };
-		sluice_address_gid(engine->device, request->address_index, &entry.dialled);
-	}
-	return entry;
-}
-
 static void take_request(struct cma_id *listener, const struct sluice_cm_event *request)
 {
-	struct directory_entry entry = find_addresses(listener, request);
+	const struct runtime *runtime = listener->runtime;
+	struct directory_entry entry;
 	struct sluice_qp_params agreed;
 	struct cma_id *id = NULL;
 
-	if (listener->sibling != NULL && !cma_listens_for(listener, &entry.dialled))
+	/* The addresses that the peer's program used, which on a local link are not the devices'.
+	 */
+	if (!directory_find(&runtime->directory, cma_space(listener), request->peer_port, &entry) ||
+	    !gid_equal(&entry.member, &request->peer)) {
+		entry = (struct directory_entry){ .address = request->peer };
+		sluice_address_gid(runtime->device, request->address_index, &entry.destination);
+	}
+	if (listener->sibling != NULL && !cma_listens_for(listener, &entry.destination))
 		listener = listener->sibling;
-	if (cma_listens_for(listener, &entry.dialled))
-		id = cma_id_create(listener->engine, listener->rdma.channel, listener->rdma.context,
-				   listener->rdma.ps);
+	if (cma_listens_for(listener, &entry.destination))
+		id = cma_id_create(listener->runtime, listener->rdma.channel,
+				   listener->rdma.context, listener->rdma.ps);
 	if (id == NULL) {
 		sluice_cm_release(request->connection);
 		return;
@@ -93,12 +83,13 @@ static void take_request(struct cma_id *listener, const struct sluice_cm_event *
 	id->state = CMA_CONNECTING;
 	id->connection = request->connection;
 	sluice_cm_set_context(id->connection, id);
-	cma_enqueue(id, &listener->unseen);
+	REQUEUE(id, &listener->unseen);
 	if (!cma_is_datagram(id) && sluice_cm_query(id->connection, &agreed) == 0) {
 		id->traffic_class = agreed.traffic_class;
 		id->ack_timeout = agreed.ack_timeout;
 	}
-	cma_write_address(&id->rdma.route.addr.src_storage, &entry.dialled, request->local_port);
+	cma_write_address(&id->rdma.route.addr.src_storage, &entry.destination,
+			  request->local_port);
 	cma_write_address(&id->rdma.route.addr.dst_storage, &entry.address, request->peer_port);
 	cma_id_place(id, request->address_index);
 	cma_set_peer(id, &request->peer);
@@ -136,48 +127,23 @@ static void take_news(struct cma_id *id, const struct sluice_cm_event *news)
 	} else if (news->type == SLUICE_CM_FAILED) {
 		event.status = news->status;
 	} else if (news->type == SLUICE_CM_DISCONNECTED && id->queue == NULL) {
-		id->due = rte_rdtsc() + TIME_WAIT_SECONDS * rte_get_tsc_hz();
-		cma_enqueue(id, &id->engine->cm_registry->in_time_wait);
+		id->due = deadline_in(TIME_WAIT_MS);
+		REQUEUE(id, &id->runtime->cm_registry->in_time_wait);
 	}
 	if (news->type != SLUICE_CM_RESPONSE)
 		id->state = news->type == SLUICE_CM_ESTABLISHED ? CMA_CONNECTED : CMA_ENDED;
 	cma_raise(id, &event);
 }
 
-static void run_timers(struct engine *engine)
+bool cma_take_events(struct runtime *runtime)
 {
-	struct cma_registry *registry = engine->cm_registry;
+	struct cma_registry *registry = runtime->cm_registry;
+	struct sluice_cm_event event;
 	struct cma_id *each, *next;
 
-	for (each = TAILQ_FIRST(&registry->dialling); each != NULL && cma_reserve_event(engine);
-	     each = next) {
-		next = TAILQ_NEXT(each, queue_link);
-		cma_dial(each);
-	}
-	while ((each = TAILQ_FIRST(&registry->in_time_wait)) != NULL && rte_rdtsc() >= each->due &&
-	       cma_reserve_event(engine)) {
-		cma_enqueue(each, NULL);
-		/* A synchronous ID would take it for the answer to a call. */
-		if (!each->is_synchronous)
-			cma_raise(each,
-				  &(struct rdma_cm_event){ .id = &each->rdma,
-							   .event = RDMA_CM_EVENT_TIMEWAIT_EXIT });
-	}
-}
-
-void cma_work(struct engine *engine)
-{
-	struct sluice_cm_event event;
-
-	if (__atomic_load_n(&engine->cm, __ATOMIC_RELAXED) == NULL)
-		return;
-	CMA_LOCKED(engine);
-	/* Without IDs it only answers the neighbours. Without memory its events wait. */
-	if (engine->cm_registry == NULL || !cma_reserve_event(engine)) {
-		sluice_cm_poll(engine->cm, NULL, 0);
-		return;
-	}
-	while (cma_reserve_event(engine) && sluice_cm_poll(engine->cm, &event, 1) > 0) {
+	if (!cma_reserve_event(runtime))
+		return false;
+	while (cma_reserve_event(runtime) && sluice_cm_poll(runtime->cm, &event, 1) > 0) {
 		struct cma_id *id = event.context;
 
 		if (event.type == SLUICE_CM_REQUEST)
@@ -185,9 +151,24 @@ void cma_work(struct engine *engine)
 		else if (id->state != CMA_ENDED)
 			take_news(id, &event);
 	}
-	run_timers(engine);
+	for (each = TAILQ_FIRST(&registry->awaiting_listener);
+	     each != NULL && cma_reserve_event(runtime); each = next) {
+		next = TAILQ_NEXT(each, queue_link);
+		cma_try_connect(each);
+	}
+	while ((each = TAILQ_FIRST(&registry->in_time_wait)) != NULL &&
+	       deadline_passed(each->due) && cma_reserve_event(runtime)) {
+		REQUEUE(each, NULL);
+		/* A synchronous ID would take it for the answer to a call. */
+		if (!each->is_synchronous)
+			cma_raise(each,
+				  &(struct rdma_cm_event){ .id = &each->rdma,
+							   .event = RDMA_CM_EVENT_TIMEWAIT_EXIT });
+	}
+	return true;
 }
 
+/* As librdmacm's ucma_process_conn_resp(). */
 static int take_response(struct cma_id *id, struct rdma_cm_event *event)
 {
 	int error = cma_connect_qp(id, NULL);
@@ -201,16 +182,16 @@ static int take_response(struct cma_id *id, struct rdma_cm_event *event)
 	return error;
 }
 
-/* What librdmacm does to an ID and its QP as the program takes an event. */
+/* What librdmacm's rdma_get_cm_event() does to an ID and its QP. */
 static void act_on(struct rdma_cm_event *event)
 {
 	struct cma_id *id = cma_id(event->id);
 
 	CONTROL_SCOPE;
-	CMA_LOCKED(id->engine);
+	LOCKED(&id->runtime->cm_lock);
 	switch (event->event) {
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
-		cma_enqueue(id, NULL);
+		REQUEUE(id, NULL);
 		if (cma_id(event->listen_id)->is_synchronous)
 			rdma_migrate_id(&id->rdma, NULL);
 		break;
@@ -240,8 +221,8 @@ int rdma_get_cm_event(struct rdma_event_channel *rdma, struct rdma_cm_event **re
 {
 	struct cma_channel *channel = (struct cma_channel *)rdma;
 
-	if (channel->engine->inherited)
-		return face_minus_one(EIO);
+	if (channel->runtime->inherited)
+		return verbs_minus_one(EIO);
 	struct cma_event *event = (struct cma_event *)event_queue_take(&channel->events);
 
 	if (event == NULL)
@@ -254,7 +235,7 @@ int rdma_get_cm_event(struct rdma_event_channel *rdma, struct rdma_cm_event **re
 int rdma_ack_cm_event(struct rdma_cm_event *rdma)
 {
 	if (rdma == NULL)
-		return face_minus_one(EINVAL);
+		return verbs_minus_one(EINVAL);
 	struct cma_event *event = container_of(rdma, struct cma_event, rdma);
 
 	if (event->queued.owner != NULL)
@@ -268,11 +249,11 @@ int cma_finish(struct cma_id *id, int error)
 	struct rdma_cm_id *rdma = &id->rdma;
 
 	if (error != 0 || !id->is_synchronous)
-		return face_minus_one(error);
+		return verbs_minus_one(error);
 	if (rdma->event != NULL)
 		rdma_ack_cm_event(rdma->event);
 	rdma->event = NULL;
 	if (rdma_get_cm_event(rdma->channel, &rdma->event) != 0)
 		return -1;
-	return face_minus_one(rdma->event->status > 0 ? ECONNREFUSED : rdma->event->status);
+	return verbs_minus_one(rdma->event->status > 0 ? ECONNREFUSED : rdma->event->status);
 }

@@ -3,65 +3,49 @@
 #include "cma.h"
 
 /* Half a second, as in Linux, where no pause counts. Otherwise its retries outlast 30 s. */
-#define LOCAL_ACK_TIMEOUT 17
+#define LOCAL_LINK_ACK_TIMEOUT 17
 #define NETWORK_ACK_TIMEOUT 20
-#define MOST_ACK_TIMEOUT 31
 
-static struct cma_registry *create_registry(void)
+/* Within a control scope. NULL with errno. */
+static struct runtime *get_runtime(void)
 {
+	struct runtime *runtime = runtime_get();
+
+	if (runtime == NULL)
+		return verbs_null(ENODEV);
+	LOCKED(&runtime->cm_lock);
+	if (verbs_error(runtime_start_cm(runtime)) != 0)
+		return NULL;
+	if (runtime->cm_context == NULL)
+		runtime->cm_context = ibv_open_device(verbs_device());
+	if (runtime->cm_context != NULL && runtime->cm_pd == NULL)
+		runtime->cm_pd = ibv_alloc_pd(runtime->cm_context);
+	if (runtime->cm_pd == NULL || runtime->cm_registry != NULL)
+		return runtime->cm_registry != NULL ? runtime : NULL;
 	struct cma_registry *registry = calloc(1, sizeof(*registry));
 
 	if (registry == NULL)
 		return NULL;
 	TAILQ_INIT(&registry->all);
-	TAILQ_INIT(&registry->dialling);
+	TAILQ_INIT(&registry->awaiting_listener);
 	TAILQ_INIT(&registry->in_time_wait);
-	return registry;
-}
-
-/* Within a control scope. NULL with errno. */
-static struct engine *get_engine(void)
-{
-	struct engine *engine = engine_get();
-
-	if (engine == NULL)
-		return face_null(ENODEV);
-	CMA_LOCKED(engine);
-	if (face_error(engine_start_cm(engine)) != 0)
-		return NULL;
-	if (engine->cm_context == NULL)
-		engine->cm_context = ibv_open_device(face_device());
-	if (engine->cm_context != NULL && engine->cm_pd == NULL)
-		engine->cm_pd = ibv_alloc_pd(engine->cm_context);
-	if (engine->cm_pd != NULL && engine->cm_registry == NULL)
-		engine->cm_registry = create_registry();
-	return engine->cm_registry != NULL ? engine : NULL;
-}
-
-void cma_close(struct engine *engine)
-{
-	struct ibv_context *context = engine->cm_context;
-
-	if (engine->cm_registry != NULL)
-		free(engine->cm_registry->spare_event);
-	free(engine->cm_registry);
-	engine->cm_registry = NULL;
-	engine->cm_context = NULL;
-	engine->cm_pd = NULL;
-	if (context != NULL)
-		ibv_close_device(context);
+	runtime->cm_registry = registry;
+	runtime->cm_take_events = cma_take_events;
+	runtime->cm_hang_up = cma_hang_up;
+	return runtime;
 }
 
 struct ibv_context **rdma_get_devices(int *count)
 {
 	CONTROL_SCOPE;
-	const struct engine *engine = get_engine();
-	struct ibv_context **list = engine != NULL ? calloc(2, sizeof(struct ibv_context *)) : NULL;
+	const struct runtime *runtime = get_runtime();
+	struct ibv_context **list =
+		runtime != NULL ? calloc(2, sizeof(struct ibv_context *)) : NULL;
 
 	if (count != NULL)
 		*count = list != NULL;
 	if (list != NULL)
-		list[0] = engine->cm_context;
+		list[0] = runtime->cm_context;
 	return list;
 }
 
@@ -70,14 +54,14 @@ void rdma_free_devices(struct ibv_context **list)
 	free((void *)list);
 }
 
-static struct rdma_event_channel *create_channel(struct engine *engine)
+static struct rdma_event_channel *create_channel(struct runtime *runtime)
 {
 	struct cma_channel *channel = malloc(sizeof(*channel));
 	int error = channel != NULL ? event_queue_open(&channel->events) : ENOMEM;
 
 	if (error != 0)
-		return face_discard(channel, error);
-	channel->engine = engine;
+		return verbs_discard(channel, error);
+	channel->runtime = runtime;
 	TAILQ_INIT(&channel->ids);
 	channel->rdma.fd = channel->events.fd;
 	return &channel->rdma;
@@ -86,9 +70,9 @@ static struct rdma_event_channel *create_channel(struct engine *engine)
 struct rdma_event_channel *rdma_create_event_channel(void)
 {
 	CONTROL_SCOPE;
-	struct engine *engine = get_engine();
+	struct runtime *runtime = get_runtime();
 
-	return engine != NULL ? create_channel(engine) : NULL;
+	return runtime != NULL ? create_channel(runtime) : NULL;
 }
 
 static struct cma_ids *ids_of(struct rdma_event_channel *channel)
@@ -96,16 +80,7 @@ static struct cma_ids *ids_of(struct rdma_event_channel *channel)
 	return &((struct cma_channel *)channel)->ids;
 }
 
-void cma_enqueue(struct cma_id *id, struct cma_ids *queue)
-{
-	if (id->queue != NULL)
-		TAILQ_REMOVE(id->queue, id, queue_link);
-	id->queue = queue;
-	if (queue != NULL)
-		TAILQ_INSERT_TAIL(queue, id, queue_link);
-}
-
-struct cma_id *cma_id_create(struct engine *engine, struct rdma_event_channel *channel,
+struct cma_id *cma_id_create(struct runtime *runtime, struct rdma_event_channel *channel,
 			     void *context, enum rdma_port_space space)
 {
 	struct cma_id *id = malloc(sizeof(*id));
@@ -113,19 +88,19 @@ struct cma_id *cma_id_create(struct engine *engine, struct rdma_event_channel *c
 	if (id == NULL)
 		return NULL;
 	*id = (struct cma_id){
-		.rdma = { .channel = channel != NULL ? channel : create_channel(engine),
+		.rdma = { .channel = channel != NULL ? channel : create_channel(runtime),
 			  .context = context,
 			  .ps = space,
 			  .qp_type = space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC },
-		.engine = engine,
+		.runtime = runtime,
 		.is_synchronous = channel == NULL,
-		.ack_timeout = engine->lid != 0 ? LOCAL_ACK_TIMEOUT : NETWORK_ACK_TIMEOUT,
+		.ack_timeout = runtime->lid != 0 ? LOCAL_LINK_ACK_TIMEOUT : NETWORK_ACK_TIMEOUT,
 		.rnr_retries = CMA_ENDLESS_RETRIES,
 	};
 	if (id->rdma.channel == NULL)
-		return face_discard(id, errno);
+		return verbs_discard(id, errno);
 	TAILQ_INIT(&id->unseen);
-	TAILQ_INSERT_TAIL(&engine->cm_registry->all, id, link);
+	TAILQ_INSERT_TAIL(&runtime->cm_registry->all, id, link);
 	TAILQ_INSERT_TAIL(ids_of(id->rdma.channel), id, channel_link);
 	return id;
 }
@@ -135,15 +110,15 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **resul
 {
 	CONTROL_SCOPE;
 	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP)
-		return face_minus_one(EOPNOTSUPP);
-	if (channel != NULL && ((struct cma_channel *)channel)->engine->inherited)
-		return face_minus_one(EIO);
-	struct engine *engine = get_engine();
+		return verbs_minus_one(EOPNOTSUPP);
+	if (channel != NULL && ((struct cma_channel *)channel)->runtime->inherited)
+		return verbs_minus_one(EIO);
+	struct runtime *runtime = get_runtime();
 
-	if (engine == NULL)
+	if (runtime == NULL)
 		return -1;
-	CMA_LOCKED(engine);
-	struct cma_id *id = cma_id_create(engine, channel, context, space);
+	LOCKED(&runtime->cm_lock);
+	struct cma_id *id = cma_id_create(runtime, channel, context, space);
 
 	if (id == NULL)
 		return -1;
@@ -156,32 +131,32 @@ void cma_id_place(struct cma_id *id, uint32_t address_index)
 	struct rdma_ib_addr *gids = &id->rdma.route.addr.addr.ibaddr;
 
 	id->address_index = address_index;
-	id->rdma.verbs = id->engine->cm_context;
-	id->rdma.port_num = FACE_PORT;
+	id->rdma.verbs = id->runtime->cm_context;
+	id->rdma.port_num = VERBS_PORT;
 	if (id->rdma.pd == NULL)
-		id->rdma.pd = id->engine->cm_pd;
-	sluice_address_gid(id->engine->device, address_index, (struct sluice_gid *)&gids->sgid);
-	gids->pkey = FACE_PKEY;
+		id->rdma.pd = id->runtime->cm_pd;
+	sluice_address_gid(id->runtime->device, address_index, (struct sluice_gid *)&gids->sgid);
+	gids->pkey = VERBS_PKEY;
 }
 
 /* No event comes for it after this. */
 static void retire(struct cma_id *id)
 {
-	CMA_LOCKED(id->engine);
+	LOCKED(&id->runtime->cm_lock);
 	if (id->state == CMA_RETIRED)
 		return;
-	struct cma_registry *registry = id->engine->cm_registry;
+	struct cma_registry *registry = id->runtime->cm_registry;
 	struct cma_id *sibling = id->sibling;
 
 	id->state = CMA_RETIRED;
 	TAILQ_REMOVE(&registry->all, id, link);
-	if (id->queue == &registry->dialling || id->queue == &registry->in_time_wait)
-		cma_enqueue(id, NULL);
+	if (id->queue == &registry->awaiting_listener || id->queue == &registry->in_time_wait)
+		REQUEUE(id, NULL);
 	sluice_cm_unlisten(id->listener);
 	sluice_cm_release(id->connection);
 	id->listener = NULL;
 	id->connection = NULL;
-	progress_catch_up(id->engine);
+	progress_catch_up(id->runtime);
 	cma_unbind(id);
 	if (sibling != NULL && sibling->state == CMA_LISTENING && sibling->listener == NULL)
 		cma_start_listener(sibling);
@@ -191,12 +166,12 @@ static void retire(struct cma_id *id)
 
 static struct cma_id *take_unseen(struct cma_id *listener)
 {
-	CMA_LOCKED(listener->engine);
+	LOCKED(&listener->runtime->cm_lock);
 	struct cma_id *first = TAILQ_FIRST(&listener->unseen);
 
 	/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the one before has left the list. */
 	if (first != NULL)
-		cma_enqueue(first, NULL);
+		REQUEUE(first, NULL);
 	return first;
 	/* NOLINTEND(clang-analyzer-unix.Malloc) */
 }
@@ -209,7 +184,7 @@ static void close_channel(struct rdma_event_channel *channel)
 
 static void free_id(struct cma_id *id)
 {
-	CMA_LOCKED(id->engine);
+	LOCKED(&id->runtime->cm_lock);
 	cma_track_objects(id, false);
 	if (id->rdma.channel != NULL)
 		TAILQ_REMOVE(ids_of(id->rdma.channel), id, channel_link);
@@ -232,7 +207,7 @@ int rdma_destroy_id(struct rdma_cm_id *rdma)
 {
 	struct cma_id *id = cma_id(rdma);
 
-	if (id->engine->inherited)
+	if (id->runtime->inherited)
 		return 0;
 	CONTROL_SCOPE;
 	withdraw(id);
@@ -245,13 +220,13 @@ int rdma_destroy_id(struct rdma_cm_id *rdma)
 /* As in the kernel, the IDs that are left on it end. The program may still destroy them. */
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
-	struct engine *engine = ((struct cma_channel *)channel)->engine;
+	struct runtime *runtime = ((struct cma_channel *)channel)->runtime;
 	struct cma_id *each;
 
-	if (engine->inherited)
+	if (runtime->inherited)
 		return;
 	CONTROL_SCOPE;
-	CMA_LOCKED(engine);
+	LOCKED(&runtime->cm_lock);
 	TAILQ_FOREACH (each, ids_of(channel), channel_link) {
 		retire(each);
 		each->rdma.channel = NULL;
@@ -268,19 +243,20 @@ static void move(struct cma_id *id, struct rdma_event_channel *channel)
 	id->is_synchronous = false;
 }
 
-static int migrate(struct cma_id *id, struct rdma_event_channel *given)
+int rdma_migrate_id(struct rdma_cm_id *rdma, struct rdma_event_channel *given)
 {
+	struct cma_id *id = cma_id(rdma);
 	struct cma_id *each;
 
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, verbs_minus_one(EIO));
 	if (id->state == CMA_RETIRED || (given == NULL && id->is_synchronous))
-		return EINVAL;
+		return verbs_minus_one(EINVAL);
 	if (given == id->rdma.channel)
 		return 0;
-	struct rdma_event_channel *channel = given != NULL ? given : create_channel(id->engine);
+	struct rdma_event_channel *channel = given != NULL ? given : create_channel(id->runtime);
 
 	if (channel == NULL)
-		return errno;
+		return verbs_minus_one(errno);
 	if (id->is_synchronous && id->rdma.event != NULL) {
 		rdma_ack_cm_event(id->rdma.event);
 		id->rdma.event = NULL;
@@ -296,37 +272,32 @@ static int migrate(struct cma_id *id, struct rdma_event_channel *given)
 	return 0;
 }
 
-int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
-{
-	return face_minus_one(migrate(cma_id(id), channel));
-}
-
 int rdma_set_option(struct rdma_cm_id *rdma, int level, int option, void *value, size_t bytes)
 {
 	struct cma_id *id = cma_id(rdma);
 
 	if (level != RDMA_OPTION_ID)
-		return face_minus_one(EOPNOTSUPP);
+		return verbs_minus_one(EOPNOTSUPP);
 	switch (option) {
 	case RDMA_OPTION_ID_TOS:
 		if (bytes != sizeof(uint8_t))
-			return face_minus_one(EINVAL);
+			return verbs_minus_one(EINVAL);
 		id->traffic_class = *(uint8_t *)value;
 		return 0;
 	case RDMA_OPTION_ID_ACK_TIMEOUT:
-		if (bytes != sizeof(uint8_t) || *(uint8_t *)value > MOST_ACK_TIMEOUT)
-			return face_minus_one(EINVAL);
+		if (bytes != sizeof(uint8_t) || *(uint8_t *)value > MAX_TIMER_CODE)
+			return verbs_minus_one(EINVAL);
 		id->ack_timeout = *(uint8_t *)value;
 		return 0;
 	case RDMA_OPTION_ID_AFONLY:
 		if (bytes != sizeof(int))
-			return face_minus_one(EINVAL);
+			return verbs_minus_one(EINVAL);
 		id->is_family_only = *(int *)value != 0;
 		return 0;
 	/* A port is free as soon as its ID is gone. */
 	case RDMA_OPTION_ID_REUSEADDR:
-		return face_minus_one(bytes == sizeof(int) ? 0 : EINVAL);
+		return verbs_minus_one(bytes == sizeof(int) ? 0 : EINVAL);
 	default:
-		return face_minus_one(EOPNOTSUPP);
+		return verbs_minus_one(EOPNOTSUPP);
 	}
 }

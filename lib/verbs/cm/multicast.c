@@ -9,7 +9,7 @@ static struct cma_group *find_group(const struct cma_id *id, const void *gid)
 	struct cma_group *each;
 
 	LIST_FOREACH (each, &id->groups, link) {
-		if (memcmp(&each->gid, gid, sizeof(each->gid)) == 0)
+		if (gid_equal(&each->gid, gid))
 			break;
 	}
 	return each;
@@ -20,15 +20,15 @@ static int join(struct cma_id *id, const struct sockaddr *address, bool receives
 	struct sluice_gid gid;
 	uint16_t port;
 
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, EIO);
 	if (!cma_read_address(address, &gid, &port) || !gid_is_group(&gid) ||
 	    !cma_is_datagram(id) || id->rdma.verbs == NULL || id->state == CMA_RETIRED)
 		return EINVAL;
-	int index = face_address_like(id->engine, &gid);
+	int index = gid_find_index(id->runtime->device, &gid, false);
 
 	if (index < 0 || find_group(id, &gid) != NULL)
 		return index < 0 ? EADDRNOTAVAIL : EADDRINUSE;
-	struct cma_group *group = cma_reserve_event(id->engine) ? malloc(sizeof(*group)) : NULL;
+	struct cma_group *group = cma_reserve_event(id->runtime) ? malloc(sizeof(*group)) : NULL;
 
 	if (group == NULL)
 		return ENOMEM;
@@ -61,9 +61,9 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
 				 : RDMA_MC_JOIN_FLAG_FULLMEMBER;
 
 	if (attr->comp_mask >= RDMA_CM_JOIN_MC_ATTR_RESERVED || flags >= RDMA_MC_JOIN_FLAG_RESERVED)
-		return face_minus_one(EOPNOTSUPP);
+		return verbs_minus_one(EOPNOTSUPP);
 	if ((attr->comp_mask & REQUIRED_MASK) == 0)
-		return face_minus_one(EINVAL);
+		return verbs_minus_one(EINVAL);
 	return cma_finish(cma_id(id), join(cma_id(id), attr->addr,
 					   flags == RDMA_MC_JOIN_FLAG_FULLMEMBER, context));
 }
@@ -86,26 +86,22 @@ static void detach(const struct cma_id *id, const struct cma_group *group)
 		ibv_detach_mcast(id->rdma.qp, &gid, 0);
 }
 
-static int leave(struct cma_id *id, const struct sockaddr *address)
+int rdma_leave_multicast(struct rdma_cm_id *rdma, struct sockaddr *address)
 {
+	struct cma_id *id = cma_id(rdma);
 	struct sluice_gid gid;
 	uint16_t port;
 
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, verbs_minus_one(EIO));
 	struct cma_group *group =
 		cma_read_address(address, &gid, &port) ? find_group(id, &gid) : NULL;
 
 	if (group == NULL)
-		return EADDRNOTAVAIL;
+		return verbs_minus_one(EADDRNOTAVAIL);
 	detach(id, group);
 	LIST_REMOVE(group, link);
 	free(group);
 	return 0;
-}
-
-int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *address)
-{
-	return face_minus_one(leave(cma_id(id), address));
 }
 
 void cma_detach_groups(struct cma_id *id)

@@ -6,35 +6,31 @@
 /* The code of the longest wait, which Linux always asks for. */
 #define PATIENT_RNR_TIMER 0
 
-static int describe_datagram_qp(struct ibv_qp_attr *attr, int *mask)
-{
-	attr->qkey = RDMA_UDP_QKEY;
-	attr->sq_psn = 0;
-	if (attr->qp_state == IBV_QPS_INIT)
-		*mask = PLACE | IBV_QP_QKEY;
-	else
-		*mask = IBV_QP_STATE | (attr->qp_state == IBV_QPS_RTS ? IBV_QP_SQ_PSN : 0);
-	return 0;
-}
-
 static int describe_qp(struct cma_id *id, struct ibv_qp_attr *attr, int *mask)
 {
 	struct sluice_qp_params agreed = { 0 };
 	enum ibv_qp_state state = attr->qp_state;
 
-	CMA_CONTROL(id);
+	CMA_CONTROL(id, EIO);
 	if (id->rdma.verbs == NULL || id->state == CMA_RETIRED || state < IBV_QPS_INIT ||
 	    state > IBV_QPS_RTS)
 		return EINVAL;
 	memset(attr, 0, offsetof(struct ibv_qp_attr, rate_limit));
 	attr->qp_state = state;
-	attr->port_num = FACE_PORT;
-	if (cma_is_datagram(id))
-		return describe_datagram_qp(attr, mask);
+	attr->port_num = VERBS_PORT;
+	if (cma_is_datagram(id)) {
+		attr->qkey = RDMA_UDP_QKEY;
+		attr->sq_psn = 0;
+		if (state == IBV_QPS_INIT)
+			*mask = PLACE | IBV_QP_QKEY;
+		else
+			*mask = IBV_QP_STATE | (state == IBV_QPS_RTS ? IBV_QP_SQ_PSN : 0);
+		return 0;
+	}
 	bool knows_peer = id->connection != NULL && sluice_cm_query(id->connection, &agreed) == 0;
 
 	if (state == IBV_QPS_INIT) {
-		attr->qp_access_flags = face_access(agreed.access);
+		attr->qp_access_flags = verbs_access(agreed.access);
 		*mask = PLACE | IBV_QP_ACCESS_FLAGS;
 		return 0;
 	}
@@ -65,13 +61,13 @@ static int describe_qp(struct cma_id *id, struct ibv_qp_attr *attr, int *mask)
 
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *attr, int *mask)
 {
-	return face_minus_one(describe_qp(cma_id(id), attr, mask));
+	return verbs_minus_one(describe_qp(cma_id(id), attr, mask));
 }
 
 static int advance(struct cma_id *id, struct ibv_qp *qp, enum ibv_qp_state last,
 		   const struct rdma_conn_param *depths)
 {
-	bool has_given_rights = FACE(qp, qp)->has_given_rights;
+	bool has_given_rights = TO(qp, qp)->has_given_rights;
 	int error = 0, mask;
 
 	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= last && error == 0; state++) {
@@ -83,10 +79,10 @@ static int advance(struct cma_id *id, struct ibv_qp *qp, enum ibv_qp_state last,
 		if (depths != NULL && depths->initiator_depth != RDMA_MAX_INIT_DEPTH)
 			attr.max_rd_atomic = depths->initiator_depth;
 		if (has_given_rights)
-			attr.qp_access_flags = FACE(qp, qp)->attr.qp_access_flags;
+			attr.qp_access_flags = TO(qp, qp)->attr.qp_access_flags;
 		if (error == 0)
 			error = ibv_modify_qp(qp, &attr, mask);
-		FACE(qp, qp)->has_given_rights = has_given_rights;
+		TO(qp, qp)->has_given_rights = has_given_rights;
 	}
 	return error;
 }
@@ -106,8 +102,8 @@ int cma_stop_qp(struct cma_id *id)
 void cma_track_objects(struct cma_id *id, bool tracks)
 {
 #define TRACK(kind, field) \
-	face_refer(&id->references.field, &id->rdma.field, \
-		   tracks && id->rdma.field != NULL ? &FACE(kind, id->rdma.field)->object : NULL)
+	verbs_refer(&id->references.field, &id->rdma.field, \
+		    tracks && id->rdma.field != NULL ? &TO(kind, id->rdma.field)->object : NULL)
 	TRACK(pd, pd);
 	TRACK(qp, qp);
 	TRACK(srq, srq);
@@ -138,7 +134,7 @@ static void destroy_cqs(struct rdma_cm_id *id)
 /* NULL for an ID that has no device yet. */
 static struct ibv_pd *pd_of(struct rdma_cm_id *id)
 {
-	return id->pd != NULL || id->verbs == NULL ? id->pd : cma_id(id)->engine->cm_pd;
+	return id->pd != NULL || id->verbs == NULL ? id->pd : cma_id(id)->runtime->cm_pd;
 }
 
 /* Unless the program has given one. */
@@ -163,9 +159,9 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
 		attr->pd = pd_of(id);
 	attr->comp_mask |= IBV_QP_INIT_ATTR_PD;
 	if (id->qp != NULL || id->verbs == NULL || attr->pd->context != id->verbs)
-		return face_minus_one(EINVAL);
+		return verbs_minus_one(EINVAL);
 	if (attr->qp_type != id->qp_type)
-		return face_minus_one(EOPNOTSUPP);
+		return verbs_minus_one(EOPNOTSUPP);
 	if (attr->srq == NULL)
 		attr->srq = id->srq;
 	if (provide_cq(id, attr->cap.max_send_wr, &id->send_cq_channel, &id->send_cq,
@@ -182,7 +178,7 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
 		if (qp != NULL)
 			ibv_destroy_qp(qp);
 		destroy_cqs(id);
-		return face_minus_one(error);
+		return verbs_minus_one(error);
 	}
 	id->pd = qp->pd;
 	id->qp = qp;
@@ -192,7 +188,7 @@ int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
 
 int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
-	struct ibv_qp_init_attr_ex extended = face_extend_qp_attr(attr, pd);
+	struct ibv_qp_init_attr_ex extended = verbs_extend_qp_attr(attr, pd);
 	int result = rdma_create_qp_ex(id, &extended);
 
 	if (result == 0)
@@ -204,10 +200,10 @@ void rdma_destroy_qp(struct rdma_cm_id *id)
 {
 	struct ibv_qp *qp = id->qp;
 
-	if (cma_id(id)->engine->inherited)
+	if (cma_id(id)->runtime->inherited)
 		return;
 	{
-		CMA_LOCKED(cma_id(id)->engine);
+		LOCKED(&cma_id(id)->runtime->cm_lock);
 		cma_detach_groups(cma_id(id));
 		id->qp = NULL;
 	}
@@ -224,9 +220,9 @@ int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 		attr->pd = pd_of(id);
 	attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;
 	if (id->srq != NULL || id->verbs == NULL || attr->pd->context != id->verbs)
-		return face_minus_one(EINVAL);
+		return verbs_minus_one(EINVAL);
 	if ((attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) != 0 && attr->srq_type != IBV_SRQT_BASIC)
-		return face_minus_one(EOPNOTSUPP);
+		return verbs_minus_one(EOPNOTSUPP);
 	id->srq = ibv_create_srq_ex(id->verbs, attr);
 	if (id->srq == NULL)
 		return -1;

@@ -3,7 +3,7 @@
  * The EAL has no option for any of this, so a few of libc's functions are taken over. On every
  * other thread, and at every other time, they are libc's own.
  */
-#include "eal_shield.h"
+#include "eal_hooks.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -22,20 +22,20 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define IN_LIBC(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
-static _Thread_local bool raised;
+static _Thread_local bool is_starting;
 static bool hides_drivers;
 static int saved_opterr;
 
-void eal_shield_raise(bool with_drivers)
+void eal_hooks_begin(bool with_drivers)
 {
-	raised = true;
+	is_starting = true;
 	hides_drivers = !with_drivers;
 	saved_opterr = opterr;
 }
 
-void eal_shield_lower(void)
+void eal_hooks_end(void)
 {
-	raised = false;
+	is_starting = false;
 	opterr = saved_opterr;
 }
 
@@ -46,7 +46,7 @@ void eal_shield_lower(void)
 EXPORTED int getopt_long(int argc, char *const *argv, const char *letters,
 			 const struct option *options, int *index)
 {
-	if (!raised)
+	if (!is_starting)
 		return IN_LIBC(getopt_long)(argc, argv, letters, options, index);
 	if (optind >= argc || strcmp(argv[optind++], "--") == 0)
 		return -1;
@@ -70,23 +70,22 @@ EXPORTED int getopt_long(int argc, char *const *argv, const char *letters,
 /* It would rename the program in the system's log. */
 EXPORTED void openlog(const char *name, int options, int facility)
 {
-	if (!raised)
+	if (!is_starting)
 		IN_LIBC(openlog)(name, options, facility);
 }
 
 /* A hundred drivers take long to load, and some of them change the environment. */
 EXPORTED DIR *opendir(const char *path)
 {
-	if (raised && hides_drivers && strcmp(path, RTE_EAL_PMD_PATH) == 0)
+	if (is_starting && hides_drivers && strcmp(path, RTE_EAL_PMD_PATH) == 0)
 		path = "/proc/self/fdinfo";
 	return IN_LIBC(opendir)(path);
 }
 
-/* With no file behind it, the heap is private: a child of fork() gets a copy, and no limit applies.
- */
+/* A heap with no file is private: a child of fork() gets a copy, and no limit applies. */
 EXPORTED int memfd_create(const char *name, unsigned int flags)
 {
-	if (!raised || strcmp(name, "nohuge") != 0)
+	if (!is_starting || strcmp(name, "nohuge") != 0)
 		return IN_LIBC(memfd_create)(name, flags);
 	errno = ENOSYS;
 	return -1;
@@ -95,7 +94,7 @@ EXPORTED int memfd_create(const char *name, unsigned int flags)
 /* Afterwards, nothing could tell this pipe from one that another of the program's threads made. */
 EXPORTED int pipe(int fds[2])
 {
-	return pipe2(fds, raised ? O_CLOEXEC : 0);
+	return pipe2(fds, is_starting ? O_CLOEXEC : 0);
 }
 
 /* Its interrupt thread would have a stack of "ulimit -s". */
@@ -104,7 +103,7 @@ EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void 
 {
 	pthread_attr_t small;
 
-	if (!raised || attr != NULL)
+	if (!is_starting || attr != NULL)
 		return IN_LIBC(pthread_create)(thread, attr, run, argument);
 	/* Not by thread_start(), or a sanitizer in front of us would see the thread twice. */
 	pthread_attr_init(&small);

@@ -2,6 +2,7 @@
 version_map = meson.current_source_dir() / 'version.map'
 libsluice = shared_library('sluice',
     objects: layer_objects,
+    include_directories: public_includes, # for sluice-uninstalled.pc
     dependencies: sluice_deps,
     # DPDK keeps pointers to its telemetry commands for good, so it must not be unloaded.
     link_args: ['-Wl,--version-script=' + version_map, '-Wl,-z,nodelete'],
@@ -30,7 +31,7 @@ import('pkgconfig').generate(
     name: 'Sluice',
     filebase: 'sluice',
     description: 'RDMA for DPDK programs',
-    libraries: ['-L${libdir}', '-lsluice'],
+    libraries: libsluice,
     requires_private: required,
 )
 

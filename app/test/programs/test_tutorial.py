@@ -31,18 +31,13 @@ def sanitizer_flag():
 
 
 def install_under(prefix):
-    """Stands in for the page's "meson install", which app/test/install tests.
-
-    Meson's sluice-uninstalled.pc names neither the headers nor the library's folder.
-    """
+    """Stands in for the page's "meson install", which app/test/install tests."""
     (prefix / "lib/pkgconfig").mkdir(parents=True)
-    (prefix / "include").symlink_to(ROOT / "lib/sluice/include")
     for library in (BUILD / "lib").glob("libsluice.so*"):
         (prefix / "lib" / library.name).symlink_to(library)
+    uninstalled = (BUILD / "meson-uninstalled/sluice-uninstalled.pc").read_text()
     (prefix / "lib/pkgconfig/sluice.pc").write_text(
-        "Name: Sluice\nDescription: The build under test\nVersion: 0\n"
-        f"Cflags: -I{prefix}/include -Wall -Wextra -Werror {sanitizer_flag()}\n"
-        f"Libs: -L{prefix}/lib -lsluice\n")
+        uninstalled.replace("Cflags:", f"Cflags: -Wall -Wextra -Werror {sanitizer_flag()}"))
 
 
 def test_the_tutorial_prints_what_it_shows(short_tmp):

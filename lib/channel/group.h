@@ -3,9 +3,9 @@
  * What the files of lib/channel share.
  *
  * A task's sends and receives go to its members' managed queues, where they lie still. Its waits
- * and enables go to the group's master QP. Every request is signaled and each
- * queue has its own CQ, so the Nth request of a queue gives the Nth completion of that CQ. Counts
- * run modulo 2^32, which every counter of the device divides.
+ * and enables go to the group's master QP. Every request is signaled and each queue has its own CQ,
+ * so the Nth request of a queue gives the Nth completion of that CQ. Counts run modulo 2^32, which
+ * every counter of the device divides.
  */
 #ifndef SLUICE_CHANNEL_GROUP_H
 #define SLUICE_CHANNEL_GROUP_H
@@ -113,7 +113,7 @@ struct sluice_group {
 #define FAIL_STOPPED() \
 	FAIL(ECANCELED, "the group has failed or was cancelled: destroy it, and make another")
 
-/* Each step gives one at most, and each burst, which has a step of its own, one more. */
+/* Each step gives the master one request at most, and each burst, which has a step, one more. */
 #define MASTER_WRS_PER_STEP 2
 
 static inline struct run *group_run(const struct sluice_group *group, uint32_t number)

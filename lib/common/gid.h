@@ -18,7 +18,10 @@ static inline struct sluice_gid gid_of_address(const void *address, size_t bytes
 {
 	struct sluice_gid gid = { { [10] = 0xff, 0xff } };
 
-	memcpy(gid.bytes + sizeof(gid) - bytes, address, bytes);
+	if (bytes == GID_IPV4_BYTES)
+		memcpy(gid.bytes + GID_IPV4_OFFSET, address, GID_IPV4_BYTES);
+	else
+		memcpy(gid.bytes, address, sizeof(gid));
 	return gid;
 }
 
@@ -85,8 +88,7 @@ static inline uint64_t guid_of_mac(const uint8_t mac[6])
 	return guid;
 }
 
-/* RFC 1112, section 6.4, and RFC 2464, section 7. False, with mac untouched, for any but a group.
- */
+/* RFC 1112, section 6.4, and RFC 2464, section 7. For no group, false with mac untouched. */
 static inline bool gid_group_mac(const struct sluice_gid *gid, uint8_t mac[6])
 {
 	const uint8_t *low = gid->bytes + GID_IPV4_OFFSET;

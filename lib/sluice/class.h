@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the files of the device class share. */
+/* What the files of the device class share. No other folder sees it. */
 #ifndef SLUICE_CLASS_H
 #define SLUICE_CLASS_H
 

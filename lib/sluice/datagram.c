@@ -88,12 +88,10 @@ int sluice_grh_parse(const void *bytes, uint32_t flags, struct sluice_grh *grh)
 		return -EINVAL;
 	struct ip_header ip = ip_header_at((const uint8_t *)bytes + skipped, is_ipv4);
 
-	*grh = (struct sluice_grh){
-		.source = gid_of_address(ip.source, ip.address_bytes),
-		.destination = gid_of_address(ip.source + ip.address_bytes, ip.address_bytes),
-		.flow_label = ip.flow_label,
-		.traffic_class = ip.traffic_class,
-		.hop_limit = ip.hop_limit,
-	};
+	*grh = (struct sluice_grh){ .flow_label = ip.flow_label,
+				    .traffic_class = ip.traffic_class,
+				    .hop_limit = ip.hop_limit };
+	grh->source = gid_of_address(ip.source, ip.address_bytes);
+	grh->destination = gid_of_address(ip.source + ip.address_bytes, ip.address_bytes);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The class's side of sluice_internal.h. */
+/* The calls of sluice_internal.h that have no other home in the class. */
 #include "class.h"
 
 void class_qp_set_role(struct sluice_qp *qp, enum qp_role role)

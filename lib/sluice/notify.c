@@ -100,8 +100,8 @@ void class_cq_set_fired(struct sluice_cq *cq, bool fired)
 	set_fired(notifier, cq, fired);
 }
 
-static int check_poll(const struct sluice_notifier *notifier, struct sluice_cq **cqs,
-		      unsigned int capacity)
+static int check_notifier_poll(const struct sluice_notifier *notifier, struct sluice_cq **cqs,
+			       unsigned int capacity)
 {
 	if (notifier == NULL || cqs == NULL)
 		return FAIL_NULL("notifier and cqs");
@@ -113,7 +113,7 @@ static int check_poll(const struct sluice_notifier *notifier, struct sluice_cq *
 int sluice_notifier_poll(struct sluice_notifier *notifier, struct sluice_cq **cqs,
 			 unsigned int capacity)
 {
-	int error = check_poll(notifier, cqs, capacity);
+	int error = check_notifier_poll(notifier, cqs, capacity);
 	unsigned int count = 0;
 
 	if (error != 0)
@@ -177,7 +177,7 @@ int sluice_notifier_wait(struct sluice_notifier *notifier, struct sluice_cq **cq
 {
 	uint64_t now = deadline_in(0);
 	uint64_t deadline = deadline_of(timeout_ms);
-	int result = check_poll(notifier, cqs, capacity);
+	int result = check_notifier_poll(notifier, cqs, capacity);
 
 	while (result == 0) {
 		uint64_t next_check = __atomic_load_n(&notifier->next_check, __ATOMIC_RELAXED);

@@ -108,8 +108,7 @@ struct sluice_qp_params class_default_qp_params(const struct sluice_device *devi
 		.mtu = device->attr.mtu,
 		.hop_limit = DEFAULT_HOP_LIMIT,
 		.rnr_timer = 12,
-		/* Eight timeouts of 4.3 s outlast a pause of 30 s. A local link excuses any pause.
-		 */
+		/* Eight timeouts of 4.3 s outlast a pause of 30 s. A local link excuses any. */
 		.ack_timeout = sluice_local_folder(device) != NULL ? 14 : 20,
 		.retries = MAX_RETRIES,
 		.rnr_retries = MAX_RETRIES,

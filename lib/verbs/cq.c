@@ -241,8 +241,7 @@ static int release_cq(void *handle)
 	struct ibv_context *context = cq->ibv.context;
 	struct ibv_comp_channel *channel = cq->ibv.channel;
 
-	/* Or the progress thread could be left with a CQ that had fired. Others need not stop it.
-	 */
+	/* Or the progress thread could be left with a CQ that had fired. */
 	if (channel != NULL)
 		pthread_mutex_lock(&verbs_lock);
 	int error = sluice_cq_destroy(cq->cq);

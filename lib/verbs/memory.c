@@ -124,8 +124,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *address
 	struct verbs_mr *mr = TO(mr, ibv);
 	struct verbs_mr changed = { .ibv = *ibv, .iova = mr->iova, .access = mr->access };
 
-	/* Linux's drivers keep the keys when only a peer's rights change, and programs count on it.
-	 */
+	/* Linux keeps the keys when only a peer's rights change, and programs count on it. */
 	if (flags == IBV_REREG_MR_CHANGE_ACCESS &&
 	    ((access ^ mr->access) & ~(REMOTE_CHANGES | IBV_ACCESS_REMOTE_READ)) == 0 &&
 	    (runtime_of(ibv->context)->attr.capabilities & SLUICE_CAP_SOFTWARE) != 0) {
@@ -137,8 +136,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *address
 		mr->access = access;
 		return 0;
 	}
-	/* Otherwise it gets new keys, as verbs allows. After a failure the old ones are still good.
-	 */
+	/* Otherwise it gets new keys, as verbs allows. After a failure the old ones work. */
 	if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0) {
 		changed.ibv.addr = address;
 		changed.ibv.length = length;

@@ -63,8 +63,7 @@ struct ethernet_ops {
 	int (*queue_set_mtu)(struct sluice_ethq *queue, uint32_t mtu);
 	/* Called without the lock. */
 	int (*check)(const struct sluice_ethq *queue, const struct rte_mbuf *mbuf);
-	/* Either may be NULL. After a failure some of it is in force: call it again with the old.
-	 */
+	/* Either may be NULL. A failure leaves some in force: call it again with the old. */
 	int (*steer)(struct sluice_device *device, const struct sluice_steering *steering,
 		     const struct ethernet_tap *tap);
 };

@@ -64,8 +64,7 @@ static void take_request(struct cma_id *listener, const struct sluice_cm_event *
 	struct sluice_qp_params agreed;
 	struct cma_id *id = NULL;
 
-	/* The addresses that the peer's program used, which on a local link are not the devices'.
-	 */
+	/* The peer's program used these addresses. On a local link they are not the devices'. */
 	if (!directory_find(&runtime->directory, cma_space(listener), request->peer_port, &entry) ||
 	    !gid_equal(&entry.member, &request->peer)) {
 		entry = (struct directory_entry){ .address = request->peer };

@@ -41,10 +41,26 @@ public_includes = include_directories('lib/sluice/include')
 layers = {
     'drivers/common': [],
 
-    'drivers/soft': ['drivers/common'],
+    'drivers/soft/include': ['drivers/common'],
+    'drivers/soft/base': ['drivers/soft/include'],
+    'drivers/soft/wire': ['drivers/common'],
+    'drivers/soft/link': ['drivers/soft/base', 'drivers/soft/wire'],
+    'drivers/soft/link/loopback': ['drivers/soft/link'],
+    'drivers/soft/link/local': ['drivers/soft/link'],
+    'drivers/soft/link/port': ['drivers/soft/link'],
+    'drivers/soft/link/shared': ['drivers/soft/link/port'],
+    'drivers/soft/link/memif': ['drivers/soft/link/port'],
+    'drivers/soft/link/af_packet': ['drivers/soft/link/port'],
+    'drivers/soft/link/backends': ['drivers/soft/link'],
+    'drivers/soft/memory': ['drivers/soft/base'],
+    'drivers/soft/queue': ['drivers/soft/memory'],
+    'drivers/soft/ethernet': ['drivers/soft/queue', 'drivers/soft/wire'],
+    'drivers/soft/roce': ['drivers/soft/queue', 'drivers/soft/wire'],
+    'drivers/soft/engine': ['drivers/soft/roce', 'drivers/soft/ethernet', 'drivers/soft/link'],
+    'drivers/soft/firmware': ['drivers/soft/engine', 'drivers/soft/link/backends'],
 
     'drivers/bus/include': ['drivers/common'],
-    'drivers/bus/inproc': ['drivers/bus/include', 'drivers/soft'],
+    'drivers/bus/inproc': ['drivers/bus/include', 'drivers/soft/include'],
     'drivers/bus/vfio': ['drivers/bus/include'],
 
     # The device class has a folder of headers for each audience, and keeps class.h to itself.
@@ -70,6 +86,7 @@ layers = {
 
 fs = import('fs')
 visible_from = {}
+layer_archives = []
 layer_objects = []
 sluice_sources = []
 sluice_includes = []
@@ -86,12 +103,14 @@ foreach folder, below : layers
     if fs.exists(folder / 'meson.build')
         subdir(folder)
         sluice_sources += sources
-        layer_objects += static_library(folder.underscorify(), sources,
+        archive = static_library(folder.underscorify(), sources,
             include_directories: include_directories(visible),
             implicit_include_directories: false,
             dependencies: [sluice_deps, precompiled],
             build_by_default: false,
-        ).extract_all_objects(recursive: false)
+        )
+        layer_archives += archive
+        layer_objects += archive.extract_all_objects(recursive: false)
     endif
 endforeach
 

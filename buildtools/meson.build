@@ -12,6 +12,20 @@ custom_target('check_symbols',
     build_by_default: true,
 )
 
+layer_folders = []
+foreach folder, _ : layers
+    layer_folders += meson.project_source_root() / folder
+endforeach
+custom_target('check_layers',
+    input: ['check_layers.py', layer_archives],
+    output: 'layers.checked',
+    command: [python, '-B', '@INPUT0@', '--folders', layer_folders, '--archives', layer_archives,
+        # The class finds its driver by this table.
+        '--allow', 'driver_ops',
+        '--nm', find_program('nm'), '--stamp', '@OUTPUT@'],
+    build_by_default: true,
+)
+
 test('abi', python, args: ['-B', files('check_abi.py', '../lib/sluice/include/sluice.h', '../lib/abi.txt'),
     '--', cc.cmd_array()])
 

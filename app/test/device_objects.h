@@ -1,18 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How many objects an in-process software HCA has, for tests that link with the internals. */
+/* The in-process software HCA behind a device, for tests that link with the internals. */
 #ifndef SLUICE_TEST_DEVICE_OBJECTS_H
 #define SLUICE_TEST_DEVICE_OBJECTS_H
 
-#include "device/device.h"
+#include "firmware.h"
 #include "hca_verbs.h"
+
+static inline struct soft_hca *soft_hca_behind(const struct sluice_device *device)
+{
+	return soft_hca_of(hca_core_of(device)->shares[0].uar.context);
+}
 
 static inline size_t device_objects(const struct sluice_device *device)
 {
-	const struct soft_share *share = hca_core_of(device)->shares[0].uar.context;
+	struct soft_hca *hca = soft_hca_behind(device);
 	size_t count = 0;
 
-	for (unsigned int i = 0; i < SOFT_TABLE_COUNT; i++)
-		count += share->hca->tables[i].count;
+	for (unsigned int i = 0; soft_hca_table(hca, i) != NULL; i++)
+		count += soft_hca_table(hca, i)->count;
 	return count;
 }
 

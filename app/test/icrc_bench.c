@@ -14,7 +14,7 @@
 #include <rte_vect.h>
 #include <rte_version.h>
 
-#include "roce/icrc.h"
+#include "icrc.h"
 
 #define ETHERNET_BYTES 14
 #define HEADER_BYTES 56 /* IPv4, UDP, BTH and RETH */

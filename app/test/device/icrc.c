@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Both ICRC methods, and the tests' own bitwise CRC, against packets that others made. */
-#include "roce/icrc.h"
+#include "icrc.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -213,7 +213,7 @@ static void a_copy_beside_it_changes_nothing_and_is_exact(void **state)
 	munmap(room - FENCE_BYTES, 3 * FENCE_BYTES);
 }
 
-static void sealing_stores_each_icrc_behind_its_packet(void **state)
+static void appending_stores_each_icrc_behind_its_packet(void **state)
 {
 	const struct icrc_method *method = method_of(state);
 	struct random random = random_stream(3);
@@ -228,7 +228,7 @@ static void sealing_stores_each_icrc_behind_its_packet(void **state)
 			expected[ipv6] =
 				make_packet(&random, jobs[ipv6].ip, jobs[ipv6].length, ipv6);
 		}
-		method->seal(jobs, 2);
+		method->append(jobs, 2);
 		for (int i = 0; i < 2; i++)
 			assert_int_equal(stored_icrc(jobs[i].ip + jobs[i].length), expected[i]);
 	}
@@ -243,7 +243,7 @@ static int test_method(const char *name, const struct icrc_method *method)
 		cmocka_unit_test_prestate(every_length_and_alignment_matches, state),
 		cmocka_unit_test_prestate(copying_gives_the_same_and_keeps_to_the_payload, state),
 		cmocka_unit_test_prestate(a_copy_beside_it_changes_nothing_and_is_exact, state),
-		cmocka_unit_test_prestate(sealing_stores_each_icrc_behind_its_packet, state),
+		cmocka_unit_test_prestate(appending_stores_each_icrc_behind_its_packet, state),
 	};
 
 	return cmocka_run_group_tests_name(name, tests, NULL, NULL);

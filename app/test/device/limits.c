@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One object more than a device holds is refused, and the device goes on working. */
-#include "device/table.h"
+#include "table.h"
 #include "topics.h"
 
 #define SMALL_TABLE 24

@@ -13,6 +13,7 @@ int main(int argc, char **argv)
 		{ "floods", test_floods },
 		{ "icrc", test_icrc },
 		{ "limits", test_limits },
+		{ "other_shares", test_other_shares },
 		{ "link", test_link },
 		{ "numbers", test_numbers },
 		{ "parts", test_parts },

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The timing wheel, the bells and the gate, each on its own. */
+/* The timing wheel, the set of doorbells and the biased lock, each on its own. */
 #include <pthread.h>
 #include <sched.h>
 
-#include "device/bells.h"
-#include "device/gate.h"
-#include "device/timer.h"
+#include "biased_lock.h"
+#include "doorbell_set.h"
 #include "random.h"
+#include "timer.h"
 #include "topics.h"
 
 #define TIMERS 64
@@ -73,8 +73,8 @@ static void timers_expire_once_and_within_two_ticks(void **state)
 	assert_true(expiries > 10000);
 }
 
-static struct bells bells;
-static uint8_t answered[BELLS_CAPACITY];
+static struct doorbell_set doorbells;
+static uint8_t answered[DOORBELL_SET_CAPACITY];
 
 static void count_answer(void *context, uint32_t number)
 {
@@ -82,25 +82,25 @@ static void count_answer(void *context, uint32_t number)
 	answered[number]++;
 }
 
-static void each_bell_is_answered_once(void **state)
+static void each_doorbell_is_answered_once(void **state)
 {
 	(void)state;
-	for (uint32_t stride = 1; stride < BELLS_CAPACITY; stride = stride * 8 + 1) {
+	for (uint32_t stride = 1; stride < DOORBELL_SET_CAPACITY; stride = stride * 8 + 1) {
 		memset(answered, 0, sizeof(answered));
-		assert_false(bells_any(&bells));
-		for (uint32_t number = 0; number < 2 * BELLS_CAPACITY; number++) {
-			if (number % BELLS_CAPACITY % stride == 0)
-				bells_ring(&bells, number % BELLS_CAPACITY);
+		assert_false(doorbell_set_any(&doorbells));
+		for (uint32_t number = 0; number < 2 * DOORBELL_SET_CAPACITY; number++) {
+			if (number % DOORBELL_SET_CAPACITY % stride == 0)
+				doorbell_set_ring(&doorbells, number % DOORBELL_SET_CAPACITY);
 		}
-		assert_true(bells_any(&bells));
-		bells_collect(&bells, count_answer, NULL);
-		bells_collect(&bells, count_answer, NULL);
-		for (uint32_t number = 0; number < BELLS_CAPACITY; number++)
+		assert_true(doorbell_set_any(&doorbells));
+		doorbell_set_collect(&doorbells, count_answer, NULL);
+		doorbell_set_collect(&doorbells, count_answer, NULL);
+		for (uint32_t number = 0; number < DOORBELL_SET_CAPACITY; number++)
 			assert_int_equal(answered[number], number % stride == 0);
 	}
 }
 
-/* Like doorbell records. Their bells share a word, which the collector clears as a whole. */
+/* Like doorbell records. Their doorbells share a word, which the collector clears as a whole. */
 static uint32_t posted[RINGERS];
 static uint32_t noticed[RINGERS];
 
@@ -110,7 +110,7 @@ static void *post_and_ring(void *argument)
 
 	for (uint32_t count = 1; count <= RINGS_EACH; count++) {
 		__atomic_store_n(own, count, __ATOMIC_RELAXED);
-		bells_ring(&bells, own - posted);
+		doorbell_set_ring(&doorbells, own - posted);
 	}
 	return NULL;
 }
@@ -131,19 +131,19 @@ static void the_last_ring_from_another_thread_is_never_lost(void **state)
 		for (int i = 0; i < RINGERS; i++)
 			assert_ok(pthread_create(&threads[i], NULL, post_and_ring, &posted[i]));
 		for (int i = 0; i < RINGS_EACH; i++) {
-			if (bells_any(&bells))
-				bells_collect(&bells, notice, NULL);
+			if (doorbell_set_any(&doorbells))
+				doorbell_set_collect(&doorbells, notice, NULL);
 		}
 		for (int i = 0; i < RINGERS; i++)
 			assert_ok(pthread_join(threads[i], NULL));
-		if (bells_any(&bells))
-			bells_collect(&bells, notice, NULL);
+		if (doorbell_set_any(&doorbells))
+			doorbell_set_collect(&doorbells, notice, NULL);
 		for (int i = 0; i < RINGERS; i++)
 			assert_int_equal(noticed[i], RINGS_EACH);
 	}
 }
 
-static struct gate gate;
+static struct biased_lock lock;
 static volatile uint64_t guarded_count; /* loses increments if two are inside at once */
 static bool commands_are_done;
 
@@ -159,12 +159,12 @@ static void count_slowly(void)
 /* As soft_share_run() does. */
 static bool pass(void)
 {
-	bool as_owner = gate_enter_as_owner(&gate);
+	bool as_owner = biased_lock_enter(&lock);
 
-	if (!as_owner && !gate_try_close(&gate))
+	if (!as_owner && !biased_lock_try(&lock))
 		return false;
 	count_slowly();
-	(as_owner ? gate_leave_as_owner : gate_open)(&gate);
+	(as_owner ? biased_lock_leave : biased_lock_release)(&lock);
 	return true;
 }
 
@@ -188,15 +188,15 @@ static void check_exclusion(unsigned int runners)
 	uint64_t commands = 0;
 	pthread_t threads[2];
 
-	gate_init(&gate);
+	biased_lock_init(&lock);
 	guarded_count = 0;
 	commands_are_done = false;
 	for (unsigned int i = 0; i < runners; i++)
 		assert_ok(pthread_create(&threads[i], NULL, keep_passing, &passes[i]));
 	for (; commands < 10 || now_ms() - started < 200; commands++) {
-		gate_close(&gate);
+		biased_lock_take(&lock);
 		count_slowly();
-		gate_open(&gate);
+		biased_lock_release(&lock);
 		for (uint64_t i = 0; i < commands % 256; i++)
 			rte_pause();
 	}
@@ -229,33 +229,33 @@ static void a_steady_runner_passes_without_the_lock(void **state)
 	void *passed;
 
 	(void)state;
-	gate_init(&gate);
-	if (!gate.can_have_owner) {
+	biased_lock_init(&lock);
+	if (!lock.can_have_owner) {
 		print_message("skipped: this kernel refuses membarrier()\n");
 		skip();
 	}
-	assert_false(gate_enter_as_owner(&gate));
+	assert_false(biased_lock_enter(&lock));
 	assert_true(pass());
-	gate_close(&gate);
-	gate_open(&gate);
-	assert_true(gate_enter_as_owner(&gate));
-	gate_leave_as_owner(&gate);
-	assert_ok(pthread_create(&visitor, NULL, pass_once, &gate));
+	biased_lock_take(&lock);
+	biased_lock_release(&lock);
+	assert_true(biased_lock_enter(&lock));
+	biased_lock_leave(&lock);
+	assert_ok(pthread_create(&visitor, NULL, pass_once, &lock));
 	assert_ok(pthread_join(visitor, &passed));
 	assert_non_null(passed);
-	for (int turn = 0; turn < GATE_TURNS_TO_OWN; turn++) {
-		assert_false(gate_enter_as_owner(&gate));
+	for (int turn = 0; turn < BIASED_LOCK_TURNS_TO_OWN; turn++) {
+		assert_false(biased_lock_enter(&lock));
 		assert_true(pass());
 	}
-	assert_true(gate_enter_as_owner(&gate));
-	gate_leave_as_owner(&gate);
+	assert_true(biased_lock_enter(&lock));
+	biased_lock_leave(&lock);
 }
 
 int test_parts(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(timers_expire_once_and_within_two_ticks),
-		cmocka_unit_test(each_bell_is_answered_once),
+		cmocka_unit_test(each_doorbell_is_answered_once),
 		cmocka_unit_test(the_last_ring_from_another_thread_is_never_lost),
 		cmocka_unit_test(a_command_shuts_out_the_owner),
 		cmocka_unit_test(runners_that_come_and_go_shut_each_other_out),

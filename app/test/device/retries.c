@@ -2,9 +2,9 @@
 /*
  * The requester's timers and retry counts. A wait may be long on a busy machine, but never short.
  */
-#include "roce/wire.h"
 #include "script.h"
 #include "topics.h"
+#include "wire.h"
 
 #define TIMEOUT_CODE 10
 #define TIMEOUT_MS 4 /* and a little more */

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* VLANs, UD and UC, between the front door and the wire. */
 #include "bare.h"
-#include "device/share.h"
+#include "share.h"
 #include "topics.h"
 
 #define UC 0x20
 #define UD 0x60
 
 /* Gives the QP a peer on the cable. */
-static void face_the_cable(const char *own, const char *peer, uint16_t tag, uint8_t service)
+static void connect_to_cable(const char *own, const char *peer, uint16_t tag, uint8_t service)
 {
 	bare_start();
 	struct command create = command_create_qp();
@@ -29,7 +29,7 @@ static void check_vlan(const char *own, const char *peer)
 	const struct packet ack = { .opcode = ACKNOWLEDGE };
 	struct frame frame;
 
-	face_the_cable(own, peer, 5 << 13 | 0x123, HW_SERVICE_RC);
+	connect_to_cable(own, peer, 5 << 13 | 0x123, HW_SERVICE_RC);
 	union wqe wqe = bare_write(33);
 
 	bare_post(&wqe, 1);
@@ -81,7 +81,7 @@ static void a_datagram_needs_the_qkey_and_a_receive(void **state)
 					 .length = sizeof(bytes) };
 
 	(void)state;
-	face_the_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UD);
+	connect_to_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UD);
 	assert_dropped(&datagram, drop_no_receive);
 	bare_receive(bare_buffer(TARGET_ADDRESS, 44));
 	bytes[3] = 1;
@@ -101,7 +101,7 @@ static void a_datagram_over_every_mtu_takes_no_receive(void **state)
 					 .length = sizeof(bytes) };
 
 	(void)state;
-	face_the_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UD);
+	connect_to_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UD);
 	bare_receive(bare_buffer(TARGET_ADDRESS, 44));
 	assert_dropped(&datagram, drop_unreliable);
 }
@@ -115,7 +115,7 @@ static void a_datagram_from_a_missing_address_is_dropped(void **state)
 	uint64_t before = counters->drop_no_route;
 
 	(void)state;
-	face_the_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UD);
+	connect_to_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UD);
 	memcpy(wqe.bytes + HW_SEGMENT_BYTES, &vector, sizeof(vector));
 	bare_set_opcode(&wqe, HW_WQE_SEND, 4);
 	bare_post(&wqe, 1);
@@ -130,7 +130,7 @@ static void a_gap_loses_one_unreliable_message(void **state)
 				 .length = 256 };
 
 	(void)state;
-	face_the_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UC);
+	connect_to_cable("192.0.2.1", "192.0.2.2", 0, HW_SERVICE_UC);
 	bare_receive(bare_buffer(TARGET_ADDRESS, HW_PAGE_SIZE));
 	peer_puts(&packet);
 	packet.opcode = UC | SEND_LAST;

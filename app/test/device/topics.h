@@ -13,6 +13,7 @@ int test_ethernet(void);
 int test_floods(void);
 int test_icrc(void);
 int test_limits(void);
+int test_other_shares(void);
 int test_link(void);
 int test_numbers(void);
 int test_parts(void);

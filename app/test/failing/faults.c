@@ -15,7 +15,7 @@
 #include <rte_malloc.h>
 #include <rte_mbuf.h>
 
-#include "device/device.h"
+#include "firmware.h"
 #include "hca_core.h"
 #include "hca_table.h"
 #include "trace.h"

@@ -9,7 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "device/storage.h"
+#include "storage.h"
 
 struct disk disk = { .allowed = UINT_MAX };
 

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "device/storage.h"
 #include "disk.h"
+#include "storage.h"
 #include "topics.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)

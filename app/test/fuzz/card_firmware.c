@@ -5,7 +5,7 @@
 #include <rte_mbuf.h>
 
 #include "card.h"
-#include "device/device.h"
+#include "firmware.h"
 #include "hca_core.h"
 
 #define MOST_LIES 16

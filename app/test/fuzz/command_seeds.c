@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The commands of each stage, and every opcode on an object that takes it. */
-#include "device/umem.h"
+#include "command.h"
 #include "guest.h"
 
 uint32_t __real_slot_do(struct command command);

@@ -5,7 +5,7 @@
  */
 #include "guest.h"
 
-#include "device/device.h"
+#include "firmware.h"
 
 #define MOST_COPIES 4
 #define MOST_OUTPUT_BYTES 2064
@@ -181,8 +181,9 @@ static void take(struct step step)
 static void end(void)
 {
 	soft_hca_reset(slot.hca);
-	for (struct soft_table *table = slot.hca->tables;
-	     table < slot.hca->tables + SOFT_TABLE_COUNT; table++) {
+	for (unsigned int i = 0; soft_hca_table(slot.hca, i) != NULL; i++) {
+		struct soft_table *table = soft_hca_table(slot.hca, i);
+
 		assert_int_equal(table->count, 0);
 		table->next = table->first;
 	}

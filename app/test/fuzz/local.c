@@ -4,7 +4,7 @@
  * and sockets, and calls with any greeting and descriptors. The other two must not be harmed: each
  * frame between them arrives whole and in order.
  */
-#include "link/local.h"
+#include "local.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -59,7 +59,8 @@ static size_t fds_at_rest;
 static struct scene {
 	struct member {
 		struct local_member *member;
-		struct local_end *end;
+		struct link link;
+		struct link_end *end;
 		struct alarm alarm;
 		struct soft_counters counters;
 	} members[MEMBERS];
@@ -78,7 +79,7 @@ static uint64_t destination_of(unsigned int who)
 {
 	const struct rte_ether_hdr header = { .dst_addr = mac_of(who) };
 
-	return local_destination_at(&header);
+	return soft_destination_at(&header);
 }
 
 static void remove_folder(void)
@@ -102,12 +103,13 @@ static void join(unsigned int who)
 
 	each->alarm = (struct alarm){ .fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC) };
 	assert_ok(local_join(folder, &mac, 1, &each->member));
-	assert_ok(local_end_open(each->member, 0, pool, &each->alarm, &each->counters, &each->end));
+	each->link = (struct link){ .ops = &local_link_ops, .state = each->member, .pool = pool };
+	assert_ok(link_end_open(&each->link, 0, &each->alarm, &each->counters, &each->end));
 }
 
 static void leave(unsigned int who)
 {
-	local_end_close(scene.members[who].end);
+	link_end_close(scene.members[who].end);
 	local_leave(scene.members[who].member);
 	close(scene.members[who].alarm.fd);
 }
@@ -128,8 +130,8 @@ static void fill_numbered(uint8_t *frame, uint32_t length, uint32_t number)
 
 static void receive(unsigned int who)
 {
-	struct local_end *end = scene.members[who].end;
-	struct rte_mbuf *frames[LOCAL_BURST];
+	struct link_end *end = scene.members[who].end;
+	struct rte_mbuf *frames[BURST_FRAMES];
 	unsigned int count = local_receive(end, frames, fuzz_cycles());
 	uint8_t expected[LOCAL_MAX_FRAME];
 
@@ -154,9 +156,9 @@ static void send_bursts(struct send send)
 	const struct rte_ether_addr mac = mac_of(to);
 	bool is_numbered = from == FRIEND && to == VICTIM;
 	uint32_t length = RTE_MAX(send.length % (LOCAL_MAX_FRAME + 1), 60u);
-	unsigned int count = 1 + send.frames % LOCAL_BURST;
-	struct local_end *end = scene.members[from].end;
-	struct rte_mbuf *frames[LOCAL_BURST];
+	unsigned int count = 1 + send.frames % BURST_FRAMES;
+	struct link_end *end = scene.members[from].end;
+	struct rte_mbuf *frames[BURST_FRAMES];
 
 	for (unsigned int burst = 0; from != to && burst <= send.bursts % 16; burst++) {
 		if (is_numbered && local_must_wait(end, destination_of(VICTIM), true))
@@ -176,7 +178,7 @@ static void send_bursts(struct send send)
 
 static struct local_channel *rogue_channel(unsigned int index)
 {
-	struct local_end *end = scene.members[ROGUE].end;
+	struct local_end *end = (struct local_end *)scene.members[ROGUE].end;
 	struct local_channel *channel;
 
 	index %= 2 * (MEMBERS - 1);
@@ -279,7 +281,7 @@ static void call(struct step step)
 			      MSG_NOSIGNAL);
 	if (call.rings_bell % 2 != 0) {
 		ring_bell(VICTIM);
-		local_attend(scene.members[VICTIM].end, fuzz_cycles());
+		local_attend((struct local_end *)scene.members[VICTIM].end, fuzz_cycles());
 	}
 	/* Where the seals allow it, the file goes from under a reader that has mapped it. */
 	for (size_t i = 0; i < count; i++) {
@@ -300,12 +302,12 @@ static void act(struct choice choice)
 		break;
 	case SLEEP:
 		alarm_set(&each->alarm, choice.amount % 2 != 0);
-		(void)local_ask_for_wake_ups(each->end, now);
-		(void)local_has_work(each->end, now);
+		(void)local_link_ops.ask_for_wake_ups(each->end, now, &(uint64_t){ 0 });
+		(void)local_link_ops.has_work(each->end, now);
 		break;
 	case JUDGE:
 		(void)local_judge_silence(each->end, destination_of(ROGUE),
-					  now - choice.amount * each->end->cycles_per_ms, now);
+					  now - choice.amount * (rte_get_tsc_hz() / MS_PER_S), now);
 		break;
 	case REJOIN:
 		leave(ROGUE);

@@ -54,8 +54,8 @@ other_sources = []
 foreach source : sluice_sources
     folder = fs.name(fs.parent(source))
     name = fs.name(source)
-    if (folder in ['channel', 'flush', 'index', 'inproc', 'link', 'memif', 'qpg', 'sluice', 'vfio']
-            and name != 'address.c' and not name.startswith('local'))
+    if folder in ['af_packet', 'backends', 'channel', 'flush', 'index', 'inproc', 'link', 'loopback',
+            'memif', 'port', 'qpg', 'shared', 'sluice', 'vfio'] and name != 'address.c'
         other_sources += source
     else
         parser_sources += source

@@ -9,12 +9,12 @@
 #include <rte_cycles.h>
 #include <rte_log.h>
 
-#include "device/storage.h"
-#include "device/sync_files.h"
-#include "device/syncer.h"
-#include "device/table.h"
 #include "fuzz.h"
 #include "random.h"
+#include "storage.h"
+#include "sync_files.h"
+#include "syncer.h"
+#include "table.h"
 #include "thread.h"
 
 #define MICROSECONDS_PER_SECOND 1000000

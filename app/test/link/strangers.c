@@ -10,8 +10,8 @@
 
 #include <unistd.h>
 
-#include "link/local_member.h"
-#include "link/local_ring.h"
+#include "local_member.h"
+#include "local_ring.h"
 #include "members.h"
 
 #define NOBODY 65534

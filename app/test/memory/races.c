@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sys/wait.h>
 
-#include "memory/access.h"
+#include "access.h"
 #include "topics.h"
 
 #define BYTES ((size_t)64 << 10)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The table of spans, beside a model that has an entry for each address. */
-#include "memory/spans.h"
+#include "spans.h"
 #include "../device/random.h"
 #include "topics.h"
 

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "link/interface.h"
+#include "interface.h"
 #include "topics.h"
 
 /* A tap's claim is only a name, so no interface is made. */

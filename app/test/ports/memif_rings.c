@@ -3,21 +3,21 @@
 #include <unistd.h>
 
 #include "../device/random.h"
+#include "alarm.h"
 #include "counters.h"
-#include "link/alarm.h"
-#include "link/memif/connection.h"
-#include "link/memif/memif.h"
-#include "link/pool.h"
-#include "link/port.h"
+#include "memif.h"
+#include "memif_connection.h"
+#include "soft_link.h"
 #include "topics.h"
 
 #define WAIT_MS 60000
 
 static struct side {
-	struct port port;
+	struct link link;
+	struct memif_link state;
 	struct alarm alarm;
 	struct soft_counters counters;
-	void *end;
+	struct link_end *end;
 	uint32_t sent;
 	uint32_t received;
 } sides[2];
@@ -33,31 +33,32 @@ static uint32_t below(uint32_t end)
 
 static void open_sides(uint32_t log_slots, uint32_t buffer_bytes)
 {
-	struct memif_settings settings;
-	char path[sizeof(folder) + 8];
+	struct memif_settings settings = { .buffer_bytes = buffer_bytes,
+					   .log_slots = log_slots,
+					   .shares = 1 };
 
-	(void)snprintf(path, sizeof(path), "%s/link", folder);
+	(void)snprintf(settings.socket, sizeof(settings.socket), "%s/link", folder);
 	memset(sides, 0, sizeof(sides));
 	for (unsigned int role = SERVER; role <= CLIENT; role++) {
 		struct side *side = &sides[role];
 
-		assert_ok(memif_settings_for_path(path, role == CLIENT, buffer_bytes, &settings));
-		settings.log_slots = log_slots;
-		settings.shares = side->port.queues = 1;
+		settings.is_client = role == CLIENT;
 		settings.mac = (struct rte_ether_addr){ { 2, 0, 0, 0, 0, role } };
-		side->port.pool = pool;
-		side->port.mac = settings.mac;
+		side->link = (struct link){ .ops = &memif_link_ops,
+					    .shares = 1,
+					    .state = &side->state,
+					    .mac = settings.mac,
+					    .pool = pool };
 		side->alarm.fd = eventfd(0, EFD_CLOEXEC);
-		assert_ok(memif_open(&settings, &side->port.memif));
-		assert_ok(
-			memif_ops.open(&side->port, 0, &side->alarm, &side->counters, &side->end));
+		assert_ok(memif_open(&settings, &side->state.memif));
+		assert_ok(link_end_open(&side->link, 0, &side->alarm, &side->counters, &side->end));
 	}
 }
 
 static void close_side(struct side *side)
 {
-	memif_ops.close(side->end);
-	memif_close(side->port.memif);
+	link_end_close(side->end);
+	memif_close(side->state.memif);
 	close(side->alarm.fd);
 }
 
@@ -75,13 +76,13 @@ static uint16_t length_of(uint32_t number)
 
 static void send_some(struct side *side, unsigned int count)
 {
-	struct rte_mbuf *frames[BACKEND_BURST];
+	struct rte_mbuf *frames[BURST_FRAMES];
 
 	assert_ok(rte_pktmbuf_alloc_bulk(pool, frames, count));
 	for (uint32_t i = 0, number = side->sent; i < count; i++, number++)
 		fill_pattern((uint8_t *)rte_pktmbuf_append(frames[i], length_of(number)),
 			     length_of(number), number);
-	unsigned int taken = memif_ops.send(side->end, frames, count);
+	unsigned int taken = memif_link_ops.send(side->end, frames, count, 0);
 
 	rte_pktmbuf_free_bulk(frames + taken, count - taken);
 	side->sent += taken;
@@ -89,12 +90,12 @@ static void send_some(struct side *side, unsigned int count)
 
 static void receive_some(struct side *side, bool checks)
 {
-	struct rte_mbuf *frames[BACKEND_BURST];
-	uint8_t expected[POOL_FRAME_BYTES];
-	unsigned int count = memif_ops.receive(side->end, frames);
+	struct rte_mbuf *frames[BURST_FRAMES];
+	uint8_t expected[LINK_FRAME_BYTES];
+	unsigned int count = memif_link_ops.receive(side->end, frames, 0);
 
 	for (unsigned int i = 0; i < count; i++, side->received++) {
-		assert_in_range(frames[i]->pkt_len, RTE_ETHER_HDR_LEN, POOL_FRAME_BYTES);
+		assert_in_range(frames[i]->pkt_len, RTE_ETHER_HDR_LEN, LINK_FRAME_BYTES);
 		if (!checks)
 			continue;
 		assert_int_equal(frames[i]->pkt_len, length_of(side->received));
@@ -108,7 +109,7 @@ static void receive_some(struct side *side, bool checks)
 static void take_a_step(bool checks)
 {
 	if (below(2) == 0)
-		send_some(&sides[below(2)], 1 + below(BACKEND_BURST));
+		send_some(&sides[below(2)], 1 + below(BURST_FRAMES));
 	else
 		receive_some(&sides[below(2)], checks);
 }
@@ -120,7 +121,7 @@ static void frames_keep_their_bytes_and_order(void **state __rte_unused)
 		uint32_t log_slots, buffer_bytes, longest, frames;
 	} shapes[] = { { 1, 2048, 2048, 300 },
 		       { 8, 64, 64, 70000 },
-		       { 5, 400, POOL_FRAME_BYTES, 500 },
+		       { 5, 400, LINK_FRAME_BYTES, 500 },
 		       { 8, 4224, 4224, 1000 } };
 
 	for (size_t i = 0; i < COUNT_OF(shapes); i++) {
@@ -148,17 +149,19 @@ static void what_a_peer_sent_last_is_read_before_it_is_dead(void **state __rte_u
 		longest = 200;
 		open_sides(8, 2048);
 		for (int i = 0; i < 3; i++)
-			send_some(goes, BACKEND_BURST);
-		assert_int_equal(memif_ops.peer_state(stays->end, &goes->port.mac), PEER_ALIVE);
+			send_some(goes, BURST_FRAMES);
+		assert_int_equal(memif_link_ops.peer_state(stays->end, &goes->link.mac),
+				 PEER_ALIVE);
 		close_side(goes);
-		while (memif_is_connected(stays->port.memif))
+		while (memif_is_connected(stays->state.memif))
 			assert_true(now_ms() < deadline && usleep(100) == 0);
-		while (memif_ops.peer_state(stays->end, &goes->port.mac) != PEER_DEAD) {
+		while (memif_link_ops.peer_state(stays->end, &goes->link.mac) != PEER_DEAD) {
 			receive_some(stays, true);
 			assert_true(now_ms() < deadline);
 		}
-		assert_int_equal(stays->received, 3 * BACKEND_BURST);
-		assert_int_equal(memif_ops.peer_state(stays->end, &stays->port.mac), PEER_UNKNOWN);
+		assert_int_equal(stays->received, 3 * BURST_FRAMES);
+		assert_int_equal(memif_link_ops.peer_state(stays->end, &stays->link.mac),
+				 PEER_UNKNOWN);
 		close_side(stays);
 	}
 }
@@ -169,7 +172,7 @@ static void scribble(const struct memif_connection *connection)
 		below(2) == 0 ? &connection->send.each[0] : &connection->receive.each[0];
 	volatile struct memif_descriptor *slot = memif_slot(queue, below(queue->slots));
 	const uint32_t end = connection->regions[0].length;
-	const uint32_t edges[] = { 0,   1,       13,         POOL_FRAME_BYTES + 1,
+	const uint32_t edges[] = { 0,   1,       13,         LINK_FRAME_BYTES + 1,
 				   end, end - 1, UINT32_MAX, below(end) };
 	uint32_t value = edges[below(COUNT_OF(edges))];
 
@@ -205,7 +208,7 @@ static void nothing_in_the_rings_is_trusted(void **state __rte_unused)
 	for (uint32_t round = 0; round < 20 * test_length(); round++) {
 		open_sides(1 + round % 6, 512);
 		struct memif_connection *connection =
-			memif_hold_connection(sides[CLIENT].port.memif, &(uint32_t){ 0 });
+			memif_hold_connection(sides[CLIENT].state.memif, &(uint32_t){ 0 });
 
 		for (int step = 0; step < 300; step++) {
 			scribble(connection);
@@ -221,8 +224,12 @@ static void nothing_in_the_rings_is_trusted(void **state __rte_unused)
 
 static int make_pool(void **state __rte_unused)
 {
+	static struct link sizes = { .shares = 1, .numa_node = SOCKET_ID_ANY };
+	int error = link_create_pool(&sizes, 4 * BURST_FRAMES);
+
 	chance[0] = test_seed();
-	return pool_create(4 * BACKEND_BURST, 1, SOCKET_ID_ANY, &pool);
+	pool = sizes.pool;
+	return error;
 }
 
 static int free_pool(void **state __rte_unused)

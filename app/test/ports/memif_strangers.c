@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "link/memif/protocol.h"
+#include "memif_protocol.h"
 #include "topics.h"
 
 #define REGION_BYTES 4096

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The local link has no cable to pull, so the linker puts one in its way. */
-#include "link/local.h"
-#include "link/port.h"
+#include "local.h"
 #include "member.h"
+#include "soft_link.h"
 
 __typeof__(local_send) __real_local_send, __wrap_local_send;
 __typeof__(local_receive) __real_local_receive, __wrap_local_receive;
-__typeof__(port_link_is_up) __real_port_link_is_up, __wrap_port_link_is_up;
+__typeof__(link_is_up) __real_link_is_up, __wrap_link_is_up;
 
 static void cut(struct rte_mbuf **frames, unsigned int count)
 {
@@ -14,17 +14,16 @@ static void cut(struct rte_mbuf **frames, unsigned int count)
 	note(FRAMES_CUT, count);
 }
 
-void __wrap_local_send(struct local_end *end, struct rte_mbuf **frames, unsigned int count,
-		       uint64_t now)
+unsigned int __wrap_local_send(struct link_end *end, struct rte_mbuf **frames, unsigned int count,
+			       uint64_t now)
 {
-	if (self.seat->is_unplugged)
-		cut(frames, count);
-	else
-		__real_local_send(end, frames, count, now);
+	if (!self.seat->is_unplugged)
+		return __real_local_send(end, frames, count, now);
+	cut(frames, count);
+	return count;
 }
 
-unsigned int __wrap_local_receive(struct local_end *end, struct rte_mbuf *frames[LOCAL_BURST],
-				  uint64_t now)
+unsigned int __wrap_local_receive(struct link_end *end, struct rte_mbuf **frames, uint64_t now)
 {
 	unsigned int count = __real_local_receive(end, frames, now);
 
@@ -34,7 +33,7 @@ unsigned int __wrap_local_receive(struct local_end *end, struct rte_mbuf *frames
 	return 0;
 }
 
-bool __wrap_port_link_is_up(const struct port *port)
+bool __wrap_link_is_up(const struct link *link)
 {
-	return !self.seat->is_unplugged && __real_port_link_is_up(port);
+	return !self.seat->is_unplugged && __real_link_is_up(link);
 }

@@ -10,6 +10,6 @@ test('soak', executable('sluice-soak',
         'supervisor.c',
         'verdict.c',
     ),
-    link_args: '-Wl,--wrap=local_send,--wrap=local_receive,--wrap=port_link_is_up',
+    link_args: '-Wl,--wrap=local_send,--wrap=local_receive,--wrap=link_is_up',
     dependencies: [fixture_dep, sluice_internal_dep],
 ), args: ['--time', '4'], timeout: 600)

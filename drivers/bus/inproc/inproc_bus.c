@@ -9,7 +9,6 @@
 #include <rte_common.h>
 
 #include "bus.h"
-#include "engine/standby_thread.h"
 #include "host_memory.h"
 #include "inproc_service.h"
 #include "log.h"

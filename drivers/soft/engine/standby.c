@@ -5,18 +5,16 @@
  * long as the program polls during each, and after one in which it did not, the standby runs the
  * share. That also serves a program that polls and then spins on its memory.
  */
-#include "engine/standby.h"
+#include "standby.h"
 
 #include <errno.h>
+#include <linux/types.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#include <linux/types.h>
-
-#include "device/device.h"
 #include "log.h"
 
 #define US UINT64_C(1000)
@@ -49,22 +47,22 @@ static uint64_t after(uint64_t now, uint64_t timeout)
 	return now + RTE_MIN(timeout, UINT64_MAX - now);
 }
 
-int standby_init(struct standby *standby, struct soft_hca *hca)
+int standby_init(struct standby *standby, const struct soft_engines *engines)
 {
 	uint64_t now = now_ns();
 
 	*standby = (struct standby){ .kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				     .count = hca->share_count };
+				     .count = engines->count };
 	if (standby->kick_fd < 0)
 		return FAIL(EMFILE, "no eventfd for the standby thread (%s): raise \"ulimit -n\"",
 			    strerror(errno));
 	for (unsigned int i = 0; i < standby->count; i++) {
-		standby->watches[i] = (struct standby_watch){ .share = hca->shares[i],
+		standby->watches[i] = (struct standby_watch){ .engine = engines->each[i],
 							      .nap = SHORTEST_NAP,
 							      .looked_at = now,
 							      .worked_at = now,
 							      .unpolled_naps = NAPS_BEFORE_SLEEP };
-		hca->shares[i]->standby_fd = standby->kick_fd;
+		engines->each[i]->standby_fd = standby->kick_fd;
 	}
 	return 0;
 }
@@ -100,9 +98,9 @@ static void ask_for_short_slices(void)
 
 static void adopt_this_thread(struct standby *standby)
 {
-	standby->thread = gate_this_thread();
+	standby->thread = biased_lock_this_thread();
 	for (unsigned int i = 0; i < standby->count; i++)
-		gate_appoint_standby(&standby->watches[i].share->gate);
+		biased_lock_appoint_standby(&standby->watches[i].engine->lock);
 	ask_for_short_slices();
 }
 
@@ -115,7 +113,7 @@ int standby_wait(struct standby *standby, struct pollfd *fds, unsigned int count
 	eventfd_t kicks;
 	int ready = 0;
 
-	if (standby->thread != gate_this_thread())
+	if (standby->thread != biased_lock_this_thread())
 		adopt_this_thread(standby);
 	for (unsigned int i = 0; i < count; i++)
 		all[i] = fds[i];
@@ -126,10 +124,9 @@ int standby_wait(struct standby *standby, struct pollfd *fds, unsigned int count
 		if (eager && !standby->is_eager && !watch->sleeps)
 			watch->due = 0;
 		until = RTE_MIN(until, watch->due);
-		shares[i] =
-			(struct pollfd){ .fd = watch->sleeps ? link_sleep_fd(&watch->share->link)
-							     : -1,
-					 .events = POLLIN };
+		shares[i] = (struct pollfd){ .fd = watch->sleeps ? watch->engine->link.end->sleep_fd
+								 : -1,
+					     .events = POLLIN };
 	}
 	standby->is_eager = eager;
 	uint64_t left = until > now ? until - now : 0;
@@ -157,7 +154,7 @@ int standby_wait(struct standby *standby, struct pollfd *fds, unsigned int count
 static void get_up(struct standby_watch *watch)
 {
 	if (watch->sleeps)
-		soft_share_standby_get_up(watch->share);
+		engine_standby_get_up(watch->engine);
 	watch->sleeps = watch->is_woken = false;
 }
 
@@ -187,11 +184,10 @@ static bool run_share(struct standby_watch *watch, uint64_t *now, bool spins)
 	bool worked = false, works;
 
 	do {
-		works = soft_share_run(watch->share);
+		works = soft_share_run(&watch->engine->share);
 		worked |= works;
 		*now = now_ns();
-	} while ((works || spins) && *now < until &&
-		 soft_share_polls(watch->share) == watch->polls);
+	} while ((works || spins) && *now < until && engine_polls(watch->engine) == watch->polls);
 	if (worked)
 		watch->worked_at = *now;
 	return worked;
@@ -220,11 +216,11 @@ static void give_way(struct standby_watch *watch, uint64_t now, bool eager)
 
 static void take_over(struct standby_watch *watch, uint64_t now, bool eager)
 {
-	uint64_t began = now, timeout, visits = gate_visits(&watch->share->gate);
+	uint64_t began = now, timeout, visits = biased_lock_visits(&watch->engine->lock);
 	bool spins = watch->is_busy && !eager && now - watch->polled_at > ABSENCE;
 
 	watch->is_busy = run_share(watch, &now, spins);
-	if (gate_visits(&watch->share->gate) == visits) {
+	if (biased_lock_visits(&watch->engine->lock) == visits) {
 		give_way(watch, now, eager);
 		return;
 	}
@@ -237,7 +233,7 @@ static void take_over(struct standby_watch *watch, uint64_t now, bool eager)
 		watch->unpolled_naps++;
 		nap_for(watch, now, watch->nap);
 	} else if (!watch->is_busy &&
-		   soft_share_standby_sleep(watch->share, now - watch->worked_at, &timeout)) {
+		   engine_standby_sleep(watch->engine, now - watch->worked_at, &timeout)) {
 		watch->sleeps = true;
 		watch->nap = SHORTEST_NAP;
 		watch->due = after(now, timeout);
@@ -249,7 +245,7 @@ static void take_over(struct standby_watch *watch, uint64_t now, bool eager)
 
 static void look_at(struct standby_watch *watch, uint64_t now, bool eager)
 {
-	uint64_t polls = soft_share_polls(watch->share) - watch->polls;
+	uint64_t polls = engine_polls(watch->engine) - watch->polls;
 	bool is_polled = polls > 0 && polls * POLL_GAP >= now - watch->looked_at;
 
 	watch->polls += polls;
@@ -258,7 +254,7 @@ static void look_at(struct standby_watch *watch, uint64_t now, bool eager)
 		watch->polled_at = now;
 	if (watch->is_woken)
 		get_up(watch);
-	if (soft_share_has_sleeper(watch->share))
+	if (engine_has_sleeper(watch->engine))
 		look_beside_sleeper(watch, now);
 	else if (is_polled && !eager)
 		nap_longer(watch, now);

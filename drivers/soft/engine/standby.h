@@ -7,13 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "soft_hca.h"
+#include "engine.h"
 
 #define STANDBY_MAX_FDS 16
 
 /* What the standby knows of one share. Times are in nanoseconds of the monotonic clock. */
 struct standby_watch {
-	struct soft_share *share;
+	struct soft_engine *engine;
 	uint64_t due; /* the next look */
 	uint64_t nap;
 	uint64_t polls; /* as of the last look */
@@ -36,7 +36,7 @@ struct standby {
 	struct standby_watch watches[SOFT_MAX_SHARES];
 };
 
-int standby_init(struct standby *standby, struct soft_hca *hca);
+int standby_init(struct standby *standby, const struct soft_engines *engines);
 void standby_release(struct standby *standby);
 
 /*

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "engine/standby_thread.h"
-
+/* The thread that stands by, the device's own or a lent one, from its start to the process's end.
+ */
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -10,11 +10,8 @@
 #include <rte_ethdev.h>
 #include <rte_lcore.h>
 
-#include "device/device.h"
-#include "engine/last_acks.h"
-#include "engine/standby.h"
 #include "log.h"
-#include "memory/faults.h"
+#include "standby.h"
 #include "thread.h"
 
 #define STOP_SECONDS 30
@@ -25,7 +22,7 @@
 
 struct soft_standby {
 	struct standby standby;
-	struct soft_hca *hca;
+	const struct soft_engines *engines;
 	LIST_ENTRY(soft_standby) in_process;
 	bool is_inherited; /* from the parent of this process */
 	bool has_thread;
@@ -38,19 +35,19 @@ struct soft_standby {
 static pthread_mutex_t standbys_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, soft_standby) standbys;
 static cpu_set_t cpus_of_process;
-static _Thread_local const struct soft_hca *served_hca;
+static _Thread_local const struct soft_engines *served;
 
 /* Rings and frames are in DPDK's memory, which rte_eal_cleanup() unmaps with no word to us. */
-static bool has_dpdk_memory(const struct soft_hca *hca)
+static bool has_dpdk_memory(const struct soft_engines *engines)
 {
-	return msync(RTE_PTR_ALIGN_FLOOR(hca->shares[0]->link.inbox, (uintptr_t)getpagesize()), 1,
-		     MS_ASYNC) == 0;
+	return msync(RTE_PTR_ALIGN_FLOOR(engines->each[0]->share.inbox, (uintptr_t)getpagesize()),
+		     1, MS_ASYNC) == 0;
 }
 
 /* A round may have begun just before that. The thread then stays here until the process ends. */
 static void outlast_cleanup(void)
 {
-	for (unsigned int ms = 0; ms < CLEANUP_MS || !has_dpdk_memory(served_hca); ms++)
+	for (unsigned int ms = 0; ms < CLEANUP_MS || !has_dpdk_memory(served); ms++)
 		(void)poll(NULL, 0, 1);
 }
 
@@ -58,20 +55,20 @@ static void *run(void *argument)
 {
 	struct soft_standby *own = argument;
 
-	served_hca = own->hca;
-	faults_hook = outlast_cleanup;
+	served = own->engines;
+	fault_handler_hook = outlast_cleanup;
 	for (;;) {
 		(void)standby_wait(&own->standby, NULL, 0, UINT64_MAX, false);
 		if (__atomic_load_n(&own->is_stopping, __ATOMIC_RELAXED) ||
-		    !has_dpdk_memory(own->hca))
+		    !has_dpdk_memory(own->engines))
 			break;
 		pthread_mutex_lock(&own->looking);
 		standby_look(&own->standby);
 		pthread_mutex_unlock(&own->looking);
 	}
 	/* A later thread may get this one's identity, and must not be taken for the standby. */
-	for (unsigned int i = 0; i < own->hca->share_count; i++)
-		gate_dismiss_standby(&own->hca->shares[i]->gate);
+	for (unsigned int i = 0; i < own->engines->count; i++)
+		biased_lock_dismiss_standby(&own->engines->each[i]->lock);
 	own->standby.thread = 0;
 	return NULL;
 }
@@ -147,32 +144,32 @@ static int start_thread(struct soft_standby *own)
 	return 0;
 }
 
-int soft_standby_create(struct soft_hca *hca, bool with_thread, struct soft_standby **created)
+int engine_create_standby(const struct soft_engines *engines, bool with_thread,
+			  struct soft_standby **created)
 {
+	const uint16_t port = engines->each[0]->link.end->link->polled_port;
 	struct soft_standby *own = calloc(1, sizeof(*own));
 
 	if (own == NULL)
 		return FAIL(ENOMEM, "no memory for the software HCA's standby");
-	int error = standby_init(&own->standby, hca);
+	int error = standby_init(&own->standby, engines);
 
 	if (error != 0) {
 		free(own);
 		return error;
 	}
-	own->hca = hca;
+	own->engines = engines;
 	pthread_mutex_init(&own->looking, NULL);
-	for (unsigned int i = 0; i < hca->share_count; i++)
-		hca->shares[i]->standby = own;
+	for (unsigned int i = 0; i < engines->count; i++)
+		engines->each[i]->standby = own;
 	*created = own;
 	pthread_mutex_lock(&standbys_lock);
 	LIST_INSERT_HEAD(&standbys, own, in_process);
 	error = with_thread ? start_thread(own) : 0;
 	pthread_mutex_unlock(&standbys_lock);
-	if (error == 0 && with_thread && hca->port.id != PORT_NONE &&
-	    rte_eth_dev_callback_register(hca->port.id, RTE_ETH_EVENT_DESTROY, stop_for_port,
-					  own) != 0)
-		return FAIL(ENOMEM, "no DPDK memory to watch port %u: raise the EAL's -m",
-			    hca->port.id);
+	if (error == 0 && with_thread && port != LINK_NO_PORT &&
+	    rte_eth_dev_callback_register(port, RTE_ETH_EVENT_DESTROY, stop_for_port, own) != 0)
+		return FAIL(ENOMEM, "no DPDK memory to watch port %u: raise the EAL's -m", port);
 	return error;
 }
 
@@ -185,7 +182,7 @@ int soft_standby_destroy(struct soft_standby *own)
 	/* The port may have gone, and its callbacks stay for the next that gets its number. */
 	rte_eth_dev_callback_unregister(RTE_ETH_ALL, RTE_ETH_EVENT_DESTROY, stop_for_port, own);
 	if (!own->is_inherited)
-		soft_hca_send_last_acks(own->hca);
+		engine_send_last_acks(own->engines);
 	pthread_mutex_lock(&standbys_lock);
 	LIST_REMOVE(own, in_process);
 	pthread_mutex_unlock(&standbys_lock);
@@ -197,13 +194,13 @@ int soft_standby_destroy(struct soft_standby *own)
 
 int soft_share_stop_standby(void *share)
 {
-	return stop(((struct soft_share *)share)->standby);
+	return stop(engine_of(share)->standby);
 }
 
 int soft_share_stand_by(void *share, struct pollfd *fds, unsigned int count, uint64_t timeout_ns,
 			bool eager)
 {
-	struct soft_standby *own = ((struct soft_share *)share)->standby;
+	struct soft_standby *own = engine_of(share)->standby;
 	struct standby *standby = &own->standby;
 
 	if (count > STANDBY_MAX_FDS)
@@ -231,9 +228,9 @@ void soft_finish_devices(void)
 	if (pthread_mutex_timedlock(&standbys_lock, &deadline) != 0)
 		return;
 	LIST_FOREACH (own, &standbys, in_process) {
-		if (!own->is_inherited && has_dpdk_memory(own->hca) &&
+		if (!own->is_inherited && has_dpdk_memory(own->engines) &&
 		    stop_thread(own, EXIT_SECONDS))
-			soft_hca_send_last_acks(own->hca);
+			engine_send_last_acks(own->engines);
 	}
 	pthread_mutex_unlock(&standbys_lock);
 }

@@ -6,9 +6,9 @@
 #ifndef SLUICE_SOFT_FLOW_H
 #define SLUICE_SOFT_FLOW_H
 
-#include "ethernet/ethernet.h"
-#include "ethernet/queues.h"
+#include "ethernet.h"
 
+#define SOFT_LOG_MAX_FLOW_DESTINATIONS 5
 #define FLOW_KEY_WORDS (HW_SIZE(fte_match_set_lyr_2_4) / sizeof(uint64_t))
 #define FLOW_MAX_DESTINATIONS (1u << SOFT_LOG_MAX_FLOW_DESTINATIONS)
 
@@ -59,11 +59,6 @@ struct flow_table {
 	uint32_t size;
 	uint8_t level;
 };
-
-/* The table that a command names, or NULL. */
-struct flow_table *flow_named_table(const struct soft_command *command);
-/* The first group that does not end before this index, or NULL. */
-struct flow_group *flow_group_from(const struct flow_table *table, uint32_t index);
 
 void flow_key_of_frame(struct flow_key *key, const struct frame *frame);
 /* Reads a mask from an fte_match_param. False if it covers a field that is not implemented. */

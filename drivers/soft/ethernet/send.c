@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turning an SQ's WQEs into frames. */
-#include "ethernet/direct.h"
-#include "ethernet/queues.h"
+#include "checksum.h"
+#include "ethernet.h"
 
 #define MAX_HEADER_BYTES (HW_SEGMENT_COUNT_MASK * HW_SEGMENT_BYTES)
 #define MIN_FRAME_BYTES (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
-#define WQES_PER_TURN LINK_BURST
+#define WQES_PER_TURN BURST_FRAMES
 #define PLAIN_SEGMENTS 3u
 
 struct plain_wqe {
@@ -17,9 +17,7 @@ struct plain_wqe {
 
 /* A WQE, decoded and checked. It is good until this round of work ends. */
 struct request {
-	uint8_t opcode;
-	uint8_t flags;
-	uint8_t blocks;
+	struct soft_wqe control;
 	uint16_t tag_type; /* of a VLAN tag to insert, or 0 */
 	uint32_t header_length;
 	uint32_t body_length;
@@ -27,35 +25,6 @@ struct request {
 	struct soft_buffers body;
 	uint8_t header[MAX_HEADER_BYTES];
 };
-
-/* Sets request->blocks to something that can be skipped, even if the segment is bad. */
-static bool read_control(const struct ethernet_sq *sq, struct request *request)
-{
-	const struct work_queue *work = &sq->work;
-	uint32_t position = work->completed * HW_BLOCK_BYTES;
-	struct hw_control_segment control;
-
-	request->opcode = HW_WQE_NOP;
-	request->blocks = 1;
-	if (!soft_ring_read(&work->ring, position, &control, sizeof(control)))
-		return false;
-	rte_compiler_barrier(); /* or the compiler may read the ring again in place of the copy */
-	uint32_t index_opcode = rte_be_to_cpu_32(control.index_opcode);
-	uint32_t qpn_segments = rte_be_to_cpu_32(control.qpn_segments);
-	uint32_t segments = qpn_segments & HW_SEGMENT_COUNT_MASK;
-	uint32_t blocks = (segments + HW_SEGMENTS_PER_BLOCK - 1) / HW_SEGMENTS_PER_BLOCK;
-
-	request->opcode = (uint8_t)index_opcode;
-	if (blocks == 0 || blocks > (uint16_t)(work->posted - work->completed))
-		return false;
-	request->blocks = blocks;
-	request->flags = control.flags;
-	request->body = (struct soft_buffers){ .ring = &work->ring,
-					       .pd = work->pd,
-					       .position = position + HW_SEGMENT_BYTES,
-					       .segments = segments - 1 };
-	return index_opcode >> 8 == work->completed && qpn_segments >> 8 == work->owner->number;
-}
 
 /* Takes the Ethernet segment and the inline header off the front of the body. */
 static bool read_header(struct request *request)
@@ -86,18 +55,19 @@ static bool read_header(struct request *request)
 	return true;
 }
 
-static enum hw_cqe_syndrome read_request(const struct ethernet_sq *sq, struct request *request)
+static enum hw_cqe_syndrome read_request(struct ethernet_sq *sq, struct request *request)
 {
 	struct soft_piece whole;
 
-	if (!read_control(sq, request))
+	if (!soft_sq_read(&sq->queue, sq->queue.sq.completed, &request->control, &request->body))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
-	if (request->opcode == HW_WQE_NOP)
+	if (request->control.opcode == HW_WQE_NOP)
 		return HW_SYNDROME_NONE;
-	if ((request->opcode != HW_WQE_SEND && request->opcode != HW_WQE_SEGMENTED) ||
+	if ((request->control.opcode != HW_WQE_SEND &&
+	     request->control.opcode != HW_WQE_SEGMENTED) ||
 	    sq->tis == NULL || !read_header(request))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
-	return soft_buffers_measure(sq->queue.share->hca, request->body, false,
+	return soft_buffers_measure(&sq->queue.queues->keys, request->body, false,
 				    &request->body_length, &whole);
 }
 
@@ -110,28 +80,29 @@ static uint32_t frame_length(const struct request *request, uint32_t body_bytes)
 /* Like a card, it drops what is too long for the port without failing the queue. */
 static bool fits_port(struct soft_share *share, uint32_t length)
 {
-	if (likely(length + RTE_ETHER_CRC_LEN <= share->hca->function.mtu))
+	if (likely(length + RTE_ETHER_CRC_LEN <= share->mtu))
 		return true;
 	share->counters.drop_too_long_to_send++;
 	return false;
 }
 
-/* Builds the link's next frame from the header and a part of the body. */
-static enum hw_cqe_syndrome assemble(struct soft_share *share, const struct request *request,
+/* Builds the burst's next frame from the header and a part of the body. */
+static enum hw_cqe_syndrome assemble(const struct ethernet_sq *sq, const struct request *request,
 				     uint32_t offset, uint32_t body_bytes)
 {
-	uint8_t *bytes = link_next_frame(&share->link);
+	uint8_t *bytes = burst_next_frame(&sq->queue.share->burst);
 	uint8_t *untagged = request->tag_type != 0 ? bytes + RTE_VLAN_HLEN : bytes;
 
 	if (request->header_length + body_bytes < RTE_ETHER_HDR_LEN)
 		return HW_SYNDROME_LOCAL_LENGTH;
 	memcpy(untagged, request->header, request->header_length);
-	enum hw_cqe_syndrome syndrome = soft_buffers_gather(
-		share->hca, &request->body, offset, untagged + request->header_length, body_bytes);
+	enum hw_cqe_syndrome syndrome =
+		soft_buffers_gather(&sq->queue.queues->keys, &request->body, offset,
+				    untagged + request->header_length, body_bytes);
 
 	if (request->tag_type != 0) {
 		memmove(bytes, untagged, FRAME_ADDRESS_BYTES);
-		roce_store_be16(bytes + FRAME_ADDRESS_BYTES, request->tag_type);
+		wire_store_be16(bytes + FRAME_ADDRESS_BYTES, request->tag_type);
 		memcpy(bytes + RTE_ETHER_HDR_LEN, request->ethernet.header,
 		       sizeof(request->ethernet.header));
 	}
@@ -156,14 +127,12 @@ static void mark_as_own(const struct ethernet_sq *sq, struct rte_mbuf *mbuf)
 static __rte_noinline void loop_copy_back(const struct ethernet_sq *sq, const struct rte_mbuf *mbuf)
 {
 	struct soft_share *share = sq->queue.share;
-	struct rte_mbuf *copy = rte_pktmbuf_copy(mbuf, share->hca->port.pool, 0, UINT32_MAX);
+	struct rte_mbuf *copy = soft_share_copy(share, mbuf);
 
-	if (copy == NULL) {
-		share->counters.drop_share_full++;
+	if (copy == NULL)
 		return;
-	}
 	mark_as_own(sq, copy);
-	link_pass(&share->link, &share->link, copy);
+	soft_share_pass(share, share, copy);
 }
 
 static __rte_noinline void parse_and_set_checksums(uint8_t checksums, uint8_t *bytes,
@@ -176,10 +145,10 @@ static __rte_noinline void parse_and_set_checksums(uint8_t checksums, uint8_t *b
 }
 
 /* Whether any TIR would take a frame that this transport domain sent. */
-static bool is_heard(struct soft_share *share, const struct soft_object *domain)
+static bool is_heard(struct ethernet_share *ethernet, const struct soft_object *domain)
 {
-	const struct soft_table *tirs = &share->hca->tables[SOFT_TIRS];
-	struct ethernet_routes *routes = &share->routes;
+	const struct soft_table *tirs = &ethernet->port->tirs;
+	struct ethernet_routes *routes = &ethernet->routes;
 
 	if (domain->number == routes->deaf_domain || domain->number == routes->hearing_domain)
 		return domain->number == routes->hearing_domain;
@@ -199,26 +168,26 @@ static bool is_heard(struct soft_share *share, const struct soft_object *domain)
 /* A forwarder sends on what came for its own MAC, so that loops back only if it is wanted. */
 static __rte_noinline void route_own_frame(const struct ethernet_sq *sq, struct rte_mbuf *mbuf)
 {
-	if (is_heard(sq->queue.share, sq->tis->domain))
+	if (is_heard(sq->ethernet, sq->tis->domain))
 		mark_as_own(sq, mbuf);
 	else
-		mbuf->port = LINK_OUTBOUND;
+		mbuf->port = BURST_OUTBOUND;
 }
 
 static __rte_always_inline void commit(const struct ethernet_sq *sq, struct soft_share *share,
 				       uint8_t *bytes, uint32_t length)
 {
-	struct rte_mbuf *mbuf = share->link.fresh[share->link.built];
+	struct rte_mbuf *mbuf = share->burst.frames[share->burst.built];
 
 	if (unlikely(length < MIN_FRAME_BYTES)) {
 		memset(bytes + length, 0, MIN_FRAME_BYTES - length);
 		length = MIN_FRAME_BYTES;
 	}
-	if (memcmp(bytes, &share->hca->port.mac, RTE_ETHER_ADDR_LEN) == 0)
+	if (memcmp(bytes, &share->mac, RTE_ETHER_ADDR_LEN) == 0)
 		route_own_frame(sq, mbuf);
-	soft_traffic_add(frame_traffic(&share->counters.ethernet_sent, bytes), length);
-	link_commit(&share->link, length);
-	if (unlikely(bytes[0] & RTE_ETHER_GROUP_ADDR) && share->hca->function.vport.loops_multicast)
+	soft_traffic_add(soft_traffic_of(&share->counters.ethernet_sent, bytes), length);
+	burst_commit(&share->burst, length);
+	if (unlikely(bytes[0] & RTE_ETHER_GROUP_ADDR) && sq->ethernet->port->vport.loops_multicast)
 		loop_copy_back(sq, mbuf);
 }
 
@@ -229,14 +198,14 @@ static enum hw_cqe_syndrome send_whole(const struct ethernet_sq *sq, const struc
 
 	if (!fits_port(share, length))
 		return HW_SYNDROME_NONE;
-	enum hw_cqe_syndrome syndrome = assemble(share, request, 0, request->body_length);
+	enum hw_cqe_syndrome syndrome = assemble(sq, request, 0, request->body_length);
 
 	if (syndrome != HW_SYNDROME_NONE)
 		return syndrome;
 	if (request->ethernet.checksums != 0)
-		parse_and_set_checksums(request->ethernet.checksums, link_next_frame(&share->link),
-					length);
-	commit(sq, share, link_next_frame(&share->link), length);
+		parse_and_set_checksums(request->ethernet.checksums,
+					burst_next_frame(&share->burst), length);
+	commit(sq, share, burst_next_frame(&share->burst), length);
 	return HW_SYNDROME_NONE;
 }
 
@@ -266,7 +235,7 @@ static void adjust_headers(struct frame *frame, uint32_t index, uint32_t offset,
 		tcp->tcp_flags &= ~(RTE_TCP_FIN_FLAG | RTE_TCP_PSH_FLAG);
 }
 
-/* Sends while the link has room. sq->segments_sent is 0 again once the last has gone. */
+/* Sends while the burst has room. sq->segments_sent is 0 again once the last has gone. */
 static enum hw_cqe_syndrome send_segments(struct ethernet_sq *sq, const struct request *request)
 {
 	struct soft_share *share = sq->queue.share;
@@ -282,55 +251,50 @@ static enum hw_cqe_syndrome send_segments(struct ethernet_sq *sq, const struct r
 		uint32_t offset = sq->segments_sent * size;
 		uint32_t bytes = RTE_MIN(size, request->body_length - offset);
 		bool is_last = offset + bytes == request->body_length;
-		enum hw_cqe_syndrome syndrome = assemble(share, request, offset, bytes);
+		enum hw_cqe_syndrome syndrome = assemble(sq, request, offset, bytes);
 		struct frame frame;
 
 		if (syndrome != HW_SYNDROME_NONE)
 			return syndrome;
-		frame_parse(&frame, link_next_frame(&share->link), frame_length(request, bytes));
+		frame_parse(&frame, burst_next_frame(&share->burst), frame_length(request, bytes));
 		if (frame.payload == 0 || frame.payload != request->header_length)
 			return HW_SYNDROME_LOCAL_QP_OPERATION;
 		adjust_headers(&frame, sq->segments_sent, offset, is_last);
 		set_checksums(request->ethernet.checksums, &frame);
 		commit(sq, share, frame.bytes, frame.length);
 		sq->segments_sent = is_last ? 0 : sq->segments_sent + 1;
-	} while (sq->segments_sent != 0 && link_room(&share->link) > 0);
+	} while (sq->segments_sent != 0 && burst_room(&share->burst) > 0);
 	return HW_SYNDROME_NONE;
 }
 
-static __rte_always_inline void complete(struct work_queue *work, uint8_t opcode, uint8_t flags,
+static __rte_always_inline void complete(struct soft_queue *queue, uint8_t opcode, uint8_t flags,
 					 uint8_t blocks)
 {
-	if (flags & HW_WQE_SIGNALED) {
-		struct hw_cqe *entry = work_queue_claim_cqe(work, opcode);
-
-		if (entry != NULL)
-			soft_cq_publish(work->cq, entry, HW_CQE_REQUEST, false);
-	}
-	work->completed += blocks;
+	queue->sq.started += blocks;
+	soft_sq_complete(queue, opcode, flags, blocks, 0);
 }
 
 /*
  * Sends a run of the usual WQEs, which have one buffer and no inline header, and returns how many.
- * It stops short of any that would need more than a copy and checksums.
+ * It stops short of any that would need more than a copy and checksums. This second loop saves
+ * @TXPLAIN@.
  */
 static unsigned int send_plain(struct ethernet_sq *sq, struct soft_share *share, unsigned int most)
 {
-	struct work_queue *work = &sq->work;
-	struct link *link = &share->link;
-	const struct plain_wqe *ring = (const void *)direct_ring(work);
+	struct soft_queue *queue = &sq->queue;
+	const struct plain_wqe *ring = (const void *)(uintptr_t)queue->memory.base;
 	const rte_be32_t shape = rte_cpu_to_be_32(sq->queue.object.number << 8 | PLAIN_SEGMENTS);
-	const uint32_t longest = share->hca->function.mtu - RTE_ETHER_CRC_LEN;
-	const uint32_t mask = work->size - 1;
-	struct direct_key key = { 0 };
+	const uint32_t longest = share->mtu - RTE_ETHER_CRC_LEN;
+	const uint32_t mask = queue->sq.size - 1;
+	struct soft_key_cache key = { 0 };
 	unsigned int sent = 0;
 
-	if (ring == NULL || sq->tis == NULL || sq->segments_sent != 0)
+	if (!queue->memory.direct || sq->tis == NULL || sq->segments_sent != 0)
 		return 0;
-	most = RTE_MIN(most, link_room(link));
-	most = RTE_MIN(most, (unsigned int)(uint16_t)(work->posted - work->completed));
+	most = RTE_MIN(most, burst_room(&share->burst));
+	most = RTE_MIN(most, (unsigned int)(uint16_t)(queue->sq.posted - queue->sq.completed));
 	while (sent < most) {
-		const uint32_t index = work->completed;
+		const uint32_t index = queue->sq.completed;
 		const struct plain_wqe *wqe = &ring[index & mask];
 		const uint32_t length = rte_be_to_cpu_32(SOFT_READ_ONCE(wqe->data.length));
 
@@ -341,18 +305,19 @@ static unsigned int send_plain(struct ethernet_sq *sq, struct soft_share *share,
 		    length < RTE_ETHER_HDR_LEN || length > longest)
 			break;
 		const uint8_t *buffer =
-			direct_buffer(work, &key, &wqe->data, length, SOFT_LOCAL_READ);
+			soft_key_cache_locate(&key, &queue->queues->keys, queue->pd, &wqe->data,
+					      length, SOFT_LOCAL_READ, false);
 		uint8_t checksums = SOFT_READ_ONCE(wqe->ethernet.checksums);
 		uint8_t flags = SOFT_READ_ONCE(wqe->control.flags);
-		uint8_t *bytes = link_next_frame(link);
+		uint8_t *bytes = burst_next_frame(&share->burst);
 
 		if (unlikely(buffer == NULL))
 			break;
-		direct_copy(bytes, buffer, length);
+		ethernet_copy(bytes, buffer, length);
 		if (checksums != 0)
 			parse_and_set_checksums(checksums, bytes, length);
 		commit(sq, share, bytes, length);
-		complete(work, HW_WQE_SEND, flags, 1);
+		complete(queue, HW_WQE_SEND, flags, 1);
 		sent++;
 		/* A completion can find its CQ dead, and fail the queue. */
 		if (flags & HW_WQE_SIGNALED)
@@ -361,54 +326,46 @@ static unsigned int send_plain(struct ethernet_sq *sq, struct soft_share *share,
 	return sent;
 }
 
-/* The link has room for a frame. */
+/* The burst has room for a frame. */
 static __rte_noinline void work_on_oldest(struct ethernet_sq *sq)
 {
 	struct request request;
 	enum hw_cqe_syndrome syndrome = read_request(sq, &request);
 
-	if (syndrome == HW_SYNDROME_NONE && request.opcode == HW_WQE_SEGMENTED) {
+	if (syndrome == HW_SYNDROME_NONE && request.control.opcode == HW_WQE_SEGMENTED) {
 		syndrome = send_segments(sq, &request);
 		if (syndrome == HW_SYNDROME_NONE && sq->segments_sent != 0)
 			return;
-	} else if (syndrome == HW_SYNDROME_NONE && request.opcode == HW_WQE_SEND) {
+	} else if (syndrome == HW_SYNDROME_NONE && request.control.opcode == HW_WQE_SEND) {
 		syndrome = send_whole(sq, &request);
 	}
 	sq->segments_sent = 0;
 	if (likely(syndrome == HW_SYNDROME_NONE)) {
-		complete(&sq->work, request.opcode, request.flags, request.blocks);
+		complete(&sq->queue, request.control.opcode, request.control.flags,
+			 request.control.blocks);
 		return;
 	}
-	sq->work.state = HW_WQ_ERROR;
-	work_queue_complete_in_error(&sq->work, request.opcode, request.blocks, syndrome);
-}
-
-static void flush_oldest(struct ethernet_sq *sq)
-{
-	struct request request;
-
-	read_control(sq, &request);
-	work_queue_complete_in_error(&sq->work, request.opcode, request.blocks,
-				     HW_SYNDROME_FLUSHED);
+	soft_queue_fail(&sq->queue);
+	soft_sq_complete_in_error(&sq->queue, syndrome);
 }
 
 bool ethernet_sq_take_turn(struct soft_sender *sender)
 {
 	struct ethernet_sq *sq = container_of(sender, struct ethernet_sq, queue.sender);
 	struct soft_share *share = sq->queue.share;
-	struct work_queue *work = &sq->work;
+	struct soft_queue *queue = &sq->queue;
 
-	for (unsigned int i = 0; work->state != HW_WQ_RESET && work_queue_has_work(work);) {
+	for (unsigned int i = 0; queue->state != HW_QP_RESET && soft_sq_has_work(queue);) {
 		unsigned int plain = 0;
 
-		if (i == WQES_PER_TURN || link_room(&share->link) == 0)
+		if (i == WQES_PER_TURN || burst_room(&share->burst) == 0)
 			return true;
-		if (likely(work->state == HW_WQ_READY)) {
+		if (likely(queue->state == HW_QP_RTS)) {
 			plain = send_plain(sq, share, WQES_PER_TURN - i);
 			if (plain == 0)
 				work_on_oldest(sq);
-		} else if (work->flushes) {
-			flush_oldest(sq);
+		} else if (sq->flushes) {
+			soft_sq_complete_in_error(queue, HW_SYNDROME_FLUSHED);
 		} else {
 			break;
 		}

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "link/bottleneck.h"
+#include "bottleneck.h"
 
 #include <rte_cycles.h>
 
-#include "roce/packet.h"
+#include "packet.h"
 
 /* The preamble, the FCS and the gap. */
 #define WIRE_OVERHEAD_BYTES 24u
@@ -35,7 +35,7 @@ static void mark(struct bottleneck *bottleneck, struct rte_mbuf *frame)
 	ip[1] |= ROCE_ECN_MARKED << (packet.ipv6 ? 4 : 0);
 	if (!packet.ipv6) {
 		memset(ip + 10, 0, 2);
-		uint16_t checksum = ~roce_ipv4_sum(ip);
+		uint16_t checksum = ~sum_fold(sum_short(ip, ROCE_IPV4_BYTES));
 
 		memcpy(ip + 10, &checksum, sizeof(checksum));
 	}

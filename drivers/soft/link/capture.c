@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Through libpcap, because rte_pcapng cannot record a device that has no port. */
-#include "link/capture.h"
+#include "capture.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "link/faults.h"
+#include "faults.h"
 
 #include <rte_cycles.h>
 

@@ -7,7 +7,7 @@
 
 #include <rte_mbuf.h>
 
-#include "link/bottleneck.h"
+#include "bottleneck.h"
 
 /* The most frames that can come out for so many that go in. */
 #define FAULTS_MAX_OUT(frames) (2 * (frames) + 1)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "link/interface.h"
+#include "interface.h"
 
 #include <errno.h>
 #include <linux/if_packet.h>

@@ -1,25 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources += files(
-    'af_packet.c',
+sources = files(
     'bottleneck.c',
     'capture.c',
     'faults.c',
     'interface.c',
-    'link.c',
-    'local.c',
-    'local_folder.c',
-    'local_member.c',
-    'local_receive.c',
-    'local_ring.c',
-    'local_send.c',
-    'local_silence.c',
-    'memif/connection.c',
-    'memif/control.c',
-    'memif/handshake.c',
-    'memif/rings.c',
-    'memif/settings.c',
-    'pool.c',
-    'port.c',
-    'port_filter.c',
-    'shared.c',
+    'link_queue.c',
+    'soft_link.c',
 )
+sluice_deps += dependency('libpcap')

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "memory/access.h"
+#include "access.h"
 
 #include <linux/membarrier.h>
 #include <pthread.h>
@@ -8,9 +8,8 @@
 #include <unistd.h>
 
 #include "deadline.h"
-#include "memory/faults.h"
-#include "memory/mapping.h"
-#include "memory/spans.h"
+#include "mapping.h"
+#include "spans.h"
 
 /* What `checked` is until the first check, and once a part has gone. No thread has either. */
 #define NOT_CHECKED UINT64_MAX
@@ -98,7 +97,7 @@ void access_init(struct access_state *state)
 
 static void take_signals(void)
 {
-	if (!faults_take_signals())
+	if (!fault_handler_take_signals())
 		return;
 	/* So that each thread comes to unblock them. */
 	access_lock();
@@ -135,7 +134,7 @@ bool access_admit(const struct access_state *given, uintptr_t start, size_t leng
 
 	access_end(false);
 	if (__atomic_load_n(&self->generation, __ATOMIC_RELAXED) == 0)
-		faults_unblock();
+		fault_handler_unblock();
 	/* A thread whose end we would miss stays off the list, and comes here for each access. */
 	bool may_list = self->is_listed || pthread_setspecific(thread_end, self) == 0;
 

@@ -3,9 +3,9 @@
  * Reaching registered memory that the program may have taken away.
  *
  * A card has the pages pinned. This device has only their addresses, so each access can fail in two
- * ways. If it faults, the handler in faults.c ends it. If the range has been unmapped, whatever
- * lies there now, it does not begin: each unmapping starts a new generation, in which a region must
- * be found whole again before it is used.
+ * ways. If it faults, the handler in fault_handler.c ends it. If the range has been unmapped,
+ * whatever lies there now, it does not begin: each unmapping starts a new generation, in which a
+ * region must be found whole again before it is used.
  */
 #ifndef SLUICE_SOFT_ACCESS_H
 #define SLUICE_SOFT_ACCESS_H
@@ -150,5 +150,37 @@ uint64_t access_generation(void);
 void access_stop_all(void);
 /* In the child of a fork(), whose regions from before then are no longer followed. */
 void access_after_fork(void);
+
+/*
+ * The handler of SIGSEGV and SIGBUS. It ends an access that faults, and passes every
+ * other signal on, as though it were not there.
+ */
+
+/*
+ * Goes in front of whichever handlers there are now, looking at most once in a millisecond. True
+ * if the signals had not been taken before.
+ */
+bool fault_handler_take_signals(void);
+/* Puts back the handlers from before, unless the program has set others since. */
+void fault_handler_give_signals_back(void);
+/* In this thread, if the signals are ours. A fault whose signal is blocked ends the process. */
+void fault_handler_unblock(void);
+void fault_handler_after_fork(void);
+
+extern _Thread_local uint64_t fault_handler_next_look __attribute__((tls_model("initial-exec")));
+void fault_handler_look_again(uint64_t now);
+
+/*
+ * Before a burst of accesses, with the time in TSC cycles. The program may have set a handler or
+ * blocked the signals since, and nothing tells of that.
+ */
+static inline void fault_handler_keep_signals(uint64_t now)
+{
+	if (unlikely(now >= fault_handler_next_look))
+		fault_handler_look_again(now);
+}
+
+/* If this thread sets it, it is called before a fault is passed on, and need not return. */
+extern _Thread_local void (*fault_handler_hook)(void) __attribute__((tls_model("initial-exec")));
 
 #endif

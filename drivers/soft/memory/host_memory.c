@@ -13,13 +13,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "access.h"
 #include "lazy_pages.h"
 #include "log.h"
-#include "memory/access.h"
-#include "memory/faults.h"
-#include "memory/mapping.h"
-#include "memory/spans.h"
-#include "memory/watcher.h"
+#include "mapping.h"
+#include "spans.h"
+#include "watcher.h"
 
 /* The kernel holds the process's mmap lock for a whole call, which stops its other threads. */
 #define STEP_BYTES ((uintptr_t)2 << 20)
@@ -62,7 +61,7 @@ static void after_fork_in_child(void)
 	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	watcher_after_fork();
 	access_after_fork();
-	faults_after_fork();
+	fault_handler_after_fork();
 }
 
 RTE_INIT(watch_forks)
@@ -94,7 +93,7 @@ void host_memory_close(void)
 	pthread_mutex_lock(&lock);
 	if (--devices == 0) {
 		watcher_stop();
-		faults_give_signals_back();
+		fault_handler_give_signals_back();
 		lacks_watcher = false;
 		struct span *room = replace_spans(NULL);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "memory/mapping.h"
+#include "mapping.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources += files(
+sources = files(
     'access.c',
-    'faults.c',
+    'device_dax.c',
+    'fault_handler.c',
     'host_memory.c',
     'mapping.c',
-    'region.c',
+    'mkey.c',
+    'placement.c',
+    'soft_memory.c',
     'spans.c',
+    'storage.c',
+    'sync_files.c',
+    'syncer.c',
     'watcher.c',
 )

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "memory/spans.h"
+#include "spans.h"
 
 #include <string.h>
 

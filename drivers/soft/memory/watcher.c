@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "memory/watcher.h"
+#include "watcher.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +12,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "access.h"
 #include "deadline.h"
-#include "memory/access.h"
-#include "memory/spans.h"
+#include "spans.h"
 #include "thread.h"
 
 /* UFFD_FEATURE_WP_ASYNC, with which Linux 6.7 and later watch mappings of any file. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/dcqcn.h"
+#include "dcqcn.h"
 
-#include "device/qp.h"
+#include "transmit.h"
 
 /* Software has no line rate. From this one, a few CNPs reach any that a link may have. */
 #define FULL_RATE 100000.0F
@@ -23,11 +23,6 @@
 /* After this long, alpha is as good as 0. */
 #define ALPHA_MEMORY_PERIODS 2048u
 
-static uint64_t cycles(const struct soft_qp *qp, uint64_t microseconds)
-{
-	return qp->hca->tsc_hz * microseconds / 1000000;
-}
-
 void dcqcn_note_mark(struct soft_qp *qp)
 {
 	struct soft_share *share = qp->queue.share;
@@ -35,23 +30,22 @@ void dcqcn_note_mark(struct soft_qp *qp)
 	share->counters.np_ecn_marked_roce_packets++;
 	if (!qp->uses_ecn || share->now < qp->dcqcn.next_cnp)
 		return;
-	qp->dcqcn.next_cnp = share->now + cycles(qp, CNP_INTERVAL_US);
+	qp->dcqcn.next_cnp = share->now + soft_share_cycles(share, CNP_INTERVAL_US);
 	qp->dcqcn.owes_cnp = true;
 	soft_share_wake_first(share, &qp->responder.sender);
 }
 
 void dcqcn_send_cnp(struct soft_qp *qp)
 {
-	struct link *link = &qp->queue.share->link;
 	struct roce_path path = qp->path;
 
 	roce_path_set_class(&path, ROCE_CNP_DSCP << 2 | ROCE_ECN_CAPABLE, ROCE_CNP_PRIORITY);
 	path.header[path.bth_offset + offsetof(struct roce_bth, qpn)] = ROCE_BTH_BECN;
-	struct roce_frame frame = roce_frame_begin(link, &path, ROCE_CNP, 0, 0, ROCE_CNP_BYTES);
+	struct roce_frame frame = roce_frame_begin(qp, &path, ROCE_CNP, 0, 0, ROCE_CNP_BYTES);
 
 	((struct roce_bth *)frame.payload - 1)->flags = 0;
 	memset(frame.payload, 0, ROCE_CNP_BYTES);
-	roce_frame_send(link, &path, &frame, NULL);
+	roce_frame_send(&path, &frame, NULL);
 	qp->dcqcn.owes_cnp = false;
 	soft_qp_counters(qp)->np_cnp_sent++;
 }
@@ -60,7 +54,7 @@ void dcqcn_send_cnp(struct soft_qp *qp)
 static void raise_rate(struct soft_qp *qp)
 {
 	struct dcqcn *dcqcn = &qp->dcqcn;
-	uint64_t period = cycles(qp, RAISE_PERIOD_US);
+	uint64_t period = soft_share_cycles(qp->queue.share, RAISE_PERIOD_US);
 
 	while (dcqcn->is_paced && qp->queue.share->now >= dcqcn->raised_at + period) {
 		dcqcn->raised_at += period;
@@ -94,7 +88,8 @@ static void let_alpha_decay(struct dcqcn *dcqcn, uint64_t periods)
 void dcqcn_take_cnp(struct soft_qp *qp)
 {
 	struct dcqcn *dcqcn = &qp->dcqcn;
-	uint64_t now = qp->queue.share->now;
+	const struct soft_share *share = qp->queue.share;
+	uint64_t now = share->now;
 
 	if (!qp->uses_ecn) {
 		soft_qp_counters(qp)->rp_cnp_ignored++;
@@ -107,10 +102,11 @@ void dcqcn_take_cnp(struct soft_qp *qp)
 		dcqcn->rate = FULL_RATE;
 		dcqcn->alpha = 1;
 		dcqcn->timer.expire = wake_senders;
-	} else if (now < dcqcn->cut_at + cycles(qp, CNP_INTERVAL_US)) {
+	} else if (now < dcqcn->cut_at + soft_share_cycles(share, CNP_INTERVAL_US)) {
 		return; /* a card may send them far more often than we do */
 	} else {
-		let_alpha_decay(dcqcn, (now - dcqcn->cut_at) / cycles(qp, ALPHA_PERIOD_US));
+		let_alpha_decay(dcqcn,
+				(now - dcqcn->cut_at) / soft_share_cycles(share, ALPHA_PERIOD_US));
 	}
 	dcqcn->target = dcqcn->rate;
 	dcqcn->rate = RTE_MAX(dcqcn->rate * (1 - dcqcn->alpha / 2), LEAST_RATE);
@@ -126,21 +122,22 @@ bool dcqcn_pace(struct soft_qp *qp, bool (*send)(struct soft_qp *qp))
 	struct dcqcn *dcqcn = &qp->dcqcn;
 
 	raise_rate(qp);
-	if (dcqcn->next_send > share->now + cycles(qp, IN_LINE_US)) {
+	if (dcqcn->next_send > share->now + soft_share_cycles(share, IN_LINE_US)) {
 		timer_start(&share->timers, &dcqcn->timer,
-			    dcqcn->next_send - cycles(qp, IN_LINE_US));
+			    dcqcn->next_send - soft_share_cycles(share, IN_LINE_US));
 		return false;
 	}
 	if (dcqcn->next_send > share->now)
 		return true;
-	float cycles_per_byte = (float)qp->hca->tsc_hz * 8e-6F / dcqcn->rate;
-	uint64_t credit = RTE_MIN(share->now - dcqcn->next_send, cycles(qp, CREDIT_US));
+	float cycles_per_byte = (float)qp->queue.share->hz * 8e-6F / dcqcn->rate;
+	uint64_t credit =
+		RTE_MIN(share->now - dcqcn->next_send, soft_share_cycles(share, CREDIT_US));
 	uint64_t before = share->counters.roce_sent.bytes;
-	unsigned int withheld = link_ration(
-		&share->link, 1 + ((uint32_t)((float)credit / cycles_per_byte) >> qp->mtu_shift));
+	unsigned int withheld = burst_limit(
+		&share->burst, 1 + ((uint32_t)((float)credit / cycles_per_byte) >> qp->mtu_shift));
 	bool more = send(qp);
 
-	link_end_ration(&share->link, withheld);
+	burst_lift_limit(&share->burst, withheld);
 	dcqcn->next_send =
 		share->now - credit +
 		(uint64_t)((float)(share->counters.roce_sent.bytes - before) * cycles_per_byte);

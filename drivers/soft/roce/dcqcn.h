@@ -4,31 +4,14 @@
  * and a QP that gets CNPs paces what it sends. Until the first one, and once its rate has grown
  * back, it is not paced at all.
  */
-#ifndef SLUICE_ROCE_DCQCN_H
-#define SLUICE_ROCE_DCQCN_H
+#ifndef SLUICE_SOFT_DCQCN_H
+#define SLUICE_SOFT_DCQCN_H
 
-#include "device/share.h"
-
-struct soft_qp;
-
-/* Times are in TSC cycles, and rates in Mb/s. */
-struct dcqcn {
-	bool is_paced;
-	bool owes_cnp;
-	uint16_t raises; /* since the last cut */
-	float rate;
-	float target;
-	float alpha; /* how congested the path has been, from 0 to 1 */
-	uint64_t cut_at;
-	uint64_t raised_at;
-	uint64_t next_send;
-	uint64_t next_cnp;
-	struct timer timer;
-};
+#include "qp.h"
 
 /* For a packet that came with the ECN mark. */
 void dcqcn_note_mark(struct soft_qp *qp);
-/* The link must have room. */
+/* The burst must have room. */
 void dcqcn_send_cnp(struct soft_qp *qp);
 void dcqcn_take_cnp(struct soft_qp *qp);
 /* Lets `send` build as many frames as the rate allows now. True if it wants another turn. */

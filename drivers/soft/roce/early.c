@@ -1,11 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/early.h"
-
-#include "device/qp.h"
-
-/* A requester that has gone must not keep the places from the others. */
-#define KEEP_MS 250u
-#define REMINDERS 4
+#include "early.h"
 
 static uint32_t ahead(const struct soft_qp *qp, const struct roce_packet *packet)
 {
@@ -25,7 +19,7 @@ static struct early_packet *take_place(struct early_pool *pool)
 
 static void drop_first(struct soft_qp *qp)
 {
-	struct early_pool *pool = &qp->queue.share->early;
+	struct early_pool *pool = &qp->roce->early;
 	struct early_packet *first = qp->responder.early.first;
 
 	qp->responder.early.first = first->next;
@@ -46,33 +40,6 @@ static void expire(struct timer *timer)
 	early_drop_all(container_of(timer, struct soft_qp, responder.early.expiry));
 }
 
-static void start_timer(struct soft_qp *qp, void (*then)(struct timer *timer))
-{
-	struct soft_share *share = qp->queue.share;
-	struct timer *timer = &qp->responder.early.expiry;
-
-	timer->expire = then;
-	timer_start(&share->timers, timer, share->now + qp->hca->tsc_hz * KEEP_MS / 1000);
-}
-
-static void remind(struct timer *timer)
-{
-	struct soft_qp *qp = container_of(timer, struct soft_qp, responder.early.expiry);
-
-	responder_remind(qp);
-	if (--qp->responder.reminders > 0)
-		start_timer(qp, remind);
-}
-
-void early_plan_reminders(struct soft_qp *qp)
-{
-	if (qp->transport != ROCE_RC || !qp->hca->has_extensions ||
-	    qp->responder.early.first != NULL)
-		return;
-	qp->responder.reminders = REMINDERS;
-	start_timer(qp, remind);
-}
-
 /* NULL if the list has that PSN. */
 static struct early_packet **position_for(struct soft_qp *qp, uint32_t distance)
 {
@@ -88,7 +55,6 @@ static struct early_packet **position_for(struct soft_qp *qp, uint32_t distance)
 
 void early_keep(struct soft_qp *qp, const struct roce_packet *packet, struct rte_mbuf *mbuf)
 {
-	struct soft_share *share = qp->queue.share;
 	struct early_list *list = &qp->responder.early;
 	uint32_t distance = ahead(qp, packet);
 
@@ -96,12 +62,14 @@ void early_keep(struct soft_qp *qp, const struct roce_packet *packet, struct rte
 	if (!(packet->traits & ROCE_HAS_PAYLOAD) || distance > EARLY_PACKETS_PER_SHARE)
 		return;
 	struct early_packet **at = position_for(qp, distance);
-	struct early_packet *place = at != NULL ? take_place(&share->early) : NULL;
+	struct early_packet *place = at != NULL ? take_place(&qp->roce->early) : NULL;
 
 	if (place == NULL)
 		return;
-	if (list->first == NULL)
-		start_timer(qp, expire);
+	if (list->first == NULL) {
+		list->expiry.expire = expire;
+		soft_share_start_timer(qp->queue.share, &list->expiry, EARLY_KEEP_US);
+	}
 	rte_mbuf_refcnt_update(mbuf, 1);
 	*place = (struct early_packet){ .next = *at, .mbuf = mbuf, .packet = *packet };
 	*at = place;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/flush_icrc.h"
+#include "flush_icrc.h"
 
 #include <isa-l/crc.h>
 
@@ -44,7 +44,8 @@ bool flush_icrc_is_of_rxe(const struct roce_packet *packet)
 static bool awaits_flush(const struct requester *requester)
 {
 	return requester->oldest != requester->end &&
-	       requester_flight(requester, requester->oldest)->opcode == HW_WQE_EXTENSION_FLUSH;
+	       requester_outstanding(requester, requester->oldest)->opcode ==
+		       HW_WQE_EXTENSION_FLUSH;
 }
 
 void flush_icrc_note_silence(struct soft_qp *qp)
@@ -64,7 +65,7 @@ void flush_icrc_note_answer(struct soft_qp *qp)
 
 bool flush_icrc_wants_rxe(const struct soft_qp *qp)
 {
-	if (qp->hca->flush_icrc != SOFT_FLUSH_ICRC_AUTO)
-		return qp->hca->flush_icrc == SOFT_FLUSH_ICRC_RXE;
+	if (qp->roce->port->flush_icrc != FLUSH_ICRC_AUTO)
+		return qp->roce->port->flush_icrc == FLUSH_ICRC_RXE;
 	return qp->requester.flush_icrc & SENDS_RXE;
 }

@@ -4,10 +4,10 @@
  * drops a FLUSH that has the standard one. Both kinds are accepted, and a QP finds out which to
  * send.
  */
-#ifndef SLUICE_ROCE_FLUSH_ICRC_H
-#define SLUICE_ROCE_FLUSH_ICRC_H
+#ifndef SLUICE_SOFT_FLUSH_ICRC_H
+#define SLUICE_SOFT_FLUSH_ICRC_H
 
-#include "device/qp.h"
+#include "qp.h"
 
 /* For a packet whose ICRC is not the standard one: whether it is a FLUSH with Soft-RoCE's. */
 bool flush_icrc_is_of_rxe(const struct roce_packet *packet);

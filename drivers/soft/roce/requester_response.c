@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the requester does with ACKs, NAKs and returned data. */
-#include "device/inline_receive.h"
-#include "roce/flush_icrc.h"
-#include "roce/receive.h"
+/* What the requester does with ACKs, NAKs and returned data (IBTA 9.7.6.1). */
+#include "flush_icrc.h"
+#include "inline_receive.h"
+#include "requester.h"
 
 #define UNLIMITED_RNR_RETRIES 7
 
@@ -11,14 +11,14 @@ static void wake(struct soft_qp *qp)
 	soft_share_wake(qp->queue.share, &qp->queue.sender);
 }
 
-/* Everything before `psn` is done, and its flights have been completed. */
+/* Everything before `psn` is done, and its requests have been completed. */
 static void note_progress(struct soft_qp *qp, uint32_t psn)
 {
 	struct requester *requester = &qp->requester;
 
-	if (unlikely(qp->state != HW_QP_RTS))
+	if (unlikely(qp->queue.state != HW_QP_RTS))
 		return;
-	if (unlikely(requester->wary_until != 0))
+	if (unlikely(requester->lossy_until != 0))
 		requester_adapt(qp, psn);
 	requester->unacked_psn = psn;
 	if (unlikely(requester->waited != 0))
@@ -32,20 +32,21 @@ static void note_progress(struct soft_qp *qp, uint32_t psn)
 	if (!psn_is_before(psn, requester->next_psn)) {
 		requester->next_psn = psn;
 		requester->current = requester->oldest;
-		timer_stop(&qp->timer);
+		timer_stop(&qp->queue.timer);
 	} else {
 		requester_restart_timer(qp);
 	}
-	if (requester->current != requester->end || qp->sq.started != qp->sq.posted)
+	if (requester->current != requester->end || qp->queue.sq.started != qp->queue.sq.posted)
 		wake(qp);
 }
 
 static void complete_oldest(struct soft_qp *qp, uint32_t length)
 {
-	const struct flight *flight = requester_flight(&qp->requester, qp->requester.oldest++);
+	const struct outstanding *request =
+		requester_outstanding(&qp->requester, qp->requester.oldest++);
 
-	qp->requester.reads -= flight->wants_data;
-	soft_sq_complete(qp, flight->opcode, flight->flags, flight->blocks, length);
+	qp->requester.reads -= request->wants_data;
+	soft_sq_complete(&qp->queue, request->opcode, request->flags, request->blocks, length);
 }
 
 /* The responder has executed all before `end`. False if some of that lacks its data. */
@@ -54,16 +55,17 @@ static inline bool acknowledge_before(struct soft_qp *qp, uint32_t end)
 	struct requester *requester = &qp->requester;
 	uint32_t reached = requester->unacked_psn;
 
-	while (reached != end && likely(qp->state == HW_QP_RTS)) {
-		const struct flight *flight = requester_flight(requester, requester->oldest);
+	while (reached != end && likely(qp->queue.state == HW_QP_RTS)) {
+		const struct outstanding *request =
+			requester_outstanding(requester, requester->oldest);
 
-		if (flight->wants_data)
+		if (request->wants_data)
 			break;
-		if (psn_is_before(end, flight->end_psn)) {
+		if (psn_is_before(end, request->end_psn)) {
 			reached = end;
 			break;
 		}
-		reached = flight->end_psn;
+		reached = request->end_psn;
 		complete_oldest(qp, 0);
 	}
 	if (reached != requester->unacked_psn)
@@ -72,8 +74,8 @@ static inline bool acknowledge_before(struct soft_qp *qp, uint32_t end)
 }
 
 /*
- * A response overtook data that is still owed. Those that follow will too, so go back only once,
- * unless their PSNs start over, which shows that the data was lost again.
+ * A response overtook data that is still owed, which implies a NAK. Those that follow will too, so
+ * go back only once, unless their PSNs start over, which shows that the data was lost again.
  */
 static void handle_gap(struct soft_qp *qp, uint32_t psn)
 {
@@ -90,7 +92,6 @@ static void handle_gap(struct soft_qp *qp, uint32_t psn)
 static void handle_rnr(struct soft_qp *qp, uint8_t timer_code)
 {
 	struct requester *requester = &qp->requester;
-	struct soft_share *share = qp->queue.share;
 
 	if (requester->waiting_out_rnr)
 		return;
@@ -104,11 +105,14 @@ static void handle_rnr(struct soft_qp *qp, uint8_t timer_code)
 	flush_icrc_note_answer(qp);
 	requester->waiting_out_rnr = true;
 	requester_go_back(qp);
-	timer_start(&share->timers, &qp->timer,
-		    share->now + qp->hca->tsc_hz * roce_rnr_microseconds(timer_code) / 1000000);
+	soft_share_start_timer(qp->queue.share, &qp->queue.timer,
+			       roce_rnr_microseconds(timer_code));
 }
 
-/* Only timeouts use up retries. A NAK leaves the timer running, so endless NAKs end as well. */
+/*
+ * The NAK codes of IBTA 9.7.5.2.
+ * Only timeouts use up retries. A NAK leaves the timer running, so endless NAKs end as well.
+ */
 static void handle_nak(struct soft_qp *qp, uint8_t syndrome)
 {
 	switch (syndrome) {
@@ -136,60 +140,84 @@ static void handle_nak(struct soft_qp *qp, uint8_t syndrome)
 	}
 }
 
-static enum hw_cqe_syndrome store_atomic_result(struct soft_qp *qp, const struct soft_work *work,
+/* The old value in an atomic's reply, in the byte order that the driver has asked for. */
+static uint64_t atomic_result(const struct soft_qp *qp, const struct roce_packet *packet)
+{
+	uint64_t old;
+
+	memcpy(&old, packet->headers + ROCE_AETH_BYTES, sizeof(old));
+	return qp->roce->port->atomic_results_in_host_order ? rte_be_to_cpu_64(old) : old;
+}
+
+static enum hw_cqe_syndrome store_atomic_result(struct soft_qp *qp, const struct roce_wqe *wqe,
 						const struct roce_packet *packet)
 {
-	if (!(work->traits & ROCE_IS_ATOMIC) || packet->length != 0)
+	if (!(wqe->traits & ROCE_IS_ATOMIC) || packet->length != 0)
 		return HW_SYNDROME_BAD_RESPONSE;
-	uint64_t old = soft_atomic_result(qp, packet);
+	uint64_t old = atomic_result(qp, packet);
 
-	return soft_buffers_scatter(qp->hca, &work->buffers, 0, &old, sizeof(old));
+	return soft_buffers_scatter(soft_qp_keys(qp), &wqe->buffers, 0, &old, sizeof(old));
 }
 
 /* FIRST or MIDDLE does not matter: responders differ on how a repeated READ begins. */
-static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct soft_work *work,
+static enum hw_cqe_syndrome store_read_data(struct soft_qp *qp, const struct roce_wqe *wqe,
 					    uint32_t offset, const struct roce_packet *packet)
 {
-	uint32_t left = work->traits & ROCE_IS_READ ? work->length - offset : 0;
+	uint32_t left = wqe->traits & ROCE_IS_READ ? wqe->length - offset : 0;
 
 	/* FLUSH and ATOMIC WRITE are answered like a READ of nothing. */
-	if ((work->traits & (ROCE_HAS_PAYLOAD | ROCE_IS_ATOMIC)) ||
+	if ((wqe->traits & (ROCE_HAS_PAYLOAD | ROCE_IS_ATOMIC)) ||
 	    packet->length != RTE_MIN(left, 1U << qp->mtu_shift) ||
 	    (packet->length == left) != !!(packet->traits & ROCE_ENDS))
 		return HW_SYNDROME_BAD_RESPONSE;
-	if (unlikely(work->whole.bytes == NULL || left == 0))
-		return soft_buffers_scatter(qp->hca, &work->buffers, offset, packet->payload,
-					    packet->length);
-	struct soft_piece to = { work->whole.bytes + offset, work->whole.region };
+	if (unlikely(wqe->whole.bytes == NULL || left == 0))
+		return soft_buffers_scatter(soft_qp_keys(qp), &wqe->buffers, offset,
+					    packet->payload, packet->length);
+	struct soft_piece to = { wqe->whole.bytes + offset, wqe->whole.region };
 
 	return roce_place(qp, to, packet, left) ? HW_SYNDROME_NONE : HW_SYNDROME_LOCAL_PROTECTION;
+}
+
+/* True if the reply was plainly right, and has gone into its CQE. */
+static bool take_inline(struct soft_qp *qp, const struct roce_wqe *wqe,
+			const struct roce_packet *packet)
+{
+	uint16_t kind = wqe->traits & packet->traits & (ROCE_IS_READ | ROCE_IS_ATOMIC);
+
+	if (kind == 0 || !(packet->traits & ROCE_ENDS) || !(wqe->control.flags & HW_WQE_SIGNALED) ||
+	    packet->length != (kind == ROCE_IS_READ ? wqe->length : 0))
+		return false;
+	uint64_t old = kind == ROCE_IS_ATOMIC ? atomic_result(qp, packet) : 0;
+
+	return soft_sq_report_inline(&qp->queue, wqe->control.opcode, &wqe->buffers,
+				     kind == ROCE_IS_ATOMIC ? (const void *)&old : packet->payload,
+				     wqe->length);
 }
 
 /* The packet has unacked_psn. */
 static void handle_data(struct soft_qp *qp, const struct roce_packet *packet)
 {
 	struct requester *requester = &qp->requester;
-	struct flight *flight = requester_flight(requester, requester->oldest);
-	uint32_t offset = (requester->unacked_psn - flight->first_psn) << qp->mtu_shift;
-	struct soft_work work;
-	enum hw_cqe_syndrome syndrome = requester_reread(qp, flight, &work);
+	struct outstanding *request = requester_outstanding(requester, requester->oldest);
+	uint32_t offset = (requester->unacked_psn - request->first_psn) << qp->mtu_shift;
+	struct roce_wqe wqe;
+	enum hw_cqe_syndrome syndrome = requester_reread(qp, request, &wqe);
 
 	if (likely(syndrome == HW_SYNDROME_NONE) &&
-	    soft_may_inline(work.length, qp->sq.inline_bytes) &&
-	    soft_inline_reply(qp, &work, packet))
-		flight->flags &= ~HW_WQE_SIGNALED; /* it has had its CQE */
+	    soft_may_inline(wqe.length, qp->queue.sq.inline_bytes) && take_inline(qp, &wqe, packet))
+		request->flags &= ~HW_WQE_SIGNALED; /* it has had its CQE */
 	else if (likely(syndrome == HW_SYNDROME_NONE))
 		syndrome = packet->traits & ROCE_IS_ATOMIC
-				   ? store_atomic_result(qp, &work, packet)
-				   : store_read_data(qp, &work, offset, packet);
+				   ? store_atomic_result(qp, &wqe, packet)
+				   : store_read_data(qp, &wqe, offset, packet);
 	if (unlikely(syndrome != HW_SYNDROME_NONE)) {
 		soft_qp_fail_send(qp, syndrome);
 		return;
 	}
-	if (unlikely(work.traits & ROCE_IS_FLUSH))
+	if (unlikely(wqe.traits & ROCE_IS_FLUSH))
 		flush_icrc_note_answer(qp);
-	if (requester->unacked_psn + 1 == flight->end_psn)
-		complete_oldest(qp, work.length);
+	if (requester->unacked_psn + 1 == request->end_psn)
+		complete_oldest(qp, wqe.length);
 	note_progress(qp, requester->unacked_psn + 1);
 }
 
@@ -210,7 +238,7 @@ void requester_receive(struct soft_qp *qp, const struct roce_packet *packet)
 	}
 	bool in_order = acknowledge_before(qp, is_nak || has_data ? psn : psn + 1);
 
-	if (unlikely(qp->state != HW_QP_RTS))
+	if (unlikely(qp->queue.state != HW_QP_RTS))
 		return;
 	if (unlikely(!in_order))
 		handle_gap(qp, psn);

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * FLUSH and ATOMIC WRITE. Both are answered like a READ of nothing.
+ * FLUSH and ATOMIC WRITE (IBTA A19). Both are answered like a READ of nothing.
  *
  * An ATOMIC WRITE usually publishes what a FLUSH before it covers, so it is deferred until that
  * sync is done, and so is a sync behind it. Linux cannot send either a second time. Anything else
  * that cannot be taken yet gets a sequence NAK, which leaves after the replies before it.
  */
-#include "device/qp.h"
-#include "device/syncer.h"
+#include "responder.h"
+#include "syncer.h"
 
 #define KNOWN_FETH_BITS (HW_FLUSH_VISIBILITY | HW_FLUSH_PERSISTENCE | HW_FLUSH_WHOLE_REGION)
 
@@ -46,7 +46,7 @@ static void defer(struct responder *responder, uint64_t address, uint64_t operan
 uint8_t responder_execute_deferred(struct soft_qp *qp, struct reply *reply)
 {
 	const struct soft_mkey *mkey = soft_mkey_check(
-		qp->hca, reply->rkey, soft_find(qp->hca, SOFT_PDS, reply->pd),
+		soft_qp_keys(qp), reply->rkey, soft_table_find(&soft_qp_keys(qp)->pds, reply->pd),
 		reply->is_store ? SOFT_REMOTE_WRITE : SOFT_FLUSH_PERSISTENCE, reply->address,
 		reply->is_store ? sizeof(uint64_t) : reply->operand);
 
@@ -73,7 +73,7 @@ uint8_t responder_execute_flush(struct soft_qp *qp, const struct roce_packet *pa
 	uint32_t rkey = rte_be_to_cpu_32(reth->rkey);
 	uint64_t address = rte_be_to_cpu_64(reth->address);
 	uint64_t length = rte_be_to_cpu_32(reth->length);
-	const struct soft_mkey *mkey = soft_find(qp->hca, SOFT_MKEYS, rkey >> 8);
+	const struct soft_mkey *mkey = soft_find_mkey(soft_qp_keys(qp), rkey);
 	struct reply reply = { .rkey = rkey };
 
 	if (packet->length != 0 || rights == 0 || (feth & 0x3f & ~KNOWN_FETH_BITS) ||
@@ -105,7 +105,7 @@ uint8_t responder_execute_atomic_write(struct soft_qp *qp, const struct roce_pac
 	uint64_t address = rte_be_to_cpu_64(reth->address);
 	uint64_t value;
 
-	if (!qp->hca->has_extensions || !(qp->rights & SOFT_REMOTE_WRITE) ||
+	if (!qp->queue.queues->has_extensions || !(qp->rights & SOFT_REMOTE_WRITE) ||
 	    packet->length != sizeof(value) || reth->length != RTE_BE32(sizeof(value)) ||
 	    address % sizeof(value) != 0)
 		return ROCE_NAK_INVALID_REQUEST;

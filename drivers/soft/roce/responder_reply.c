@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sending what the responder owes: data in order, and then one ACK or NAK. */
-#include "device/qp.h"
-#include "device/syncer.h"
-#include "roce/request.h"
+/* Sending what the responder owes: data in order, and then one ACK or NAK (IBTA 9.7.5). */
+#include "dcqcn.h"
+#include "responder.h"
+#include "syncer.h"
+#include "transmit.h"
 
 /* 41 ms, and then the requester asks again. The answer does not wait for that. */
 #define PATIENCE_TIMER_CODE 24
@@ -10,7 +11,7 @@
 static struct reply *reply_at(struct responder *responder, uint8_t index)
 {
 	return &container_of(responder, struct soft_qp, responder)
-			->annex->replies[index % SOFT_MAX_READS];
+			->resources->replies[index % SOFT_MAX_READS];
 }
 
 bool responder_make_room(struct responder *responder)
@@ -50,9 +51,8 @@ static inline struct roce_frame begin_response(struct soft_qp *qp, enum roce_ope
 					       uint32_t psn, uint8_t syndrome, uint32_t msn,
 					       uint32_t length)
 {
-	struct roce_frame frame =
-		roce_frame_begin(&qp->queue.share->link, &qp->path, qp->transport | operation, 0,
-				 psn & ROCE_NUMBER_MASK, length);
+	struct roce_frame frame = roce_frame_begin(qp, &qp->path, qp->transport | operation, 0,
+						   psn & ROCE_NUMBER_MASK, length);
 
 	if (roce_opcodes[operation].traits & ROCE_HAS_AETH)
 		hw_store_be32(frame.headers, (uint32_t)syndrome << 24 | (msn & ROCE_NUMBER_MASK));
@@ -64,19 +64,19 @@ static void send_ack(struct soft_qp *qp, uint32_t psn, uint8_t syndrome)
 	struct roce_frame frame =
 		begin_response(qp, ROCE_ACKNOWLEDGE, psn, syndrome, qp->responder.msn, 0);
 
-	roce_frame_send(&qp->queue.share->link, &qp->path, &frame, NULL);
+	roce_frame_send(&qp->path, &frame, NULL);
 }
 
 static void fail(struct soft_qp *qp, uint8_t syndrome)
 {
 	if (qp->responder.failure_was_reported)
-		soft_qp_fail(qp);
+		soft_queue_fail(&qp->queue);
 	else if (syndrome == ROCE_NAK_ACCESS)
-		soft_qp_fail_with_event(qp, HW_EVENT_QP_ACCESS_ERROR);
+		soft_queue_fail_with_event(&qp->queue, HW_EVENT_QP_ACCESS_ERROR);
 	else if (syndrome == ROCE_NAK_INVALID_REQUEST)
-		soft_qp_fail_with_event(qp, HW_EVENT_QP_INVALID_REQUEST);
+		soft_queue_fail_with_event(&qp->queue, HW_EVENT_QP_INVALID_REQUEST);
 	else
-		soft_qp_fail_with_event(qp, HW_EVENT_QP_FATAL);
+		soft_queue_fail_with_event(&qp->queue, HW_EVENT_QP_FATAL);
 }
 
 static void send_atomic_reply(struct soft_qp *qp, const struct reply *reply)
@@ -85,7 +85,7 @@ static void send_atomic_reply(struct soft_qp *qp, const struct reply *reply)
 		begin_response(qp, ROCE_ATOMIC_ACKNOWLEDGE, reply->psn, ROCE_ACK, reply->msn, 0);
 
 	hw_store_be64(frame.headers + ROCE_AETH_BYTES, reply->address);
-	roce_frame_send(&qp->queue.share->link, &qp->path, &frame, NULL);
+	roce_frame_send(&qp->path, &frame, NULL);
 }
 
 static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
@@ -100,9 +100,10 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 	struct soft_piece source = { 0 };
 
 	if (likely(length > 0)) {
-		const struct soft_mkey *mkey = soft_mkey_check(
-			qp->hca, reply->rkey, soft_find(qp->hca, SOFT_PDS, reply->pd),
-			SOFT_REMOTE_READ, reply->address, reply->left);
+		const struct soft_mkey *mkey =
+			soft_mkey_check(soft_qp_keys(qp), reply->rkey,
+					soft_table_find(&soft_qp_keys(qp)->pds, reply->pd),
+					SOFT_REMOTE_READ, reply->address, reply->left);
 
 		if (unlikely(mkey == NULL))
 			return ROCE_NAK_ACCESS;
@@ -111,7 +112,7 @@ static uint8_t send_read_packet(struct soft_qp *qp, struct reply *reply)
 		    !soft_mkey_read(mkey, reply->address, frame.payload, length))
 			return responder_nak_of_failure(mkey);
 	}
-	if (unlikely(!roce_frame_send_piece(&qp->queue.share->link, &qp->path, &frame, source)))
+	if (unlikely(!roce_frame_send_piece(&qp->path, &frame, source)))
 		return ROCE_NAK_ACCESS;
 	reply->address += length;
 	reply->left -= length;
@@ -129,7 +130,7 @@ void responder_check_sync(struct timer *timer)
 
 static enum sync_state state_of_sync(const struct soft_qp *qp, const struct reply *reply)
 {
-	const struct soft_mkey *mkey = soft_find(qp->hca, SOFT_MKEYS, reply->rkey >> 8);
+	const struct soft_mkey *mkey = soft_find_mkey(soft_qp_keys(qp), reply->rkey);
 
 	if (mkey == NULL || mkey->key != reply->rkey || mkey->syncer == NULL)
 		return SYNC_FAILED;
@@ -218,9 +219,9 @@ static bool send_owed(struct soft_qp *qp)
 	struct responder *responder = &qp->responder;
 
 	while (responder->first_reply != responder->end_reply) {
-		if (unlikely(qp->state == HW_QP_ERROR || !send_reply(qp)))
+		if (unlikely(qp->queue.state == HW_QP_ERROR || !send_reply(qp)))
 			return false;
-		if (link_room(&qp->queue.share->link) == 0)
+		if (burst_room(&qp->queue.share->burst) == 0)
 			return true;
 	}
 	/* A QP that has just failed still acknowledges what it did, or says why it stops. */

@@ -1,31 +1,72 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "roce/unreliable.h"
+#include "unreliable.h"
 
-#include "device/local_work.h"
-#include "device/receive_queue.h"
-#include "roce/multicast.h"
-#include "roce/request.h"
+#include "responder.h"
+#include "transmit.h"
 
-static enum hw_cqe_syndrome send_datagram(struct soft_qp *qp, const struct soft_work *work)
+/* Each share gets its own copy of a multicast frame, marked in a way that no port could. */
+enum {
+	FROM_US = RTE_MBUF_PORT_INVALID - 1,
+	/* The first share to see a frame makes these for the others. */
+	COPY_FROM_US = RTE_MBUF_PORT_INVALID - 2,
+	COPY_FROM_WIRE = RTE_MBUF_PORT_INVALID - 3,
+};
+
+static void pass_copy(struct soft_share *from, struct soft_share *to, const struct rte_mbuf *frame,
+		      uint16_t mark)
 {
-	const struct soft_function *function = &qp->hca->function;
-	const struct hw_address_vector *vector = &work->vector;
+	struct rte_mbuf *copy = soft_share_copy(from, frame);
+
+	if (copy == NULL)
+		return;
+	copy->port = mark;
+	soft_share_pass(from, to, copy);
+}
+
+struct soft_group *soft_find_group(const struct roce_port *port, const uint8_t gid[16])
+{
+	const struct soft_table *groups = &port->groups;
+
+	for (uint32_t number = 0, seen = 0; seen < groups->count; number++) {
+		struct soft_group *group = soft_table_find(groups, number);
+
+		if (group != NULL && memcmp(group->gid, gid, sizeof(group->gid)) == 0)
+			return group;
+		seen += group != NULL;
+	}
+	return NULL;
+}
+
+/* Gives this device's members the frame that was just built, which the wire will not return. */
+static void loop_back(struct roce_share *roce, const uint8_t gid[16])
+{
+	struct soft_share *share = roce->share;
+
+	if (soft_find_group(roce->port, gid) == NULL)
+		return;
+	roce_append_icrcs(roce);
+	pass_copy(share, share, share->burst.frames[share->burst.built - 1], FROM_US);
+}
+
+static enum hw_cqe_syndrome send_datagram(struct soft_qp *qp, const struct roce_wqe *wqe)
+{
+	const struct hw_address_vector *vector = &wqe->vector;
 	struct roce_path path;
 
-	if (work->length > ROCE_MAX_MTU ||
-	    work->length + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD > function->mtu)
+	if (wqe->length > ROCE_MAX_MTU ||
+	    wqe->length + HW_ROCE_OVERHEAD + HW_PORT_MTU_OVERHEAD > qp->queue.share->mtu)
 		return HW_SYNDROME_LOCAL_LENGTH;
 	if (!(vector->qpn & RTE_BE32(HW_VECTOR_LONG_FORM)))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
 	/* An address can go while a datagram waits, and that must not be the end of QP 1. */
-	if (!roce_path_from_vector(&path, qp->hca, vector)) {
+	if (!roce_path_from_vector(&path, qp->roce->port, vector)) {
 		soft_qp_counters(qp)->drop_no_route++;
 		return HW_SYNDROME_NONE;
 	}
-	enum hw_cqe_syndrome syndrome = roce_send_payload(qp, &path, work, 0);
+	enum hw_cqe_syndrome syndrome = roce_send_payload(qp, &path, wqe, 0);
 
 	if (syndrome == HW_SYNDROME_NONE && (vector->mac[0] & RTE_ETHER_GROUP_ADDR))
-		multicast_loop_back(qp->queue.share, vector->gid);
+		loop_back(qp->roce, vector->gid);
 	return syndrome;
 }
 
@@ -33,32 +74,33 @@ static enum hw_cqe_syndrome send_datagram(struct soft_qp *qp, const struct soft_
 static bool send_next(struct soft_qp *qp)
 {
 	struct requester *requester = &qp->requester;
-	struct soft_work work;
+	struct roce_wqe wqe;
 
-	if (!soft_sq_has_work(qp))
+	if (!soft_sq_has_work(&qp->queue))
 		return false;
-	enum hw_cqe_syndrome syndrome = soft_sq_read(qp, qp->sq.started, &work);
+	enum hw_cqe_syndrome syndrome = roce_read_wqe(qp, qp->queue.sq.started, &wqe);
 
-	if (syndrome == HW_SYNDROME_NONE && work.traits == 0)
-		return soft_run_local_work(qp, &work);
-	if (syndrome == HW_SYNDROME_NONE && requester->offset > work.length)
+	if (syndrome == HW_SYNDROME_NONE && wqe.traits == 0)
+		return roce_run_silent_wqe(qp, &wqe);
+	if (syndrome == HW_SYNDROME_NONE && requester->offset > wqe.length)
 		syndrome = HW_SYNDROME_LOCAL_QP_OPERATION; /* the driver has written over it */
 	if (syndrome == HW_SYNDROME_NONE)
 		syndrome = qp->transport == ROCE_UD
-				   ? send_datagram(qp, &work)
-				   : roce_send_payload(qp, &qp->path, &work, requester->offset);
+				   ? send_datagram(qp, &wqe)
+				   : roce_send_payload(qp, &qp->path, &wqe, requester->offset);
 	if (syndrome != HW_SYNDROME_NONE) {
 		soft_qp_fail_send(qp, syndrome);
 		return false;
 	}
 	requester->fresh_psn = ++requester->next_psn;
 	requester->offset += 1U << qp->mtu_shift;
-	if (requester->offset >= work.length) {
+	if (requester->offset >= wqe.length) {
 		requester->offset = 0;
-		qp->sq.started += work.blocks;
-		soft_sq_complete(qp, work.opcode, work.flags, work.blocks, 0);
+		qp->queue.sq.started += wqe.control.blocks;
+		soft_sq_complete(&qp->queue, wqe.control.opcode, wqe.control.flags,
+				 wqe.control.blocks, 0);
 	}
-	return qp->state == HW_QP_RTS;
+	return qp->queue.state == HW_QP_RTS;
 }
 
 bool unreliable_send(struct soft_qp *qp)
@@ -66,7 +108,7 @@ bool unreliable_send(struct soft_qp *qp)
 	bool more = true;
 
 	for (unsigned int i = 0;
-	     more && i < SOFT_WQES_PER_TURN && link_room(&qp->queue.share->link) > 0; i++)
+	     more && i < SOFT_WQES_PER_TURN && burst_room(&qp->queue.share->burst) > 0; i++)
 		more = send_next(qp);
 	return more;
 }
@@ -78,11 +120,11 @@ static enum hw_cqe_syndrome store_datagram(struct soft_qp *qp, const struct roce
 	uint8_t grh[HW_GRH_BYTES] = { 0 };
 
 	memcpy(grh + sizeof(grh) - header_bytes, packet->ip, header_bytes);
-	enum hw_cqe_syndrome syndrome = soft_rq_scatter(qp, 0, grh, sizeof(grh));
+	enum hw_cqe_syndrome syndrome = soft_rq_scatter(&qp->queue, 0, grh, sizeof(grh));
 
 	if (syndrome != HW_SYNDROME_NONE)
 		return syndrome;
-	return soft_rq_scatter(qp, sizeof(grh), packet->payload, packet->length);
+	return soft_rq_scatter(&qp->queue, sizeof(grh), packet->payload, packet->length);
 }
 
 static void complete_datagram(struct soft_qp *qp, const struct roce_packet *packet,
@@ -90,7 +132,7 @@ static void complete_datagram(struct soft_qp *qp, const struct roce_packet *pack
 {
 	bool has_immediate = packet->traits & ROCE_HAS_IMM;
 	struct soft_cq *cq;
-	struct hw_cqe *entry = soft_rq_claim_cqe(qp, &cq);
+	struct hw_cqe *entry = soft_rq_claim_cqe(&qp->queue, &cq);
 
 	if (entry == NULL)
 		return;
@@ -122,7 +164,7 @@ static void receive_datagram(struct soft_qp *qp, const struct roce_packet *packe
 		counters->drop_unreliable++;
 		return;
 	}
-	if (!soft_rq_has_buffer(qp)) {
+	if (!soft_rq_has_buffer(&qp->queue)) {
 		counters->drop_no_receive++;
 		return;
 	}
@@ -133,11 +175,10 @@ static void receive_datagram(struct soft_qp *qp, const struct roce_packet *packe
 		return;
 	}
 	counters->drop_unreliable++;
-	if (syndrome != HW_SYNDROME_LOCAL_LENGTH ||
-	    qp->queue.object.number != qp->hca->function.qp1)
-		soft_rq_complete_in_error(qp, syndrome);
+	if (syndrome != HW_SYNDROME_LOCAL_LENGTH || qp->queue.object.number != qp->roce->port->qp1)
+		soft_rq_complete_in_error(&qp->queue, syndrome);
 	if (syndrome != HW_SYNDROME_LOCAL_LENGTH)
-		soft_qp_fail(qp);
+		soft_queue_fail(&qp->queue);
 }
 
 /* A gap loses the rest of its message, and the next message starts afresh. */
@@ -153,7 +194,7 @@ static void receive_connected(struct soft_qp *qp, const struct roce_packet *pack
 	soft_qp_counters(qp)->drop_unreliable++;
 	responder->message = 0;
 	if (responder->failure_was_reported)
-		soft_qp_fail(qp);
+		soft_queue_fail(&qp->queue);
 }
 
 void unreliable_receive(struct soft_qp *qp, const struct roce_packet *packet)
@@ -164,4 +205,80 @@ void unreliable_receive(struct soft_qp *qp, const struct roce_packet *packet)
 		receive_datagram(qp, packet);
 	else
 		receive_connected(qp, packet);
+}
+
+struct soft_qp *soft_rss_choose(const struct soft_qp *parent, const struct roce_packet *packet)
+{
+	const struct roce_deth *deth = (const struct roce_deth *)packet->headers - 1;
+
+	if (packet->traits == 0 || !soft_qp_is_receiving(parent))
+		return NULL;
+	uint32_t hash = datagram_hash(parent->rss->key, packet->payload, packet->length,
+				      packet->ip + (packet->ipv6 ? 8 : 12), packet->ipv6 ? 16 : 4,
+				      rte_be_to_cpu_32(deth->source_qpn) & ROCE_NUMBER_MASK);
+	struct soft_qp *child =
+		soft_find_qp(parent->queue.queues, parent->rss->children[hash & parent->rss->mask]);
+
+	return child != NULL && child->queue.pd == parent->queue.pd && child->transport == ROCE_UD
+		       ? child
+		       : NULL;
+}
+
+static bool is_on_our_vlan(const struct roce_port *port, const struct roce_packet *packet)
+{
+	for (unsigned int i = 0; i < SOFT_ADDRESSES; i++) {
+		const struct roce_address *address = &port->addresses[i];
+
+		if (address->valid && address->vlan == packet->vlan)
+			return true;
+	}
+	return false;
+}
+
+/* The QP that gets this member's copy, or NULL. */
+static struct soft_qp *receiver_for(struct soft_qp *member, const struct roce_packet *packet,
+				    bool is_from_us)
+{
+	const struct roce_deth *deth = (const struct roce_deth *)packet->headers - 1;
+
+	if (is_from_us && HW_GET(qpc, member->context, block_lb_mc) &&
+	    member->source_qpn == rte_be_to_cpu_32(deth->source_qpn))
+		return NULL;
+	struct soft_qp *qp = member->rss != NULL ? soft_rss_choose(member, packet) : member;
+
+	return qp != NULL && soft_qp_is_receiving(qp) ? qp : NULL;
+}
+
+void multicast_receive(struct roce_share *roce, const struct rte_mbuf *frame,
+		       const struct roce_packet *packet)
+{
+	struct soft_share *share = roce->share;
+	bool is_from_us = frame->port == FROM_US || frame->port == COPY_FROM_US;
+	bool is_copy = frame->port == COPY_FROM_US || frame->port == COPY_FROM_WIRE;
+	uint64_t served = is_copy ? UINT64_MAX : 0;
+	uint8_t gid[16];
+
+	roce_gid_of(packet, true, gid);
+	const struct soft_group *group = soft_find_group(roce->port, gid);
+
+	if (group == NULL || packet->traits == 0 ||
+	    (packet->opcode & ROCE_TRANSPORT_MASK) != ROCE_UD ||
+	    !is_on_our_vlan(roce->port, packet)) {
+		share->counters.drop_not_for_us++;
+		return;
+	}
+	for (uint32_t i = 0; i < group->count; i++) {
+		struct soft_qp *qp = receiver_for(soft_find_qp(roce->queues, group->members[i]),
+						  packet, is_from_us);
+
+		if (qp == NULL)
+			continue;
+		struct soft_share *owner = qp->queue.share;
+
+		if (owner == share)
+			unreliable_receive(qp, packet);
+		else if ((served & RTE_BIT64(owner->index)) == 0)
+			pass_copy(share, owner, frame, is_from_us ? COPY_FROM_US : COPY_FROM_WIRE);
+		served |= RTE_BIT64(owner->index);
+	}
 }

@@ -15,9 +15,9 @@
 #include <rte_string_fns.h>
 
 #include "deadline.h"
-#include "link/memif/connection.h"
-#include "link/memif/handshake.h"
 #include "log.h"
+#include "memif_connection.h"
+#include "memif_handshake.h"
 #include "thread.h"
 
 #define SERVER_WAIT_MS 10000

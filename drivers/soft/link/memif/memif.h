@@ -14,13 +14,17 @@
 
 #include <rte_ether.h>
 
-#include "link/backend.h"
-#include "link/memif/protocol.h"
-
-#define MEMIF_SPEED_MBPS 100000 /* what DPDK's driver reports */
+#include "dpdk_port.h"
+#include "memif_protocol.h"
 
 struct memif;
 struct memif_connection;
+
+/* What link->state points to. */
+struct memif_link {
+	struct memif *memif;
+	struct port_owner owner; /* of DPDK's own port of that name, which stays stopped */
+};
 
 struct memif_settings {
 	char socket[sizeof(((struct sockaddr_un *)0)->sun_path)];
@@ -36,11 +40,6 @@ struct memif_settings {
 	struct rte_ether_addr mac;
 };
 
-/* The first is for memif=PATH, and the second for the arguments of port=[net_memif0,...]. */
-int memif_settings_for_path(const char *path, bool is_client, uint32_t buffer_bytes,
-			    struct memif_settings *settings);
-int memif_settings_parse(const char *arguments, struct memif_settings *settings);
-
 /* A server listens when this returns. A client is connected, for which it waits up to 10 s. */
 int memif_open(const struct memif_settings *settings, struct memif **memif);
 /* Takes NULL. The shares' ends must be closed first. */
@@ -49,7 +48,10 @@ bool memif_is_connected(struct memif *memif);
 enum peer_state memif_state_of(struct memif *memif, const struct rte_ether_addr *mac);
 uint64_t memif_life_of(struct memif *memif, const struct rte_ether_addr *mac);
 
-extern const struct backend_ops memif_ops;
+extern const struct link_ops memif_link_ops;
+/* Its open(), which reads the arguments, and its close(). */
+int memif_link_open(struct link *link, const char *value, struct devargs *args);
+void memif_link_close(struct link *link);
 
 /* For a share's end. The count grows, and the eventfd is written, when the connection changes. */
 const uint32_t *memif_changes(const struct memif *memif);

@@ -13,16 +13,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <rte_malloc.h>
 #include <rte_mbuf.h>
 
-#include "counters.h"
-#include "link/alarm.h"
-#include "link/memif/connection.h"
-#include "link/memif/memif.h"
-#include "link/pool.h"
-#include "link/port.h"
 #include "log.h"
+#include "memif.h"
+#include "memif_connection.h"
 
 /*
  * The head of a ring to the client is beside the flags that the server reads after every burst. So
@@ -33,26 +28,23 @@
 /* Enough to empty any ring, yet a peer that hangs up and writes on cannot keep us there. */
 #define LAST_POLLS (1U << MEMIF_MAX_LOG_SLOTS)
 #define SLOTS_PER_LINE (RTE_CACHE_LINE_SIZE / sizeof(struct memif_descriptor))
+/* By their edges, so that we never read an eventfd which the peer could make us wait for. */
+#define EDGES (EPOLLIN | EPOLLET)
 
 struct memif_end {
-	const uint32_t *changes __rte_cache_aligned;
+	struct link_end base;
+	const uint32_t *changes;
 	uint32_t changes_seen;
 	struct memif_connection *connection; /* or NULL */
 	struct memif_queue *send;
 	unsigned int receive_count;
 	unsigned int next_to_read;
 	unsigned int last_polls; /* of a connection that has ended */
-	unsigned int share;
-	unsigned int shares;
 	bool takes_lock;
 	bool wants_wake_ups;
 	bool must_fence; /* a sleeper's membarrier() does not reach this process */
 	bool hears_interrupts;
-	int epoll;
 	struct memif *memif;
-	struct rte_mempool *pool;
-	struct alarm *alarm;
-	struct soft_counters *counters;
 	struct memif_queue *receive[MEMIF_MAX_RINGS];
 };
 
@@ -138,7 +130,7 @@ static __rte_noinline bool write_chain(struct memif_end *end, const struct rte_m
 		struct buffer buffer = empty_buffer(connection, queue, queue->position + count);
 
 		if (count++ > queue->slots / 2U || buffer.bytes == NULL) {
-			end->counters->drop_too_long_to_send++;
+			end->base.counters->drop_too_long_to_send++;
 			return true;
 		}
 		capacity += buffer.length;
@@ -219,7 +211,7 @@ static __rte_noinline bool read_chain(struct memif_end *end, struct memif_queue 
 
 		buffer = buffer_in(end->connection, slot);
 		is_sound &= buffer.bytes != NULL;
-		if (buffer.bytes != NULL && length + buffer.length <= POOL_FRAME_BYTES)
+		if (buffer.bytes != NULL && length + buffer.length <= LINK_FRAME_BYTES)
 			memcpy(rte_pktmbuf_mtod_offset(frame, void *, length), buffer.bytes,
 			       buffer.length);
 		length += buffer.length;
@@ -227,11 +219,11 @@ static __rte_noinline bool read_chain(struct memif_end *end, struct memif_queue 
 		slot->flags = 0;
 	} while ((buffer.flags & MEMIF_FRAME_GOES_ON) && --waiting > 0);
 	if (!is_sound || waiting == 0 || length < RTE_ETHER_HDR_LEN) {
-		end->counters->drop_malformed++;
+		end->base.counters->drop_malformed++;
 		return false;
 	}
-	if (length > POOL_FRAME_BYTES) {
-		end->counters->drop_too_long_to_receive++;
+	if (length > LINK_FRAME_BYTES) {
+		end->base.counters->drop_too_long_to_receive++;
 		return false;
 	}
 	frame->data_len = length;
@@ -243,8 +235,8 @@ static unsigned int read_frames(struct memif_end *end, struct memif_queue *queue
 				struct rte_mbuf **frames)
 {
 	const struct memif_connection *connection = end->connection;
-	const unsigned int most = RTE_MIN(waiting, BACKEND_BURST);
-	struct buffer buffers[BACKEND_BURST];
+	const unsigned int most = RTE_MIN(waiting, BURST_FRAMES);
+	struct buffer buffers[BURST_FRAMES];
 	unsigned int count;
 
 	/* Every line is in the peer's cache, so all are asked for before the first is needed. */
@@ -255,13 +247,13 @@ static unsigned int read_frames(struct memif_end *end, struct memif_queue *queue
 			buffer_in(connection, memif_slot(queue, queue->position + count));
 
 		if (unlikely(buffer.bytes == NULL || (buffer.flags & MEMIF_FRAME_GOES_ON) ||
-			     buffer.length < RTE_ETHER_HDR_LEN || buffer.length > POOL_FRAME_BYTES))
+			     buffer.length < RTE_ETHER_HDR_LEN || buffer.length > LINK_FRAME_BYTES))
 			break;
 		rte_prefetch0(buffer.bytes);
 		rte_prefetch0(buffer.bytes + buffer.length - 1);
 		buffers[count] = buffer;
 	}
-	if (unlikely(rte_pktmbuf_alloc_bulk(end->pool, frames, RTE_MAX(count, 1U)) != 0))
+	if (unlikely(rte_pktmbuf_alloc_bulk(end->base.pool, frames, RTE_MAX(count, 1U)) != 0))
 		return 0;
 	if (unlikely(count == 0)) {
 		if (read_chain(end, queue, waiting, frames[0]))
@@ -293,7 +285,7 @@ static unsigned int read_ring(struct memif_end *end, struct memif_queue *queue,
 		count = read_frames(end, queue, waiting, frames);
 	} else {
 		/* The peer has overrun the ring, so we go on from where it says that it is. */
-		end->counters->drop_malformed++;
+		end->base.counters->drop_malformed++;
 		queue->position += waiting;
 	}
 	queue->idle_polls = 0;
@@ -320,17 +312,11 @@ static inline bool has_changed(const struct memif_end *end)
 	       __atomic_load_n(&end->changes_seen, __ATOMIC_RELAXED);
 }
 
-/* By their edges, so that we never read an eventfd which the peer could make us wait for. */
-static bool watch(const struct memif_end *end, int fd)
-{
-	return epoll_ctl(end->epoll, EPOLL_CTL_ADD, fd,
-			 &(struct epoll_event){ .events = EPOLLIN | EPOLLET }) == 0;
-}
-
 static void leave_connection(struct memif_end *end)
 {
 	for (unsigned int i = 0; i < end->receive_count; i++)
-		(void)epoll_ctl(end->epoll, EPOLL_CTL_DEL, end->receive[i]->interrupt, NULL);
+		(void)epoll_ctl(end->base.sleep_fd, EPOLL_CTL_DEL, end->receive[i]->interrupt,
+				NULL);
 	memif_connection_let_go(end->connection);
 }
 
@@ -348,11 +334,13 @@ static void take_connection(struct memif_end *end)
 	end->hears_interrupts = true;
 	if (connection == NULL)
 		return;
-	end->send = &connection->send.each[end->share % connection->send.count];
-	end->takes_lock = connection->send.count < end->shares;
-	for (unsigned int i = end->share; i < connection->receive.count; i += end->shares) {
+	end->send = &connection->send.each[end->base.share % connection->send.count];
+	end->takes_lock = connection->send.count < end->base.link->shares;
+	for (unsigned int i = end->base.share; i < connection->receive.count;
+	     i += end->base.link->shares) {
 		end->receive[end->receive_count++] = &connection->receive.each[i];
-		end->hears_interrupts &= watch(end, connection->receive.each[i].interrupt);
+		end->hears_interrupts &=
+			link_watch(&end->base, connection->receive.each[i].interrupt, EDGES, NULL);
 	}
 }
 
@@ -365,7 +353,7 @@ static __rte_noinline bool follow_change(struct memif_end *end)
 		leave_connection(end);
 		take_connection(end);
 		/* A sleeper on another thread has not asked the new rings for wake-ups. */
-		alarm_ring(end->alarm);
+		alarm_ring(end->base.alarm);
 	}
 	return true;
 }
@@ -385,14 +373,15 @@ static void want_wake_ups(struct memif_end *end, bool wanted)
 
 /* The operations */
 
-static unsigned int memif_send(void *opaque, struct rte_mbuf **frames, unsigned int count)
+static unsigned int memif_send(struct link_end *base, struct rte_mbuf **frames, unsigned int count,
+			       uint64_t now __rte_unused)
 {
-	struct memif_end *end = opaque;
+	struct memif_end *end = (struct memif_end *)base;
 
 	if (unlikely(has_changed(end)) && !follow_change(end))
 		return 0;
 	if (unlikely(end->connection == NULL)) {
-		end->counters->drop_link_stalled += count;
+		end->base.counters->drop_link_stalled += count;
 	} else if (likely(!end->takes_lock)) {
 		count = write_ring(end, frames, count);
 	} else if (rte_spinlock_trylock(&end->send->lock)) {
@@ -405,13 +394,14 @@ static unsigned int memif_send(void *opaque, struct rte_mbuf **frames, unsigned 
 	return count;
 }
 
-static unsigned int memif_receive(void *opaque, struct rte_mbuf *frames[BACKEND_BURST])
+static unsigned int memif_receive(struct link_end *base, struct rte_mbuf **frames,
+				  uint64_t now __rte_unused)
 {
-	struct memif_end *end = opaque;
+	struct memif_end *end = (struct memif_end *)base;
 
 	if (unlikely(has_changed(end)))
 		follow_change(end);
-	if (unlikely(end->wants_wake_ups) && !alarm_is_set(end->alarm))
+	if (unlikely(end->wants_wake_ups) && !alarm_is_set(end->base.alarm))
 		want_wake_ups(end, false);
 	for (unsigned int i = 0; i < end->receive_count; i++) {
 		unsigned int count = read_ring(end, end->receive[end->next_to_read], frames);
@@ -424,26 +414,27 @@ static unsigned int memif_receive(void *opaque, struct rte_mbuf *frames[BACKEND_
 	return 0;
 }
 
-static uint64_t memif_peer_life(void *opaque, const struct rte_ether_addr *mac)
+static uint64_t memif_peer_life(struct link_end *base, const struct rte_ether_addr *mac)
 {
-	return memif_life_of(((struct memif_end *)opaque)->memif, mac);
+	return memif_life_of(((struct memif_end *)base)->memif, mac);
 }
 
-static enum peer_state memif_peer_state(void *opaque, const struct rte_ether_addr *mac)
+static enum peer_state memif_peer_state(struct link_end *base, const struct rte_ether_addr *mac)
 {
-	const struct memif_end *end = opaque;
+	const struct memif_end *end = (struct memif_end *)base;
 	enum peer_state state = memif_state_of(end->memif, mac);
 
 	/* Its last answers may still be in the ring. */
 	return state == PEER_DEAD && has_changed(end) ? PEER_UNKNOWN : state;
 }
 
-static bool memif_ask_for_wake_ups(void *opaque)
+static bool memif_ask_for_wake_ups(struct link_end *base, uint64_t now __rte_unused,
+				   uint64_t *until __rte_unused)
 {
-	struct memif_end *end = opaque;
+	struct memif_end *end = (struct memif_end *)base;
 	struct epoll_event old_edges[MEMIF_MAX_RINGS + 2];
 
-	(void)epoll_wait(end->epoll, old_edges, RTE_DIM(old_edges), 0);
+	(void)epoll_wait(end->base.sleep_fd, old_edges, RTE_DIM(old_edges), 0);
 	want_wake_ups(end, true);
 	/* Another program does not fence between its index and our flag, and we cannot make it. */
 	return !end->must_fence &&
@@ -452,65 +443,61 @@ static bool memif_ask_for_wake_ups(void *opaque)
 	       (end->connection == NULL || end->connection->peer_is_sluice);
 }
 
-static bool memif_has_work(void *opaque)
+static bool memif_has_work(struct link_end *base, uint64_t now __rte_unused)
 {
-	return has_changed(opaque) || has_frames(opaque);
+	const struct memif_end *end = (struct memif_end *)base;
+
+	return has_changed(end) || has_frames(end);
 }
 
-static int memif_sleep_fd(const void *opaque)
+static int memif_open_end(struct link_end *base)
 {
-	return ((const struct memif_end *)opaque)->epoll;
-}
+	struct memif_end *end = (struct memif_end *)base;
 
-static int memif_open_end(const struct port *port, unsigned int share, struct alarm *alarm,
-			  struct soft_counters *counters, void **opened)
-{
-	struct memif_end *end = rte_malloc("sluice_memif_end", sizeof(*end), RTE_CACHE_LINE_SIZE);
-
-	*opened = end;
-	if (end == NULL)
-		return FAIL(ENOMEM, "no memory for a share's end of the memif link");
-	*end = (struct memif_end){
-		.changes = memif_changes(port->memif),
-		.share = share,
-		.shares = port->queues,
-		.must_fence = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0,
-				      0) != 0,
-		.epoll = epoll_create1(EPOLL_CLOEXEC),
-		.memif = port->memif,
-		.pool = port->pool,
-		.alarm = alarm,
-		.counters = counters,
-	};
-	if (end->epoll < 0 || !watch(end, memif_changes_fd(port->memif)) ||
-	    epoll_ctl(end->epoll, EPOLL_CTL_ADD, alarm->fd,
-		      &(struct epoll_event){ .events = EPOLLIN }) != 0)
+	end->memif = ((struct memif_link *)base->link->state)->memif;
+	end->changes = memif_changes(end->memif);
+	end->must_fence =
+		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) != 0;
+	if (!link_watch(base, memif_changes_fd(end->memif), EDGES, NULL))
 		return FAIL(EMFILE, "cannot watch the memif link (%s): raise ulimit -n",
 			    strerror(errno));
 	take_connection(end);
 	return 0;
 }
 
-static void memif_close_end(void *opaque)
+static void memif_close_end(struct link_end *base)
 {
-	struct memif_end *end = opaque;
-
-	if (end == NULL)
-		return;
-	if (end->epoll >= 0)
-		close(end->epoll);
-	memif_connection_let_go(end->connection);
-	rte_free(end);
+	memif_connection_let_go(((struct memif_end *)base)->connection);
 }
 
-const struct backend_ops memif_ops = {
-	.open = memif_open_end,
-	.close = memif_close_end,
+static bool memif_is_up(const struct link *link)
+{
+	return memif_is_connected(((struct memif_link *)link->state)->memif);
+}
+
+static uint32_t memif_speed_mbps(const struct link *link __rte_unused)
+{
+	return 100000; /* what DPDK's driver reports */
+}
+
+const struct link_ops memif_link_ops = {
+	.key = "memif",
+	.driver = "net_memif",
+	.option = "role",
+	.usage = "memif=PATH and role=server|client go together; a port's own arguments go in "
+		 "brackets, as port=[net_memif0,role=server]",
+	.state_bytes = sizeof(struct memif_link),
+	.end_bytes = sizeof(struct memif_end),
+	.open = memif_link_open,
+	.close = memif_link_close,
+	.open_end = memif_open_end,
+	.close_end = memif_close_end,
 	.send = memif_send,
 	.receive = memif_receive,
-	.peer_state = memif_peer_state,
-	.peer_life = memif_peer_life,
 	.ask_for_wake_ups = memif_ask_for_wake_ups,
 	.has_work = memif_has_work,
-	.sleep_fd = memif_sleep_fd,
+	.peer_state = memif_peer_state,
+	.peer_life = memif_peer_life,
+	.is_up = memif_is_up,
+	.speed_mbps = memif_speed_mbps,
 };

@@ -4,9 +4,8 @@
 
 #include <rte_string_fns.h>
 
-#include "devargs.h"
-#include "link/memif/memif.h"
 #include "log.h"
+#include "memif.h"
 
 /* Small enough to stay in cache when full of 4 KiB frames, and deep enough for small ones. */
 #define OWN_LOG_SLOTS 8
@@ -22,13 +21,17 @@ static int name_socket(struct memif_settings *settings, const char *name)
 	return 0;
 }
 
-int memif_settings_for_path(const char *path, bool is_client, uint32_t buffer_bytes,
-			    struct memif_settings *settings)
+static int read_path(const char *path, struct devargs *args, struct memif_settings *settings)
 {
-	*settings = (struct memif_settings){ .is_client = is_client,
-					     .buffer_bytes = buffer_bytes,
-					     .log_slots = OWN_LOG_SLOTS };
-	return name_socket(settings, path);
+	uint32_t is_client = 0;
+
+	devargs_choice(args, "role", "server|client", &is_client);
+	int error = devargs_finish(args);
+
+	settings->is_client = is_client;
+	settings->buffer_bytes = RTE_ALIGN_CEIL(LINK_MAX_MTU, RTE_CACHE_LINE_SIZE);
+	settings->log_slots = OWN_LOG_SLOTS;
+	return error != 0 ? error : name_socket(settings, path);
 }
 
 static int read_arguments(struct devargs *args, struct memif_settings *settings)
@@ -60,16 +63,52 @@ static int read_arguments(struct devargs *args, struct memif_settings *settings)
 	return name_socket(settings, socket != NULL ? socket : DPDK_SOCKET);
 }
 
-int memif_settings_parse(const char *arguments, struct memif_settings *settings)
+/* If DPDK has made a port of that name, it stays stopped and lends its arguments. */
+static int read_port(const char *spec, struct port_owner *owner, struct memif_settings *settings)
 {
+	const struct port_name named = port_look_up(spec);
 	struct devargs *args;
-	int error = devargs_parse(arguments, &args);
+	int error = devargs_parse(named.arguments, &args);
 
 	if (error != 0)
 		return error;
-	*settings = (struct memif_settings){ .buffer_bytes = DPDK_BUFFER_BYTES,
-					     .log_slots = DPDK_LOG_SLOTS };
+	settings->buffer_bytes = DPDK_BUFFER_BYTES;
+	settings->log_slots = DPDK_LOG_SLOTS;
 	error = read_arguments(args, settings);
 	devargs_free(args);
-	return error;
+	if (error != 0 || named.id == LINK_NO_PORT)
+		return error;
+	if (!settings->is_client && settings->is_abstract)
+		return FAIL(
+			EADDRINUSE,
+			"DPDK's %s holds its abstract socket for good: leave that vdev out, and "
+			"write port=[%s,%s]",
+			named.name, named.name, named.arguments);
+	settings->replaces_socket = true;
+	return port_own(owner, named.id);
+}
+
+int memif_link_open(struct link *link, const char *value, struct devargs *args)
+{
+	struct memif_link *own = link->state;
+	struct memif_settings settings = { .shares = link->shares };
+	int error = devargs_text(args, "memif") != NULL ? read_path(value, args, &settings)
+							: read_port(value, &own->owner, &settings);
+
+	if (error == 0)
+		error = link_limit_mtu(link, settings.buffer_bytes, "bsize", true);
+	if (!link->was_given_mac && !rte_is_zero_ether_addr(&settings.mac))
+		link->mac = settings.mac;
+	settings.mac = link->mac;
+	if (error == 0)
+		error = link_create_pool(link, 0);
+	return error != 0 ? error : memif_open(&settings, &own->memif);
+}
+
+void memif_link_close(struct link *link)
+{
+	const struct memif_link *own = link->state;
+
+	port_disown(&own->owner);
+	memif_close(own->memif);
 }

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources = files(
+    'caps.c',
+    'command.c',
+    'counter_commands.c',
+    'cq_commands.c',
+    'datagram_commands.c',
+    'device.c',
+    'flow_commands.c',
+    'mkey_commands.c',
+    'objects.c',
+    'port_commands.c',
+    'qp_commands.c',
+    'qp_state.c',
+    'registers.c',
+    'setup.c',
+    'srq_commands.c',
+    'tir_commands.c',
+    'vport_commands.c',
+    'wq_commands.c',
+)

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "wire.h"
+
+#define IF(traits, trait, bytes) ((traits) & (trait) ? (bytes) : 0)
+#define HEADER_BYTES(traits) \
+	(IF(traits, ROCE_HAS_RETH, sizeof(struct roce_reth)) + \
+	 IF(traits, ROCE_HAS_ATOMIC_ETH, sizeof(struct roce_atomic_eth)) + \
+	 IF(traits, ROCE_HAS_AETH, ROCE_AETH_BYTES) + \
+	 IF(traits, ROCE_HAS_ATOMIC_ACK, ROCE_ATOMIC_BYTES) + \
+	 IF(traits, ROCE_HAS_IMM | ROCE_HAS_IETH, ROCE_IMM_BYTES))
+
+/* clang-format off */
+#define ENTRY(opcode, prefix, traits) [opcode] = { traits, prefix, HEADER_BYTES(traits) }
+#define RC(operation, prefix, traits) ENTRY(ROCE_RC | ROCE_##operation, prefix, traits)
+#define UD(operation, traits) ENTRY(ROCE_UD | ROCE_##operation, sizeof(struct roce_deth), traits)
+#define RELIABLE(operation, traits) RC(operation, 0, traits), \
+	ENTRY(ROCE_DC | ROCE_##operation, (traits) & ROCE_IS_RESPONSE ? 0 : sizeof(struct roce_dceth), traits), \
+	ENTRY(ROCE_XRC | ROCE_##operation, (traits) & ROCE_IS_RESPONSE ? 0 : ROCE_XRCETH_BYTES, traits)
+#define CONNECTED(operation, traits) RELIABLE(operation, traits), \
+	ENTRY(ROCE_UC | ROCE_##operation, 0, traits)
+/* clang-format on */
+
+enum {
+	ONLY = ROCE_STARTS | ROCE_ENDS,
+	SEND = ROCE_IS_SEND | ROCE_HAS_PAYLOAD,
+	WRITE = ROCE_IS_WRITE | ROCE_HAS_PAYLOAD,
+	READ_RESPONSE = ROCE_IS_RESPONSE | ROCE_IS_READ | ROCE_HAS_PAYLOAD,
+	ACK = ROCE_IS_RESPONSE | ONLY | ROCE_HAS_AETH,
+};
+
+const struct roce_opcode_info roce_opcodes[UINT8_MAX + 1] = {
+	CONNECTED(SEND_FIRST, SEND | ROCE_STARTS),
+	CONNECTED(SEND_MIDDLE, SEND),
+	CONNECTED(SEND_LAST, SEND | ROCE_ENDS),
+	CONNECTED(SEND_LAST_IMM, SEND | ROCE_ENDS | ROCE_HAS_IMM),
+	CONNECTED(SEND_ONLY, SEND | ONLY),
+	CONNECTED(SEND_ONLY_IMM, SEND | ONLY | ROCE_HAS_IMM),
+	CONNECTED(WRITE_FIRST, WRITE | ROCE_STARTS | ROCE_HAS_RETH),
+	CONNECTED(WRITE_MIDDLE, WRITE),
+	CONNECTED(WRITE_LAST, WRITE | ROCE_ENDS),
+	CONNECTED(WRITE_LAST_IMM, WRITE | ROCE_ENDS | ROCE_HAS_IMM),
+	CONNECTED(WRITE_ONLY, WRITE | ONLY | ROCE_HAS_RETH),
+	CONNECTED(WRITE_ONLY_IMM, WRITE | ONLY | ROCE_HAS_RETH | ROCE_HAS_IMM),
+	RELIABLE(READ_REQUEST, ROCE_IS_READ | ONLY | ROCE_HAS_RETH),
+	RELIABLE(READ_RESPONSE_FIRST, READ_RESPONSE | ROCE_STARTS | ROCE_HAS_AETH),
+	RELIABLE(READ_RESPONSE_MIDDLE, READ_RESPONSE),
+	RELIABLE(READ_RESPONSE_LAST, READ_RESPONSE | ROCE_ENDS | ROCE_HAS_AETH),
+	RELIABLE(READ_RESPONSE_ONLY, READ_RESPONSE | ONLY | ROCE_HAS_AETH),
+	RELIABLE(ACKNOWLEDGE, ACK),
+	RELIABLE(ATOMIC_ACKNOWLEDGE, ACK | ROCE_IS_ATOMIC | ROCE_HAS_ATOMIC_ACK),
+	RELIABLE(COMPARE_SWAP, ROCE_IS_ATOMIC | ONLY | ROCE_HAS_ATOMIC_ETH),
+	RELIABLE(FETCH_ADD, ROCE_IS_ATOMIC | ONLY | ROCE_HAS_ATOMIC_ETH),
+	RELIABLE(SEND_LAST_INVALIDATE, SEND | ROCE_ENDS | ROCE_HAS_IETH),
+	RELIABLE(SEND_ONLY_INVALIDATE, SEND | ONLY | ROCE_HAS_IETH),
+	RC(FLUSH, ROCE_FETH_BYTES, ROCE_IS_FLUSH | ONLY | ROCE_HAS_RETH),
+	RC(ATOMIC_WRITE, 0, ROCE_IS_ATOMIC_WRITE | ONLY | ROCE_HAS_RETH),
+	UD(SEND_ONLY, SEND | ONLY),
+	UD(SEND_ONLY_IMM, SEND | ONLY | ROCE_HAS_IMM),
+};
+
+uint32_t roce_rnr_microseconds(uint8_t code)
+{
+	unsigned int step = code == 0 ? 32 : code; /* 0 is the longest */
+
+	if (step == 1)
+		return 10;
+	return (step % 2 == 0 ? 10U : 15U) << step / 2;
+}

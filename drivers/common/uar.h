@@ -8,8 +8,7 @@
 #include <rte_byteorder.h>
 
 struct uar {
-	/* Its send doorbell register, or NULL when a store would go unseen and ring() stands for
-	 * it. */
+	/* Its send doorbell register, or NULL if ring() stands for that. */
 	volatile rte_be64_t *doorbell;
 	/* Takes no lock. */
 	void (*ring)(void *context, rte_be64_t control);

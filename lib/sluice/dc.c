@@ -48,7 +48,7 @@ int sluice_dc_peer_create(struct sluice_qp *initiator, const struct sluice_endpo
 
 	if (error == 0) {
 		(*peer)->is_dc_peer = true;
-		device->ops->dc_peer_aim(*peer, initiator, target->qpn, key);
+		device->ops->dc_peer_set_target(*peer, initiator, target->qpn, key);
 	}
 	return error;
 }

@@ -64,7 +64,7 @@ int class_qp_spread(struct sluice_qp *parent, const uint8_t *key, const uint32_t
 	struct sluice_device *device = parent->pd->device;
 
 	class_lock(device);
-	return class_unlock(device, device->ops->qp_spread(parent, key, qpns, size));
+	return class_unlock(device, device->ops->qp_set_rss(parent, key, qpns, size));
 }
 
 uint32_t class_group_changes(const struct sluice_device *device)

@@ -159,14 +159,14 @@ int sluice_srq_destroy(struct sluice_srq *srq)
 	int error;
 
 	if (attr.cq != NULL)
-		pd->device->ops->cq_hold(attr.cq, true);
+		pd->device->ops->cq_lock(attr.cq, true);
 	class_lock(pd->device);
 	if (srq->qps.users != 0)
 		error = FAIL(EBUSY, "%u QPs still use the SRQ: destroy them first", srq->qps.users);
 	else
 		error = pd->device->ops->srq_destroy(srq);
 	if (attr.cq != NULL)
-		pd->device->ops->cq_hold(attr.cq, false);
+		pd->device->ops->cq_lock(attr.cq, false);
 	if (error == 0)
 		count_uses(pd, &attr, -1);
 	return class_unlock(pd->device, error);

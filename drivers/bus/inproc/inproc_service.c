@@ -82,23 +82,11 @@ int share_service_check(void)
 		    "-s COREMASK, ask sluice_eal_init() for one, or leave out progress=");
 }
 
-static uint32_t least_busy_lcore(void)
-{
-	uint32_t lcores[RTE_MAX_LCORE] = { 0 };
-	int count = rte_service_lcore_list(lcores, RTE_DIM(lcores));
-	uint32_t best = lcores[0];
-
-	for (int i = 1; i < count; i++) {
-		if (rte_service_lcore_count_services(lcores[i]) <
-		    rte_service_lcore_count_services(best))
-			best = lcores[i];
-	}
-	return best;
-}
-
 static int start(struct share_service *service)
 {
 	static unsigned int serial;
+	uint32_t lcores[RTE_MAX_LCORE] = { 0 };
+	int count = rte_service_lcore_list(lcores, RTE_DIM(lcores));
 	struct rte_service_spec spec = { .callback = run,
 					 .callback_userdata = service,
 					 .socket_id = SOCKET_ID_ANY };
@@ -108,7 +96,12 @@ static int start(struct share_service *service)
 
 	if (error != 0)
 		return FAIL(-error, "DPDK has no room for another service: use fewer shares");
-	service->lcore = least_busy_lcore();
+	service->lcore = lcores[0];
+	for (int i = 1; i < count; i++) {
+		if (rte_service_lcore_count_services(lcores[i]) <
+		    rte_service_lcore_count_services(service->lcore))
+			service->lcore = lcores[i];
+	}
 	error = rte_service_map_lcore_set(service->id, service->lcore, 1);
 	if (error == 0)
 		error = rte_service_lcore_start(service->lcore);

@@ -232,9 +232,7 @@ static int start_function(struct vfio_bus *vfio)
 			    vfio->address, vfio->address);
 	vfio->bar = mapped;
 	vfio->bar_size = bar.size;
-	/*
-	 * A child that kept the BAR would keep the function open, and so unreset, after our death.
-	 */
+	/* A child with the BAR would keep the function open, and so unreset, after our death. */
 	(void)madvise(mapped, bar.size, MADV_DONTFORK);
 	if (!set_bus_master(vfio, true))
 		return FAIL(EIO, "cannot make %s a bus master (%s): see dmesg", vfio->address,
@@ -248,23 +246,10 @@ static int start_function(struct vfio_bus *vfio)
 	return 0;
 }
 
-static int open_function(const char *pci_address, struct vfio_function *function)
-{
-	struct vfio_host host;
-
-	vfio_host_describe(&host);
-	int error = vfio_card_inspect(&host, pci_address, &function->card);
-
-	if (error != 0)
-		return FAIL(-error, "cannot open %s: %s", pci_address,
-			    function->card.summary.obstacle);
-	function->stop = stop_function;
-	return vfio_function_open(function);
-}
-
 int bus_vfio_open(const char *pci_address, struct devargs *args, struct bus **bus)
 {
 	uint32_t shares = RTE_MIN(rte_lcore_count(), (unsigned int)MAX_SHARES);
+	struct vfio_host host;
 
 	devargs_number(args, "shares", 1, MAX_SHARES, &shares);
 	int error = devargs_finish(args);
@@ -275,7 +260,14 @@ int bus_vfio_open(const char *pci_address, struct devargs *args, struct bus **bu
 
 	if (vfio == NULL)
 		return FAIL(ENOMEM, "no memory for the VFIO bus");
-	error = open_function(pci_address, &vfio->function);
+	vfio_host_describe(&host);
+	vfio->function.stop = stop_function;
+	error = vfio_card_inspect(&host, pci_address, &vfio->function.card);
+	if (error == 0)
+		error = vfio_function_open(&vfio->function);
+	else
+		error = FAIL(-error, "cannot open %s: %s", pci_address,
+			     vfio->function.card.summary.obstacle);
 	if (error != 0) {
 		free(vfio);
 		return error;

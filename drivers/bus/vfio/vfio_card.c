@@ -77,13 +77,6 @@ static bool is_vfio_driver(const char *driver)
 	return strcmp(driver, "vfio-pci") == 0 || strstr(driver, "_vfio_pci") != NULL;
 }
 
-/* The kernel lets these share a group with a user's device, since they do no DMA of their own. */
-static bool is_harmless_driver(const char *driver)
-{
-	return driver[0] == '\0' || is_vfio_driver(driver) || strcmp(driver, "pci-stub") == 0 ||
-	       strcmp(driver, "pcieport") == 0;
-}
-
 static int identify(const struct vfio_host *host, const char *given, struct vfio_card *card)
 {
 	char *address = card->summary.address;
@@ -116,42 +109,6 @@ static int identify(const struct vfio_host *host, const char *given, struct vfio
 			vendor, card->device_id, address);
 }
 
-static int check_iommu(const struct vfio_host *host, struct vfio_card *card)
-{
-	const char *address = card->summary.address;
-	char group[NAME_SIZE];
-	struct path unprotected;
-
-	read_link_name(attribute(host, address, "iommu_group"), group);
-	(void)snprintf(unprotected.text, sizeof(unprotected.text), "%s/dev/vfio/noiommu-%s",
-		       host->root, group);
-	if (group[0] == '\0' || access(unprotected.text, F_OK) == 0)
-		return OBSTACLE(card, ENODEV,
-				"no IOMMU serves it: turn on VT-d or AMD-Vi in the BIOS, add "
-				"\"intel_iommu=on iommu=pt\" to GRUB_CMDLINE_LINUX in "
-				"/etc/default/grub, then run \"sudo update-grub && sudo reboot\"");
-	card->group = (int)strtol(group, NULL, 10);
-	return 0;
-}
-
-static int check_driver(const struct vfio_host *host, struct vfio_card *card)
-{
-	const char *address = card->summary.address;
-	char driver[NAME_SIZE];
-
-	read_link_name(attribute(host, address, "driver"), driver);
-	if (is_vfio_driver(driver))
-		return 0;
-	if (driver[0] == '\0')
-		return OBSTACLE(card, ENODEV,
-				"it is not bound to vfio-pci: run \"" BIND_COMMAND " %s\"",
-				address);
-	return OBSTACLE(card, EBUSY,
-			"it is still bound to %s: if the kernel can do without it and its network "
-			"interfaces, run \"" BIND_COMMAND " %s\"",
-			driver, address);
-}
-
 /* Adds to a list unless the whole word would not fit. */
 static void append_word(char *list, size_t size, const char *word)
 {
@@ -176,7 +133,9 @@ static int check_group(const struct vfio_host *host, struct vfio_card *card)
 		char word[2 * NAME_SIZE];
 
 		read_link_name(attribute(host, other, "driver"), driver);
-		if (!is_harmless_driver(driver)) {
+		/* The kernel lets these share a group with a user's device, as they do no DMA. */
+		if (driver[0] != '\0' && !is_vfio_driver(driver) &&
+		    strcmp(driver, "pci-stub") != 0 && strcmp(driver, "pcieport") != 0) {
 			(void)snprintf(word, sizeof(word), "%.32s (%s)", other, driver);
 			append_word(described, sizeof(described), word);
 			append_word(addresses, sizeof(addresses), other);
@@ -214,19 +173,45 @@ static int check_node(const struct vfio_host *host, struct vfio_card *card, cons
 			name, geteuid(), name);
 }
 
-static int check_nodes(const struct vfio_host *host, struct vfio_card *card)
+/* The obstacles come in the order in which they can be mended. */
+int vfio_card_inspect(const struct vfio_host *host, const char *given, struct vfio_card *card)
 {
-	int error = check_node(host, card, "vfio");
-	char group[NAME_SIZE];
-
-	(void)snprintf(group, sizeof(group), "%d", card->group);
-	return error != 0 ? error : check_node(host, card, group);
-}
-
-static int check_memory(const struct vfio_host *host, struct vfio_card *card)
-{
+	const char *address = card->summary.address;
 	uint64_t need = RTE_MAX(host->dpdk_bytes, LEAST_LOCK_LIMIT);
+	char group[NAME_SIZE], driver[NAME_SIZE];
+	struct path unprotected;
 
+	memset(card, 0, sizeof(*card));
+	int error = identify(host, given, card);
+
+	if (error != 0)
+		return error;
+	read_link_name(attribute(host, address, "iommu_group"), group);
+	(void)snprintf(unprotected.text, sizeof(unprotected.text), "%s/dev/vfio/noiommu-%s",
+		       host->root, group);
+	if (group[0] == '\0' || access(unprotected.text, F_OK) == 0)
+		return OBSTACLE(card, ENODEV,
+				"no IOMMU serves it: turn on VT-d or AMD-Vi in the BIOS, add "
+				"\"intel_iommu=on iommu=pt\" to GRUB_CMDLINE_LINUX in "
+				"/etc/default/grub, then run \"sudo update-grub && sudo reboot\"");
+	card->group = (int)strtol(group, NULL, 10);
+	read_link_name(attribute(host, address, "driver"), driver);
+	if (driver[0] == '\0')
+		return OBSTACLE(card, ENODEV,
+				"it is not bound to vfio-pci: run \"" BIND_COMMAND " %s\"",
+				address);
+	if (!is_vfio_driver(driver))
+		return OBSTACLE(card, EBUSY,
+				"it is still bound to %s: if the kernel can do without it and its "
+				"network interfaces, run \"" BIND_COMMAND " %s\"",
+				driver, address);
+	error = check_group(host, card);
+	if (error == 0)
+		error = check_node(host, card, "vfio");
+	if (error == 0)
+		error = check_node(host, card, group);
+	if (error != 0)
+		return error;
 	if (!host->uses_hugepages)
 		return OBSTACLE(card, ENOMEM,
 				"this program has no huge pages: run \"sudo sysctl "
@@ -236,21 +221,6 @@ static int check_memory(const struct vfio_host *host, struct vfio_card *card)
 	vfio_explain_lock_limit(host->lock_limit, need, card->summary.obstacle,
 				sizeof(card->summary.obstacle));
 	return -ENOMEM;
-}
-
-int vfio_card_inspect(const struct vfio_host *host, const char *address, struct vfio_card *card)
-{
-	/* In the order in which they can be mended. */
-	static int (*const checks[])(const struct vfio_host *, struct vfio_card *) = {
-		check_iommu, check_driver, check_group, check_nodes, check_memory,
-	};
-
-	memset(card, 0, sizeof(*card));
-	int error = identify(host, address, card);
-
-	for (size_t i = 0; error == 0 && i < RTE_DIM(checks); i++)
-		error = checks[i](host, card);
-	return error;
 }
 
 int vfio_card_scan(const struct vfio_host *host, struct bus_card *cards, unsigned int capacity)

@@ -16,7 +16,7 @@ struct vfio_card {
 };
 
 /* Gives 0, or a negative errno with the reason in summary.obstacle. Logs nothing. */
-int vfio_card_inspect(const struct vfio_host *host, const char *address, struct vfio_card *card);
+int vfio_card_inspect(const struct vfio_host *host, const char *given, struct vfio_card *card);
 
 /* bus_vfio_scan(), on any host. */
 int vfio_card_scan(const struct vfio_host *host, struct bus_card *cards, unsigned int capacity);

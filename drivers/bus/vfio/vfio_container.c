@@ -34,15 +34,10 @@ struct vfio_container {
 	bool is_stopped;
 };
 
-struct vfio_group {
-	int fd;
-};
-
 /* Containers and groups last as long as a function in this list points at them. */
 static LIST_HEAD(, vfio_function) functions = LIST_HEAD_INITIALIZER(functions);
 static pthread_mutex_t functions_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Changing the list takes this too. DPDK's memory lock comes after the one above, and before this.
- */
+/* Changing the list takes this too. DPDK's memory lock comes between the two. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void stop_functions(void *context)
@@ -123,12 +118,12 @@ static int adopt_container(struct vfio_function *function, int fd)
 static void release(struct vfio_function *function)
 {
 	struct vfio_container *container = function->container;
-	struct vfio_group *group = function->group;
+	int group_fd = function->group_fd;
 	const struct vfio_function *other;
 
 	LIST_FOREACH (other, &functions, link) {
 		container = other->container == container ? NULL : container;
-		group = other->group == group ? NULL : group;
+		group_fd = other->group_fd == group_fd ? -1 : group_fd;
 	}
 	if (container != NULL) {
 		if (container->dma != NULL)
@@ -136,18 +131,16 @@ static void release(struct vfio_function *function)
 		close(container->fd);
 		free(container);
 	}
-	if (function->fd >= 0 && function->group != NULL)
+	if (function->fd >= 0 && function->group_fd >= 0)
 		close(function->fd);
 	else if (function->fd >= 0)
 		(void)rte_vfio_release_device(VFIO_PCI_DEVICES, function->card.summary.address,
 					      function->fd);
-	if (group != NULL) {
-		close(group->fd);
-		free(group);
-	}
+	if (group_fd >= 0)
+		close(group_fd);
 	function->fd = -1;
 	function->container = NULL;
-	function->group = NULL;
+	function->group_fd = -1;
 }
 
 /* False, with nothing changed, if the EAL has no container to share. */
@@ -168,7 +161,7 @@ static bool open_through_eal(struct vfio_function *function)
 	(void)fcntl(eal_fd, F_SETFD, FD_CLOEXEC);
 	(void)fcntl(rte_vfio_get_group_fd(function->card.group), F_SETFD, FD_CLOEXEC);
 	LIST_FOREACH (other, &functions, link) {
-		if (other->group == NULL)
+		if (other->group_fd < 0)
 			function->container = other->container;
 	}
 	/* A second one in use now means that the first was not the EAL's. */
@@ -178,24 +171,6 @@ static bool open_through_eal(struct vfio_function *function)
 		     : adopt_container(function, fcntl(eal_fd, F_DUPFD_CLOEXEC, 0)) == 0))
 		return true;
 	release(function);
-	return false;
-}
-
-static bool join_our_container(struct vfio_function *function)
-{
-	const struct vfio_function *other;
-	int group_fd = function->group->fd;
-
-	LIST_FOREACH (other, &functions, link) {
-		if (other->group == NULL ||
-		    ioctl(group_fd, VFIO_GROUP_SET_CONTAINER, &other->container->fd) != 0)
-			continue;
-		if (vfio_dma_still_fits(other->container->dma)) {
-			function->container = other->container;
-			return true;
-		}
-		(void)ioctl(group_fd, VFIO_GROUP_UNSET_CONTAINER);
-	}
 	return false;
 }
 
@@ -214,7 +189,7 @@ static int set_up_container(const struct vfio_function *function, int fd)
 			    "cannot open %s: VFIO has no type 1 IOMMU driver: run \"sudo modprobe "
 			    "vfio_iommu_type1\"",
 			    address);
-	if (ioctl(function->group->fd, VFIO_GROUP_SET_CONTAINER, &fd) != 0)
+	if (ioctl(function->group_fd, VFIO_GROUP_SET_CONTAINER, &fd) != 0)
 		return FAIL(EBUSY,
 			    "cannot open %s: the kernel refuses IOMMU group %d (%s): bind all of "
 			    "/sys/kernel/iommu_groups/%d/devices to vfio-pci",
@@ -233,25 +208,10 @@ static int set_up_container(const struct vfio_function *function, int fd)
 		    address, strerror(errno));
 }
 
-static int create_container(struct vfio_function *function)
-{
-	int fd = open(CONTAINER_NODE, O_RDWR | O_CLOEXEC);
-
-	if (fd < 0)
-		return FAIL(vfio_error_or(EACCES),
-			    "cannot open " CONTAINER_NODE " (%s): run \"sudo modprobe vfio\"",
-			    strerror(errno));
-	int error = set_up_container(function, fd);
-
-	if (error == 0)
-		return adopt_container(function, fd);
-	close(fd);
-	return error;
-}
-
 static int open_group(struct vfio_function *function)
 {
 	const char *address = function->card.summary.address;
+	const struct vfio_function *other;
 	char node[32];
 
 	(void)snprintf(node, sizeof(node), "/dev/vfio/%d", function->card.group);
@@ -267,13 +227,29 @@ static int open_group(struct vfio_function *function)
 		return FAIL(vfio_error_or(EACCES),
 			    "cannot open %s for %s (%s): give a container \"--device %s\"", node,
 			    address, strerror(errno), node);
-	function->group = malloc(sizeof(*function->group));
-	if (function->group == NULL) {
-		close(fd);
-		return FAIL(ENOMEM, "no memory for a VFIO group");
+	function->group_fd = fd;
+	/* One of our containers may take it. Otherwise it gets one of its own. */
+	LIST_FOREACH (other, &functions, link) {
+		if (other->group_fd < 0 ||
+		    ioctl(function->group_fd, VFIO_GROUP_SET_CONTAINER, &other->container->fd) != 0)
+			continue;
+		if (vfio_dma_still_fits(other->container->dma)) {
+			function->container = other->container;
+			return 0;
+		}
+		(void)ioctl(function->group_fd, VFIO_GROUP_UNSET_CONTAINER);
 	}
-	function->group->fd = fd;
-	return join_our_container(function) ? 0 : create_container(function);
+	fd = open(CONTAINER_NODE, O_RDWR | O_CLOEXEC);
+	if (fd < 0)
+		return FAIL(vfio_error_or(EACCES),
+			    "cannot open " CONTAINER_NODE " (%s): run \"sudo modprobe vfio\"",
+			    strerror(errno));
+	int error = set_up_container(function, fd);
+
+	if (error == 0)
+		return adopt_container(function, fd);
+	close(fd);
+	return error;
 }
 
 static int attach(struct vfio_function *function)
@@ -285,12 +261,12 @@ static int attach(struct vfio_function *function)
 		if (strcmp(other->card.summary.address, address) == 0)
 			return FAIL(EBUSY, "%s is already open in this process: use that handle",
 				    address);
-		if (other->card.group == function->card.group && other->group != NULL) {
-			function->group = other->group;
+		if (other->card.group == function->card.group && other->group_fd >= 0) {
+			function->group_fd = other->group_fd;
 			function->container = other->container;
 		}
 	}
-	if (function->group == NULL) {
+	if (function->group_fd < 0) {
 		if (open_through_eal(function))
 			return 0;
 		int error = open_group(function);
@@ -298,7 +274,7 @@ static int attach(struct vfio_function *function)
 		if (error != 0)
 			return error;
 	}
-	function->fd = ioctl(function->group->fd, VFIO_GROUP_GET_DEVICE_FD, address);
+	function->fd = ioctl(function->group_fd, VFIO_GROUP_GET_DEVICE_FD, address);
 	if (function->fd < 0)
 		return FAIL(
 			vfio_error_or(ENODEV),
@@ -312,7 +288,7 @@ int vfio_function_open(struct vfio_function *function)
 {
 	function->fd = -1;
 	function->container = NULL;
-	function->group = NULL;
+	function->group_fd = -1;
 	pthread_mutex_lock(&functions_lock);
 	int error = attach(function);
 

@@ -19,7 +19,7 @@ struct vfio_function {
 	struct vfio_dma *dma;
 
 	struct vfio_container *container;
-	struct vfio_group *group; /* NULL where the EAL holds it */
+	int group_fd; /* -1 where the EAL holds the group */
 	LIST_ENTRY(vfio_function) link;
 };
 

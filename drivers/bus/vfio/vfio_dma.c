@@ -201,11 +201,19 @@ static struct iova_range pages_of(const void *address, size_t length)
 				    RTE_ALIGN_CEIL(start + length, page) };
 }
 
-/* Gives an errno as add_mapping() does, or the bus address of the first page. */
-static int map_pages(struct vfio_dma *dma, struct iova_range pages, bool writable, uint64_t *iova)
+int vfio_dma_map(struct vfio_dma *dma, void *address, size_t length, bool writable, uint64_t *iova)
 {
+	struct iova_range pages = pages_of(address, length);
 	struct mapping key = { .identity = { .pages = pages, .writable = writable } };
 
+	if (length == 0)
+		return FAIL(EINVAL, "cannot map 0 bytes for DMA: give a length");
+	if (pages.end <= (uintptr_t)address || length > pages.end - (uintptr_t)address)
+		return vfio_iommu_explain(EFAULT, address, length, writable);
+	if (vfio_heaps_hold(dma->heaps, pages)) {
+		*iova = (uintptr_t)address;
+		return 0;
+	}
 	pthread_mutex_lock(&dma->lock);
 	struct mapping **node = dma->by_identity != NULL && read_frames(&key.identity)
 					? tfind(&key, &dma->by_identity, compare_identities)
@@ -215,24 +223,9 @@ static int map_pages(struct vfio_dma *dma, struct iova_range pages, bool writabl
 
 	if (error == 0) {
 		mapping->users++;
-		*iova = mapping->run.range.start;
+		*iova = mapping->run.range.start + ((uintptr_t)address - pages.start);
 	}
 	pthread_mutex_unlock(&dma->lock);
-	return error;
-}
-
-int vfio_dma_map(struct vfio_dma *dma, void *address, size_t length, bool writable, uint64_t *iova)
-{
-	struct iova_range pages = pages_of(address, length);
-	uint64_t first = pages.start;
-
-	if (length == 0)
-		return FAIL(EINVAL, "cannot map 0 bytes for DMA: give a length");
-	if (pages.end <= (uintptr_t)address || length > pages.end - (uintptr_t)address)
-		return vfio_iommu_explain(EFAULT, address, length, writable);
-	int error =
-		vfio_heaps_hold(dma->heaps, pages) ? 0 : map_pages(dma, pages, writable, &first);
-
 	if (error == ENOBUFS)
 		return FAIL(ENOMEM, "no memory to keep track of a DMA map");
 	if (error == EADDRNOTAVAIL)
@@ -240,10 +233,7 @@ int vfio_dma_map(struct vfio_dma *dma, void *address, size_t length, bool writab
 			    "the IOMMU has no run of %zu free bus addresses: check the length, or "
 			    "deregister other regions",
 			    length);
-	if (error != 0)
-		return vfio_iommu_explain(error, address, length, writable);
-	*iova = first + ((uintptr_t)address - pages.start);
-	return 0;
+	return error != 0 ? vfio_iommu_explain(error, address, length, writable) : 0;
 }
 
 void vfio_dma_unmap(struct vfio_dma *dma, void *address, size_t length, uint64_t iova)

@@ -42,8 +42,7 @@ struct vfio_heaps {
 
 /* DPDK gives a validator no argument, so it looks here. */
 static LIST_HEAD(, vfio_heaps) containers = LIST_HEAD_INITIALIZER(containers);
-/* For the list and every page's state. It is taken inside DPDK's locks, so call no DPDK under it.
- */
+/* For the list and each page's state. It nests inside DPDK's locks: call no DPDK under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct heap *heap_of(struct vfio_heaps *heaps, struct iova_range range)

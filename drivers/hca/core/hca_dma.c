@@ -28,32 +28,6 @@ struct dma_slab {
 	bool is_mapped; /* by the bus */
 };
 
-static void *take_huge_pages(int node, size_t bytes, unsigned int alignment)
-{
-	if (!rte_eal_has_hugepages())
-		return NULL;
-	void *address = rte_malloc_socket("sluice", bytes, alignment, node);
-
-	if (address != NULL || node == SOCKET_ID_ANY)
-		return address;
-	LOG_INFO_LINE("no huge pages on the device's NUMA node %d: using another's", node);
-	return rte_malloc("sluice", bytes, alignment);
-}
-
-/* DPDK's heap of ordinary pages is no faster than these, and can neither grow nor shrink. */
-static void *take_ordinary_pages(int node, size_t bytes)
-{
-	void *address = lazy_pages_map(bytes);
-
-	if (address == NULL)
-		return NULL;
-	/* Rings would only swell a core file. sluice-bench counts them by this mark. */
-	(void)madvise(address, bytes, MADV_DONTDUMP);
-	if (node >= 0 && numa_available() == 0)
-		numa_tonode_memory(address, bytes, node);
-	return address;
-}
-
 static void unmap_slab(struct dma_pool *pool, struct dma_slab *slab)
 {
 	if (slab->is_mapped)
@@ -74,16 +48,30 @@ static int add_slab(struct dma_pool *pool, size_t buffer_bytes, size_t buffers,
 {
 	struct dma_slab *slab = calloc(1, sizeof(*slab));
 	size_t bytes = buffer_bytes * buffers;
+	unsigned int alignment = RTE_MIN(buffer_bytes, (size_t)HW_PAGE_SIZE);
+	int node = pool->bus->numa_node;
 	int error = 0;
 
 	if (slab == NULL)
 		return FAIL(ENOMEM, "no memory to keep track of %zu KiB of queues", bytes >> 10);
 	slab->bytes = bytes;
-	slab->address = take_huge_pages(pool->bus->numa_node, bytes,
-					RTE_MIN(buffer_bytes, (size_t)HW_PAGE_SIZE));
+	if (rte_eal_has_hugepages()) {
+		slab->address = rte_malloc_socket("sluice", bytes, alignment, node);
+		if (slab->address == NULL && node != SOCKET_ID_ANY) {
+			LOG_INFO_LINE("no huge pages on the device's NUMA node %d: using another's",
+				      node);
+			slab->address = rte_malloc("sluice", bytes, alignment);
+		}
+	}
 	slab->is_dpdks = slab->address != NULL;
-	if (!slab->is_dpdks)
-		slab->address = take_ordinary_pages(pool->bus->numa_node, bytes);
+	/* DPDK's heap of ordinary pages is no faster than these, and can neither grow nor shrink.
+	 */
+	if (!slab->is_dpdks && (slab->address = lazy_pages_map(bytes)) != NULL) {
+		/* Rings would only swell a core file. sluice-bench counts them by this mark. */
+		(void)madvise(slab->address, bytes, MADV_DONTDUMP);
+		if (node >= 0 && numa_available() == 0)
+			numa_tonode_memory(slab->address, bytes, node);
+	}
 	slab->iova = (uintptr_t)slab->address;
 	/* A device in this process reaches any address, and mapping would only fill the pages. */
 	slab->is_mapped = pool->bus->pci_device_id != 0;
@@ -125,8 +113,7 @@ int hca_dma_alloc(struct dma_pool *pool, size_t bytes, struct dma_buffer *buffer
 			return error;
 		if (pooled) {
 			LIST_INSERT_HEAD(&pool->with_room[class], slab, with_room);
-			/* Whoever has filled one slab makes many queues, and this saves page
-			 * faults. */
+			/* A second slab means many queues, and this saves their page faults. */
 			if (pool->has_slab[class] && !slab->is_dpdks)
 				(void)madvise(slab->address, slab->bytes, MADV_POPULATE_WRITE);
 			pool->has_slab[class] = true;

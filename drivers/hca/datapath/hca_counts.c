@@ -13,57 +13,49 @@ struct queue_level hca_qp_level(const struct sluice_qp *qp, bool sends)
 	return (struct queue_level){ .posted = posted, .room = RTE_MAX(room, 0) };
 }
 
-static bool enter(struct sluice_cq *cq)
+/* These calls stand for polling, so they take the CQ's lock only if a poll would. */
+static bool enter(struct hca_lock *lock)
 {
-	struct hca_lock *lock = &hca_cq_of(cq)->lock;
-
 	return lock->mode == HCA_LOCK_NONE || hca_lock_enter(lock);
 }
 
-static int leave(struct sluice_cq *cq, int result)
+static int leave(struct hca_lock *lock, int result)
 {
-	struct hca_lock *lock = &hca_cq_of(cq)->lock;
-
 	return lock->mode == HCA_LOCK_NONE ? result : hca_lock_leave(lock, result);
 }
 
 static int check_retire(const struct hca_wq *wq, const struct sluice_cq *cq, uint16_t count)
 {
-	uint16_t posted = hca_wq_posted(wq);
-	uint16_t behind = posted - count;
-
-	if (behind > HCA_HALF_OF_COUNTER)
+	if (!hca_wq_has_posted(wq, count))
 		return -ERANGE;
-	if (behind >= (uint16_t)(posted - hca_wq_completed(wq)))
+	return !hca_wq_awaits(wq, count) || hca_ignores_overrun(cq) ? 0 : -EPERM;
+}
+
+static int retire(struct hca_qp *qp, struct hca_wq *wq, struct sluice_cq *cq, uint16_t count)
+{
+	if (!hca_wq_awaits(wq, count))
 		return 0;
-	return hca_ignores_overrun(cq) ? 1 : -EPERM;
+	if (!enter(&hca_cq_of(cq)->lock))
+		return -EBUSY;
+	/* A poller may have come first. */
+	if (hca_wq_awaits(wq, count)) {
+		if (wq == &qp->sq.wq)
+			qp->sq.retired_block = qp->sq.ends[count & qp->sq.block_mask];
+		hca_wq_complete(wq, count);
+	}
+	return leave(&hca_cq_of(cq)->lock, 0);
 }
 
 int hca_qp_retire(struct sluice_qp *public, uint32_t sends, uint32_t recvs)
 {
 	struct hca_qp *qp = hca_qp_of(public);
-	int frees_sends = check_retire(&qp->sq.wq, public->attr.send_cq, sends);
-	int frees_recvs = check_retire(&qp->rq.wq, public->attr.recv_cq, recvs);
+	int error = check_retire(&qp->sq.wq, public->attr.send_cq, sends);
 
-	if (frees_sends < 0 || frees_recvs < 0)
-		return frees_sends < 0 ? frees_sends : frees_recvs;
-	if (frees_sends) {
-		if (!enter(public->attr.send_cq))
-			return -EBUSY;
-		if (hca_wq_awaits(&qp->sq.wq, sends)) {
-			qp->sq.retired_block = qp->sq.ends[sends & qp->sq.block_mask];
-			hca_wq_complete(&qp->sq.wq, sends);
-		}
-		leave(public->attr.send_cq, 0);
-	}
-	if (frees_recvs) {
-		if (!enter(public->attr.recv_cq))
-			return -EBUSY;
-		if (hca_wq_awaits(&qp->rq.wq, recvs))
-			hca_wq_complete(&qp->rq.wq, recvs);
-		leave(public->attr.recv_cq, 0);
-	}
-	return 0;
+	if (error == 0)
+		error = check_retire(&qp->rq.wq, public->attr.recv_cq, recvs);
+	if (error == 0)
+		error = retire(qp, &qp->sq.wq, public->attr.send_cq, sends);
+	return error != 0 ? error : retire(qp, &qp->rq.wq, public->attr.recv_cq, recvs);
 }
 
 int hca_cq_skip(struct sluice_cq *public, uint32_t count)
@@ -71,7 +63,7 @@ int hca_cq_skip(struct sluice_cq *public, uint32_t count)
 	struct hca_cq *cq = hca_cq_of(public);
 	uint32_t entries = hca_cq_entries(cq);
 
-	if (!enter(public))
+	if (!enter(&cq->lock))
 		return -EBUSY;
 	uint32_t ahead = (count - cq->consumed) & SLUICE_CQ_COUNT_MASK;
 
@@ -80,5 +72,5 @@ int hca_cq_skip(struct sluice_cq *public, uint32_t count)
 		cq->next = (struct cq_cursor){ hca_cq_entry(cq, cq->consumed),
 					       (cq->consumed & entries) != 0 };
 	}
-	return leave(public, 0);
+	return leave(&cq->lock, 0);
 }

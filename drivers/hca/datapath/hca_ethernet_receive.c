@@ -12,7 +12,7 @@
 
 static_assert((RTE_MBUF_F_RX_L4_CKSUM_MASK | RTE_MBUF_F_RX_IP_CKSUM_MASK |
 	       RTE_MBUF_F_RX_VLAN_STRIPPED) <= UINT16_MAX,
-	      "a kind's flags");
+	      "the flags of struct ethernet_offloads");
 
 static uint32_t packet_type_of(uint32_t types)
 {
@@ -42,17 +42,6 @@ static uint16_t checksum_flags_of(uint32_t packet_type, uint32_t checks)
 		flags |= checks & HW_CQE_L4_OK ? RTE_MBUF_F_RX_L4_CKSUM_GOOD
 					       : RTE_MBUF_F_RX_L4_CKSUM_BAD;
 	return flags;
-}
-
-static void describe_kind(struct ethernet_kind *kind, uint32_t types, bool checksums)
-{
-	kind->packet_type = packet_type_of(types);
-	for (uint32_t i = 0; i < RTE_DIM(kind->flags); i++) {
-		if (checksums)
-			kind->flags[i] = checksum_flags_of(kind->packet_type, i << CHECKS_SHIFT);
-		if (types & HW_CQE_VLAN_STRIPPED)
-			kind->flags[i] |= RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED;
-	}
 }
 
 static bool refill(struct hca_ethq *queue)
@@ -101,9 +90,10 @@ static __rte_always_inline void rearm(struct rte_mbuf *mbuf, uint64_t fields)
 static __rte_always_inline void describe(const struct hca_ethq *queue, const struct hw_cqe *cqe,
 					 uint32_t length, struct rte_mbuf *mbuf, bool general)
 {
-	const struct ethernet_kind *kind =
-		&queue->receiver.kinds[cqe->header_types % ETHERNET_HEADER_TYPES];
-	uint64_t flags = kind->flags[(cqe->checksum_flags >> CHECKS_SHIFT) % RTE_DIM(kind->flags)];
+	const struct ethernet_offloads *offloads =
+		&queue->receiver.offloads[cqe->header_types % ETHERNET_HEADER_TYPES];
+	uint64_t flags =
+		offloads->flags[(cqe->checksum_flags >> CHECKS_SHIFT) % RTE_DIM(offloads->flags)];
 
 	if (cqe->rss_hash_type != 0)
 		flags |= RTE_MBUF_F_RX_RSS_HASH;
@@ -114,7 +104,7 @@ static __rte_always_inline void describe(const struct hca_ethq *queue, const str
 	}
 	rearm(mbuf, queue->receiver.rearm);
 	mbuf->ol_flags = flags;
-	mbuf->packet_type = kind->packet_type;
+	mbuf->packet_type = offloads->packet_type;
 	mbuf->pkt_len = length;
 	mbuf->data_len = length;
 	mbuf->vlan_tci = be16toh(cqe->vlan);
@@ -242,8 +232,19 @@ void hca_ethq_init_receiver(struct hca_ethq *queue)
 	memcpy(&receiver->rearm, (uint8_t *)&fresh + offsetof(struct rte_mbuf, data_off),
 	       sizeof(receiver->rearm));
 	receiver->refill = RTE_MIN(attr->depth / 8, MOST_REFILL);
-	for (uint32_t types = 0; types < ETHERNET_HEADER_TYPES; types++)
-		describe_kind(&receiver->kinds[types], types, attr->flags & SLUICE_ETHQ_CHECKSUM);
+	for (uint32_t types = 0; types < ETHERNET_HEADER_TYPES; types++) {
+		struct ethernet_offloads *offloads = &receiver->offloads[types];
+
+		offloads->packet_type = packet_type_of(types);
+		for (uint32_t i = 0; i < RTE_DIM(offloads->flags); i++) {
+			if (attr->flags & SLUICE_ETHQ_CHECKSUM)
+				offloads->flags[i] =
+					checksum_flags_of(offloads->packet_type, i << CHECKS_SHIFT);
+			if (types & HW_CQE_VLAN_STRIPPED)
+				offloads->flags[i] |=
+					RTE_MBUF_F_RX_VLAN | RTE_MBUF_F_RX_VLAN_STRIPPED;
+		}
+	}
 	queue->public.burst = receiver->log_buffers != 0 || queue->public.timestamp_flag != 0
 				      ? hca_lockless_ethernet_receive_general
 				      : hca_lockless_ethernet_receive;

@@ -73,7 +73,7 @@ static void reap(struct hca_ethq *queue)
 	struct sluice_ethq *public = &queue->public;
 	struct ethernet_sender *sender = &queue->sender;
 	struct hca_cq *cq = queue->cq;
-	struct ethernet_mark mark = { public->completed, sender->completed_block };
+	struct ethernet_wqe_end end = { public->completed, sender->completed_block };
 
 	/* There are never more entries than frames. */
 	for (uint32_t spare = queue->mask + 1; is_written(cq->next);
@@ -82,10 +82,10 @@ static void reap(struct hca_ethq *queue)
 			hca_ethq_refuse(queue, -EIO);
 			break;
 		}
-		mark = sender->marks[be16toh(cq->next.entry->wqe_counter) & sender->block_mask];
+		end = sender->ends[be16toh(cq->next.entry->wqe_counter) & sender->block_mask];
 	}
 	update_consumer_index(cq);
-	uint32_t count = (uint16_t)(mark.posted - public->completed);
+	uint32_t count = (uint16_t)(end.posted - public->completed);
 	uint32_t first = public->completed & queue->mask;
 	uint32_t to_end = RTE_MIN(count, queue->mask + 1 - first);
 
@@ -96,8 +96,8 @@ static void reap(struct hca_ethq *queue)
 	free_mbufs(queue, &queue->mbufs[first], to_end);
 	if (unlikely(count > to_end))
 		free_mbufs(queue, queue->mbufs, count - to_end);
-	public->completed = mark.posted;
-	sender->completed_block = mark.next_block;
+	public->completed = end.posted;
+	sender->completed_block = end.next_block;
 }
 
 static uint32_t tso_header_bytes(const struct rte_mbuf *mbuf)
@@ -300,9 +300,8 @@ static __rte_always_inline void publish(struct hca_ethq *queue, const struct bat
 	struct hw_qp_record *record = queue->memory.record.address;
 
 	batch->last->control.flags = HW_WQE_SIGNALED;
-	queue->sender
-		.marks[RTE_PTR_DIFF(batch->last, queue->memory.ring.address) / HW_BLOCK_BYTES] =
-		(struct ethernet_mark){ batch->posted, batch->next_block };
+	queue->sender.ends[RTE_PTR_DIFF(batch->last, queue->memory.ring.address) / HW_BLOCK_BYTES] =
+		(struct ethernet_wqe_end){ batch->posted, batch->next_block };
 	hca_ethq_count(&public->stats.packets, (uint16_t)(batch->posted - public->posted));
 	hca_ethq_count(&public->stats.bytes, batch->bytes);
 	public->posted = batch->posted;

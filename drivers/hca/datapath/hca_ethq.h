@@ -18,7 +18,7 @@
 #define ETHERNET_HEADER_TYPES 128u
 
 /* Where a send queue stood after the WQE that has this one's first block. */
-struct ethernet_mark {
+struct ethernet_wqe_end {
 	uint16_t posted;
 	uint16_t next_block;
 };
@@ -31,11 +31,11 @@ struct ethernet_sender {
 	bool fast_free;
 	uint64_t refused_flags; /* the offloads that the device lacks */
 	uint32_t most_tso_bytes;
-	struct ethernet_mark *marks;
+	struct ethernet_wqe_end *ends;
 };
 
 /* What an mbuf is told about a frame with some header_types. */
-struct ethernet_kind {
+struct ethernet_offloads {
 	uint32_t packet_type;
 	uint16_t flags[4]; /* by HW_CQE_L3_OK and HW_CQE_L4_OK */
 	uint32_t padding;
@@ -47,7 +47,7 @@ struct ethernet_receiver {
 	uint32_t buffer_bytes;
 	uint16_t log_buffers; /* in each WQE */
 	uint16_t refill;      /* WQEs are posted in batches of this many */
-	struct ethernet_kind kinds[ETHERNET_HEADER_TYPES];
+	struct ethernet_offloads offloads[ETHERNET_HEADER_TYPES];
 };
 
 struct hca_ethq {

@@ -29,7 +29,6 @@
 #define HCA_INVALIDATE_BLOCKS 2u
 /* The opcode in the slot of a request's first WQE, when its second is the one that completes. */
 #define HCA_FIRST_HALF UINT8_MAX
-#define HCA_HALF_OF_COUNTER 0x8000u
 #define HCA_OPCODE_BIT(opcode) (1u << (opcode))
 #define HCA_OPCODE(name) HCA_OPCODE_BIT(SLUICE_OP_##name)
 
@@ -69,7 +68,7 @@ struct hca_sq {
 	uint8_t sges;
 	uint8_t largest_wqe_blocks;
 	bool is_addressed;      /* each WQE names its destination: UD, DC and XRC */
-	bool needs_care;        /* it has key operations, or ends */
+	bool needs_full_build;  /* it has key operations, or ends */
 	bool umr_sets_atomic;   /* the device lets a UMR change the right to atomics */
 	bool owes_fence;        /* the last WQE was a UMR */
 	uint8_t register_fence; /* what the device wants on a fast registration */
@@ -166,12 +165,11 @@ struct hca_cq {
 	const struct hw_cqe *current; /* NULL unless between start and end */
 	struct uar uar;
 	const struct hca_table *qps;
-	/* NULL until it serves an XRC SRQ. Then a QP number may be that of a target which is gone.
-	 */
+	/* NULL until it serves an XRC SRQ. Then a CQE may name a target QP that is gone. */
 	const struct hca_table *xrc_srqs;
 	/* Takes the device's events if they are overdue, which may set `error`. */
 	void (*check_device)(struct sluice_device *device);
-	struct sluice_cq_head lockless; /* the calls that the guarded variants wrap */
+	struct sluice_cq_head lockless; /* the calls that the locked variants wrap */
 	struct hca_lock lock;
 	uint32_t number;
 	uint8_t times_fired; /* the sequence number of the next arming */
@@ -239,6 +237,12 @@ static inline uint16_t hca_wq_completed(const struct hca_wq *wq)
 static inline void hca_wq_complete(struct hca_wq *wq, uint16_t count)
 {
 	__atomic_store_n(&wq->completed, count, __ATOMIC_RELEASE);
+}
+
+/* Whether this count lies in the half of the counter's range that ends with the last request. */
+static inline bool hca_wq_has_posted(const struct hca_wq *wq, uint16_t count)
+{
+	return (uint16_t)(hca_wq_posted(wq) - count) <= 0x8000;
 }
 
 /* Whether completing up to this count would free something, and no more than is posted. */

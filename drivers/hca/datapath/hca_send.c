@@ -166,9 +166,7 @@ static int check_enable(const struct sluice_qp *qp, const struct sluice_send *re
 		return error;
 	if (target == NULL || (target->attr.flags & managed) == 0)
 		return -ENXIO;
-	uint16_t behind = hca_wq_posted(queue_to_enable(request)) - request->enable.count;
-
-	return behind <= HCA_HALF_OF_COUNTER ? 0 : -ERANGE;
+	return hca_wq_has_posted(queue_to_enable(request), request->enable.count) ? 0 : -ERANGE;
 }
 
 static bool has_one_word(const struct sluice_send *request)
@@ -297,11 +295,9 @@ static uint32_t put_wait_segment(uint8_t *body, uint32_t object, uint32_t index)
 static uint32_t put_enable(uint8_t *body, const struct sluice_send *request)
 {
 	const struct hca_qp *target = hca_qp_of(request->enable.qp);
-	const struct hca_wq *wq = queue_to_enable(request);
 	uint16_t count = request->enable.count;
-	uint16_t posted = hca_wq_posted(wq);
 
-	if ((uint16_t)(posted - count) >= (uint16_t)(posted - hca_wq_completed(wq)))
+	if (!hca_wq_awaits(queue_to_enable(request), count))
 		return 0;
 	if (request->opcode == SLUICE_OP_SEND_ENABLE)
 		count = target->sq.ends[count & target->sq.block_mask];
@@ -423,9 +419,9 @@ static __rte_always_inline struct position build(const struct hca_qp *qp, struct
 }
 
 /* The same with all that only some requests need: wrapping, fences, and a note of the end. */
-static __rte_noinline struct position build_with_care(struct hca_qp *qp, struct position at,
-						      const struct sluice_send *request,
-						      uint32_t length, uint16_t *last_block)
+static __rte_noinline struct position build_in_full(struct hca_qp *qp, struct position at,
+						    const struct sluice_send *request,
+						    uint32_t length, uint16_t *last_block)
 {
 	struct hca_sq *sq = &qp->sq;
 	uint8_t aside[LARGEST_REQUEST_BYTES] __rte_aligned(16);
@@ -468,8 +464,8 @@ static __rte_noinline int post_general(struct hca_sq *sq, const struct sluice_se
 
 	for (; request < end && (length = check(qp, request)) >= 0; request++) {
 		last_block = at.block;
-		if (unlikely(sq->needs_care || may_wrap(sq, at.block)))
-			at = build_with_care(qp, at, request, length, &last_block);
+		if (unlikely(sq->needs_full_build || may_wrap(sq, at.block)))
+			at = build_in_full(qp, at, request, length, &last_block);
 		else
 			at = build(qp, at, block_at(sq, at.block), request, length);
 	}
@@ -696,7 +692,7 @@ void hca_send_init(struct hca_qp *qp, enum hca_lock_mode mode)
 			(flags & SLUICE_SEND_FENCE ? HW_WQE_FENCE_SMALL_AND_FENCE : 0) |
 			(flags & SLUICE_SEND_SOLICITED ? HW_WQE_SOLICITED : 0);
 	qp->sq.is_addressed = !is_connected && qp->public.attr.send_depth != 0;
-	qp->sq.needs_care =
+	qp->sq.needs_full_build =
 		qp->sq.ends != NULL || (qp->public.attr.flags & SLUICE_QP_KEY_OPERATIONS) != 0;
 	qp->sq.opcodes = send_opcodes(&qp->public.pd->device->attr, &qp->public.attr);
 	qp->sq.read_shape =

@@ -128,20 +128,20 @@ uint32_t hca_put_fast_register(const struct sluice_qp *qp, uint8_t *wqe,
 uint32_t hca_put_bind(const struct sluice_qp *qp, uint8_t *wqe, const struct sluice_send *request)
 {
 	const struct sluice_send_bind *bind = &request->bind;
-	bool is_ours = bind->mw->type == SLUICE_WINDOW_TYPE_2;
+	bool is_type_2 = bind->mw->type == SLUICE_WINDOW_TYPE_2;
 
 	bind->mw->rkey = request->rkey;
 	if (bind->length == 0)
 		return put_free(wqe, request->rkey, false);
-	struct umr *umr =
-		begin(wqe, HW_UMR_INLINE | HW_UMR_HAS_OFFSET | (is_ours ? HW_UMR_MUST_BE_FREE : 0),
-		      RANGE_FIELDS | (is_ours ? HW_UMR_QPN : 0) |
-			      (hca_qp_of(qp)->sq.umr_sets_atomic ? HW_UMR_ATOMIC : 0),
-		      request->rkey);
+	struct umr *umr = begin(
+		wqe, HW_UMR_INLINE | HW_UMR_HAS_OFFSET | (is_type_2 ? HW_UMR_MUST_BE_FREE : 0),
+		RANGE_FIELDS | (is_type_2 ? HW_UMR_QPN : 0) |
+			(hca_qp_of(qp)->sq.umr_sets_atomic ? HW_UMR_ATOMIC : 0),
+		request->rkey);
 
 	umr->header.list_segments = RTE_BE16(RTE_DIM(umr->list));
 	hca_key_describe_range(umr->context, request->remote_address, bind->length, bind->access);
-	if (is_ours)
+	if (is_type_2)
 		HW_SET(mkc, umr->context, qpn, qp->number);
 	memset(umr->list, 0, sizeof(umr->list));
 	umr->list[0] = (struct hw_data_segment){ htobe32(bind->length), htobe32(bind->mr->lkey),

@@ -29,38 +29,35 @@ static bool sends(const struct hca_ethq *queue)
 	return queue->public.attr.pool == NULL;
 }
 
-/*
- * The e-switch of some cards steers a frame by what it finds in the WQE. The modes are those of
- * mlx5_query_min_inline() in Linux's core/vport.c.
- */
-static int read_inline_mode(struct hca_core *core, struct hca_ethernet *ethernet)
+/* Makes what all queues have in common. */
+static int create_tis(struct hca_ethernet *ethernet)
 {
+	struct hca_core *core = ethernet->core;
 	uint8_t vport[HW_SIZE(query_nic_vport_context_out)];
-	uint32_t mode = HCA_ETHERNET_CAP(core, wqe_inline_mode);
-
-	ethernet->least_inline = mode == INLINE_ETHERNET ? ETHERNET_HEADER_BYTES : 0;
-	if (mode != INLINE_AS_VPORT)
-		return 0;
-	int error = hca_query(core, HW_CMD_QUERY_NIC_VPORT_CONTEXT, 0, vport, sizeof(vport));
-
-	if (error != 0)
-		return error;
-	mode = HW_GET(nic_vport_context,
-		      HW_AT(query_nic_vport_context_out, vport, nic_vport_context),
-		      min_wqe_inline_mode);
-	ethernet->inline_mode = mode;
-	if (mode != VPORT_INLINE_NONE)
-		ethernet->least_inline =
-			mode == VPORT_INLINE_ETHERNET ? ETHERNET_HEADER_BYTES : ALL_HEADERS_BYTES;
-	return 0;
-}
-
-static int create_domain(struct hca_core *core, struct hca_ethernet *ethernet)
-{
 	uint8_t in[HW_SIZE(create_tis_in)] = { 0 };
-	int error = hca_command_in(core, HW_CMD_ALLOC_TRANSPORT_DOMAIN, NULL, 0,
-				   &ethernet->transport_domain);
+	uint32_t mode = HCA_ETHERNET_CAP(core, wqe_inline_mode);
+	int error;
 
+	/*
+	 * The e-switch of some cards steers a frame by what it finds in the WQE. The modes are
+	 * those of mlx5_query_min_inline() in Linux's core/vport.c.
+	 */
+	ethernet->least_inline = mode == INLINE_ETHERNET ? ETHERNET_HEADER_BYTES : 0;
+	if (mode == INLINE_AS_VPORT) {
+		error = hca_query(core, HW_CMD_QUERY_NIC_VPORT_CONTEXT, 0, vport, sizeof(vport));
+		if (error != 0)
+			return error;
+		mode = HW_GET(nic_vport_context,
+			      HW_AT(query_nic_vport_context_out, vport, nic_vport_context),
+			      min_wqe_inline_mode);
+		ethernet->inline_mode = mode;
+		if (mode != VPORT_INLINE_NONE)
+			ethernet->least_inline = mode == VPORT_INLINE_ETHERNET
+							 ? ETHERNET_HEADER_BYTES
+							 : ALL_HEADERS_BYTES;
+	}
+	error = hca_command_in(core, HW_CMD_ALLOC_TRANSPORT_DOMAIN, NULL, 0,
+			       &ethernet->transport_domain);
 	if (error != 0)
 		return error;
 	HW_SET(tisc, HW_AT(create_tis_in, in, ctx), transport_domain, ethernet->transport_domain);
@@ -108,8 +105,8 @@ static int create_sq(const struct hca_ethernet *ethernet, struct hca_ethq *queue
 
 	blocks = RTE_MAX(blocks, LEAST_BLOCKS);
 	queue->sender.block_mask = blocks - 1;
-	queue->sender.marks = allocate_cache_lines(blocks * sizeof(struct ethernet_mark));
-	if (queue->sender.marks == NULL)
+	queue->sender.ends = allocate_cache_lines(blocks * sizeof(struct ethernet_wqe_end));
+	if (queue->sender.ends == NULL)
 		return FAIL(ENOMEM, "no memory for a queue of %u frames", attr->depth);
 	int error = make_ring(queue, blocks, HW_BLOCK_BYTES, attr->depth, wq);
 
@@ -170,7 +167,7 @@ void hca_ethq_free(struct sluice_ethq *public)
 	LIST_REMOVE(queue, link);
 	hca_queue_memory_free(&core_of(queue)->dma, &queue->memory);
 	if (sends(queue))
-		free(queue->sender.marks);
+		free(queue->sender.ends);
 	free(queue->mbufs);
 	free(queue);
 }
@@ -187,10 +184,8 @@ int hca_ethq_create(const struct sluice_ethq *parts, struct sluice_ethq **result
 	queue->mask = parts->attr.depth - 1;
 	queue->lkey = htobe32(parts->pd->lkey);
 	LIST_INSERT_HEAD(&ethernet->queues, queue, link);
-	int error = ethernet->has_tis ? 0 : read_inline_mode(ethernet->core, ethernet);
+	int error = ethernet->has_tis ? 0 : create_tis(ethernet);
 
-	if (error == 0 && !ethernet->has_tis)
-		error = create_domain(ethernet->core, ethernet);
 	if (error == 0)
 		error = sends(queue) ? create_sq(ethernet, queue) : create_rq(queue);
 	if (error != 0)

@@ -78,8 +78,8 @@ int hca_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr,
 	return 0;
 }
 
-void hca_dc_peer_aim(struct sluice_ah *peer, const struct sluice_qp *initiator, uint32_t target,
-		     uint64_t key)
+void hca_dc_peer_set_target(struct sluice_ah *peer, const struct sluice_qp *initiator,
+			    uint32_t target, uint64_t key)
 {
 	struct hw_address_vector *vector = &((struct hca_ah *)peer)->vector;
 
@@ -102,7 +102,8 @@ int hca_multicast_set(struct sluice_qp *qp, const struct sluice_gid *group, bool
 }
 
 /* Only the software HCA has this command. */
-int hca_qp_spread(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns, uint32_t size)
+int hca_qp_set_rss(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns,
+		   uint32_t size)
 {
 	const size_t fixed = HW_SIZE(cmd_in) + sizeof(struct hw_rss_table);
 	uint8_t in[HW_SIZE(cmd_in) + sizeof(struct hw_rss_table) +

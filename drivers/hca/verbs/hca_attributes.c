@@ -174,8 +174,7 @@ void hca_describe_device(struct sluice_device *device)
 	describe_options(core, attr);
 	describe_srqs(core, attr);
 	describe_datagrams(core, attr);
-	/* The device keeps some numbers of each kind, and the driver and the layers above use a
-	 * few. */
+	/* The device keeps some numbers of each kind, and Sluice itself uses a few. */
 	for (size_t i = 0; i < RTE_DIM(counts); i++)
 		*counts[i] -= RTE_MIN(*counts[i] / 2, RESERVED_OBJECTS);
 }

@@ -99,42 +99,32 @@ static int read_queue_counters(struct hca_verbs *verbs, struct sluice_counter **
 	return 0;
 }
 
-static int read_vport_counters(struct hca_core *core, struct sluice_counter **next)
-{
-	uint8_t in[HW_SIZE(query_vport_counter_in)] = { 0 };
-	uint8_t out[HW_SIZE(query_vport_counter_out)];
-	int error = hca_command(core, HW_CMD_QUERY_VPORT_COUNTER, in, sizeof(in), out, sizeof(out));
-
-	for (size_t i = 0; error == 0 && i < RTE_DIM(vport_counters); i++) {
-		const uint8_t *pair = out + vport_counters[i].offset;
-
-		append(next, vport_counters[i].name, "_packets", hw_load_be64(pair));
-		append(next, vport_counters[i].name, "_bytes",
-		       hw_load_be64(pair + sizeof(uint64_t)));
-	}
-	return error;
-}
-
-static int read_extension_counters(struct hca_core *core, struct sluice_counter **next)
-{
-	uint8_t out[HW_SIZE(cmd_out) + HW_EXTENSION_COUNTERS * sizeof(uint64_t)];
-	int error = hca_query(core, HW_CMD_EXTENSION_QUERY_COUNTERS, 0, out, sizeof(out));
-
-	for (size_t i = 0; error == 0 && i < HW_EXTENSION_COUNTERS; i++)
-		append(next, extension_counters[i], "",
-		       hw_load_be64(out + HW_SIZE(cmd_out) + i * sizeof(uint64_t)));
-	return error;
-}
-
 int hca_counters(struct sluice_device *device, struct sluice_counter *counters)
 {
 	struct hca_core *core = hca_core_of(device);
 	struct sluice_counter *next = counters;
+	uint8_t in[HW_SIZE(query_vport_counter_in)] = { 0 };
+	uint8_t vport[HW_SIZE(query_vport_counter_out)];
+	uint8_t extensions[HW_SIZE(cmd_out) + HW_EXTENSION_COUNTERS * sizeof(uint64_t)];
 	int error = read_queue_counters(hca_verbs_of(device), &next);
 
-	if (error == 0 && HCA_CAP(core, vport_counters))
-		error = read_vport_counters(core, &next);
-	if (error == 0 && core->is_software)
-		error = read_extension_counters(core, &next);
+	if (error == 0 && HCA_CAP(core, vport_counters)) {
+		error = hca_command(core, HW_CMD_QUERY_VPORT_COUNTER, in, sizeof(in), vport,
+				    sizeof(vport));
+		for (size_t i = 0; error == 0 && i < RTE_DIM(vport_counters); i++) {
+			const uint8_t *pair = vport + vport_counters[i].offset;
+
+			append(&next, vport_counters[i].name, "_packets", hw_load_be64(pair));
+			append(&next, vport_counters[i].name, "_bytes",
+			       hw_load_be64(pair + sizeof(uint64_t)));
+		}
+	}
+	if (error == 0 && core->is_software) {
+		error = hca_query(core, HW_CMD_EXTENSION_QUERY_COUNTERS, 0, extensions,
+				  sizeof(extensions));
+		for (size_t i = 0; error == 0 && i < HW_EXTENSION_COUNTERS; i++)
+			append(&next, extension_counters[i], "",
+			       hw_load_be64(extensions + HW_SIZE(cmd_out) + i * sizeof(uint64_t)));
+	}
 	return error != 0 ? error : (int)(next - counters);
 }

@@ -186,7 +186,7 @@ int hca_cq_destroy(struct sluice_cq *public)
 	return 0;
 }
 
-void hca_cq_hold(struct sluice_cq *cq, bool held)
+void hca_cq_lock(struct sluice_cq *cq, bool held)
 {
 	if (held)
 		hca_lock_wait(&hca_cq_of(cq)->lock);
@@ -295,7 +295,7 @@ int hca_cq_resize(struct sluice_cq *public, uint32_t depth)
 		return -EAGAIN;
 	uint32_t marked = cq->consumed + 1;
 
-	hca_cq_hold(public, false);
+	hca_cq_lock(public, false);
 	pthread_mutex_lock(&device->lock);
 	int error = create_ring(device, &ring, marked);
 

@@ -54,8 +54,7 @@ static int create(struct hca_core *core, struct sluice_qp *qp,
 	uint8_t in[HW_SIZE(create_dct_in)] = { 0 };
 	uint8_t *context = HW_AT(create_dct_in, in, dct_context_entry);
 	uint32_t number;
-	/* A drained one stays until now, so that no QP takes its number while it has completions.
-	 */
+	/* A drained one stays until now, so that no QP gets the number of its completions. */
 	int error = hca_dc_target_release(hca_qp_of(qp));
 
 	HW_SET(dctc, context, pd, qp->pd->number);

@@ -76,8 +76,7 @@ int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
 	int error = hca_command_in(core, HW_CMD_ALLOC_PD, NULL, 0, &pd->number);
 
 	if (error == 0) {
-		/* Its key spans all bus addresses. Every bus has DPDK's memory at its virtual ones.
-		 */
+		/* Its key spans all bus addresses, where DPDK's memory is at its virtual ones. */
 		uint8_t *context = describe_key(in, pd, HW_MKEY_PHYSICAL);
 
 		HW_SET(mkc, context, length64, 1);

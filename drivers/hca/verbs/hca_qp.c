@@ -8,6 +8,7 @@
 #include "cache_lines.h"
 #include "hca_verbs.h"
 
+/* Room for an atomic's operands and buffer. */
 #define ATOMIC_DATA_BYTES (2 * HW_SEGMENT_BYTES)
 
 enum { TIMESTAMP_FREE_RUNNING = 0, TIMESTAMP_DEVICE_DEFAULT = 1 };
@@ -28,102 +29,79 @@ static bool has_key_operations(const struct sluice_qp_attr *attr)
 	return (attr->flags & SLUICE_QP_KEY_OPERATIONS) != 0;
 }
 
-static uint32_t header_bytes(const struct sluice_qp_attr *attr)
+/* Raises the depths and the inline sizes in attr to the real ones. */
+static int choose_geometry(const struct sluice_device *device, struct sluice_qp_attr *attr,
+			   struct geometry *size)
 {
-	if (attr->transport == SLUICE_TRANSPORT_UD)
-		return HW_SEGMENT_BYTES + sizeof(struct hw_address_vector);
-	if (class_is_dc(attr))
-		return HCA_WQE_HEADER_BYTES + sizeof(struct hw_address_vector);
-	return HCA_WQE_HEADER_BYTES + (class_is_xrc(attr) ? sizeof(struct hw_xrc_segment) : 0);
-}
+	const struct hca_core *core = hca_core_of(device);
+	bool is_ud = attr->transport == SLUICE_TRANSPORT_UD, is_dc = class_is_dc(attr);
+	/* Linux gives a DC QP short inline receives only on some cards, and never a target. */
+	bool is_wide = attr->inline_receive_bytes > HW_CQE_INLINE_BYTES || is_dc;
 
-static int size_requests(const struct hca_core *core, const struct sluice_qp_attr *attr,
-			 uint32_t *bytes)
-{
-	uint32_t most = hca_whole_blocks(class_is_dc(attr) ? HCA_CAP(core, max_wqe_sz_sq_dc)
-							   : HCA_CAP(core, max_wqe_sz_sq));
-	uint32_t most_sges = (HCA_MOST_READ_BYTES - header_bytes(attr)) / HW_SEGMENT_BYTES;
+	if (attr->inline_receive_bytes != 0) {
+		if (is_wide &&
+		    (attr->send_cq->attr.flags & attr->recv_cq->attr.flags & SLUICE_CQ_WIDE) == 0)
+			return FAIL(
+				EINVAL,
+				"inline receive of over %u bytes, or on DC, needs wider entries: "
+				"make the QP's CQs with SLUICE_CQ_WIDE",
+				HW_CQE_INLINE_BYTES);
+		attr->inline_receive_bytes =
+			is_wide ? HW_CQE_WIDE_INLINE_BYTES : HW_CQE_INLINE_BYTES;
+	}
+	if (attr->transport == SLUICE_TRANSPORT_XRC_TARGET || hca_is_dc_target(attr)) {
+		attr->send_depth = attr->recv_depth = attr->send_sges = attr->recv_sges =
+			attr->inline_bytes = 0;
+		return 0;
+	}
+	uint32_t header = (is_ud ? HW_SEGMENT_BYTES : HCA_WQE_HEADER_BYTES) +
+			  (is_ud || is_dc ? sizeof(struct hw_address_vector) : 0) +
+			  (class_is_xrc(attr) ? sizeof(struct hw_xrc_segment) : 0);
 	uint32_t data = RTE_MAX(attr->send_sges * HW_SEGMENT_BYTES,
 				HCA_INLINE_LENGTH_BYTES + attr->inline_bytes);
+	uint32_t bytes = header + RTE_MAX(data, is_ud ? 0 : ATOMIC_DATA_BYTES);
+	uint32_t most = hca_whole_blocks(is_dc ? HCA_CAP(core, max_wqe_sz_sq_dc)
+					       : HCA_CAP(core, max_wqe_sz_sq));
+	uint32_t most_sges = (HCA_MOST_READ_BYTES - header) / HW_SEGMENT_BYTES;
 
-	/* Room for an atomic's operands and buffer. */
-	if (attr->transport != SLUICE_TRANSPORT_UD)
-		data = RTE_MAX(data, ATOMIC_DATA_BYTES);
-	*bytes = header_bytes(attr) + data;
-	if (attr->transport != SLUICE_TRANSPORT_UD && attr->send_sges > most_sges)
+	if (!is_ud && attr->send_sges > most_sges)
 		return FAIL(EINVAL, "this transport takes at most %u buffers: lower send_sges",
 			    most_sges);
-	if (*bytes > most)
+	if (bytes > most)
 		return FAIL(EINVAL,
 			    "this transport's headers leave room for %u buffers or %u inline "
 			    "bytes: lower send_sges and inline_bytes",
-			    (most - header_bytes(attr)) / HW_SEGMENT_BYTES,
-			    most - header_bytes(attr) - HCA_INLINE_LENGTH_BYTES);
+			    (most - header) / HW_SEGMENT_BYTES,
+			    most - header - HCA_INLINE_LENGTH_BYTES);
 	/* Whether a card's SEND_ENABLE counts WQEs or blocks is not public, so they must agree. */
 	if ((attr->flags & SLUICE_QP_MANAGED_SEND) != 0 &&
-	    (*bytes > HW_BLOCK_BYTES || has_key_operations(attr)) && !core->is_software)
+	    (bytes > HW_BLOCK_BYTES || has_key_operations(attr)) && !core->is_software)
 		return FAIL(
 			EOPNOTSUPP,
 			"a managed send queue of %s takes only requests of 64 bytes: give "
 			"RC or UC, at most 2 send_sges and 28 inline_bytes, and no key operations",
 			core->name);
-	return 0;
-}
-
-/* Linux gives DC the short form only on some cards, and a target never. */
-static int size_inline_receive(struct sluice_qp_attr *attr)
-{
-	bool is_wide = attr->inline_receive_bytes > HW_CQE_INLINE_BYTES || class_is_dc(attr);
-
-	if (attr->inline_receive_bytes == 0)
-		return 0;
-	if (is_wide &&
-	    (attr->send_cq->attr.flags & attr->recv_cq->attr.flags & SLUICE_CQ_WIDE) == 0)
-		return FAIL(EINVAL,
-			    "inline receive of over %u bytes, or on DC, needs wider entries: make "
-			    "the QP's CQs with SLUICE_CQ_WIDE",
-			    HW_CQE_INLINE_BYTES);
-	attr->inline_receive_bytes = is_wide ? HW_CQE_WIDE_INLINE_BYTES : HW_CQE_INLINE_BYTES;
-	return 0;
-}
-
-static int choose_geometry(const struct sluice_device *device, struct sluice_qp_attr *attr,
-			   struct geometry *size)
-{
-	uint32_t most_blocks = device->attr.max_send_depth;
-	uint32_t wqe_bytes;
-
-	if (attr->transport == SLUICE_TRANSPORT_XRC_TARGET || hca_is_dc_target(attr)) {
-		*size = (struct geometry){ 0 };
-		attr->send_depth = attr->recv_depth = attr->send_sges = attr->recv_sges =
-			attr->inline_bytes = 0;
-		return 0;
-	}
-	int error = size_requests(hca_core_of(device), attr, &wqe_bytes);
-
-	if (error != 0)
-		return error;
-	size->wqe_blocks = (wqe_bytes + HW_BLOCK_BYTES - 1) / HW_BLOCK_BYTES;
-	attr->inline_bytes =
-		size->wqe_blocks * HW_BLOCK_BYTES - header_bytes(attr) - HCA_INLINE_LENGTH_BYTES;
+	size->wqe_blocks = (bytes + HW_BLOCK_BYTES - 1) / HW_BLOCK_BYTES;
+	attr->inline_bytes = size->wqe_blocks * HW_BLOCK_BYTES - header - HCA_INLINE_LENGTH_BYTES;
+	if (is_ud)
+		attr->inline_bytes = RTE_MIN(attr->inline_bytes, device->attr.mtu);
 	if (has_key_operations(attr))
 		size->wqe_blocks += HCA_INVALIDATE_BLOCKS;
 	size->send_blocks = rte_align32pow2(attr->send_depth * size->wqe_blocks);
-	if (size->send_blocks > most_blocks)
+	if (size->send_blocks > device->attr.max_send_depth)
 		return FAIL(EINVAL,
 			    "%u requests of up to %u bytes do not fit in a send queue: give a "
 			    "send_depth of at most %u, or lower send_sges and inline_bytes",
-			    attr->send_depth, wqe_bytes, most_blocks / size->wqe_blocks);
+			    attr->send_depth, bytes,
+			    device->attr.max_send_depth / size->wqe_blocks);
 	size->recv_stride = rte_align32pow2(attr->recv_sges * HW_SEGMENT_BYTES);
 	/* The send ring comes next, and must start on a block. */
 	size->recv_entries =
 		RTE_MAX(rte_align32pow2(attr->recv_depth), HW_BLOCK_BYTES / size->recv_stride);
-	if (attr->srq != NULL || class_is_xrc(attr) || class_is_dc(attr))
+	if (attr->srq != NULL || class_is_xrc(attr) || is_dc)
 		size->recv_entries = attr->recv_sges = 0;
 	attr->send_depth = size->send_blocks / size->wqe_blocks;
 	attr->recv_depth = size->recv_entries;
-	if (attr->transport == SLUICE_TRANSPORT_UD)
-		attr->inline_bytes = RTE_MIN(attr->inline_bytes, device->attr.mtu);
 	size->keeps_ends =
 		(attr->flags & SLUICE_QP_MANAGED_SEND) != 0 || hca_ignores_overrun(attr->send_cq);
 	return 0;
@@ -223,11 +201,9 @@ int hca_qp_create(struct sluice_pd *pd, struct sluice_qp_attr *attr, struct slui
 {
 	struct hca_verbs *verbs = hca_verbs_of(pd->device);
 	struct hca_core *core = verbs->core;
-	struct geometry size;
-	int error = size_inline_receive(attr);
+	struct geometry size = { 0 };
+	int error = choose_geometry(pd->device, attr, &size);
 
-	if (error == 0)
-		error = choose_geometry(pd->device, attr, &size);
 	if (error != 0)
 		return error;
 	struct hca_qp *qp = allocate_cache_lines(

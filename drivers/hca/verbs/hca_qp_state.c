@@ -253,9 +253,23 @@ static uint16_t requests_before(const struct hca_sq *sq, uint16_t block)
 	return hca_wq_awaits(&sq->wq, count) ? count - 1 : hca_wq_completed(&sq->wq);
 }
 
-static void read_counts(const struct hca_qp *qp, const uint8_t *context,
-			struct sluice_qp_counts *counts)
+int hca_qp_query_counts(struct sluice_qp *public, struct sluice_qp_counts *counts)
 {
+	struct hca_qp *qp = hca_qp_of(public);
+	uint8_t out[HW_SIZE(query_qp_out)];
+
+	if (hca_is_dc_target(&public->attr)) {
+		*counts = (struct sluice_qp_counts){ 0 };
+		return 0;
+	}
+	/* So that the slots stay those of the blocks that the device names. */
+	hca_lock_wait(&qp->sq.lock);
+	int error = hca_query_object(hca_core_of(public->pd->device), HW_CMD_QUERY_QP,
+				     public->number, out, sizeof(out));
+
+	if (error != 0)
+		return hca_lock_leave(&qp->sq.lock, error);
+	const uint8_t *context = HW_AT(query_qp_out, out, qpc);
 	uint16_t sends = qp->sq.wq.posted;
 	uint16_t recvs = hca_wq_posted(&qp->rq.wq);
 
@@ -271,23 +285,5 @@ static void read_counts(const struct hca_qp *qp, const uint8_t *context,
 			requests_before(&qp->sq, HW_GET(qpc, context, sw_sq_wqebb_counter));
 	if ((qp->public.attr.flags & SLUICE_QP_MANAGED_RECV) != 0)
 		counts->recv.enabled = HW_GET(qpc, context, sw_rq_counter) & SLUICE_QP_COUNT_MASK;
-}
-
-int hca_qp_query_counts(struct sluice_qp *public, struct sluice_qp_counts *counts)
-{
-	struct hca_qp *qp = hca_qp_of(public);
-	uint8_t out[HW_SIZE(query_qp_out)];
-
-	if (hca_is_dc_target(&public->attr)) {
-		*counts = (struct sluice_qp_counts){ 0 };
-		return 0;
-	}
-	/* So that the slots stay those of the blocks that the device names. */
-	hca_lock_wait(&qp->sq.lock);
-	int error = hca_query_object(hca_core_of(public->pd->device), HW_CMD_QUERY_QP,
-				     public->number, out, sizeof(out));
-
-	if (error == 0)
-		read_counts(qp, HW_AT(query_qp_out, out, qpc), counts);
-	return hca_lock_leave(&qp->sq.lock, error);
+	return hca_lock_leave(&qp->sq.lock, 0);
 }

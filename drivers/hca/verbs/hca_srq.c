@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Making, arming and destroying shared receive queues, with the commands of Linux's ib/srq_cmd.c.
- * The firmware calls an ordinary one an RMP.
+ * The firmware calls an ordinary one an RMP. XRC domains are here too.
  */
 #include <rte_bitops.h>
 
 #include "cache_lines.h"
+#include "hca_health.h"
 #include "hca_verbs.h"
 
 #define RMP_READY 1
@@ -115,31 +116,23 @@ int hca_srq_resize(struct sluice_srq *public, uint32_t depth)
 	return hca_lock_leave(&srq->lock, 0);
 }
 
-static int arm_rmp(struct sluice_srq *srq, uint32_t limit)
+int hca_srq_arm(struct sluice_srq *srq, uint32_t limit)
 {
+	struct hca_core *core = hca_core_of(srq->pd->device);
 	uint8_t in[HW_SIZE(modify_rmp_in)] = { 0 };
 	uint8_t *context = HW_AT(modify_rmp_in, in, ctx);
 
 	HW_SET(cmd_in, in, object, srq->number);
+	if (is_xrc(srq)) {
+		HW_SET(cmd_in, in, op_mod, ARM_XRC_SRQ);
+		HW_SET(arm_xrc_srq_in, in, lwm, limit);
+		return hca_command_in(core, HW_CMD_ARM_XRC_SRQ, in, HW_SIZE(arm_xrc_srq_in), NULL);
+	}
 	HW_SET(modify_rmp_in, in, rmp_state, RMP_READY);
 	HW_SET(rmp_bitmask, HW_AT(modify_rmp_in, in, bitmask), lwm, 1);
 	HW_SET(rmpc, context, state, RMP_READY);
 	HW_SET(wq, HW_AT(rmpc, context, wq), lwm, limit);
-	return hca_command_in(hca_core_of(srq->pd->device), HW_CMD_MODIFY_RMP, in, sizeof(in),
-			      NULL);
-}
-
-int hca_srq_arm(struct sluice_srq *srq, uint32_t limit)
-{
-	uint8_t in[HW_SIZE(arm_xrc_srq_in)] = { 0 };
-
-	if (!is_xrc(srq))
-		return arm_rmp(srq, limit);
-	HW_SET(cmd_in, in, op_mod, ARM_XRC_SRQ);
-	HW_SET(cmd_in, in, object, srq->number);
-	HW_SET(arm_xrc_srq_in, in, lwm, limit);
-	return hca_command_in(hca_core_of(srq->pd->device), HW_CMD_ARM_XRC_SRQ, in, sizeof(in),
-			      NULL);
+	return hca_command_in(core, HW_CMD_MODIFY_RMP, in, sizeof(in), NULL);
 }
 
 int hca_srq_limit(struct sluice_srq *srq)
@@ -172,4 +165,58 @@ int hca_srq_destroy(struct sluice_srq *srq)
 	hca_queue_memory_free(&verbs->core->dma, &hca_srq_of(srq)->memory);
 	free(srq);
 	return 0;
+}
+
+int hca_xrcd_create(struct sluice_device *device, uint32_t *number)
+{
+	return hca_command_in(hca_core_of(device), HW_CMD_ALLOC_XRCD, NULL, 0, number);
+}
+
+int hca_xrcd_destroy(struct sluice_device *device, uint32_t number)
+{
+	return hca_release(hca_core_of(device), HW_CMD_DEALLOC_XRCD, number);
+}
+
+int hca_placeholders_create(struct sluice_device *device)
+{
+	struct hca_placeholders *xrc = &hca_verbs_of(device)->placeholders;
+	int error = xrc->has_xrcd ? 0 : hca_xrcd_create(device, &xrc->xrcd.number);
+
+	xrc->has_xrcd = error == 0;
+	if (error == 0 && xrc->pd == NULL)
+		error = hca_pd_create(device, &xrc->pd);
+	if (error == 0 && xrc->cq == NULL)
+		error = hca_cq_create(device, &(struct sluice_cq_attr){ .depth = 1 }, &xrc->cq);
+	struct sluice_srq_attr attr = {
+		.sges = 1, .depth = 1, .max_depth = 1, .xrcd = &xrc->xrcd, .cq = xrc->cq
+	};
+
+	if (error == 0 && xrc->srq == NULL)
+		error = hca_srq_create(xrc->pd, &attr, &xrc->srq);
+	attr.xrcd = NULL;
+	attr.cq = NULL;
+	if (error == 0 && xrc->plain_srq == NULL)
+		error = hca_srq_create(xrc->pd, &attr, &xrc->plain_srq);
+	return error;
+}
+
+static int try_to_destroy(struct sluice_device *device)
+{
+	struct hca_placeholders *xrc = &hca_verbs_of(device)->placeholders;
+	int error = 0;
+
+	DESTROY_PART(error, hca_srq_destroy, xrc->plain_srq);
+	DESTROY_PART(error, hca_srq_destroy, xrc->srq);
+	DESTROY_PART(error, hca_cq_destroy, xrc->cq);
+	DESTROY_PART(error, hca_pd_destroy, xrc->pd);
+	return error == 0 && xrc->has_xrcd ? hca_xrcd_destroy(device, xrc->xrcd.number) : error;
+}
+
+void hca_placeholders_destroy(struct sluice_device *device)
+{
+	if (try_to_destroy(device) == 0)
+		return;
+	/* Nobody can try again, and a device that has been stopped refuses nothing. */
+	hca_fail(hca_core_of(device));
+	try_to_destroy(device);
 }

@@ -129,17 +129,17 @@ uint32_t hca_source_port(const struct hca_core *core, uint32_t qpn, uint32_t rem
 int hca_address_set(struct sluice_device *device, unsigned int index,
 		    const struct port_address *address);
 int hca_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr, struct sluice_ah **ah);
-void hca_dc_peer_aim(struct sluice_ah *peer, const struct sluice_qp *initiator, uint32_t target,
-		     uint64_t key);
+void hca_dc_peer_set_target(struct sluice_ah *peer, const struct sluice_qp *initiator,
+			    uint32_t target, uint64_t key);
 int hca_multicast_set(struct sluice_qp *qp, const struct sluice_gid *group, bool member);
-int hca_qp_spread(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns,
-		  uint32_t size);
+int hca_qp_set_rss(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns,
+		   uint32_t size);
 
 /* hca_cq.c */
 int hca_cq_create(struct sluice_device *device, struct sluice_cq_attr *attr, struct sluice_cq **cq);
 int hca_cq_destroy(struct sluice_cq *cq);
 int hca_cq_resize(struct sluice_cq *cq, uint32_t depth);
-void hca_cq_hold(struct sluice_cq *cq, bool held);
+void hca_cq_lock(struct sluice_cq *cq, bool held);
 int hca_cq_query_count(struct sluice_cq *cq, uint32_t *produced);
 
 /* hca_srq.c */
@@ -149,8 +149,6 @@ int hca_srq_resize(struct sluice_srq *srq, uint32_t depth);
 int hca_srq_arm(struct sluice_srq *srq, uint32_t limit);
 int hca_srq_limit(struct sluice_srq *srq);
 int hca_srq_destroy(struct sluice_srq *srq);
-
-/* hca_xrc.c */
 int hca_xrcd_create(struct sluice_device *device, uint32_t *number);
 int hca_xrcd_destroy(struct sluice_device *device, uint32_t number);
 /* Makes those that are missing. They last until the device is closed. */

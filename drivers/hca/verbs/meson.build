@@ -11,5 +11,4 @@ sources = files(
     'hca_qp.c',
     'hca_qp_state.c',
     'hca_srq.c',
-    'hca_xrc.c',
 )

@@ -196,8 +196,7 @@ struct sluice_ops {
 	int (*list)(struct sluice_device_entry *entries, unsigned int capacity);
 	/* As sluice_mr_forget_range(). */
 	void (*forget_range)(const void *address, size_t length);
-	/* Stops every standby thread and sends the ACKs that are owed, because DPDK is about to
-	 * end. */
+	/* Stops every standby thread and sends the ACKs that are owed, as DPDK is about to end. */
 	void (*finish)(void);
 
 	/* Frees the device. Called without the lock. */
@@ -259,16 +258,16 @@ struct sluice_ops {
 	int (*ah_create)(struct sluice_pd *pd, const struct sluice_ah_attr *attr,
 			 struct sluice_ah **ah);
 
-	void (*dc_peer_aim)(struct sluice_ah *peer, const struct sluice_qp *initiator,
-			    uint32_t target, uint64_t key);
+	void (*dc_peer_set_target)(struct sluice_ah *peer, const struct sluice_qp *initiator,
+				   uint32_t target, uint64_t key);
 	int (*dc_target_arm)(struct sluice_qp *target);
 	int (*dc_target_violations)(struct sluice_qp *target, uint32_t *count);
 
 	int (*multicast_set)(struct sluice_qp *qp, const struct sluice_gid *group, bool member);
 	/* The device's memberships have gained or lost a group. */
 	void (*multicast_groups_changed)(struct sluice_device *device);
-	int (*qp_spread)(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns,
-			 uint32_t size);
+	int (*qp_set_rss)(struct sluice_qp *parent, const uint8_t *key, const uint32_t *qpns,
+			  uint32_t size);
 
 	/*
 	 * Raises the depth in attr to the real one. It and cq_destroy let go of the lock while they
@@ -297,7 +296,7 @@ struct sluice_ops {
 	/* The CQ of an XRC SRQ is held. */
 	int (*srq_destroy)(struct sluice_srq *srq);
 	/* Keeps pollers out, or lets them in. Called without the lock, as qp_purge is. */
-	void (*cq_hold)(struct sluice_cq *cq, bool held);
+	void (*cq_lock)(struct sluice_cq *cq, bool held);
 	int (*xrcd_create)(struct sluice_device *device, uint32_t *number);
 	int (*xrcd_destroy)(struct sluice_device *device, uint32_t number);
 

@@ -165,6 +165,8 @@ int verbs_destroy(struct verbs_object *object)
 	if (error != 0)
 		return verbs_error(error);
 	LOCKED(&verbs_lock);
+	/* The analyzer misses that a freed object has left its context's list. */
+	/* NOLINTBEGIN(clang-analyzer-unix.Malloc,*.NullDereference) */
 	LIST_FOREACH (each, &object->references, link) {
 		if (*each->pointer == object->handle)
 			*each->pointer = NULL;
@@ -172,6 +174,7 @@ int verbs_destroy(struct verbs_object *object)
 	}
 	TAILQ_REMOVE(&to_context(object->context)->objects, object, link);
 	free(object->handle);
+	/* NOLINTEND(clang-analyzer-unix.Malloc,*.NullDereference) */
 	return 0;
 }
 

@@ -18,7 +18,7 @@
 #define SHORT_FRAME_BYTES 256
 
 /* A doorbell keeps the low bits of a number, in which no two queues are alike. */
-static void answer_doorbell(void *context, uint32_t number)
+static inline void answer_doorbell(void *context, uint32_t number)
 {
 	struct soft_engine *engine = context;
 	struct soft_queue *queue =
@@ -46,15 +46,23 @@ static inline void end_reading(const struct soft_engine *engine)
 	rcu_running = NULL;
 }
 
+static __rte_noinline void answer_among_siblings(void *engine, uint32_t number)
+{
+	begin_reading(engine);
+	answer_doorbell(engine, number);
+	end_reading(engine);
+}
+
 void soft_share_ring(struct soft_share *share, rte_be64_t control)
 {
 	struct soft_engine *engine = engine_of(share);
 	uint32_t number = (uint32_t)rte_be_to_cpu_64(control) >> 8;
 
 	if (biased_lock_enter(&engine->lock)) {
-		begin_reading(engine);
-		answer_doorbell(engine, number);
-		end_reading(engine);
+		if (likely(engine->reader == NULL))
+			answer_doorbell(engine, number);
+		else
+			answer_among_siblings(engine, number);
 		biased_lock_leave(&engine->lock);
 	} else {
 		doorbell_set_ring(&engine->doorbells, number % DOORBELL_SET_CAPACITY);

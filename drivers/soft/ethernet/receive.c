@@ -46,8 +46,18 @@ void ethernet_rq_flush(struct ethernet_rq *rq)
 static enum hw_cqe_syndrome scatter(struct soft_queue *queue, const struct frame *frame,
 				    uint32_t cut)
 {
-	if (likely(cut == 0))
-		return soft_rq_scatter(queue, 0, frame->bytes, frame->length);
+	struct soft_buffers rest = soft_rq_buffers(queue);
+	struct soft_buffer first;
+
+	/* Nobody polls on a frame's last bytes, so one that fits the first buffer is just copied.
+	 */
+	if (likely(cut == 0 &&
+		   soft_take_buffer(&queue->queues->keys, &rest, true, true, &first) ==
+			   HW_SYNDROME_NONE &&
+		   first.mkey != NULL && first.length >= frame->length))
+		return soft_mkey_write(first.mkey, first.address, frame->bytes, frame->length)
+			       ? HW_SYNDROME_NONE
+			       : HW_SYNDROME_LOCAL_PROTECTION;
 	enum hw_cqe_syndrome syndrome =
 		soft_rq_scatter(queue, 0, frame->bytes, FRAME_ADDRESS_BYTES);
 
@@ -442,7 +452,8 @@ static unsigned int receive_plain(struct ethernet_share *ethernet, struct rte_mb
 		uint64_t key[2];
 
 		if (mbuf->port == ETHERNET_MARKED || mbuf->data_len > longest ||
-		    !frame_parse_plain(&frame, rte_pktmbuf_mtod(mbuf, uint8_t *), mbuf->data_len) ||
+		    !frame_parse_plain(&frame, rte_pktmbuf_mtod(mbuf, uint8_t *), mbuf->data_len,
+				       false) ||
 		    frame_is_roce(&frame))
 			break;
 		frame_route_key(&frame, key);

@@ -238,7 +238,7 @@ bool requester_send_after_loss(struct soft_qp *qp, bool (*send)(struct soft_qp *
 	return more;
 }
 
-void requester_plan_probe(struct soft_qp *qp)
+__rte_noinline void requester_plan_probe(struct soft_qp *qp)
 {
 	struct requester *requester = &qp->requester;
 	struct soft_share *share = qp->queue.share;

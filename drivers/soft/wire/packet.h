@@ -92,14 +92,16 @@ static __rte_always_inline enum roce_verdict roce_parse_frame(struct roce_packet
 	return ROCE_PARSED;
 }
 
-/* Each branch has its own frame, so that the first keeps it in registers. */
+/* Each branch has its own frame, so that the first two keep it in registers. */
 static __rte_always_inline enum roce_verdict roce_parse(struct roce_packet *packet, uint8_t *bytes,
 							uint32_t length)
 {
-	struct frame plain, other;
+	struct frame ipv4, ipv6, other;
 
-	if (likely(frame_parse_plain(&plain, bytes, length)))
-		return roce_parse_frame(packet, &plain);
+	if (frame_parse_plain(&ipv4, bytes, length, false))
+		return roce_parse_frame(packet, &ipv4);
+	if (frame_parse_plain(&ipv6, bytes, length, true))
+		return roce_parse_frame(packet, &ipv6);
 	if (length < RTE_ETHER_HDR_LEN)
 		return ROCE_OTHER_PROTOCOL;
 	frame_parse_any(&other, bytes, length);

@@ -17,8 +17,8 @@ declare -A short_runs=([roce]=2000 [cm]=400 [neigh]=800 [commands]=1500 [wqes]=1
 	[ethernet]=1000 [nic]=3000 [devargs]=300 [card]=400 [local]=300)
 # The sources that each is aimed at.
 declare -A aims=([roce]='soft/roce/' [cm]='lib/cm/' [neigh]='lib/neigh/'
-	[commands]='soft/.*command|soft/device/(cq|dct|eq|mkey|pages|qp|qp_state|registers|setup|srq|umem)[.]c'
-	[wqes]='soft/device/(buffers|local_work|mkey_indirect|receive_queue|send_queue|umr)|roce/request[.]c'
+	[commands]='soft/firmware/'
+	[wqes]='soft/queue/(buffers|cross_channel|queue|umr)|roce/transmit'
 	[ethernet]='soft/ethernet/' [nic]='app/nic/' [devargs]='common/devargs|sluice/address'
 	[card]='drivers/hca/' [local]='link/local')
 targets=()

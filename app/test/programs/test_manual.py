@@ -31,3 +31,15 @@ def test_the_readme_lists_each_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("doc/**/*.md")
             if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_path_of_a_write_names_what_is_there():
+    text = (ROOT / "doc/internals/write.md").read_text()
+    rows = re.findall(r"^\| `(\S+\.[ch])` \| (.*?) \|", text, re.M)
+    rows += [(path, f"`{name}()`")
+             for name, path in re.findall(r"`(\w+)\(\)`\s+in\s+`(\S+\.[ch])`", text)]
+    assert len(rows) > 30
+    for path, functions in rows:
+        folder = ROOT if path.startswith(("lib/", "drivers/")) else ROOT / "drivers/soft"
+        for name in re.findall(r"`(\w+)\(\)`", functions):
+            assert re.search(rf"\b{name}\(", (folder / path).read_text()), (path, name)

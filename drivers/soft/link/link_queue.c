@@ -161,7 +161,7 @@ bool link_has_work(struct link_queue *queue, uint64_t now)
 
 bool link_ask_for_wake_ups(struct link_queue *queue, uint64_t now, uint64_t *until)
 {
-	bool must_poll = queue->end->link->must_be_polled || link_holds_frames(queue) ||
+	bool must_poll = queue->ops->has_work == NULL || link_holds_frames(queue) ||
 			 faults_hold_frames(&queue->receive_faults);
 	bool was_set = alarm_is_set(&queue->share->alarm);
 

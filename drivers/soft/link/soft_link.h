@@ -42,7 +42,6 @@ struct link {
 	struct rte_mempool *pool; /* made after open(), if that has not set it */
 	const char *folder;       /* of a local link */
 	uint16_t polled_port;     /* a DPDK port that it uses, and that must outlive the standby */
-	bool must_be_polled;      /* nothing wakes a sleeper when a frame comes */
 	bool has_path;            /* there may be a network beyond it, with a smaller MTU */
 	bool is_promiscuous;      /* for good, since its filter knows another MAC */
 	struct interface interface; /* of the kernel's, whose filter is then set for it */
@@ -100,7 +99,8 @@ struct link_ops {
 	/*
 	 * To sleep, a thread sets the alarm, asks for wake-ups, looks at has_work(), and then waits
 	 * for sleep_fd. Asking fences every waker, and may bring *until forward. It returns false
-	 * if a wake-up may be missed all the same. By default it is link_fence_process().
+	 * if a wake-up may be missed all the same. By default it is link_fence_process(). Without
+	 * has_work(), the sleeper only naps, and polls between.
 	 */
 	bool (*ask_for_wake_ups)(struct link_end *end, uint64_t now, uint64_t *until);
 	bool (*has_work)(struct link_end *end, uint64_t now);

@@ -24,8 +24,14 @@ static enum silence loopback_judge_silence(struct link_end *end __rte_unused,
 	return SILENCE_CERTAIN;
 }
 
+static bool loopback_has_work(struct link_end *end __rte_unused, uint64_t now __rte_unused)
+{
+	return false;
+}
+
 const struct link_ops loopback_link_ops = {
 	.send = loopback_send,
 	.receive = loopback_receive,
 	.judge_silence = loopback_judge_silence,
+	.has_work = loopback_has_work,
 };

@@ -250,7 +250,7 @@ static int port_open(struct link *link, const char *spec, struct devargs *args _
 		error = descriptors_note(&before);
 	if (error != 0)
 		return error;
-	link->has_path = link->must_be_polled = true;
+	link->has_path = true;
 	link->polled_port = named.id;
 	if (named.id == LINK_NO_PORT) {
 		error = probe(link, spec, &named);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The round of a share. send_burst() and receive_burst() show the way of a frame in each direction.
- */
+/* A share's round. send_burst() and receive_burst() show a frame's way in each direction. */
 #include <rte_cycles.h>
 
 #include "deliver.h"
@@ -222,7 +221,8 @@ static __rte_always_inline bool repeat_burst(struct soft_engine *engine,
 /* True if one has expired. */
 static bool run_timers(struct soft_engine *engine)
 {
-	/* While nobody reads a shared port, ACKs lie in its queues, and a timeout would be false.
+	/*
+	 * While nobody reads a shared port, ACKs lie in its queues, and a timeout would be false.
 	 */
 	if (engine->link.ops->take != NULL && biased_lock_is_standby(&engine->lock) &&
 	    !__atomic_exchange_n(&engine->port_is_read, false, __ATOMIC_RELAXED))

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The thread that stands by, the device's own or a lent one, from its start to the process's end.
- */
+/* The life of the thread that stands by, which is the device's own or a lent one. */
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -107,7 +106,8 @@ static int stop_for_port(uint16_t port __rte_unused, enum rte_eth_event_type eve
 	return stop(own);
 }
 
-/* The EAL has pinned the caller to one CPU. The thread gets those that no lcore has, or else all.
+/*
+ * The EAL has pinned the caller to one CPU. The thread gets those that no lcore has, or else all.
  */
 static void place_thread(pthread_t thread)
 {

@@ -49,7 +49,8 @@ static enum hw_cqe_syndrome scatter(struct soft_queue *queue, const struct frame
 	struct soft_buffers rest = soft_rq_buffers(queue);
 	struct soft_buffer first;
 
-	/* Nobody polls on a frame's last bytes, so one that fits the first buffer is just copied.
+	/*
+	 * Nobody polls on a frame's last bytes, so one that fits the first buffer is just copied.
 	 */
 	if (likely(cut == 0 &&
 		   soft_take_buffer(&queue->queues->keys, &rest, true, true, &first) ==

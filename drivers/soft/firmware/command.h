@@ -26,8 +26,7 @@ struct soft_command_entry {
 	int (*run)(struct soft_command *command);
 	uint32_t in; /* the least bytes; 0 for just the header */
 	uint32_t out;
-	/* A zeroed object is made and numbered first, and is kept if the handler, if any, succeeds.
-	 */
+	/* A zeroed object is made and numbered first, and is kept unless the handler fails. */
 	const struct soft_object_type *makes;
 	/* The object is looked up first, and the command is refused if there is none. */
 	const struct soft_object_type *names;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Datagrams for more than one QP: multicast groups, and the RSS extension. Every share reads both.
- */
+/* Datagrams for more than one QP: multicast groups, and the RSS extension. */
 #include <stdlib.h>
 
 #include "command.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The steps that the making and destroying of objects share, and the objects that need no others.
- */
+/* The common steps of making and destroying objects, and the objects that need no others. */
 #include <stdlib.h>
 
 #include "cache_lines.h"
@@ -221,19 +220,19 @@ static int create_umem(struct soft_command *command)
 	return soft_publish(command, HW_STATUS_OK);
 }
 
-const struct soft_object_type soft_pd_type = { SOFT_TYPE("PD", queues.keys.pds,
-							 struct soft_object) };
-const struct soft_object_type soft_uar_type = { SOFT_TYPE("UAR", uars, struct soft_object) };
-const struct soft_object_type soft_xrcd_type = { SOFT_TYPE("XRC domain", xrcds,
-							   struct soft_object) };
-const struct soft_object_type soft_transport_domain_type = { SOFT_TYPE(
-	"transport domain", transport_domains, struct soft_object) };
+/* These are nothing but a number. */
+#define PLAIN(text, member) SOFT_TYPE(text, member, struct soft_object)
+
+const struct soft_object_type soft_pd_type = { PLAIN("PD", queues.keys.pds) };
+const struct soft_object_type soft_uar_type = { PLAIN("UAR", uars) };
+const struct soft_object_type soft_xrcd_type = { PLAIN("XRC domain", xrcds) };
+const struct soft_object_type soft_transport_domain_type = { PLAIN("transport domain",
+								   transport_domains) };
 /*
  * Objects have no owners here, so a user context may only read capabilities, and there is just one.
  * Linux takes it for the queries of all programs, which then open the device without DevX.
  */
-const struct soft_object_type soft_user_context_type = { SOFT_TYPE("user context", user_contexts,
-								   struct soft_object) };
+const struct soft_object_type soft_user_context_type = { PLAIN("user context", user_contexts) };
 
 const struct soft_command_entry soft_object_commands[] = {
 	{ HW_CMD_ALLOC_PD, .makes = &soft_pd_type },

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* BAR0, as the driver reads and writes it: struct mlx5_init_seg of Linux's device.h, then the UARs.
- */
+/* BAR0, as the driver reads and writes it: Linux's struct mlx5_init_seg, and then the UARs. */
 #include <rte_cycles.h>
 
 #include "command.h"

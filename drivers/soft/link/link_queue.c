@@ -168,7 +168,8 @@ bool link_ask_for_wake_ups(struct link_queue *queue, uint64_t now, uint64_t *unt
 	alarm_set(&queue->share->alarm, true);
 	if (queue->ops->ask_for_wake_ups != NULL)
 		return queue->ops->ask_for_wake_ups(queue->end, now, until) && !must_poll;
-	/* The alarm stays set through the standby's naps on a port, and one fence serves them all.
+	/*
+	 * The alarm stays set through the standby's naps on a port, and one fence serves them all.
 	 */
 	return !(must_poll && was_set) && link_fence_process() && !must_poll;
 }

@@ -130,7 +130,8 @@ static void be_promiscuous(const struct link *link, bool wanted)
 		link->ops->set_promiscuous(link, wanted);
 }
 
-/* It asks for all multicast, and later for each group, as a virtual function may ignore the first.
+/*
+ * It asks for all multicast, and later for each group, as a virtual function may ignore the first.
  */
 int link_adopt_mac(struct link *link, const struct rte_ether_addr *own)
 {

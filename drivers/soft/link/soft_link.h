@@ -121,8 +121,7 @@ struct link_ops {
 	/* An entry of the RoCE address table has changed. `gid` is NULL if it is now empty. */
 	void (*set_address)(struct link *link, unsigned int index, const uint8_t gid[16],
 			    uint16_t vlan);
-	/* For a filter that is no kernel interface's. The second is told that link->groups changed.
-	 */
+	/* For a filter that is no kernel interface's. The second reads link->groups. */
 	void (*set_promiscuous)(const struct link *link, bool wanted);
 	void (*set_groups)(struct link *link);
 };

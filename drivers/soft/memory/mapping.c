@@ -73,7 +73,8 @@ int mapping_find(uintptr_t address, struct mapping *mapping)
 	return error;
 }
 
-/* DPDK's own search takes a third of the time of a registration, and its heaps lie close together.
+/*
+ * DPDK's own search takes a third of the time of a registration, and its heaps lie close together.
  */
 static uintptr_t heaps_start = UINTPTR_MAX, heaps_end;
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory keys. A queue reaches a program's memory only through a key that soft_mkey_check() gave.
- */
+/* Memory keys. A queue reaches a program's memory only through soft_mkey_check(). */
 #ifndef SLUICE_SOFT_MKEY_H
 #define SLUICE_SOFT_MKEY_H
 

@@ -39,8 +39,10 @@ uintptr_t spans_first_gap(const struct spans *spans, uintptr_t start, uintptr_t 
 			  enum span_kind least);
 bool spans_overlap(const struct spans *spans, uintptr_t start, uintptr_t end);
 
-/* Fills the gaps in the range, as far as there is room. Spans that are there keep their age, and
- * are at least of this kind. */
+/*
+ * Fills the gaps in the range, as far as there is room. Spans that are there keep their age, and
+ * are at least of this kind.
+ */
 void spans_add(struct spans *spans, uintptr_t start, uintptr_t end, uint64_t now,
 	       enum span_kind kind);
 /* Without room to cut a span in two, it stays whole, and is only noted. */

@@ -282,8 +282,10 @@ static const char *sync_file(struct sync_file *file, size_t first, size_t end)
 	first = RTE_ALIGN_FLOOR(first, page);
 	if (!renew_pages(file, first / page, (end + page - 1) / page))
 		return "its file has been cut short, or has no room on the disk";
-	/* On a DAX file system, this has the kernel write back the CPU's caches. It syncs new
-	 * blocks too. */
+	/*
+	 * On a DAX file system, this has the kernel write back the CPU's caches. It syncs new
+	 * blocks too.
+	 */
 	if (msync(file->view + first, end - first, MS_SYNC) != 0)
 		return strerror(errno);
 	if (S_ISBLK(file->mode))

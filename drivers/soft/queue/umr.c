@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The UMR WQE. Linux's mlx5_ib builds one in umr.c and wr.c, and rdma-core in providers/mlx5/qp.c.
- */
+/* The UMR WQE. Linux's mlx5_ib builds one in umr.c and wr.c, and rdma-core in its qp.c. */
 #include "silent_wqes.h"
 
 #define SEGMENTS_AT_ONCE 32u

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The steps that take a parsed packet to its transport. The engine's receive_burst() orders them.
- */
+/* The steps that take a parsed packet to its transport. receive_burst() orders them. */
 #ifndef SLUICE_SOFT_DELIVER_H
 #define SLUICE_SOFT_DELIVER_H
 

@@ -246,8 +246,7 @@ static __rte_always_inline bool roce_place(struct soft_qp *qp, struct soft_piece
 	return true;
 }
 
-/* Fails the QP, with this status for its oldest send WQE. UC and UD go to SQE and keep receiving.
- */
+/* Fails the QP, with this status for its oldest send WQE. UC and UD go only to SQE. */
 static inline void soft_qp_fail_send(struct soft_qp *qp, enum hw_cqe_syndrome syndrome)
 {
 	if (qp->queue.state == HW_QP_ERROR)

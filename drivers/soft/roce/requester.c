@@ -70,8 +70,10 @@ static inline bool must_wait(const struct requester *requester, const struct roc
 	    /* Half of all PSNs at once would make earlier duplicates look like the future. */
 	    (requester->reads == requester->max_reads || packets > ROCE_PSN_HALF / 2))
 		return true;
-	/* Not every responder holds it back until the sync is done, and ours would stop all after
-	 * it. */
+	/*
+	 * Not every responder holds it back until the sync is done, and ours would stop all after
+	 * it.
+	 */
 	if ((wqe->traits & ROCE_IS_ATOMIC_WRITE) &&
 	    requester->last_sync - requester->oldest < requester->end - requester->oldest)
 		return true;
@@ -166,8 +168,10 @@ static inline bool send_next(struct soft_qp *qp)
 	bool is_fresh = requester->current == requester->end;
 	struct roce_wqe wqe;
 
-	/* The doorbell record comes first, so that the next ACK knows that there is work to wake
-	 * for. */
+	/*
+	 * The doorbell record comes first, so that the next ACK knows that there is work to wake
+	 * for.
+	 */
 	if (is_fresh && (!soft_sq_has_work(&qp->queue) ||
 			 requester->end - requester->oldest > requester->outstanding_mask))
 		return false;

@@ -230,7 +230,8 @@ void requester_receive(struct soft_qp *qp, const struct roce_packet *packet)
 	uint32_t psn =
 		requester->unacked_psn + roce_psn_distance(requester->unacked_psn, packet->psn);
 
-	/* A sequence NAK names the PSN that is wanted, which can be the next that we have to send.
+	/*
+	 * A sequence NAK names the PSN that is wanted, which can be the next that we have to send.
 	 */
 	if (!psn_is_before(psn, requester->sent_psn + (syndrome == ROCE_NAK_SEQUENCE))) {
 		soft_qp_counters(qp)->drop_stale_response++;

@@ -163,7 +163,8 @@ static __rte_always_inline uint8_t execute_write(struct soft_qp *qp,
 	if (unlikely(!(qp->rights & SOFT_REMOTE_WRITE) || left > ROCE_MAX_MESSAGE ||
 		     (traits & ROCE_ENDS ? packet->length != left : packet->length >= left)))
 		return ROCE_NAK_INVALID_REQUEST;
-	/* All that is left, and for each packet, since the key can go in the middle of a message.
+	/*
+	 * All that is left, and for each packet, since the key can go in the middle of a message.
 	 */
 	if (likely(left > 0)) {
 		mkey = find_key(qp, responder->write_rkey, SOFT_REMOTE_WRITE, address, left);
@@ -276,7 +277,8 @@ static __rte_noinline uint8_t execute_any(struct soft_qp *qp, const struct roce_
 		return responder_execute_atomic_write(qp, packet);
 	if (packet->length != 0)
 		return ROCE_NAK_INVALID_REQUEST;
-	/* Linux does not count its flushes against the limit, so they may be what fills the queue.
+	/*
+	 * Linux does not count its flushes against the limit, so they may be what fills the queue.
 	 */
 	if (!responder_make_room(&qp->responder))
 		return qp->responder.syncs > 0 ? ROCE_NAK_SEQUENCE : ROCE_NAK_INVALID_REQUEST;

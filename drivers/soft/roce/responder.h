@@ -12,8 +12,7 @@ void responder_receive(struct soft_qp *qp, const struct roce_packet *packet, str
 void responder_refuse(struct soft_qp *qp, uint8_t syndrome);
 /* Executes the packet with expected_psn. Returns ROCE_ACK, or the NAK that it deserves. */
 uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet);
-/* Copies the payload that roce_place() left pending, if any. False if that has failed its message.
- */
+/* Copies the payload that roce_place() left pending, if any. False if that fails. */
 bool roce_finish_placing(struct roce_share *roce);
 /* For a pending payload whose copy has failed. */
 void roce_fail_placing(const struct pending_payload *pending);

@@ -18,7 +18,8 @@ bool responder_make_room(struct responder *responder)
 {
 	if ((uint8_t)(responder->end_reply - responder->first_reply) < responder->max_replies)
 		return true;
-	/* A requester that keeps to its limit has had the oldest by now, so a repeat of it is moot.
+	/*
+	 * A requester that keeps to its limit has had the oldest by now, so a repeat of it is moot.
 	 */
 	if (!reply_at(responder, responder->first_reply)->is_repeat)
 		return false;

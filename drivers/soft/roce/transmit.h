@@ -75,8 +75,7 @@ roce_frame_send(const struct roce_path *path, const struct roce_frame *frame, co
 bool roce_frame_send_long_piece(const struct roce_path *path, const struct roce_frame *frame,
 				struct soft_piece source);
 
-/* As roce_frame_send(), from bytes that may be a region's. False, and nothing is sent, if they have
- * gone. */
+/* The same from bytes that may be a region's. False, with nothing sent, if they have gone. */
 static __rte_always_inline bool roce_frame_send_piece(const struct roce_path *path,
 						      const struct roce_frame *frame,
 						      struct soft_piece source)

@@ -90,7 +90,8 @@ enum silence local_judge_silence(struct link_end *base, uint64_t mac, uint64_t s
 
 	if (local_member_state(end->member, &address) == PEER_DEAD)
 		return has_last_words(end) ? SILENCE_EXCUSED : SILENCE_OF_DEATH;
-	/* Linux limits the calls and the descriptors that may wait for members which are stopped.
+	/*
+	 * Linux limits the calls and the descriptors that may wait for members which are stopped.
 	 */
 	if (local_dial_outbound(end, mac) == NULL && (errno == ETOOMANYREFS || errno == EAGAIN))
 		return SILENCE_EXCUSED;

@@ -180,7 +180,8 @@ static bool takes_from_any_thread(const struct rte_mempool *pool)
 	       0;
 }
 
-/* The device reads one segment, as it was on the wire, and may write to it. Any thread may free it.
+/*
+ * The device reads one segment, as it was on the wire, and may write to it. Any thread may free it.
  */
 static bool is_plain(const struct rte_mbuf *frame)
 {

@@ -89,5 +89,5 @@ def test_few_parts_of_the_library_can_take_a_signal_or_start_a_thread():
                  r"thrd_create|rte_\w*thread_create\w*|rte_eal_\w*remote_launch|p(rintf|uts|error)")
     assert {name: files for name, files in users.items() if re.fullmatch(forbidden, name)} == {}
     assert users["sigaction"] | users["signal"] | users["__sysv_signal"] == {
-        "drivers_soft_memory_faults.c.o"}
+        "drivers_soft_memory_fault_handler.c.o"}
     assert users["pthread_create"] == {"drivers_common_thread.c.o", "lib_sluice_eal.c.o"}

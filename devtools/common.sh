@@ -12,6 +12,8 @@ export PYTHONDONTWRITEBYTECODE=1
 
 # Meson uses ccache wherever it finds it, and ccache fails without a home to write to.
 [ -w "${HOME:-/nonexistent}" ] || export CCACHE_DIR=${CCACHE_DIR:-$build/ccache}
+# Else ccache preprocesses each file that it lacks, which the precompiled header is there to avoid.
+export CCACHE_DEPEND=1
 
 die() {
 	echo "${0##*/}: $*" >&2

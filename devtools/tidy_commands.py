@@ -13,7 +13,7 @@ from pathlib import Path
 if __name__ == "__main__":
     kept: dict[tuple[str, ...], dict[str, str]] = {}
     for entry in json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text()):
-        entry["command"] = entry["command"].replace(" -include precompiled.h -fpch-deps", "")
+        entry["command"] = entry["command"].replace(" -include precompiled.h -fpch-deps -MD", "")
         macros = sorted(set(re.findall(r"-[DU]\S+", entry["command"])))
         kept.setdefault((entry["file"], *macros), entry)
     json.dump(list(kept.values()), sys.stdout)

@@ -22,5 +22,6 @@ precompiled = declare_dependency(
     include_directories: include_directories('.'),
     # gcc takes it only with the -fPIC that it was made with, and only as the first -include.
     # Meson reverses a target's dependencies, so this one must be listed after DPDK.
-    compile_args: ['-include', 'precompiled.h', '-fpch-deps', '-fPIC'],
+    # -fpch-deps has ninja watch the headers within it, and crashes gcc if a tool leaves out -MD.
+    compile_args: ['-include', 'precompiled.h', '-fpch-deps', '-MD', '-fPIC'],
 )

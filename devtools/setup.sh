@@ -15,13 +15,13 @@ demo   gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libbsd-dev libnuma-de
 demo   libpcap-dev python3 python3-pyelftools binutils libibverbs-dev librdmacm-dev
 ethdev dpdk dpdk-dev xz-utils
 test   libcmocka-dev libibverbs-dev linux-headers-*-common
-test   python3-pytest python3-scapy tshark iproute2 e2fsprogs
+test   python3-pytest python3-pytest-xdist python3-scapy tshark iproute2 e2fsprogs
 test   ibverbs-utils rdmacm-utils perftest qperf libfabric-bin
 install doxygen help2man g++ git libsystemd-dev python3-pytest
 lint   clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
 fuzz   clang libclang-rt-dev llvm libcmocka-dev
-lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils e2fsprogs python3-pytest
-bench  ucx-utils iproute2 libcmocka-dev
+lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils zstd e2fsprogs python3-pytest
+bench  valgrind ucx-utils iproute2 libcmocka-dev
 '
 
 is_installed() {

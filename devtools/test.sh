@@ -51,6 +51,13 @@ build_in() {
 	configure "$@" "${meson_options[@]}" && compile "$1"
 }
 
+# -O1 and no more debug information than a report needs compile in a third of the time.
+# This is the build that has the thread checks.
+build_sanitized() {
+	build_in "$build/sanitized" -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
+		-Ddebug=false -Dc_args='-g1 -fno-sanitize-recover=all' -Dthread_checks=true -Ddocs=disabled
+}
+
 build_for_threads() {
 	configure "$build/threads" "${meson_options[@]}" -Db_sanitize=thread -Db_lundef=false \
 		-Doptimization=1 -Ddebug=false -Dc_args=-g1 &&
@@ -68,20 +75,21 @@ c_tests() {
 
 pytest=("$python" -m pytest -q -ra --durations=3 -p no:cacheprovider)
 
-# python_tests BUILD FOLDER SECONDS
+# python_tests BUILD SECONDS ARGUMENT...
 python_tests() {
-	SLUICE_BUILD=$1 timeout --foreground -k 30 -s INT "$3" "${pytest[@]}" --junitxml="$results" "$2"
+	SLUICE_BUILD=$1 timeout --foreground -k 30 -s INT "$2" "${pytest[@]}" --junitxml="$results" "${@:3}"
 }
 
 # test_build LABEL FOLDER TIME-FACTOR
 test_build() {
 	phase "C tests$1" meson c_tests "$2" "$3" || true
-	phase "Programs$1" junit python_tests "$2" app/test/programs $((900 * $3)) || true
+	# Much of a test's time is waiting, so two files run side by side.
+	phase "Programs$1" junit python_tests "$2" $((900 * $3)) -n 2 --dist loadfile app/test/programs || true
 }
 
 # pytest ends with 5 if it has nothing to run.
 named_python_tests() {
-	python_tests "$build" app/test/programs 900 || [ $? = 5 ]
+	python_tests "$build" 900 app/test/programs || [ $? = 5 ]
 }
 
 named_c_tests() {
@@ -116,23 +124,23 @@ finish_aside() {
 }
 
 test_all() {
+	local guestless=(app/test/lab/test_newer_dpdk.py app/test/lab/test_verbs.py)
 	# The guests keep about one core busy, and the slowest linter takes the time that is left.
-	start_aside lab "${pytest[@]}" --junitxml="$results.lab" app/test/lab
+	start_aside lab "${pytest[@]}" --junitxml="$results.lab" "${guestless[@]/#/--ignore=}" app/test/lab
 	test_build "" "$build" 1
 	start_aside tidy nice -n 19 devtools/lint.sh --only clang-tidy
 	for linter in clang-format shellcheck flake8 mypy; do
 		SLUICE_BUILD=$build phase "$linter" check devtools/lint.sh --only "$linter" || true
 	done
-	# -O1 compiles in half the time, and this is the build that has the thread checks.
-	if phase "Build, sanitized" step build_in "$build/sanitized" -Db_sanitize=address,undefined \
-		-Db_lundef=false -Doptimization=1 -Dthread_checks=true -Ddocs=disabled; then
+	if phase "Build, sanitized" step build_sanitized; then
 		UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 test_build ", sanitized" "$build/sanitized" 3
 	fi
 	if phase "Build, for threads" step build_for_threads; then
-		phase "ThreadSanitizer" junit python_tests "$build/threads" app/test/threads 1200 || true
+		phase "ThreadSanitizer" junit python_tests "$build/threads" 1200 app/test/threads || true
 	fi
 	SLUICE_BUILD=$build phase "Fuzzing" check devtools/fuzz.sh || true
-	phase "Installation" junit python_tests "$build" app/test/install 1200 || true
+	phase "Installation" junit python_tests "$build" 1200 app/test/install || true
+	phase "Lab, without guests" junit python_tests "$build" 3600 "${guestless[@]}" || true
 	phase "Lab, the rest" junit finish_aside lab || true
 	phase "clang-tidy, the rest" check finish_aside tidy || true
 }

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 import os
 import tempfile
+from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from programs import has_disk  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):
-    """For devtools/test.sh NAME."""
+    """For devtools/test.sh NAME. Large files go first, so that the workers end together."""
     pattern = os.environ.get("SLUICE_TEST_NAME", "*")
     items[:] = [item for item in items if fnmatchcase(item.originalname, pattern)
                 or fnmatchcase(item.originalname, f"test_{pattern}")]
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (-sizes[item.path], item.path))
 
 
 @pytest.fixture

@@ -198,3 +198,14 @@ def test_no_descriptor_survives_exec(subject, device):
                             "ip link add wire type veth && ip link set wire up; }"}
     assert_none_left(subject.run("open copy exec", device.replace("HOME", str(subject.home)),
                                  **options), subject.home)
+
+
+@unsanitized
+@pytest.mark.skipif(shutil.which("valgrind") is None, reason="valgrind is not installed")
+def test_under_valgrind_it_is_dpdk_that_asks_for_huge_pages(tmp_path):
+    """valgrind refuses to map all their addresses at once, which DPDK never does."""
+    done = run("valgrind", "--quiet", "--tool=none", BUILD / "app/sluice-info", "--no-pci",
+               "--no-shconf", "--huge-dir", tmp_path, "--")
+    assert "cannot reserve" not in done.stderr
+    # That folder has none, so the test does not depend on the machine's.
+    assert "Cannot get hugepage information" in done.stderr, done.stderr

@@ -59,8 +59,10 @@ class Machine:
     qemu_arguments: Sequence[str] = ()
 
     def kernel_command_line(self) -> str:
+        # The hardening and the start-up work that are turned off are slow under emulation.
         return ("console=ttyS0 loglevel=5 panic=-1 mitigations=off no_timer_check tsc=reliable "
-                "nosoftlockup cryptomgr.notests log_buf_len=4M "
+                "nosoftlockup cryptomgr.notests log_buf_len=4M rodata=off "
+                "initcall_blacklist=jent_mod_init,trace_eval_init "
                 f"intel_iommu={'on' if self.iommu else 'off'} hugepages={self.hugepages} "
                 + self.kernel_arguments)
 
@@ -72,9 +74,12 @@ class Machine:
         return [module for module, needed in wanted.items() if needed]
 
     def arguments(self) -> list[str]:
-        words = ["-accel", "tcg", "-cpu", "max", "-smp", str(self.cpus),
+        # Only a vfio-user device needs memory that is shared, and so has no huge pages on the host.
+        memory = "memory-backend-memfd,share=on" if self.vfio_user else "memory-backend-ram"
+        # With five levels of page tables, each miss of the emulated TLB costs more.
+        words = ["-accel", "tcg", "-cpu", "max,la57=off", "-smp", str(self.cpus),
                  "-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off",
-                 "-object", f"memory-backend-memfd,id=ram,size={self.memory_mib}M,share=on",
+                 "-object", f"{memory},id=ram,size={self.memory_mib}M",
                  "-nodefaults", "-display", "none", "-nic", "none"]
         if self.iommu:
             # As on desktop processors, a heap or stack address does not fit this IOMMU.

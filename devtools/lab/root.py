@@ -5,9 +5,11 @@ import functools
 import hashlib
 import lzma
 import shutil
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Callable
 
 from .process import Command, LabError
 
@@ -49,13 +51,28 @@ def _pack_initrd(target: Path) -> None:
                            stdout=archive, stderr=subprocess.DEVNULL, check=True, timeout=60)
 
 
+def _unpack_kernel(target: Path) -> None:
+    """A guest takes seconds to do this. The offsets are those of Linux's x86 boot protocol."""
+    image = next(root().glob("boot/vmlinuz-*")).read_bytes()
+    setup_sectors = image[0x1f1]
+    offset, length = struct.unpack_from("<II", image, 0x248)
+    # The payload ends with four bytes that give its unpacked size.
+    payload = image[(setup_sectors + 1) * 512 + offset:][:length - 4]
+    subprocess.run(["zstd", "--decompress", "--quiet", "-o", target], input=payload, check=True,
+                   timeout=60)
+
+
+def _cached(name: str, make: Callable[[Path], None]) -> Path:
+    recipe = (LAB / "guest/init").read_bytes() + Path(__file__).read_bytes()
+    path = Path(f"{root()}.{name}-{hashlib.sha256(recipe).hexdigest()[:12]}")
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            make(Path(scratch) / name)
+            (Path(scratch) / name).rename(path)
+    return path
+
+
 @functools.cache
 def boot_files() -> tuple[Path, Path]:
-    """The kernel, and the initramfs, which is cached beside the root."""
-    recipe = (LAB / "guest/init").read_bytes() + Path(__file__).read_bytes()
-    initrd = Path(f"{root()}.initrd-{hashlib.sha256(recipe).hexdigest()[:12]}")
-    if not initrd.exists():
-        with tempfile.TemporaryDirectory(dir=initrd.parent) as scratch:
-            _pack_initrd(Path(scratch) / "initrd")
-            (Path(scratch) / "initrd").rename(initrd)
-    return next(root().glob("boot/vmlinuz-*")), initrd
+    """The kernel and the initramfs, which are cached beside the root."""
+    return _cached("vmlinux", _unpack_kernel), _cached("initrd", _pack_initrd)

@@ -15,6 +15,8 @@ def test_a_silent_card_gives_an_event_and_errors(guest_build, start_nic, boot):
     driver = guest.start(f"bind-driver vfio-pci {CARD}\n"
                          f"SLUICE_TEST_DEVICE={CARD} exec test_vfio_driver loss")
     driver.expect("^ready")
+    # Else Linux would reset the silent card at close, and wait a minute for it to come back.
+    guest.run(f"echo >/sys/bus/pci/devices/{CARD}/reset_method")
     card.process.send_signal(signal.SIGSTOP)
     driver.expect("^noticed")
     # Else QEMU would wait out its timeout on each of the kernel's many accesses at close.

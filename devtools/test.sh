@@ -51,7 +51,7 @@ build_in() {
 	configure "$@" "${meson_options[@]}" && compile "$1"
 }
 
-# -O1 and no more debug information than a report needs compile in a third of the time.
+# -O1 and no more debug information than a report needs compile far sooner.
 # This is the build that has the thread checks.
 build_sanitized() {
 	build_in "$build/sanitized" -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \

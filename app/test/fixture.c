@@ -61,7 +61,7 @@ const char *fixture_spec(const char *arguments)
 	return spec;
 }
 
-void fixture_needs_local_device(void)
+void fixture_needs_inproc_device(void)
 {
 	if (strncmp(fixture_spec(""), "soft", strlen("soft")) == 0)
 		return;

@@ -67,7 +67,7 @@ int fixture_main_with_lcores(int argc, char **argv, const struct topic *topics, 
  */
 const char *fixture_spec(const char *arguments);
 /* Skips the test, and says why, unless that device is the software HCA in this process. */
-void fixture_needs_local_device(void);
+void fixture_needs_inproc_device(void);
 /* Skips the test, and says why, unless the device has all these SLUICE_CAP_ bits. */
 void fixture_needs(const struct fixture *fixture, uint64_t capabilities);
 

@@ -163,7 +163,7 @@ static void each_misuse_has_its_own_error(void **state)
 	struct end master;
 	struct end far;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "shares=2");
 	fixture_pair(&f, NULL, &(struct sluice_qp_attr){ .flags = MANAGED }, NULL);
 	master_create(&f, &master, 0);
@@ -197,7 +197,7 @@ static void a_card_manages_only_requests_of_one_block(void **state)
 	struct fixture f;
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "profile=connectx");
 	end_create(
 		&f, &f.a, NULL,

@@ -221,7 +221,7 @@ static void an_address_keeps_its_prefix_vlan_and_gateway(void **state)
 	struct fixture f;
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "ip=192.0.2.1/25,ip=192.0.2.129/25@9,ip=198.51.100.1@0,vlan=7,"
 			 "gateway=192.0.2.254,gateway=192.0.2.126");
 	assert_int_equal(sluice_address_add(f.device, "2001:db8::1/64"), 3);

@@ -75,7 +75,7 @@ static void a_port_with_small_buffers_refuses_a_large_mtu(void **state __rte_unu
 	char arguments[160];
 	struct fixture f;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	(void)snprintf(arguments, sizeof(arguments), port, getpid(), ",mtu=4096");
 	assert_refused(sluice_device_open(fixture_spec(arguments), &device), EINVAL, "bsize");
 	(void)snprintf(arguments, sizeof(arguments), port, getpid(), "");
@@ -89,7 +89,7 @@ static void jumbo_frames_have_to_be_asked_for(void **state __rte_unused)
 {
 	struct fixture f;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	for (int asked = 0; asked < 2; asked++) {
 		fixture_open(&f, asked ? "port=[net_null0,no-rx=1],mtu=2048"
 				       : "port=[net_null0,no-rx=1]");
@@ -103,7 +103,7 @@ static void the_extension_counters_go_with_the_identity(void **state __rte_unuse
 	struct fixture f;
 	uint64_t value;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	for (int full = 0; full < 2; full++) {
 		fixture_open(&f, full ? "profile=full" : "profile=connectx");
 		assert_int_equal((f.attr.capabilities & SLUICE_CAP_SOFTWARE) != 0, full);
@@ -140,7 +140,7 @@ static void service_progress_needs_no_polling(void **state __rte_unused)
 	uint32_t services = rte_service_get_count();
 	struct fixture f;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	for (int round = 0; round < 2; round++) {
 		fixture_open(&f, "progress=service,shares=2");
 		assert_int_equal(rte_service_get_count(), services + 2);
@@ -168,7 +168,7 @@ static void polling_a_cq_that_is_never_empty_still_runs_the_device(void **state 
 	struct fixture f;
 	int polls = 0;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "progress=inline");
 	assert_true(f.attr.capabilities & SLUICE_CAP_INLINE_PROGRESS);
 	fixture_pair(&f, NULL, NULL, NULL);

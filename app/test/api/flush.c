@@ -149,7 +149,7 @@ static void no_private_opcode_or_right_reaches_a_card(void **state)
 	struct fixture f;
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "profile=connectx");
 	fixture_pair(&f, NULL, NULL, NULL);
 	struct sluice_sge sge = end_sge(&f.a, 0, 8);

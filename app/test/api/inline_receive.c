@@ -207,7 +207,7 @@ static void and_a_region_that_has_another_address(void **state)
 	struct fixture *f = *state;
 	struct sluice_mr *mr;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	pair(f, SLUICE_TRANSPORT_RC, 32, NULL);
 	assert_ok(sluice_mr_register_at(f->pd, f->b.memory, 8, 0, SLUICE_ACCESS_LOCAL_WRITE, &mr));
 	receive_at_address_0(f, mr, f->b.memory);

@@ -198,7 +198,7 @@ static void it_serves_one_share(void **state)
 	struct fixture f;
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "shares=2");
 	struct sluice_srq *srq = make_srq(&f, (struct sluice_srq_attr){ 0 });
 

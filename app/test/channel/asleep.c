@@ -82,7 +82,7 @@ static void the_middle_node_across_a_link(void **state)
 	struct fixture homes[2];
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	assert_non_null(mkdtemp(folder));
 	for (int i = 0; i < 2; i++) {
 		(void)snprintf(arguments, sizeof(arguments),

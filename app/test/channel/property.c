@@ -224,7 +224,7 @@ static void graphs_match_it_under_loss_and_across_the_wraps(void **state)
 	char arguments[96];
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	(void)snprintf(arguments, sizeof(arguments),
 		       "loss=0.02,reorder=0.01,duplicate=0.01,seed=%u", test_seed());
 	struct mesh *mesh = mesh_open(arguments);

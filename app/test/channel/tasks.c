@@ -226,7 +226,7 @@ static void each_group_keeps_to_its_share(void **state)
 	struct fixture fixture;
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&fixture, "shares=2");
 	end_create(&fixture, &fixture.a, NULL, NULL);
 	for (uint32_t share = 0; share < 2; share++)
@@ -292,7 +292,7 @@ static void a_relay_runs_on_across_the_wrap_of_every_queue(void **state)
 	const struct fixture *fixture = &rig->fixture;
 	struct sluice_task *tasks[BATCH];
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	rig_remake(rig, NULL, NULL, SLUICE_MEMBER_EARLY_RECV);
 	uint64_t *sent = (uint64_t *)rig->peers[A].memory;
 	const uint64_t *heard = (uint64_t *)rig->peers[B].memory;

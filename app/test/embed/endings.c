@@ -144,7 +144,7 @@ static pid_t start_child(const char *ending, char *folder, const char *progress)
 	int ends[2];
 	pid_t child;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	assert_non_null(mkdtemp(folder));
 	assert_ok(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
 	/* The child ends with its device open, on purpose. */

@@ -113,7 +113,7 @@ static void each_lcore_matches_the_model(void **state __rte_unused)
 
 static void each_lcore_matches_the_model_on_a_service(void **state __rte_unused)
 {
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	run_workers(",progress=service", ROUNDS / 10);
 	fixture_close(&fixture);
 }

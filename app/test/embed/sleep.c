@@ -421,7 +421,7 @@ static void no_wake_up_is_lost(void **state)
 	pthread_t thread;
 
 	if (*state != NULL)
-		fixture_needs_local_device();
+		fixture_needs_inproc_device();
 	for (unsigned int i = 0; i < 2; i++) {
 		struct sluice_cq_attr attr = { .share = i % fixture.attr.shares };
 
@@ -452,7 +452,7 @@ static void a_waiter_runs_the_timers_and_otherwise_sleeps(void **state)
 						.ack_timeout = 10 };
 	struct sluice_cq *cq;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	open_with("");
 	fixture_pair(&fixture, &(struct sluice_cq_attr){ .notifier = notifier }, NULL, &brief);
 	end_destroy(&fixture.b);

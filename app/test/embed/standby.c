@@ -24,7 +24,7 @@ static char folder[32];
 static int setup(void **state)
 {
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	(void)snprintf(folder, sizeof(folder), "/tmp/sluice-test-XXXXXX");
 	assert_non_null(mkdtemp(folder));
 	return 0;

@@ -151,7 +151,7 @@ static void a_persistent_region_has_a_thread_only_if_asked(void **state __rte_un
 	struct fixture f;
 	struct sluice_mr *mr;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "progress=inline");
 	int file = mkstemp(path);
 
@@ -190,7 +190,7 @@ static void an_open_that_fails_late_leaks_nothing(void **state __rte_unused)
 
 static void the_standby_leaks_nothing(void **state __rte_unused)
 {
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	assert_string_equal(
 		leak_of(open_and_close, "progress=standby,port=[net_pcap_tidy,tx_pcap=/dev/null]"),
 		"nothing");
@@ -198,7 +198,7 @@ static void the_standby_leaks_nothing(void **state __rte_unused)
 
 static void services_and_files_leak_nothing(void **state __rte_unused)
 {
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	assert_string_equal(
 		leak_of(open_and_close, "progress=service,shares=2,pcap=/dev/null,trace=/dev/null"),
 		"nothing");
@@ -207,7 +207,7 @@ static void services_and_files_leak_nothing(void **state __rte_unused)
 /* Not net_null or a memif server, which leak by themselves. */
 static void a_port_leaks_nothing(void **state __rte_unused)
 {
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	assert_string_equal(leak_of(open_and_close, "port=[net_pcap_tidy,tx_pcap=/dev/null]"),
 			    "nothing");
 }
@@ -217,7 +217,7 @@ static void a_local_link_leaks_nothing(void **state __rte_unused)
 	char folder[] = "/tmp/sluice-test-XXXXXX";
 	char arguments[64];
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	assert_non_null(mkdtemp(folder));
 	(void)snprintf(arguments, sizeof(arguments), "local=%s,progress=inline", folder);
 	expect_no_intrusion(arguments, 0);
@@ -241,7 +241,7 @@ static void numbers_that_go_round_take_no_memory(void **state __rte_unused)
 {
 	struct fixture f;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "");
 	size_t before = resident_after_cqs(&f, 100);
 

@@ -111,7 +111,7 @@ static void the_mtu_bounds_what_is_received(void **state __rte_unused)
 	const uint16_t headers = 28;
 	struct rte_eth_dev_info info;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	rig_start(1, NULL);
 	assert_true(arrives((struct shape){ .tag = 5, .payload = 1500 - headers }));
 	assert_false(arrives((struct shape){ .tag = 5, .payload = 1501 - headers }));
@@ -143,7 +143,7 @@ static void a_link_that_goes_down_raises_an_event(void **state __rte_unused)
 	struct rte_eth_link link;
 	uint16_t beneath;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	rig_start(1, &(struct rte_eth_conf){ .intr_conf.lsc = 1 });
 	assert_ok(rte_eth_dev_callback_register(rig.port, RTE_ETH_EVENT_INTR_LSC, count_event,
 						&events));
@@ -160,7 +160,7 @@ static void the_port_beneath_is_hidden_and_goes_with_it(void **state __rte_unuse
 {
 	struct sluice_device *second;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	rig_probe("");
 	assert_int_equal(rte_eth_dev_count_total(), 2);
 	assert_int_equal(rte_eth_dev_count_avail(), 1);

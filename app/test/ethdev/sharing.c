@@ -90,7 +90,7 @@ static void neighbours_are_answered_while_the_port_runs(void **state __rte_unuse
 	char text[256];
 	uint16_t port;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	(void)snprintf(text, sizeof(text),
 		       "device=soft,memif=/tmp/sluice-ethdev-%d,role=server,ip=192.0.2.1/"
 		       "24,ip=2001:db8::1/64",
@@ -124,7 +124,7 @@ static void frames_get_only_a_copy_of_icmp(void **state __rte_unused)
 	struct sluice_frames *frames;
 	struct sluice_frame burst[4];
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	rig_start(1, NULL);
 	assert_ok(sluice_frames_create(rig.device, NULL, &frames));
 	assert_true(arrives((struct shape){ 0 }));

@@ -135,7 +135,7 @@ static void a_port_on_a_failed_device_still_closes(void **state __rte_unused)
 {
 	struct rte_eth_link link;
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	rig_start(1, NULL);
 	struct packet packet = packet_of((struct shape){ 0 });
 	struct rte_mbuf *mbuf = mbuf_of(&packet, 0);

@@ -12,7 +12,7 @@ const struct sluice_qp_params no_timeout = { .mask = SLUICE_QP_PARAM_ACK_TIMEOUT
 int link_setup(void **state)
 {
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	(void)snprintf(folder, sizeof(folder), "/tmp/sluice-link-XXXXXX");
 	assert_non_null(mkdtemp(folder));
 	memset(is_stopped, 0, sizeof(is_stopped));

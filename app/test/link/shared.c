@@ -84,7 +84,7 @@ static void open_devices(const char *more)
 {
 	char arguments[256];
 
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	for (int side = 0; side < 2; side++) {
 		(void)snprintf(arguments, sizeof(arguments),
 			       "shared_port=%d,tx_queue=1,mac=02:00:00:00:00:0%d,ip=192.0.2.%d/24,"

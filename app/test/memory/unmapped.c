@@ -387,7 +387,7 @@ static void a_hole_at_the_end_of_the_window_is_an_access_error(void **state)
 	uint8_t *bytes = map_filled(NULL, 32 * PAGE, OLD);
 
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	fixture_open(&f, "window=16");
 	fixture_pair(&f, NULL, NULL, &(struct sluice_qp_params){ 0 });
 	struct sluice_mr *mr = register_all(&f, bytes, 32 * PAGE);

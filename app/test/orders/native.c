@@ -454,7 +454,7 @@ static const struct object objects[] = {
 static void every_order_is_refused_or_safe(void **state)
 {
 	(void)state;
-	fixture_needs_local_device();
+	fixture_needs_inproc_device();
 	pool = rte_pktmbuf_pool_create("orders", 63, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
 				       SOCKET_ID_ANY);
 	assert_non_null(pool);

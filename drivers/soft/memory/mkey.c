@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <rte_bitops.h>
+
 #include "biased_lock.h"
 #include "hw_regs.h"
 

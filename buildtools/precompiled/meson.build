@@ -13,6 +13,13 @@ compiled_header = static_library('precompiled', 'precompiled.c',
     build_by_default: false,
 ).extract_all_objects(recursive: false)
 
+# gcc forgets the pragmas of a precompiled header. With these DPDK silences false warnings about
+# branches of its rings that the optimiser would remove.
+silenced = []
+if get_option('optimization') in ['0', 'g']
+    silenced = cc.get_supported_arguments('-Wno-stringop-overflow', '-Wno-stringop-overread')
+endif
+
 precompiled = declare_dependency(
     sources: custom_target(
         input: compiled_header,
@@ -23,5 +30,5 @@ precompiled = declare_dependency(
     # gcc takes it only with the -fPIC that it was made with, and only as the first -include.
     # Meson reverses a target's dependencies, so this one must be listed after DPDK.
     # -fpch-deps has ninja watch the headers within it, and crashes gcc if a tool leaves out -MD.
-    compile_args: ['-include', 'precompiled.h', '-fpch-deps', '-MD', '-fPIC'],
+    compile_args: ['-include', 'precompiled.h', '-fpch-deps', '-MD', '-fPIC'] + silenced,
 )

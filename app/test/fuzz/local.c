@@ -44,7 +44,7 @@ struct call {
 	uint32_t file_bytes;
 	uint8_t fds;
 	uint8_t seals;
-	uint8_t rings_bell;
+	uint8_t rings_doorbell;
 };
 
 struct choice {
@@ -212,9 +212,9 @@ static void poke(struct step step)
 			step.bytes[i];
 }
 
-static void ring_bell(unsigned int who)
+static void ring_doorbell(unsigned int who)
 {
-	*scene.members[who].member->bell = 1;
+	*scene.members[who].member->doorbell = 1;
 }
 
 static void speak(struct step step)
@@ -230,7 +230,7 @@ static void speak(struct step step)
 		shutdown(channel->socket, choice.amount % 3);
 	else
 		(void)send(channel->socket, step.bytes, step.length, MSG_NOSIGNAL);
-	ring_bell(VICTIM);
+	ring_doorbell(VICTIM);
 }
 
 static int make_file(struct call call)
@@ -240,7 +240,8 @@ static int make_file(struct call call)
 	int fd = memfd_create("rogue", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	assert_ok(ftruncate(fd, call.file_bytes));
-	/* Its first position says that it is full, which takes the reader to the end of the file.
+	/*
+	 * Its first position says that it is full, which takes the reader to the end of the file.
 	 */
 	if (call.file_bytes >= sizeof(uint32_t))
 		assert_int_equal(write(fd, &(uint32_t){ LOCAL_LEAST_RING_BYTES }, sizeof(uint32_t)),
@@ -279,8 +280,8 @@ static void call(struct step step)
 				      .msg_control = room,
 				      .msg_controllen = count > 0 ? control->cmsg_len : 0 },
 			      MSG_NOSIGNAL);
-	if (call.rings_bell % 2 != 0) {
-		ring_bell(VICTIM);
+	if (call.rings_doorbell % 2 != 0) {
+		ring_doorbell(VICTIM);
 		local_attend((struct local_end *)scene.members[VICTIM].end, fuzz_cycles());
 	}
 	/* Where the seals allow it, the file goes from under a reader that has mapped it. */
@@ -316,7 +317,7 @@ static void act(struct choice choice)
 	default:
 		if (scene.call_count > 0)
 			close(scene.calls[--scene.call_count]);
-		ring_bell(VICTIM);
+		ring_doorbell(VICTIM);
 	}
 }
 

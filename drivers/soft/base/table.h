@@ -40,7 +40,7 @@ void soft_table_free(struct soft_table *table);
 bool soft_table_is_crowded(const struct soft_table *table);
 /* Gives an object a free number. They go round, so a stale one stays unused. False if full. */
 bool soft_table_number(struct soft_table *table, struct soft_object *object);
-/* Shares may be running. One that has just found an object keeps it until its round ends. */
+/* Shares may be running. One may still hold an object that is removed: see rcu_wait(). */
 void soft_table_insert(struct soft_table *table, struct soft_object *object);
 void soft_table_remove(struct soft_table *table, const struct soft_object *object);
 

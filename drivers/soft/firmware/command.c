@@ -13,6 +13,7 @@
 
 #include "hw_barrier.h"
 #include "log.h"
+#include "qp.h"
 #include "trace.h"
 
 #define MAX_MESSAGE_BYTES (64u << 20)
@@ -61,6 +62,18 @@ static bool is_permitted(const struct soft_command *command)
 		soft_find(command->hca, &soft_user_context_type, uid) != NULL);
 }
 
+static void stop_share_of(struct soft_hca *hca, const struct owned *owned)
+{
+	const struct soft_qp *qp = (const struct soft_qp *)owned;
+
+	/* Every share looks at QP 1, an RSS parent and a member of a multicast group. */
+	if (owned->object.type == &soft_qp_type &&
+	    (owned->object.number == hca->roce.qp1 || qp->rss != NULL || qp->groups > 0))
+		soft_stop_all_shares(hca);
+	/* An unused RMP has no share, but a lone share can find it, and has no RCU to wait for. */
+	soft_stop_share(hca, owned->share != NULL ? owned->share : soft_hca_share(hca, 0));
+}
+
 static int run(struct soft_command *command, const struct soft_command_entry *entry)
 {
 	const struct soft_object_type *type = entry->makes != NULL ? entry->makes : entry->names;
@@ -82,7 +95,7 @@ static int run(struct soft_command *command, const struct soft_command_entry *en
 			return REFUSE(command, BAD_RESOURCE, "there is no %s %#x", type->name,
 				      number);
 		if (type->has_share)
-			soft_stop_share(command->hca, ((struct owned *)command->object)->share);
+			stop_share_of(command->hca, command->object);
 	}
 	return entry->run(command);
 }

@@ -20,6 +20,7 @@
 #define DEFAULT_WINDOW 512
 
 static_assert(1U << SOFT_LOG_MAX_QPS <= DOORBELL_SET_CAPACITY, "every queue has a doorbell");
+static_assert(SOFT_ADDRESSES <= LINK_ADDRESSES, "a link knows every address");
 
 #define TABLE(member, ...) \
 	{ \
@@ -172,7 +173,7 @@ void soft_hca_destroy(struct soft_hca *hca)
 
 void soft_stop_share(struct soft_hca *hca, struct soft_share *share)
 {
-	if (share == NULL || (hca->stopped & RTE_BIT64(share->index)))
+	if (hca->stopped & RTE_BIT64(share->index))
 		return;
 	biased_lock_take(&engine_of(share)->lock);
 	hca->stopped |= RTE_BIT64(share->index);

@@ -70,9 +70,6 @@ static void release_qp(struct soft_hca *hca, void *object)
 {
 	struct soft_qp *qp = object;
 
-	/* Other shares look at these. */
-	if (qp->groups > 0 || qp->rss != NULL || hca->roce.qp1 == qp->queue.object.number)
-		soft_stop_all_shares(hca);
 	if (hca->roce.qp1 == qp->queue.object.number)
 		hca->roce.qp1 = 0;
 	if (qp->roce != NULL) {

@@ -73,7 +73,7 @@ static void write_interface(struct soft_hca *hca, uint32_t value)
 
 static void arm_cq(struct soft_hca *hca, uint32_t number, uint32_t request)
 {
-	struct soft_cq *cq = soft_find(hca, &soft_cq_type, number & SOFT_CQ_INDEX_MASK);
+	struct soft_cq *cq = soft_find(hca, &soft_cq_type, number & SOFT_NUMBER_MASK);
 
 	if (cq == NULL)
 		return;

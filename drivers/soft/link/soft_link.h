@@ -26,6 +26,7 @@
 /* An mbuf's room: for the largest frame, and for drivers that round down to whole KiB. */
 #define LINK_FRAME_BYTES 5120
 #define LINK_MAX_GROUPS 1024
+#define LINK_ADDRESSES 32 /* what set_address() may index */
 #define LINK_NO_PORT UINT16_MAX
 
 struct link {
@@ -33,7 +34,7 @@ struct link {
 	uint16_t shares;
 	uint32_t frames_per_share; /* mbufs that each may hold */
 	bool was_given_mac;
-	/* A back end's open() may change these. It finds the values of a link in memory. */
+	/* A back end's open() may change these. They start as suits a link in memory. */
 	void *state;
 	struct rte_ether_addr mac; /* what mac= gave, or a random one */
 	uint16_t max_mtu;

@@ -28,6 +28,7 @@ static uint32_t rights_now(struct soft_mkey *mkey)
 {
 	uint32_t rights;
 
+	/* Outside a round it is a command that asks, and those on keys stop every share. */
 	if (rcu_running == NULL)
 		return mkey->volatile_rights;
 	const uint64_t bit = rcu_running->bit;

@@ -133,8 +133,8 @@ static inline const struct soft_mkey *soft_mkey_check(const struct soft_keys *ke
 }
 
 /*
- * The last local key that a loop over WQEs has checked. No command runs during such a loop, so the
- * key stays good until the loop ends. All zeros is an empty one.
+ * The last local key that a loop over WQEs has checked. A command that changes a key stops every
+ * share, so the key stays good until the loop ends. All zeros is an empty one.
  */
 struct soft_key_cache {
 	rte_be32_t lkey;

@@ -93,7 +93,7 @@ void soft_eq_write(struct soft_queues *queues, struct soft_eq *eq, const struct 
 	unlock_and_interrupt(queues, eq);
 }
 
-/* The first EQ from *number on that takes this type. */
+/* The first EQ from this number on that takes this type. */
 static struct soft_eq *next_listener(const struct soft_queues *queues, enum hw_event type,
 				     uint32_t number)
 {

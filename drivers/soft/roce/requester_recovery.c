@@ -141,10 +141,12 @@ void requester_take_silence(struct soft_qp *qp, enum silence silence)
 	if (silence == SILENCE_UNEXPLAINED &&
 	    (!goes_on || requester->ack_timeout > qp->queue.share->hz))
 		suspect_mtu(qp);
-	if (goes_on)
+	if (goes_on) {
 		requester_resend_all(qp);
-	else
-		soft_qp_fail_send(qp, HW_SYNDROME_RETRY_EXCEEDED);
+		return;
+	}
+	soft_qp_fail_send(qp, HW_SYNDROME_RETRY_EXCEEDED);
+	soft_queue_flush(&qp->queue);
 }
 
 static uint32_t part_of_window(const struct requester *requester)

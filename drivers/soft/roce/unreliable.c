@@ -219,7 +219,7 @@ struct soft_qp *soft_rss_choose(const struct soft_qp *parent, const struct roce_
 	struct soft_qp *child =
 		soft_find_qp(parent->queue.queues, parent->rss->children[hash & parent->rss->mask]);
 
-	return child != NULL && child->queue.pd == parent->queue.pd && child->transport == ROCE_UD
+	return child != NULL && child->transport == ROCE_UD && child->queue.pd == parent->queue.pd
 		       ? child
 		       : NULL;
 }

@@ -17,6 +17,8 @@
 #define EVENTS_AT_ONCE 64
 #define RETRY_MS 10
 
+static_assert(LOCAL_MAX_FRAME == LINK_FRAME_BYTES, "a member's frame fits an mbuf");
+
 static int local_open(struct link *link, const char *name, struct devargs *args __rte_unused)
 {
 	struct local_member *member;
@@ -41,7 +43,7 @@ static int local_open_end(struct link_end *base)
 	struct local_end *end = (struct local_end *)base;
 
 	end->member = base->link->state;
-	end->bell = end->member->bell + base->share;
+	end->doorbell = end->member->doorbell + base->share;
 	end->must_fence =
 		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) != 0;
 	end->attend_at = UINT64_MAX;
@@ -201,7 +203,7 @@ static void serve_all(struct local_end *end, uint64_t now, bool has_callers)
 void local_attend(struct local_end *end, uint64_t now)
 {
 	/* Cleared first, so that a later ring is not lost. */
-	if (__atomic_exchange_n(end->bell, 0, __ATOMIC_SEQ_CST))
+	if (__atomic_exchange_n(end->doorbell, 0, __ATOMIC_SEQ_CST))
 		end->knows_all_members = false;
 	end->attend_at = UINT64_MAX;
 	serve_all(end, now, true);
@@ -266,7 +268,7 @@ static bool local_has_work(struct link_end *base, uint64_t now)
 			     channel->position))
 			return true;
 	}
-	return __atomic_load_n(end->bell, __ATOMIC_RELAXED);
+	return __atomic_load_n(end->doorbell, __ATOMIC_RELAXED);
 }
 
 static enum peer_state local_peer_state(struct link_end *end, const struct rte_ether_addr *mac)

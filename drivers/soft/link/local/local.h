@@ -56,13 +56,13 @@ TAILQ_HEAD(local_channels, local_channel);
 
 struct local_end {
 	struct link_end base; /* which counts the congested channels */
-	uint8_t *bell;
+	uint8_t *doorbell;
 	struct local_channels inbound;
 	struct local_channels outbound;
 	bool wants_wake_ups;
 	bool must_fence; /* a sleeper's membarrier() does not reach this process */
 	bool knows_all_members;
-	uint64_t attend_at; /* when the sockets need a look with no bell rung, or UINT64_MAX */
+	uint64_t attend_at; /* when the sockets need a look with no doorbell rung, or UINT64_MAX */
 	uint64_t drain_began;
 	uint64_t drained_until; /* all that members wrote before then has been read */
 	uint64_t cycles_per_ms;

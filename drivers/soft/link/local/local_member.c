@@ -107,8 +107,8 @@ static bool remove_if_dead(const struct local_member *member, const struct rte_e
 }
 
 /* Returns a descriptor and the number of shares, or a negative errno. */
-static int open_bell(const struct local_member *member, const struct rte_ether_addr *mac,
-		     unsigned int *shares)
+static int open_doorbell(const struct local_member *member, const struct rte_ether_addr *mac,
+			 unsigned int *shares)
 {
 	char name[NAME_BYTES];
 	struct stat status;
@@ -126,12 +126,12 @@ static int open_bell(const struct local_member *member, const struct rte_ether_a
 	return -ENOENT;
 }
 
-static bool ring_bell(int bell, unsigned int first, unsigned int count)
+static bool ring_doorbell(int doorbell, unsigned int first, unsigned int count)
 {
 	uint8_t rung[SOFT_MAX_SHARES];
 
 	memset(rung, 1, sizeof(rung));
-	return pwrite(bell, rung, count, first) == (ssize_t)count;
+	return pwrite(doorbell, rung, count, first) == (ssize_t)count;
 }
 
 static void tell_of_change(void *context, const struct rte_ether_addr *mac)
@@ -141,11 +141,11 @@ static void tell_of_change(void *context, const struct rte_ether_addr *mac)
 
 	if (remove_if_dead(member, mac))
 		return;
-	int bell = open_bell(member, mac, &shares);
+	int doorbell = open_doorbell(member, mac, &shares);
 
-	if (bell >= 0) {
-		ring_bell(bell, 0, shares);
-		close(bell);
+	if (doorbell >= 0) {
+		ring_doorbell(doorbell, 0, shares);
+		close(doorbell);
 	}
 }
 
@@ -207,21 +207,21 @@ static int claim_any_mac(struct local_member *member)
 }
 
 /* Written rather than truncated, so that a full disk is an error now and not a SIGBUS later. */
-static int make_bell(struct local_member *member)
+static int make_doorbell(struct local_member *member)
 {
 	char name[NAME_BYTES];
 	int fd = openat(member->folder_fd, name_of(name, &member->mac, BELL),
 			O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
-	void *bell = MAP_FAILED;
+	void *doorbell = MAP_FAILED;
 
 	if (fd < 0)
 		return -errno;
-	if (ring_bell(fd, 0, member->listener_count))
-		bell = mmap(NULL, SOFT_MAX_SHARES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	int error = bell != MAP_FAILED ? 0 : -errno;
+	if (ring_doorbell(fd, 0, member->listener_count))
+		doorbell = mmap(NULL, SOFT_MAX_SHARES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	int error = doorbell != MAP_FAILED ? 0 : -errno;
 
 	close(fd);
-	member->bell = error == 0 ? bell : NULL;
+	member->doorbell = error == 0 ? doorbell : NULL;
 	return error;
 }
 
@@ -243,7 +243,7 @@ static int make_files(struct local_member *member, const struct rte_ether_addr *
 	while (error == 0 && member->listener_count < shares)
 		error = add_listener(member);
 	if (error == 0)
-		error = make_bell(member);
+		error = make_doorbell(member);
 	if (error != 0)
 		return FAIL(-error,
 			    "cannot join the local link in %s (%s): check its free space and this "
@@ -284,8 +284,8 @@ void local_leave(struct local_member *member)
 	}
 	while (member->listener_count > 0)
 		parent_only_close(member->listeners[--member->listener_count]);
-	if (member->bell != NULL)
-		munmap(member->bell, SOFT_MAX_SHARES);
+	if (member->doorbell != NULL)
+		munmap(member->doorbell, SOFT_MAX_SHARES);
 	if (member->folder_fd >= 0)
 		close(member->folder_fd);
 	free(member);
@@ -370,23 +370,23 @@ int local_dial(const struct local_member *member, unsigned int share,
 	       const struct rte_ether_addr *mac, int fd)
 {
 	unsigned int shares;
-	int bell = open_bell(member, mac, &shares);
+	int doorbell = open_doorbell(member, mac, &shares);
 
-	if (bell < 0)
-		return bell;
+	if (doorbell < 0)
+		return doorbell;
 	struct sockaddr_un address = address_of(member, mac, share % shares);
 	int line = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
 
 	if (line < 0) {
 		line = -errno;
 	} else if (connect(line, &address, sizeof(address)) != 0 || !is_our_user(line) ||
-		   !give_fd(line, fd) || !ring_bell(bell, share % shares, 1)) {
+		   !give_fd(line, fd) || !ring_doorbell(doorbell, share % shares, 1)) {
 		int error = -errno;
 
 		close(line);
 		line = error;
 	}
-	close(bell);
+	close(doorbell);
 	return line;
 }
 

@@ -4,9 +4,9 @@
  *
  *     MAC        share 0's socket. To bind it is to own the MAC; if it refuses, the member is dead.
  *     MAC.N      the socket of share N
- *     MAC.bell   a byte for each share, which others set when its sockets need a look
+ *     MAC.bell   its doorbell: a byte for each share, which others set when its sockets need a look
  *
- * The bell is what lets a member poll with no system call.
+ * The doorbell is what lets a member poll with no system call.
  */
 #ifndef SLUICE_SOFT_LOCAL_MEMBER_H
 #define SLUICE_SOFT_LOCAL_MEMBER_H
@@ -26,7 +26,7 @@ struct local_member {
 	int folder_fd;
 	pid_t pid; /* a forked child has our other descriptors, and must not act on them */
 	struct rte_ether_addr mac;
-	uint8_t *bell;
+	uint8_t *doorbell;
 	unsigned int listener_count;
 	int listeners[SOFT_MAX_SHARES];
 };

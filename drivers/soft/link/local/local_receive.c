@@ -106,7 +106,7 @@ unsigned int local_receive(struct link_end *base, struct rte_mbuf **frames, uint
 	struct local_end *end = (struct local_end *)base;
 	unsigned int count = 0;
 
-	if (unlikely(__atomic_load_n(end->bell, __ATOMIC_RELAXED) || now >= end->attend_at))
+	if (unlikely(__atomic_load_n(end->doorbell, __ATOMIC_RELAXED) || now >= end->attend_at))
 		local_attend(end, now);
 	if (unlikely(end->wants_wake_ups) && !alarm_is_set(end->base.alarm))
 		local_cancel_wake_ups(end);

@@ -265,7 +265,7 @@ unsigned int local_send(struct link_end *base, struct rte_mbuf **frames, unsigne
 	struct local_end *end = (struct local_end *)base;
 
 	/* These frames may be for a member that has just come, even in a dead one's place. */
-	if (unlikely(__atomic_load_n(end->bell, __ATOMIC_RELAXED)))
+	if (unlikely(__atomic_load_n(end->doorbell, __ATOMIC_RELAXED)))
 		local_attend(end, now);
 	for (unsigned int first = 0, last = 0; first < count; first = last) {
 		uint64_t destination = soft_destination_of(frames[first]);

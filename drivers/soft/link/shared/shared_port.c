@@ -19,8 +19,6 @@
 #include "packet.h"
 #include "share.h"
 
-#define SHARED_ADDRESSES 32
-
 /* FOR_ALL is RoCE to a group, a host's announcement of its address, or a query for groups. */
 enum kind { NOT_OURS, ROCE, NEIGHBOURLY, FOR_ALL };
 
@@ -35,7 +33,7 @@ struct shared_port {
 	struct shared_address {
 		uint64_t gid[2]; /* zeros if it is not in use */
 		uint16_t vlan;   /* 0 for no tag */
-	} addresses[SHARED_ADDRESSES];
+	} addresses[LINK_ADDRESSES];
 };
 
 struct shared_end {

@@ -493,7 +493,7 @@ static int hca_lockless_post_general(struct sluice_qp *qp, const struct sluice_s
 
 /*
  * The fast loop, for RC and UC. Its requests have one buffer and take one block, so they cannot
- * wrap. A WRITE in a burst of 32 takes 48 instructions here, and 150 in post_general().
+ * wrap. A WRITE in a burst of 32 takes 48 instructions here, and 152 in post_general().
  */
 
 /* With a constant opcode, this is a run of stores. */

@@ -170,9 +170,9 @@ static void put16(uint8_t *at, uint16_t value)
 	at[1] = value;
 }
 
-struct frame tcp_frame(int ip_version, uint16_t port, uint32_t payload_bytes)
+struct raw_frame tcp_frame(int ip_version, uint16_t port, uint32_t payload_bytes)
 {
-	struct frame frame = { .bytes = { 2, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 2 } };
+	struct raw_frame frame = { .bytes = { 2, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 2 } };
 	uint8_t *ip = frame.bytes + ETHERNET_BYTES;
 	uint8_t *tcp = ip + (ip_version == 4 ? 20 : 40);
 

@@ -39,6 +39,6 @@ void add_destination(struct command *entry, uint8_t type, uint32_t number);
 /* Leads all that reaches the root table to this TIR. */
 void steer_all_to(uint32_t tir);
 /* To the device, with no checksums, between the addresses of Microsoft's RSS examples. */
-struct frame tcp_frame(int ip_version, uint16_t port, uint32_t payload_bytes);
+struct raw_frame tcp_frame(int ip_version, uint16_t port, uint32_t payload_bytes);
 
 #endif

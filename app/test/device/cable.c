@@ -27,7 +27,8 @@ static struct rte_ring *make_ring(const char *direction, int queue, unsigned int
 void cable_open(void)
 {
 	pool = rte_pktmbuf_pool_create("cable", POOL_FRAMES, 0, 0,
-				       sizeof(struct frame) + RTE_PKTMBUF_HEADROOM, SOCKET_ID_ANY);
+				       sizeof(struct raw_frame) + RTE_PKTMBUF_HEADROOM,
+				       SOCKET_ID_ANY);
 	assert_non_null(pool);
 	for (int queue = 0; queue < QUEUES; queue++) {
 		to_device[queue] = make_ring("to", queue, POOL_FRAMES);
@@ -63,7 +64,7 @@ void cable_close(void)
 	rte_mempool_free(pool);
 }
 
-void cable_put(const struct frame *frame)
+void cable_put(const struct raw_frame *frame)
 {
 	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
 
@@ -75,7 +76,7 @@ void cable_put(const struct frame *frame)
 	assert_ok(rte_ring_enqueue(to_device[0], mbuf));
 }
 
-bool cable_get(struct frame *frame)
+bool cable_get(struct raw_frame *frame)
 {
 	struct rte_mbuf *mbuf;
 

@@ -16,8 +16,8 @@ void cable_empty(void);
 void cable_close(void);
 
 /* Both use the first share's queue. Short frames are padded, as Ethernet pads them. */
-void cable_put(const struct frame *frame);
-bool cable_get(struct frame *frame);
+void cable_put(const struct raw_frame *frame);
+bool cable_get(struct raw_frame *frame);
 unsigned int cable_waiting(void);
 
 #endif

@@ -11,9 +11,9 @@
 #define ECT0 2
 #define CE 3
 
-static struct frame next_frame(void)
+static struct raw_frame next_frame(void)
 {
-	struct frame frame;
+	struct raw_frame frame;
 	uint64_t started = now_ms();
 
 	while (!cable_get(&frame))
@@ -21,7 +21,7 @@ static struct frame next_frame(void)
 	return frame;
 }
 
-static uint8_t traffic_class(const struct frame *frame, enum family family)
+static uint8_t traffic_class(const struct raw_frame *frame, enum family family)
 {
 	const uint8_t *ip = frame->bytes + ETHERNET_BYTES;
 
@@ -30,7 +30,7 @@ static uint8_t traffic_class(const struct frame *frame, enum family family)
 
 static void send_marked_write(enum family family, uint32_t psn)
 {
-	struct frame frame = peer_frame(
+	struct raw_frame frame = peer_frame(
 		(struct packet){ WRITE_ONLY, .psn = psn, AT(0), .dma_length = 4, .length = 4 });
 
 	frame.bytes[frame.ip + 1] |= family == IPV4 ? CE : CE << 4;
@@ -41,7 +41,7 @@ static void send_marked_write(enum family family, uint32_t psn)
 static void send_cnp(void)
 {
 	static const uint8_t zeros[CNP_BYTES];
-	struct frame frame =
+	struct raw_frame frame =
 		peer_frame((struct packet){ CNP, .length = CNP_BYTES, .payload = zeros });
 
 	frame.bytes[frame.bth + 4] = BECN;
@@ -55,7 +55,7 @@ static void requests_say_that_they_can_be_marked(void **state)
 	for (enum family family = IPV4; family <= IPV6; family++) {
 		script_connect(family, NULL);
 		post_request(SLUICE_OP_WRITE, 1, 8);
-		struct frame frame = next_frame();
+		struct raw_frame frame = next_frame();
 
 		assert_int_equal(traffic_class(&frame, family), ECT0);
 	}
@@ -73,7 +73,7 @@ static void a_burst_of_marks_gets_one_cnp(void **state)
 		script_connect(family, NULL);
 		for (uint32_t psn = 0; psn < 5; psn++)
 			send_marked_write(family, psn);
-		struct frame frame = next_frame();
+		struct raw_frame frame = next_frame();
 		uint32_t bth = (family == IPV4 ? 20 : 40) + 8;
 		const uint8_t *ip = frame.bytes + ETHERNET_BYTES;
 

@@ -5,7 +5,7 @@
 
 #define SHARE_INBOX_FRAMES 1024
 
-static struct frame good_write(void)
+static struct raw_frame good_write(void)
 {
 	return peer_frame((struct packet){ WRITE_ONLY, .ack_requested = true, AT(0),
 					   .dma_length = 30, .length = 30 });
@@ -17,7 +17,7 @@ static void expect_write_done(void)
 	assert_memory_equal(script.end.memory, script.data, 30);
 }
 
-static void check_dropped(const struct frame *frame, const char *counter)
+static void check_dropped(const struct raw_frame *frame, const char *counter)
 {
 	uint64_t before = counted(counter);
 	uint64_t all_before = counted_all("drop_");
@@ -32,7 +32,7 @@ static void check_dropped(const struct frame *frame, const char *counter)
 /* Flips bits of one byte, and makes the checksums fit. */
 static void check_changed(uint32_t offset, uint8_t bits, const char *counter)
 {
-	struct frame frame = good_write();
+	struct raw_frame frame = good_write();
 
 	frame.bytes[offset] ^= bits;
 	frame_seal(&frame);
@@ -44,7 +44,7 @@ static void each_wrong_header_has_its_counter(void **state)
 	(void)state;
 	for (enum family family = IPV4; family <= IPV6; family++) {
 		script_connect(family, NULL);
-		const struct frame good = good_write();
+		const struct raw_frame good = good_write();
 		uint32_t address_bytes = family == IPV4 ? 4 : 16;
 
 		check_changed(5, 0x01, "drop_not_for_us");
@@ -72,8 +72,8 @@ static void lengths_that_disagree_are_malformed(void **state)
 	(void)state;
 	for (enum family family = IPV4; family <= IPV6; family++) {
 		script_connect(family, NULL);
-		const struct frame good = good_write();
-		struct frame frame = good;
+		const struct raw_frame good = good_write();
+		struct raw_frame frame = good;
 
 		frame.length -= 4;
 		check_dropped(&frame, "drop_malformed");
@@ -91,7 +91,7 @@ static void lengths_that_disagree_are_malformed(void **state)
 }
 
 /* What routers may change, and what a receiver has no reason to look at. */
-static bool may_change(const struct frame *frame, enum family family, uint32_t bit)
+static bool may_change(const struct raw_frame *frame, enum family family, uint32_t bit)
 {
 	uint32_t byte = bit / 8;
 	uint32_t in_ip = byte - frame->ip;
@@ -109,12 +109,12 @@ static void no_flipped_bit_reaches_memory(void **state)
 	(void)state;
 	for (enum family family = IPV4; family <= IPV6; family++) {
 		script_connect(family, NULL);
-		const struct frame good = good_write();
-		struct frame rerouted = good;
+		const struct raw_frame good = good_write();
+		struct raw_frame rerouted = good;
 		uint32_t sent = 0;
 
 		for (uint32_t bit = 0; bit < good.length * 8; bit++) {
-			struct frame damaged = good;
+			struct raw_frame damaged = good;
 
 			if (may_change(&good, family, bit)) {
 				rerouted.bytes[bit / 8] ^= 1U << bit % 8;
@@ -135,7 +135,7 @@ static void no_flipped_bit_reaches_memory(void **state)
 
 static void a_limited_member_of_the_partition_is_heard(void **state)
 {
-	struct frame frame = good_write();
+	struct raw_frame frame = good_write();
 
 	(void)state;
 	frame.bytes[frame.bth + 2] = 0x7f;
@@ -148,7 +148,7 @@ static void a_tag_must_carry_only_a_priority(void **state)
 {
 	(void)state;
 	script.peer.tag = 7;
-	struct frame frame = good_write();
+	struct raw_frame frame = good_write();
 
 	check_dropped(&frame, "drop_not_for_us");
 	script.peer.tag = 3 << 13;
@@ -161,7 +161,7 @@ static void a_qp_that_is_not_receiving_drops_frames(void **state)
 {
 	static const enum sluice_qp_state states[] = { SLUICE_QP_ERROR, SLUICE_QP_RESET,
 						       SLUICE_QP_INIT };
-	const struct frame frame = good_write();
+	const struct raw_frame frame = good_write();
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(states); i++) {
@@ -178,7 +178,7 @@ static void frames_for_another_share_are_passed_until_it_is_full(void **state)
 	(void)state;
 	end_create(&script.fixture, &other, &(struct sluice_cq_attr){ .share = 1 }, NULL);
 	script.device.qpn = sluice_qp_number(other.qp);
-	const struct frame frame = good_write();
+	const struct raw_frame frame = good_write();
 
 	for (uint32_t i = 0; i < sent; i++) {
 		cable_put(&frame);

@@ -15,7 +15,7 @@ static void post_buffer(uint32_t length)
 }
 
 /* A buffer waits for the frame, unless one is left from before. */
-static const struct hw_cqe *receive(const struct frame *frame)
+static const struct hw_cqe *receive(const struct raw_frame *frame)
 {
 	if (bare.receives == bare.completions)
 		post_buffer(HW_PAGE_SIZE);
@@ -25,7 +25,7 @@ static const struct hw_cqe *receive(const struct frame *frame)
 
 static int flow_tag_of(uint16_t port)
 {
-	struct frame frame = tcp_frame(4, port, 10);
+	struct raw_frame frame = tcp_frame(4, port, 10);
 	const struct hw_cqe *entry = receive(&frame);
 
 	if (entry == NULL)
@@ -109,7 +109,7 @@ static uint32_t toeplitz_of(int ip_version, uint32_t fields)
 {
 	static const uint64_t key[] = { 0x6d5a56da255b0ec2, 0x4167253d43a38fb0, 0xd0ca2bcbae7b30b4,
 					0x77cb2da38030f20c, 0x6a42b73bbeac01fa };
-	struct frame frame = tcp_frame(ip_version, DESTINATION_PORT, 0);
+	struct raw_frame frame = tcp_frame(ip_version, DESTINATION_PORT, 0);
 
 	ethernet_setup(NULL);
 	struct command tir = command_create_tir();
@@ -144,7 +144,7 @@ static void the_hash_is_that_of_microsofts_examples(void **state)
 
 static void a_long_frame_spoils_one_buffer_and_a_bad_key_the_queue(void **state)
 {
-	struct frame frame = tcp_frame(4, 1, 200);
+	struct raw_frame frame = tcp_frame(4, 1, 200);
 
 	(void)state;
 	steer_all_to(ethernet.tir);
@@ -165,7 +165,7 @@ static struct hw_ethernet_segment *segment_of(union wqe *wqe)
 /* Two blocks: the headers of a TCP frame inline, and then a buffer from the source page. */
 static union wqe tcp_send(uint8_t opcode, uint32_t payload_bytes, uint16_t segment_size)
 {
-	struct frame frame = tcp_frame(4, 1, payload_bytes);
+	struct raw_frame frame = tcp_frame(4, 1, payload_bytes);
 	union wqe wqe = { .control.flags = HW_WQE_SIGNALED };
 
 	frame.bytes[5] = 2;
@@ -185,7 +185,7 @@ static void segmentation_goes_on_over_many_bursts(void **state)
 	const uint32_t total = 4001;
 	const uint32_t size = 41;
 	union wqe wqe = tcp_send(HW_WQE_SEGMENTED, total, size);
-	struct frame frame;
+	struct raw_frame frame;
 
 	(void)state;
 	bare_post(&wqe, 2);
@@ -210,7 +210,7 @@ static void segmentation_goes_on_over_many_bursts(void **state)
 static void checksums_that_it_makes_pass_and_spoilt_ones_fail(void **state)
 {
 	union wqe wqe = tcp_send(HW_WQE_SEND, 101, 0);
-	struct frame frame;
+	struct raw_frame frame;
 
 	(void)state;
 	steer_all_to(ethernet.tir);
@@ -254,7 +254,7 @@ static bool multicast_comes_back(bool loops, uint8_t blocked)
 	struct command vport =
 		sized(HW_CMD_MODIFY_NIC_VPORT_CONTEXT, 0, HW_SIZE(modify_nic_vport_context_in));
 	union wqe wqe = tcp_send(HW_WQE_SEND, 10, 0);
-	struct frame sent;
+	struct raw_frame sent;
 
 	HW_SET(modify_nic_vport_field_select,
 	       HW_AT(modify_nic_vport_context_in, vport.in, field_select), disable_mc_local_lb, 1);
@@ -324,7 +324,7 @@ static void frames_with_random_headers_arrive_whole(void **state)
 	(void)state;
 	steer_all_to(ethernet.tir);
 	for (int round = 0; round < 3000; round++) {
-		struct frame frame = tcp_frame(round % 2 ? 4 : 6, 1, 6 + rand_r(&seed) % 40);
+		struct raw_frame frame = tcp_frame(round % 2 ? 4 : 6, 1, 6 + rand_r(&seed) % 40);
 
 		for (int change = 0; change < 4; change++)
 			frame.bytes[12 + rand_r(&seed) % 60] =
@@ -379,7 +379,7 @@ static const uint8_t *port_counters(uint8_t group, uint8_t priority)
 static void the_groups_of_port_counters_agree(void **state)
 {
 	uint64_t octets = OCTETS(IEEE_802_3, 0, eth_802_3_cntrs, a_octets_received_ok_high);
-	struct frame frame = tcp_frame(4, 1, 100);
+	struct raw_frame frame = tcp_frame(4, 1, 100);
 
 	(void)state;
 	steer_all_to(ethernet.tir);

@@ -70,7 +70,7 @@ static int stop(void **state)
 /* Gives how many of the frames were for the QP's peer. */
 static unsigned int read_cable(void)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	const uint32_t bth = ETHERNET_BYTES + 20 + 8;
 	unsigned int of_the_qp = 0;
 	struct mad mad;
@@ -93,11 +93,11 @@ static unsigned int read_cable(void)
 	return of_the_qp;
 }
 
-static void flood(struct frame (*nth_frame)(uint32_t n), void (*take_events)(void))
+static void flood(struct raw_frame (*nth_frame)(uint32_t n), void (*take_events)(void))
 {
 	for (uint32_t round = 0; round < ROUNDS; round++) {
 		for (uint32_t i = 0; i < FRAMES_PER_ROUND; i++) {
-			struct frame frame = nth_frame(round * FRAMES_PER_ROUND + i);
+			struct raw_frame frame = nth_frame(round * FRAMES_PER_ROUND + i);
 
 			cable_put(&frame);
 		}
@@ -121,10 +121,10 @@ static void flood(struct frame (*nth_frame)(uint32_t n), void (*take_events)(voi
 	assert_string_equal(log_text, "");
 }
 
-static struct frame bad_packet(uint32_t n)
+static struct raw_frame bad_packet(uint32_t n)
 {
-	struct frame frame = peer_frame((struct packet){ WRITE_ONLY, .psn = n / FRAMES_PER_ROUND,
-							 AT(0), .dma_length = 8, .length = 8 });
+	struct raw_frame frame = peer_frame((struct packet){
+		WRITE_ONLY, .psn = n / FRAMES_PER_ROUND, AT(0), .dma_length = 8, .length = 8 });
 	/* The source and the destination, the transport, the version, the partition and the QP. */
 	const uint32_t spoilt[] = { frame.udp - 5, frame.udp - 1, frame.bth,
 				    frame.bth + 1, frame.bth + 3, frame.bth + 5 };
@@ -155,7 +155,7 @@ static void a_round_sends_and_returns_while_the_port_stays_full(void **state)
 
 	(void)state;
 	for (uint32_t n = 0; n < waiting; n++) {
-		struct frame frame = bad_packet(n);
+		struct raw_frame frame = bad_packet(n);
 
 		cable_put(&frame);
 	}
@@ -165,11 +165,11 @@ static void a_round_sends_and_returns_while_the_port_stays_full(void **state)
 	assert_in_range(counted_all("drop_"), 1, waiting / 4);
 }
 
-static struct frame frame_of(struct station from, struct mad mad)
+static struct raw_frame frame_of(struct station from, struct mad mad)
 {
 	struct station to = script.device;
 	uint8_t body[DETH_BYTES + sizeof(mad)];
-	struct frame frame;
+	struct raw_frame frame;
 
 	to.qpn = SLUICE_GSI_QPN;
 	hw_store_be32(body, SLUICE_GSI_QKEY);
@@ -180,18 +180,18 @@ static struct frame frame_of(struct station from, struct mad mad)
 	return frame;
 }
 
-static struct frame request_to(uint16_t port, uint32_t n)
+static struct raw_frame request_to(uint16_t port, uint32_t n)
 {
 	return frame_of(script.peer, mad_request_between(&script.peer.gid, &script.device.gid, port,
 							 n + 1, n + 2));
 }
 
-static struct frame request(uint32_t n)
+static struct raw_frame request(uint32_t n)
 {
 	return request_to(PORT, n);
 }
 
-static struct frame request_to_nobody(uint32_t n)
+static struct raw_frame request_to_nobody(uint32_t n)
 {
 	return request_to(PORT + 1, n);
 }
@@ -266,7 +266,7 @@ static struct station stranger(uint32_t n)
 }
 
 /* Each kind that is answered though it has no connection, from an address that answers no ARP. */
-static struct frame message_of_a_stranger(uint32_t n)
+static struct raw_frame message_of_a_stranger(uint32_t n)
 {
 	static const int kinds[] = { REQ, REP, DREQ };
 

@@ -52,13 +52,13 @@ static void store(uint8_t *at, uint64_t value, int bytes)
 		at[i] = value >> 8 * (bytes - 1 - i);
 }
 
-static void put(struct frame *frame, uint64_t value, int bytes)
+static void put(struct raw_frame *frame, uint64_t value, int bytes)
 {
 	store(frame->bytes + frame->length, value, bytes);
 	frame->length += bytes;
 }
 
-static void put_bytes(struct frame *frame, const uint8_t *bytes, size_t length)
+static void put_bytes(struct raw_frame *frame, const uint8_t *bytes, size_t length)
 {
 	if (length > 0)
 		memcpy(frame->bytes + frame->length, bytes, length);
@@ -85,7 +85,8 @@ static bool has(uint32_t opcodes, const struct packet *packet)
 }
 
 /* The fields that no receiver may depend on get unusual values. */
-static void put_network(struct frame *frame, const struct station *from, const struct station *to)
+static void put_network(struct raw_frame *frame, const struct station *from,
+			const struct station *to)
 {
 	put_bytes(frame, to->mac, 6);
 	put_bytes(frame, from->mac, 6);
@@ -111,7 +112,7 @@ static void put_network(struct frame *frame, const struct station *from, const s
 	frame->bth = frame->length;
 }
 
-void frame_build(struct frame *frame, const struct station *from, const struct station *to,
+void frame_build(struct raw_frame *frame, const struct station *from, const struct station *to,
 		 const struct packet *packet)
 {
 	int pad = (4 - packet->length % 4) % 4;
@@ -147,7 +148,7 @@ void frame_build(struct frame *frame, const struct station *from, const struct s
 	frame_seal(frame);
 }
 
-void frame_seal(struct frame *frame)
+void frame_seal(struct raw_frame *frame)
 {
 	uint8_t *ip = frame->bytes + frame->ip;
 	uint32_t end = frame->length - 4;
@@ -173,9 +174,10 @@ void frame_seal(struct frame *frame)
 	store(frame->bytes + end, __builtin_bswap32(crc), 4);
 }
 
-static void check_network(struct frame *frame, const struct station *from, const struct station *to)
+static void check_network(struct raw_frame *frame, const struct station *from,
+			  const struct station *to)
 {
-	struct frame model = { 0 };
+	struct raw_frame model = { 0 };
 
 	put_network(&model, from, to);
 	const uint8_t *ip = frame->bytes + model.ip;
@@ -226,7 +228,8 @@ static void read_extensions(struct packet *packet, const uint8_t **at)
 		packet->imm = take(at, 4);
 }
 
-struct packet frame_read(struct frame *frame, const struct station *from, const struct station *to)
+struct packet frame_read(struct raw_frame *frame, const struct station *from,
+			 const struct station *to)
 {
 	check_network(frame, from, to);
 	const uint8_t *at = frame->bytes + frame->bth;

@@ -67,7 +67,7 @@ struct packet {
 	const uint8_t *payload;
 };
 
-struct frame {
+struct raw_frame {
 	uint8_t bytes[4400];
 	uint32_t length;
 	uint32_t ip; /* offsets */
@@ -81,11 +81,12 @@ uint32_t bitwise_crc(uint32_t state, const uint8_t *bytes, size_t length);
 uint32_t bitwise_icrc(const uint8_t *ip, size_t length, size_t bth);
 uint32_t stored_icrc(const uint8_t *at);
 
-void frame_build(struct frame *frame, const struct station *from, const struct station *to,
+void frame_build(struct raw_frame *frame, const struct station *from, const struct station *to,
 		 const struct packet *packet);
 /* Sets the lengths, the IP checksum and the ICRC, after a change. */
-void frame_seal(struct frame *frame);
+void frame_seal(struct raw_frame *frame);
 /* Fails the test unless every header is as it should be. The payload stays in the frame. */
-struct packet frame_read(struct frame *frame, const struct station *from, const struct station *to);
+struct packet frame_read(struct raw_frame *frame, const struct station *from,
+			 const struct station *to);
 
 #endif

@@ -257,7 +257,7 @@ static void put_some_frame(void)
 				       .dma_length = PICK(lengths),
 				       .length = PICK(lengths),
 				       .payload = slot.pages[PAGE_COUNT - 1] };
-	struct frame frame;
+	struct raw_frame frame;
 
 	frame_build(&frame, &bare.self, &bare.self, &packet);
 	if (one_in(&dice, 2))

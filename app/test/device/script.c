@@ -80,9 +80,9 @@ static bool is_response(const struct packet *packet)
 	return packet->opcode >= READ_FIRST && packet->opcode <= ATOMIC_ACKNOWLEDGE;
 }
 
-struct frame peer_frame(struct packet packet)
+struct raw_frame peer_frame(struct packet packet)
 {
-	struct frame frame;
+	struct raw_frame frame;
 
 	if (packet.payload == NULL)
 		packet.payload = script.data + packet.psn * MTU % (sizeof(script.data) / 2);
@@ -93,7 +93,7 @@ struct frame peer_frame(struct packet packet)
 
 void peer_send(struct packet packet)
 {
-	struct frame frame = peer_frame(packet);
+	struct raw_frame frame = peer_frame(packet);
 
 	cable_put(&frame);
 }
@@ -111,7 +111,7 @@ void settle(void)
 
 struct packet next_packet(void)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	uint64_t started = now_ms();
 
 	while (!cable_get(&frame))

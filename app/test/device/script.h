@@ -37,7 +37,7 @@ int script_setup(void **state);
 #define SCRIPT_RUN(name, tests) cmocka_run_group_tests_name(name, tests, script_open, script_close)
 
 /* A packet with a length and no payload gets script.data, from the offset that its PSN implies. */
-struct frame peer_frame(struct packet packet);
+struct raw_frame peer_frame(struct packet packet);
 void peer_send(struct packet packet);
 #define PEER_SEND(...) peer_send((struct packet){ __VA_ARGS__ })
 void peer_acknowledge(uint8_t syndrome, uint32_t psn);

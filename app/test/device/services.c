@@ -27,7 +27,7 @@ static void check_vlan(const char *own, const char *peer)
 {
 	static const uint16_t wrong_tags[] = { 0, 5 << 13, 5 << 13 | 0x124 };
 	const struct packet ack = { .opcode = ACKNOWLEDGE };
-	struct frame frame;
+	struct raw_frame frame;
 
 	connect_to_cable(own, peer, 5 << 13 | 0x123, HW_SERVICE_RC);
 	union wqe wqe = bare_write(33);
@@ -67,7 +67,7 @@ static void an_address_on_a_vlan_sends_and_hears_only_that_vlan(void **state)
 
 static void peer_puts(const struct packet *packet)
 {
-	struct frame frame;
+	struct raw_frame frame;
 
 	frame_build(&frame, &bare.peer, &bare.self, packet);
 	cable_put(&frame);

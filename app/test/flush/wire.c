@@ -47,9 +47,10 @@ static int clean_up(void **state)
 	return 0;
 }
 
-static struct frame request_frame(uint8_t opcode, uint32_t psn, const void *body, uint32_t length)
+static struct raw_frame request_frame(uint8_t opcode, uint32_t psn, const void *body,
+				      uint32_t length)
 {
-	struct frame frame = peer_frame((struct packet){
+	struct raw_frame frame = peer_frame((struct packet){
 		SEND_ONLY, .psn = psn, .ack_requested = true, .payload = body, .length = length });
 
 	frame.bytes[frame.bth] = opcode;
@@ -63,7 +64,7 @@ static struct reth reth_at(uint32_t offset, uint32_t length)
 			      rte_cpu_to_be_32(file.region.rkey), rte_cpu_to_be_32(length) };
 }
 
-static struct frame flush_frame(uint32_t psn, uint32_t feth, uint32_t payload_bytes)
+static struct raw_frame flush_frame(uint32_t psn, uint32_t feth, uint32_t payload_bytes)
 {
 	uint8_t body[32] = { [3] = feth };
 	struct reth reth = reth_at(0, 4096);
@@ -74,7 +75,7 @@ static struct frame flush_frame(uint32_t psn, uint32_t feth, uint32_t payload_by
 
 static void send_flush(uint32_t psn, uint32_t feth)
 {
-	struct frame frame = flush_frame(psn, feth, 0);
+	struct raw_frame frame = flush_frame(psn, feth, 0);
 
 	cable_put(&frame);
 }
@@ -85,7 +86,8 @@ static void send_store(uint32_t psn, struct reth reth, uint64_t value, uint32_t 
 
 	memcpy(body, &reth, sizeof(reth));
 	memcpy(body + sizeof(reth), &value, sizeof(value));
-	struct frame frame = request_frame(ATOMIC_WRITE, psn, body, sizeof(reth) + payload_bytes);
+	struct raw_frame frame =
+		request_frame(ATOMIC_WRITE, psn, body, sizeof(reth) + payload_bytes);
 
 	cable_put(&frame);
 }
@@ -105,33 +107,33 @@ static uint32_t expect_answer(uint32_t psn)
 	return answer.msn;
 }
 
-static struct frame next_frame(void)
+static struct raw_frame next_frame(void)
 {
-	struct frame frame;
+	struct raw_frame frame;
 
 	for (uint64_t started = now_ms(); !cable_get(&frame);)
 		fixture_wait(&script.fixture, started);
 	return frame;
 }
 
-static uint32_t standard_icrc(const struct frame *frame)
+static uint32_t standard_icrc(const struct raw_frame *frame)
 {
 	return bitwise_icrc(frame->bytes + frame->ip, frame->length - frame->ip - ICRC_BYTES,
 			    frame->bth - frame->ip);
 }
 
-static uint32_t icrc_as_rxe(const struct frame *frame)
+static uint32_t icrc_as_rxe(const struct raw_frame *frame)
 {
 	return ~bitwise_crc(~standard_icrc(frame), frame->bytes + frame->bth,
 			    frame->length - frame->bth - ICRC_BYTES);
 }
 
-static uint32_t carried_icrc(const struct frame *frame)
+static uint32_t carried_icrc(const struct raw_frame *frame)
 {
 	return stored_icrc(frame->bytes + frame->length - ICRC_BYTES);
 }
 
-static struct frame with_ipv4_offsets(struct frame frame)
+static struct raw_frame with_ipv4_offsets(struct raw_frame frame)
 {
 	frame.ip = ETHERNET_BYTES;
 	frame.udp = frame.ip + 20;
@@ -139,13 +141,13 @@ static struct frame with_ipv4_offsets(struct frame frame)
 	return frame;
 }
 
-static struct frame captured_frame(unsigned int number)
+static struct raw_frame captured_frame(unsigned int number)
 {
 	const char *path = getenv("SLUICE_TEST_RXE_CAPTURE");
 	char error[PCAP_ERRBUF_SIZE];
 	struct pcap_pkthdr *header = NULL;
 	const uint8_t *bytes = NULL;
-	struct frame frame;
+	struct raw_frame frame;
 
 	if (path == NULL || access(path, R_OK) != 0) {
 		print_message("skipped: SLUICE_TEST_RXE_CAPTURE names no capture\n");
@@ -164,7 +166,7 @@ static struct frame captured_frame(unsigned int number)
 }
 
 /* All from the BTH to the ICRC, but for MigReq, the QP number, the PSN and `skipped` last bytes. */
-static void expect_like(struct frame ours, const struct frame *theirs, uint32_t skipped)
+static void expect_like(struct raw_frame ours, const struct raw_frame *theirs, uint32_t skipped)
 {
 	uint8_t *bth = ours.bytes + theirs->bth;
 
@@ -189,7 +191,7 @@ static struct sluice_flusher *flusher_toward(uint64_t address, uint64_t length, 
 
 static void requests_match_those_of_soft_roce(void **state)
 {
-	const struct frame flush = captured_frame(56), store = captured_frame(58);
+	const struct raw_frame flush = captured_frame(56), store = captured_frame(58);
 
 	(void)state;
 	connect_with_rights();
@@ -199,7 +201,7 @@ static void requests_match_those_of_soft_roce(void **state)
 	assert_ok(sluice_flush(flusher, 0, 3002, 1, SLUICE_SEND_SIGNALED));
 	assert_ok(sluice_atomic_write(flusher, 0, rte_cpu_to_le_64(UINT64_C(0x1122334455667788)), 2,
 				      SLUICE_SEND_SIGNALED));
-	struct frame ours = with_ipv4_offsets(next_frame());
+	struct raw_frame ours = with_ipv4_offsets(next_frame());
 
 	expect_like(ours, &flush, 0);
 	assert_int_equal(carried_icrc(&ours), standard_icrc(&ours));
@@ -214,7 +216,7 @@ static void requests_match_those_of_soft_roce(void **state)
 
 static void answers_match_those_of_soft_roce(void **state)
 {
-	const struct frame to_flush = captured_frame(57), to_store = captured_frame(59);
+	const struct raw_frame to_flush = captured_frame(57), to_store = captured_frame(59);
 	const uint32_t msn_bytes = 3;
 
 	(void)state;
@@ -235,7 +237,7 @@ static void a_range_beyond_32_bits_names_the_whole_region(void **state)
 
 	for (uint64_t less = 0; less <= 1; less++) {
 		assert_ok(sluice_flush(flusher, 0, length - less, 0, 0));
-		struct frame frame = with_ipv4_offsets(next_frame());
+		struct raw_frame frame = with_ipv4_offsets(next_frame());
 		const uint8_t feth[] = { 0, 0, 0,
 					 VISIBLE | PERSISTENT | (less ? 0 : WHOLE_REGION) };
 
@@ -414,7 +416,7 @@ static void malformed_requests_are_refused(void **state)
 		send_flush(0, bad_feths[i]);
 		expect_invalid();
 	}
-	struct frame with_payload = flush_frame(0, VISIBLE, 4);
+	struct raw_frame with_payload = flush_frame(0, VISIBLE, 4);
 
 	cable_put(&with_payload);
 	expect_invalid();
@@ -430,7 +432,7 @@ static void malformed_requests_are_refused(void **state)
 
 static void send_flush_as_rxe(uint32_t psn)
 {
-	struct frame frame = flush_frame(psn, VISIBLE, 0);
+	struct raw_frame frame = flush_frame(psn, VISIBLE, 0);
 	rte_le32_t icrc = rte_cpu_to_le_32(icrc_as_rxe(&frame));
 
 	memcpy(frame.bytes + frame.length - ICRC_BYTES, &icrc, sizeof(icrc));
@@ -441,7 +443,7 @@ static void both_icrcs_are_taken_and_no_other(void **state)
 {
 	(void)state;
 	begin();
-	struct frame damaged = flush_frame(0, VISIBLE, 0);
+	struct raw_frame damaged = flush_frame(0, VISIBLE, 0);
 
 	damaged.bytes[damaged.length - 1] ^= 1;
 	cable_put(&damaged);
@@ -458,7 +460,7 @@ static unsigned int flush_to_peer(uint32_t psn, bool is_rxe)
 {
 	post_one(script.end.qp, flush_request(NULL, file.mr, SLUICE_PLACEMENT_VISIBILITY, 8, psn));
 	for (unsigned int dropped = 0;; dropped++) {
-		struct frame frame = with_ipv4_offsets(next_frame());
+		struct raw_frame frame = with_ipv4_offsets(next_frame());
 
 		if ((carried_icrc(&frame) == icrc_as_rxe(&frame)) != is_rxe)
 			continue;
@@ -493,7 +495,7 @@ static void the_option_sends_that_icrc_and_takes_both(void **state)
 	send_flush(1, VISIBLE);
 	expect_answer(1);
 	post_one(script.end.qp, flush_request(NULL, file.mr, SLUICE_PLACEMENT_VISIBILITY, 8, 1));
-	struct frame frame = with_ipv4_offsets(next_frame());
+	struct raw_frame frame = with_ipv4_offsets(next_frame());
 
 	assert_int_equal(carried_icrc(&frame), icrc_as_rxe(&frame));
 }

@@ -104,7 +104,7 @@ static void take_event(const struct sluice_cm_event *event)
 	holder->last_event = (int)event->type;
 }
 
-static void learn_ids(const struct frame *frame)
+static void learn_ids(const struct raw_frame *frame)
 {
 	struct mad mad;
 
@@ -124,7 +124,7 @@ static void learn_ids(const struct frame *frame)
 
 static void run(void)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	struct sluice_cm_event event;
 
 	for (int round = 0; round < 2; round++) {
@@ -137,7 +137,7 @@ static void run(void)
 
 static void send_message(struct step step)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	struct message_step head;
 	struct {
 		uint8_t deth[DETH_BYTES];

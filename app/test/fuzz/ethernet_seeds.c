@@ -43,7 +43,8 @@ static void post_receive_wqe(void)
 }
 
 /* So many bytes of the frame are in the WQE, and the rest in a buffer. */
-static void send_frame(const struct frame *frame, uint8_t opcode, uint16_t inlined, uint16_t tag)
+static void send_frame(const struct raw_frame *frame, uint8_t opcode, uint16_t inlined,
+		       uint16_t tag)
 {
 	const struct hw_data_segment rest =
 		bare_buffer(SOURCE_ADDRESS + inlined, frame->length - inlined);
@@ -64,7 +65,7 @@ static void send_frame(const struct frame *frame, uint8_t opcode, uint16_t inlin
 	seed_wqe(&wqe, length);
 }
 
-static void send_each_way(const struct frame *frame, uint16_t header_bytes)
+static void send_each_way(const struct raw_frame *frame, uint16_t header_bytes)
 {
 	seed_step(STORE, &(struct store_step){ SOURCE_PAGE }, sizeof(struct store_step),
 		  frame->bytes, frame->length);
@@ -74,9 +75,9 @@ static void send_each_way(const struct frame *frame, uint16_t header_bytes)
 	send_frame(frame, HW_WQE_SEGMENTED, header_bytes, 0);
 }
 
-static struct frame some_frame(int ip_version, uint8_t protocol, bool is_tagged)
+static struct raw_frame some_frame(int ip_version, uint8_t protocol, bool is_tagged)
 {
-	struct frame frame = tcp_frame(ip_version, DESTINATION_PORT, 100);
+	struct raw_frame frame = tcp_frame(ip_version, DESTINATION_PORT, 100);
 
 	frame.bytes[ETHERNET_BYTES + (ip_version == 4 ? 9 : 6)] = protocol;
 	if (is_tagged) {
@@ -96,7 +97,7 @@ void make_ethernet_seeds(void)
 		int ip_version = choice % 2 == 0 ? 4 : 6;
 		bool is_elaborate = choice / 2 % 2 != 0;
 		uint8_t protocol = protocols[choice / 4];
-		struct frame frame = some_frame(ip_version, protocol, is_elaborate);
+		struct raw_frame frame = some_frame(ip_version, protocol, is_elaborate);
 
 		seed_stage((struct stage_step){ WITH_ETHERNET, .flags = is_elaborate });
 		if (is_elaborate)

@@ -60,7 +60,7 @@ extern int world_sync_error;
 void wire_open(void);
 void wire_put(const uint8_t *bytes, size_t length);
 /* From any share. */
-bool wire_get(struct frame *frame);
+bool wire_get(struct raw_frame *frame);
 /* Whether the device has read all that was put. */
 bool wire_is_taken(void);
 void wire_check_all_returned(void);

@@ -27,7 +27,7 @@ static void begin(void)
 
 static void run(void)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 
 	for (int i = 0; i < 1 << LOG_ENTRIES && bare_poll() != NULL; i++)
 		;
@@ -83,7 +83,7 @@ static void post_receive_wqe(struct step step)
 
 static void put_frame(struct step step)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	struct frame_step head;
 
 	STEP_READ(step, head);

@@ -81,7 +81,7 @@ void seed_stage(struct stage_step step);
 /* Gives the object that it made, if it succeeded, or else -1. */
 int64_t seed_command(struct command command);
 void seed_wqe(const void *wqe, size_t length);
-void seed_frame(const struct frame *frame, bool is_roce);
+void seed_frame(const struct raw_frame *frame, bool is_roce);
 void make_command_seeds(void);
 void make_wqe_seeds(void);
 void make_ethernet_seeds(void);

@@ -47,7 +47,7 @@ static struct sluice_gid neighbour(unsigned int address_index, uint8_t host)
 
 static unsigned int run(void)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	unsigned int sent = 0;
 
 	for (int round = 0; round < 2; round++)
@@ -78,7 +78,7 @@ static void set_checksum(uint8_t *field, const uint8_t *bytes, size_t length, ui
 }
 
 /* The lengths stay as they are, and may be wrong. */
-static void set_checksums(struct frame *frame)
+static void set_checksums(struct raw_frame *frame)
 {
 	uint8_t *ip = frame->bytes + ETHERNET_BYTES + (frame->bytes[12] == 0x81 ? 4 : 0);
 	const size_t most = sizeof(frame->bytes) - 128;
@@ -99,7 +99,7 @@ static void set_checksums(struct frame *frame)
 
 static void put_frame(struct step step)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	struct frame_step head;
 
 	STEP_READ(step, head);
@@ -160,16 +160,16 @@ static void end(void)
 	assert_int_equal(world_log_lines(), 0);
 }
 
-static struct frame from_hex(const char *hex)
+static struct raw_frame from_hex(const char *hex)
 {
-	struct frame frame = { .length = strlen(hex) / 2 };
+	struct raw_frame frame = { .length = strlen(hex) / 2 };
 
 	for (size_t i = 0; i < frame.length; i++)
 		frame.bytes[i] = strtoul((char[]){ hex[2 * i], hex[2 * i + 1], '\0' }, NULL, 16);
 	return frame;
 }
 
-static void seed_frame(struct frame frame, struct frame_step head)
+static void seed_frame(struct raw_frame frame, struct frame_step head)
 {
 	seed_step(FRAME, &head, sizeof(head), frame.bytes, frame.length);
 }
@@ -178,8 +178,8 @@ static void seed_frame(struct frame frame, struct frame_step head)
 static void seed_answers(void)
 {
 	const uint16_t probe_bytes = 1024 + 44;
-	struct frame advert = from_hex(solicitation);
-	struct frame reply = from_hex(ping6);
+	struct raw_frame advert = from_hex(solicitation);
+	struct raw_frame reply = from_hex(ping6);
 
 	memcpy(advert.bytes, reply.bytes, 54);
 	advert.bytes[19] = 32;
@@ -202,7 +202,7 @@ static void seed_answers(void)
 static void seed_impostor(void)
 {
 	const size_t at_sender_host = 31;
-	struct frame arp = from_hex(arp_request);
+	struct raw_frame arp = from_hex(arp_request);
 
 	arp.bytes[at_sender_host] = FIXED_HOST;
 	seed_begin();
@@ -220,7 +220,7 @@ static void make_seeds(void)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(frames); i++) {
-		struct frame frame = from_hex(frames[i]);
+		struct raw_frame frame = from_hex(frames[i]);
 
 		seed_begin();
 		SEED(RESOLVE, struct question_step, i, 1);

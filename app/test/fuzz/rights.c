@@ -117,7 +117,7 @@ static uint32_t right_for(uint8_t operation)
 	}
 }
 
-void rights_note_request(const struct frame *frame, const struct responder_rights *qp)
+void rights_note_request(const struct raw_frame *frame, const struct responder_rights *qp)
 {
 	const uint8_t *bth = frame->bytes + frame->bth;
 	const uint8_t *remote = bth + BTH_BYTES + prefix_bytes(bth[0]);
@@ -143,7 +143,7 @@ void rights_note_request(const struct frame *frame, const struct responder_right
 	}
 }
 
-void rights_check_sent(const struct frame *frame)
+void rights_check_sent(const struct raw_frame *frame)
 {
 	const uint8_t *ip = frame->bytes + ETHERNET_BYTES;
 	const uint8_t *udp = ip + (ip[0] >> 4 == 4 ? 20 : 40);

@@ -48,9 +48,9 @@ bool rights_open(unsigned int area, uint64_t offset, uint64_t length, bool write
 void rights_withdraw(unsigned int area);
 /* The bytes between the BTH and the other headers. */
 uint32_t prefix_bytes(uint8_t opcode);
-void rights_note_request(const struct frame *frame, const struct responder_rights *qp);
+void rights_note_request(const struct raw_frame *frame, const struct responder_rights *qp);
 /* Fails if it gives away data that no request had the right to. */
-void rights_check_sent(const struct frame *frame);
+void rights_check_sent(const struct raw_frame *frame);
 /* Fails if a byte has changed that no request had the right to change. */
 void rights_check_memory(void);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* RoCE packets, sealed with a right ICRC, against the live QPs of roce_program.c. */
-#include "roce.h"
+#include "roce_target.h"
 
 #include <rte_common.h>
 
@@ -21,19 +21,19 @@
 
 static uint8_t payload[MOST_PAYLOAD];
 
-static void put32(struct frame *frame, uint32_t value)
+static void put32(struct raw_frame *frame, uint32_t value)
 {
 	hw_store_be32(frame->bytes + frame->length, value);
 	frame->length += sizeof(value);
 }
 
-static void put64(struct frame *frame, uint64_t value)
+static void put64(struct raw_frame *frame, uint64_t value)
 {
 	put32(frame, value >> 32);
 	put32(frame, value);
 }
 
-static void put_prefix(struct frame *frame, struct queue *queue, const struct packet_step *step,
+static void put_prefix(struct raw_frame *frame, struct queue *queue, const struct packet_step *step,
 		       uint8_t opcode, uint32_t psn)
 {
 	if (prefix_bytes(opcode) == 0)
@@ -61,7 +61,8 @@ static uint32_t key_of(const struct packet_step *step)
 	return program_key(step->region % REGIONS) ^ ((step->flags & HAS_STALE_KEY) != 0);
 }
 
-static void put_headers(struct frame *frame, const struct packet_step *step, uint32_t operation_bit)
+static void put_headers(struct raw_frame *frame, const struct packet_step *step,
+			uint32_t operation_bit)
 {
 	enum region region = step->region % REGIONS;
 
@@ -81,7 +82,7 @@ static void put_headers(struct frame *frame, const struct packet_step *step, uin
 		put32(frame, key_of(step));
 }
 
-static void build(struct frame *frame, struct queue *queue, const struct packet_step *step)
+static void build(struct raw_frame *frame, struct queue *queue, const struct packet_step *step)
 {
 	uint8_t opcode = queue->transport ^ step->operation;
 	uint8_t operation = opcode & ~WIRE_TRANSPORT;
@@ -111,7 +112,7 @@ static void build(struct frame *frame, struct queue *queue, const struct packet_
 
 static void send_packet(const struct packet_step *step, struct step flips)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 
 	build(&frame, program_queue(step->role), step);
 	if (step->flags & KEEPS_OLD_SEAL)

@@ -2,7 +2,7 @@
 /* A correct program, with a QP of each transport and a key of each kind for the peer to try. */
 #include <rte_common.h>
 
-#include "roce.h"
+#include "roce_target.h"
 
 #define SHARES 2
 #define ROUNDS 6
@@ -348,7 +348,7 @@ static void take_completion(const struct sluice_completion *done)
 
 void program_run(void)
 {
-	static struct frame frame;
+	static struct raw_frame frame;
 	struct sluice_completion done;
 
 	for (int round = 0, quiet = 0; round < ROUNDS * MOST_STEPS && quiet < 2; round++, quiet++) {

@@ -2,7 +2,7 @@
 /* Right conversations on each transport, and the usual troubles. */
 #include <rte_common.h>
 
-#include "roce.h"
+#include "roce_target.h"
 
 #define MTU 256
 #define CNP 0x81

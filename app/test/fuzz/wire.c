@@ -15,7 +15,8 @@ static struct rte_ring *from_device[2];
 void wire_open(void)
 {
 	pool = rte_pktmbuf_pool_create("wire", POOL_FRAMES, 0, 0,
-				       sizeof(struct frame) + RTE_PKTMBUF_HEADROOM, SOCKET_ID_ANY);
+				       sizeof(struct raw_frame) + RTE_PKTMBUF_HEADROOM,
+				       SOCKET_ID_ANY);
 	to_device = rte_ring_lookup("cable_to0");
 	from_device[0] = rte_ring_lookup("cable_from0");
 	from_device[1] = rte_ring_lookup("cable_from1");
@@ -36,7 +37,7 @@ void wire_put(const uint8_t *bytes, size_t length)
 	assert_ok(rte_ring_enqueue(to_device, mbuf));
 }
 
-bool wire_get(struct frame *frame)
+bool wire_get(struct raw_frame *frame)
 {
 	struct rte_mbuf *mbuf;
 

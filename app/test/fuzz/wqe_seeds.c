@@ -13,7 +13,7 @@ void seed_wqe(const void *bytes, size_t length)
 	seed_step(WQE, &(struct wqe_step){ 0 }, sizeof(struct wqe_step), bytes, length);
 }
 
-void seed_frame(const struct frame *frame, bool is_roce)
+void seed_frame(const struct raw_frame *frame, bool is_roce)
 {
 	seed_step(FRAME, &(struct frame_step){ is_roce ? frame->ip : 0 }, sizeof(struct frame_step),
 		  frame->bytes, frame->length);
@@ -210,7 +210,7 @@ static void groups(void)
 
 static void from_the_wire(void)
 {
-	struct frame frame;
+	struct raw_frame frame;
 
 	post_receive_wqe();
 	frame_build(&frame, &bare.self, &bare.self,

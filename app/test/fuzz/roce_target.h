@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The steps of the roce target. In each, zero is the plainest choice. */
-#ifndef SLUICE_TEST_FUZZ_ROCE_H
-#define SLUICE_TEST_FUZZ_ROCE_H
+#ifndef SLUICE_TEST_FUZZ_ROCE_TARGET_H
+#define SLUICE_TEST_FUZZ_ROCE_TARGET_H
 
 #include "rights.h"
 

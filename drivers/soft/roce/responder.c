@@ -82,7 +82,7 @@ static uint8_t not_ready(const struct soft_qp *qp)
 }
 
 static inline uint8_t complete_receive(struct soft_qp *qp, const struct roce_packet *packet,
-				       uint16_t traits, enum hw_cqe_opcode opcode, uint32_t length)
+				       enum hw_cqe_opcode opcode, uint32_t length)
 {
 	struct soft_cq *cq;
 	struct hw_cqe *entry = soft_rq_claim_cqe(&qp->queue, &cq);
@@ -90,16 +90,16 @@ static inline uint8_t complete_receive(struct soft_qp *qp, const struct roce_pac
 	if (unlikely(entry == NULL))
 		return ROCE_NAK_OPERATION;
 	entry->length = rte_cpu_to_be_32(length);
-	if (traits & (ROCE_HAS_IMM | ROCE_HAS_IETH))
+	if (packet->traits & (ROCE_HAS_IMM | ROCE_HAS_IETH))
 		entry->immediate = roce_immediate(packet);
 	soft_cq_publish(cq, entry, opcode, packet->solicited);
 	return ROCE_ACK;
 }
 
-static __rte_always_inline uint8_t execute_send(struct soft_qp *qp,
-						const struct roce_packet *packet, uint16_t traits,
-						uint32_t offset)
+static uint8_t execute_send(struct soft_qp *qp, const struct roce_packet *packet, uint32_t offset)
 {
+	uint16_t traits = packet->traits;
+
 	if ((traits & ROCE_STARTS) && unlikely(!soft_rq_has_buffer(&qp->queue)))
 		return not_ready(qp);
 	if (soft_may_inline(packet->length, qp->queue.rq.inline_bytes) &&
@@ -125,16 +125,15 @@ static __rte_always_inline uint8_t execute_send(struct soft_qp *qp,
 	    !soft_mkey_invalidate(soft_qp_keys(qp), rte_be_to_cpu_32(roce_immediate(packet)),
 				  qp->responder.pd, qp->queue.object.number))
 		return ROCE_NAK_ACCESS;
-	return complete_receive(qp, packet, traits,
+	return complete_receive(qp, packet,
 				traits & ROCE_HAS_IMM    ? HW_CQE_RECEIVE_IMM
 				: traits & ROCE_HAS_IETH ? HW_CQE_RECEIVE_INVALIDATE
 							 : HW_CQE_RECEIVE,
 				offset + packet->length);
 }
 
-static __rte_always_inline bool store(struct soft_qp *qp, const struct soft_mkey *mkey,
-				      uint64_t address, const struct roce_packet *packet,
-				      uint32_t left)
+static bool store(struct soft_qp *qp, const struct soft_mkey *mkey, uint64_t address,
+		  const struct roce_packet *packet, uint32_t left)
 {
 	struct soft_piece to = soft_mkey_at(mkey, address, packet->length, true);
 
@@ -143,10 +142,9 @@ static __rte_always_inline bool store(struct soft_qp *qp, const struct soft_mkey
 	return roce_place(qp, to, packet, left);
 }
 
-static __rte_always_inline uint8_t execute_write(struct soft_qp *qp,
-						 const struct roce_packet *packet, uint16_t traits,
-						 uint32_t offset)
+static uint8_t execute_write(struct soft_qp *qp, const struct roce_packet *packet, uint32_t offset)
 {
+	uint16_t traits = packet->traits;
 	struct responder *responder = &qp->responder;
 
 	if (traits & ROCE_STARTS) {
@@ -177,16 +175,14 @@ static __rte_always_inline uint8_t execute_write(struct soft_qp *qp,
 		return responder_nak_of_failure(mkey);
 	soft_qp_counters(qp)->rx_write_requests += !!(traits & ROCE_ENDS);
 	if (traits & ROCE_HAS_IMM)
-		return complete_receive(qp, packet, traits, HW_CQE_RECEIVE_WRITE_IMM,
+		return complete_receive(qp, packet, HW_CQE_RECEIVE_WRITE_IMM,
 					responder->write_length);
 	return ROCE_ACK;
 }
 
-/* `traits` are the packet's. Where they are a constant, most of this falls away. */
-static __rte_always_inline uint8_t execute_payload(struct soft_qp *qp,
-						   const struct roce_packet *packet,
-						   uint16_t traits)
+static uint8_t execute_payload(struct soft_qp *qp, const struct roce_packet *packet)
 {
+	uint16_t traits = packet->traits;
 	struct responder *responder = &qp->responder;
 	uint16_t kind = traits & (ROCE_IS_SEND | ROCE_IS_WRITE);
 	bool starts = traits & ROCE_STARTS;
@@ -199,8 +195,8 @@ static __rte_always_inline uint8_t execute_payload(struct soft_qp *qp,
 		     (ends ? packet->length > mtu : packet->length != mtu) ||
 		     (!starts && packet->length == 0)))
 		return ROCE_NAK_INVALID_REQUEST;
-	uint8_t syndrome = kind == ROCE_IS_WRITE ? execute_write(qp, packet, traits, offset)
-						 : execute_send(qp, packet, traits, offset);
+	uint8_t syndrome = kind == ROCE_IS_WRITE ? execute_write(qp, packet, offset)
+						 : execute_send(qp, packet, offset);
 
 	if (likely(syndrome == ROCE_ACK)) {
 		responder->message = ends ? 0 : kind;
@@ -260,15 +256,16 @@ static uint8_t execute_atomic(struct soft_qp *qp, const struct roce_packet *pack
 	return ROCE_ACK;
 }
 
-static __rte_noinline uint8_t execute_any(struct soft_qp *qp, const struct roce_packet *packet)
+uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
 {
+	qp->responder.pd = qp->queue.pd;
 	if (unlikely(packet->traits == 0 || !choose_domain(qp, packet)))
 		return ROCE_NAK_INVALID_REQUEST;
 	if (unlikely(qp->responder.deferred > 0) &&
 	    (packet->traits & (ROCE_HAS_PAYLOAD | ROCE_IS_ATOMIC)))
 		return ROCE_NAK_SEQUENCE;
 	if (likely(packet->traits & ROCE_HAS_PAYLOAD))
-		return execute_payload(qp, packet, packet->traits);
+		return execute_payload(qp, packet);
 	if (qp->responder.message != 0)
 		return ROCE_NAK_INVALID_REQUEST;
 	if (packet->traits & ROCE_IS_FLUSH)
@@ -284,21 +281,6 @@ static __rte_noinline uint8_t execute_any(struct soft_qp *qp, const struct roce_
 		return qp->responder.syncs > 0 ? ROCE_NAK_SEQUENCE : ROCE_NAK_INVALID_REQUEST;
 	return packet->traits & ROCE_IS_READ ? execute_read(qp, packet)
 					     : execute_atomic(qp, packet);
-}
-
-/* The two commonest opcodes have copies of their own, which saves @WHOLE@. */
-uint8_t responder_execute(struct soft_qp *qp, const struct roce_packet *packet)
-{
-	enum { WHOLE = ROCE_HAS_PAYLOAD | ROCE_STARTS | ROCE_ENDS };
-
-	qp->responder.pd = qp->queue.pd;
-	if (unlikely(qp->responder.deferred > 0))
-		return execute_any(qp, packet);
-	if (packet->opcode == (ROCE_RC | ROCE_WRITE_ONLY))
-		return execute_payload(qp, packet, WHOLE | ROCE_IS_WRITE | ROCE_HAS_RETH);
-	if (packet->opcode == (ROCE_RC | ROCE_SEND_ONLY))
-		return execute_payload(qp, packet, WHOLE | ROCE_IS_SEND);
-	return execute_any(qp, packet);
 }
 
 /* The request that this packet repeats, with the same key; or NULL. */

@@ -5,8 +5,6 @@
 #include "hw_field.h"
 
 #define AH_SPI_OFFSET 4u
-#define BOTH_ADDRESSES (HW_HASH_SOURCE_IP | HW_HASH_DESTINATION_IP)
-#define BOTH_PORTS (HW_HASH_SOURCE_PORT | HW_HASH_DESTINATION_PORT)
 
 /* The fields in the order of the packet. */
 struct tuple {
@@ -83,52 +81,26 @@ void rss_hasher_set_key(struct rss_hasher *hasher, const uint8_t key[HW_HASH_KEY
 	}
 }
 
-/* Of the bytes that stand at this position among the fields. */
-static __rte_always_inline uint32_t toeplitz(const struct rss_hasher *hasher, uint32_t position,
-					     const uint8_t *bytes, uint32_t length)
+static uint32_t toeplitz(const struct rss_hasher *hasher, const uint8_t *bytes, uint32_t length)
 {
 	uint32_t hash = 0;
 
 	for (uint32_t i = 0; i < length; i++)
-		hash ^= hasher->nibbles[position + i][0][bytes[i] >> 4] ^
-			hasher->nibbles[position + i][1][bytes[i] & 0xf];
+		hash ^= hasher->nibbles[i][0][bytes[i] >> 4] ^
+			hasher->nibbles[i][1][bytes[i] & 0xf];
 	return hash;
 }
 
-static __rte_noinline void hash_any(const struct rss_hasher *hasher, const struct frame *frame,
-				    struct rss_result *result)
+void rss_hash(const struct rss_hasher *hasher, const struct frame *frame, struct rss_result *result)
 {
 	struct tuple tuple = { 0 };
 
+	if (hasher->function == HW_HASH_NONE || frame->ip_version != hasher->ip_version)
+		return;
 	result->type = select_fields(hasher, frame, &tuple);
 	if (tuple.length > 0)
 		result->hash =
 			hasher->function == HW_HASH_TOEPLITZ
-				? toeplitz(hasher, 0, tuple.bytes, tuple.length)
+				? toeplitz(hasher, tuple.bytes, tuple.length)
 				: hw_signature(tuple.bytes, tuple.length) /* inverted XOR8 */;
-}
-
-/* The usual hashes, of both addresses and perhaps both ports, read the frame in place. */
-void rss_hash(const struct rss_hasher *hasher, const struct frame *frame, struct rss_result *result)
-{
-	size_t bytes_each;
-	const uint8_t *addresses = frame_ip_addresses(frame, &bytes_each);
-
-	if (hasher->function == HW_HASH_NONE || frame->ip_version != hasher->ip_version)
-		return;
-	if (hasher->function != HW_HASH_TOEPLITZ || hasher->symmetric ||
-	    (hasher->fields != BOTH_ADDRESSES && hasher->fields != (BOTH_ADDRESSES | BOTH_PORTS))) {
-		hash_any(hasher, frame, result);
-		return;
-	}
-	uint32_t hash = frame->ip_version == 4 ? toeplitz(hasher, 0, addresses, 8)
-					       : toeplitz(hasher, 0, addresses, 32);
-	uint8_t type = frame->ip_version == 4 ? HW_CQE_HASHED_IPV4 : HW_CQE_HASHED_IPV6;
-
-	if (hasher->fields != BOTH_ADDRESSES && frame_has(frame, hasher->protocol)) {
-		hash ^= toeplitz(hasher, 2 * bytes_each, frame_transport(frame), 4);
-		type |= frame->protocol == IPPROTO_TCP ? HW_CQE_HASHED_TCP : HW_CQE_HASHED_UDP;
-	}
-	result->hash = hash;
-	result->type = type;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* No link at all. Frames for the device itself never come here, and any other has nowhere to go. */
+/*
+ * This is what a device gets when no argument names a link, so it has no key. It loops nothing
+ * back: link_queue.c does that for every link. Any frame that comes here has nowhere to go.
+ */
 #include "soft_link.h"
 
 static unsigned int loopback_send(struct link_end *end, struct rte_mbuf **frames,

@@ -176,20 +176,30 @@ struct soft_qp {
 	uint8_t mtu_shift;
 	bool established;
 	bool uses_ecn;
-	uint32_t rights; /* the remote ones of enum soft_right */
+	uint8_t rights;  /* the remote ones of enum soft_right */
+	uint16_t groups; /* multicast groups that it is in */
 	struct roce_path path;
 	struct dcqcn dcqcn;
 	struct requester requester;
 	struct responder responder;
-	uint32_t qkey;
-	uint32_t source_qpn; /* for datagrams */
-	uint32_t groups;     /* multicast groups that it is in */
+	union {
+		/* For datagrams. */
+		struct {
+			uint32_t qkey;
+			uint32_t source_qpn;
+		};
+		/* For a reliable QP, and only while a round runs its timers. */
+		struct soft_qp *next_timed_out;
+	};
 	struct soft_rss *rss;
-	struct soft_qp *next_timed_out;
 	struct qp_resources *resources;
 	struct resource_block *resource_block;
 	uint8_t context[HW_SIZE(qpc)]; /* as the driver set it */
 };
+
+/* With malloc's own word, that is 17 cache lines. */
+static_assert(sizeof(struct soft_qp) <= 1080,
+	      "another cache line would take a QP past 2 KiB in all");
 
 static inline struct outstanding *requester_outstanding(const struct requester *requester,
 							uint32_t index)

@@ -104,7 +104,7 @@ test_named() {
 	mapfile -t suites < <($python devtools/suites_with.py "$build" "$name")
 	[ ${#suites[@]} = 0 ] || phase "C tests" meson named_c_tests "${suites[@]}" || true
 	phase "Programs" junit named_python_tests || true
-	((passed + failed + skipped > 0)) || die "no test is named $name: use * for the rest of a name"
+	((passed + failed + skipped > 0)) || die "no test matches $name: a test has the name of its function, and * stands for any part of it"
 }
 
 # start_aside NAME COMMAND...: runs it beside the phases, until finish_aside NAME.

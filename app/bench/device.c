@@ -13,6 +13,7 @@
 #include <rte_malloc.h>
 
 #include "cores.h"
+#include "device_spec.h"
 #include "process.h"
 
 #define LINK_SOCKET "link"
@@ -20,42 +21,12 @@
 
 static char link_folder[FOLDER_BYTES];
 
-/* The length of the first argument in a list of them, whose commas may hide in brackets. */
-static int argument_length(const char *text)
-{
-	int length = 0;
-
-	for (int depth = 0; text[length] != '\0' && (text[length] != ',' || depth > 0); length++)
-		depth += (text[length] == '[') - (text[length] == ']');
-	return length;
-}
-
-static const char *next_argument(const char *text)
-{
-	text += argument_length(text);
-	return *text == ',' ? text + 1 : NULL;
-}
-
-/* Whether an argument starts with one of the words, which have spaces between them. */
-static bool starts_with_any(const char *argument, const char *words)
-{
-	argument += strspn(argument, " ");
-	while (*words != '\0') {
-		size_t length = strcspn(words, " ");
-
-		if (strncmp(argument, words, length) == 0)
-			return true;
-		words += length + (words[length] == ' ');
-	}
-	return false;
-}
-
 static const char *find_argument(const struct options *options, const char *words)
 {
-	const char *argument = next_argument(options->device);
+	const char *argument = spec_next_argument(options->device);
 
-	while (argument != NULL && !starts_with_any(argument, words))
-		argument = next_argument(argument);
+	while (argument != NULL && !spec_starts_with_any(argument, words))
+		argument = spec_next_argument(argument);
 	return argument;
 }
 
@@ -63,13 +34,12 @@ static const char *find_argument(const struct options *options, const char *word
 
 bool device_has_wire(const struct options *options)
 {
-	return !starts_with_any(options->device, "soft") || options->port != NULL ||
-	       find_argument(options, "port= memif= local=") != NULL;
+	return options->port != NULL || spec_has_wire(options->device);
 }
 
 bool device_is_local(const struct options *options)
 {
-	return find_argument(options, "local=") != NULL;
+	return spec_has_key(options->device, "local");
 }
 
 bool device_injects_faults(const struct options *options)
@@ -85,7 +55,7 @@ static void write_next_address(FILE *spec, const char *given)
 	const char *prefix;
 	struct sluice_gid gid;
 
-	(void)snprintf(address, sizeof(address), "%.*s", argument_length(given), given);
+	(void)snprintf(address, sizeof(address), "%.*s", spec_argument_length(given), given);
 	if (sluice_gid_parse(address, &gid) != 0)
 		return; /* the client will refuse it */
 	gid.bytes[15] += gid.bytes[15] < 254 ? 1 : -1;
@@ -118,11 +88,11 @@ static void write_spec(FILE *spec, const struct options *options, const char *fo
 	/* Faults work both ways and a file has one writer, so in a pair they are the client's. */
 	bool bare = options->pair && server;
 
-	for (const char *each = options->device; each != NULL; each = next_argument(each)) {
+	for (const char *each = options->device; each != NULL; each = spec_next_argument(each)) {
 		if (!bare ||
-		    !starts_with_any(each, FAULT_KEYS " pcap= trace= device_trace= ip= mac="))
+		    !spec_starts_with_any(each, FAULT_KEYS " pcap= trace= device_trace= ip= mac="))
 			(void)fprintf(spec, "%s%.*s", each == options->device ? "" : ",",
-				      argument_length(each), each);
+				      spec_argument_length(each), each);
 	}
 	if (folder != NULL)
 		(void)fprintf(spec, ",memif=[%s/" LINK_SOCKET "],role=%s", folder,

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "device_spec.h"
 #include "settings.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -111,9 +112,7 @@ static void read_options(int argc, char **argv)
 static void set_device(void)
 {
 	const char *device = table[DEVICE].given != NULL ? table[DEVICE].given : "soft";
-	bool has_wire = strncmp(device, "soft", strlen("soft")) != 0 || table[PORT].given != NULL ||
-			strstr(device, "port=") != NULL || strstr(device, "memif=") != NULL ||
-			strstr(device, "local=") != NULL;
+	bool has_wire = table[PORT].given != NULL || spec_has_wire(device);
 	char *spec = NULL, *folder = getcwd(NULL, 0);
 
 	if (has_wire && table[LINK].given != NULL)

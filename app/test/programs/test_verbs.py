@@ -240,6 +240,9 @@ def test_it_is_idle_on_a_port_too(user):
 @pytest.mark.parametrize("arguments, status, words", [
     ("", 125, "name a program"),
     ("--port net_null0 true", 125, "leave out --link"),
+    ("--device soft,local true", 125, "leave out --link"),
+    ("--device soft,shared_port=0,tx_queue=1 true", 125, "leave out --link"),
+    ("--device soft,pcap=[a,port=1] no-such-program", 127, "cannot run no-such-program"),
     ("no-such-program", 127, "cannot run no-such-program"),
     ("--loss lots ibv_rc_pingpong", 1, "no device: loss"),
 ])

@@ -11,11 +11,15 @@
 #define DEFAULT_BUFFER_KIB 128
 #define MAX_BUFFER_KIB 2048
 
-/* A new back end goes in both of these lists. */
-extern const struct link_ops port_link_ops, memif_link_ops, local_link_ops, shared_link_ops,
-	af_packet_link_ops, loopback_link_ops;
+extern const struct link_ops loopback_link_ops;
+#define BACKEND(key) extern const struct link_ops key##_link_ops;
+#include "backends.def"
+#undef BACKEND
+
 static const struct link_ops *const backends[] = {
-	&port_link_ops, &memif_link_ops, &local_link_ops, &shared_link_ops, &af_packet_link_ops,
+#define BACKEND(key) &key##_link_ops,
+#include "backends.def"
+#undef BACKEND
 };
 
 static const char *value_of(struct devargs *args, const struct link_ops *ops)

@@ -394,7 +394,7 @@ static int shared_open(struct link *link, const char *name, struct devargs *args
 	return borrow_pool(link, queue.nb_desc + PORT_DESCRIPTORS * 2);
 }
 
-const struct link_ops shared_link_ops = {
+const struct link_ops shared_port_link_ops = {
 	.key = "shared_port",
 	.option = "tx_queue",
 	.usage = "shared_port=NAME and tx_queue=N go together: the device needs a transmit queue "

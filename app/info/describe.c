@@ -36,6 +36,7 @@ static const struct {
 	{ SLUICE_CAP_INLINE_RECEIVE, "inline_receive" },
 	{ SLUICE_CAP_FAST_REGISTRATION, "fast_registration" },
 	{ SLUICE_CAP_WINDOWS, "windows" },
+	{ SLUICE_CAP_RELAXED_ORDERING, "relaxed_ordering" },
 };
 
 void describe_text(json_object *parent, const char *key, const char *text)
@@ -158,7 +159,8 @@ int describe_device(struct sluice_device *device, json_object *description)
 		ADD_FIELD(clock, &attr, core_clock_khz);
 		add_number(clock, "timestamp_bits", __builtin_popcountll(attr.timestamp_mask));
 	}
-	return add_counters(add(description, "counters", json_object_new_object()), device);
+	error = add_counters(add(description, "counters", json_object_new_object()), device);
+	return error != 0 ? error : describe_link(device, description);
 }
 
 static void print_field(FILE *stream, int indent, const char *key, json_object *value)

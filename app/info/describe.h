@@ -11,6 +11,8 @@
 
 /* Adds the identity, capabilities, limits, port, clock and counters. Gives a negative errno. */
 int describe_device(struct sluice_device *device, json_object *description);
+/* The part of that which is about the physical port. */
+int describe_link(struct sluice_device *device, json_object *description);
 void describe_text(json_object *parent, const char *key, const char *text);
 
 void print_description(FILE *stream, json_object *description);

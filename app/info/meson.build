@@ -4,6 +4,7 @@ info_sources = files(
     'checks.c',
     'datagram_checks.c',
     'describe.c',
+    'describe_link.c',
     'flush_checks.c',
     'group_checks.c',
     'key_checks.c',

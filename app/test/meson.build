@@ -28,6 +28,7 @@ test('bench_checks', executable('test_bench_checks',
     dependencies: [cmocka, sluice_dep],
 ))
 subdir('device')
+subdir('qos')
 subdir('link')
 subdir('ports')
 subdir('soak')

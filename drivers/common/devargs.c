@@ -17,7 +17,7 @@
 struct devargs {
 	struct rte_kvargs *list;
 	bool known[RTE_KVARGS_MAX];
-	char known_keys[320]; /* " key key ", for the message about an unknown one */
+	char known_keys[512]; /* " key key ", for the message about an unknown one */
 	int error;
 };
 

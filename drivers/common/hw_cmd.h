@@ -95,6 +95,7 @@ enum hw_cap_page {
 	HW_CAP_ATOMIC = 3,
 	HW_CAP_ROCE = 4,
 	HW_CAP_FLOW_TABLE = 7,
+	HW_CAP_QOS = 0xc,
 };
 #define HW_CAP_CURRENT 1
 
@@ -111,13 +112,22 @@ enum { HW_ACCESS_REG_WRITE = 0, HW_ACCESS_REG_READ = 1 };
 enum { HW_PORT_UP = 1, HW_PORT_DOWN = 2 };
 
 enum hw_port_register {
+	HW_PORT_REG_QPTS = 0x4002,
+	HW_PORT_REG_QETCR = 0x4005,
+	HW_PORT_REG_QTCT = 0x400a,
+	HW_PORT_REG_QPDPM = 0x4013,
+	HW_PORT_REG_QCAM = 0x4019,
+	HW_PORT_REG_PMLP = 0x5002,
 	HW_PORT_REG_PMTU = 0x5003,
 	HW_PORT_REG_PTYS = 0x5004,
 	HW_PORT_REG_PAOS = 0x5006,
 	HW_PORT_REG_PFCC = 0x5007,
 	HW_PORT_REG_PPCNT = 0x5008,
+	HW_PORT_REG_PPLM = 0x5023,
+	HW_PORT_REG_PCAM = 0x507f,
 	HW_PORT_REG_NODE_DESCRIPTION = 0x6001,
 	HW_PORT_REG_HOST_ENDIANNESS = 0x7004,
+	HW_PORT_REG_MCIA = 0x9014,
 };
 
 #define HW_PTYS_ETHERNET 4
@@ -127,6 +137,7 @@ enum hw_port_counter_group {
 	HW_PPCNT_RFC_2819 = 0x2,
 	HW_PPCNT_PER_PRIORITY = 0x10,
 	HW_PPCNT_PHYSICAL = 0x12,
+	HW_PPCNT_STATISTICAL = 0x16,
 };
 
 /* In a command's uid: the driver itself makes an object that every user context may name. */

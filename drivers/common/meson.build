@@ -3,6 +3,7 @@ sources = files(
     'datagram_hash.c',
     'descriptors.c',
     'devargs.c',
+    'hw_qos.c',
     'lazy_pages.c',
     'log.c',
     'output.c',

@@ -12,6 +12,7 @@
 #include "hca_ethernet.h"
 #include "hca_health.h"
 #include "hca_port.h"
+#include "hca_qos.h"
 #include "hca_verbs.h"
 
 #define SOFTWARE_NAME "soft"
@@ -258,6 +259,12 @@ const struct sluice_ops driver_ops = {
 	.clock_read = hca_clock_read,
 	.counters = hca_counters,
 	.address_set = hca_address_set,
+	.link_query = hca_link_query,
+	.qos_query = hca_qos_query,
+	.link_counters = hca_link_counters,
+	.dcqcn_query = hca_dcqcn_query,
+	.qos_set = hca_qos_set,
+	.dcqcn_set = hca_dcqcn_set,
 	.sleep_begin = sleep_begin,
 	.sleep_end = sleep_end,
 	.wake = wake,

@@ -47,6 +47,7 @@ static void compose_req(struct sluice_connection *connection, const struct sluic
 	req->pkey = CM_DEFAULT_PKEY;
 	req->local_lid = req->remote_lid = CM_PERMISSIVE_LID;
 	req->traffic_class = params->traffic_class;
+	req->service_level = params->service_level;
 	req->hop_limit = params->hop_limit;
 	req->ack_timeout = params->ack_timeout;
 	req->local_gid = *local;

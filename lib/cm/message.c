@@ -61,6 +61,7 @@ static const struct field fields[] = {
 	AT(KIND(REQ), remote_gid, 72, 0, 128),
 	AT(KIND(REQ), traffic_class, 92, 0, 8),
 	AT(KIND(REQ), hop_limit, 93, 0, 8),
+	AT(KIND(REQ), service_level, 94, 0, 4),
 	AT(KIND(REQ), ack_timeout, 95, 0, 5),
 	AT(KIND(REQ), ip_header_version, 140, 0, 8),
 	AT(KIND(REQ), ip_version, 141, 0, 4),

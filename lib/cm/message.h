@@ -60,6 +60,7 @@ struct cm_message {
 	uint64_t remote_lid;
 	uint64_t traffic_class;
 	uint64_t hop_limit;
+	uint64_t service_level;
 	uint64_t ack_timeout;
 	struct sluice_gid local_gid;
 	struct sluice_gid remote_gid;

@@ -182,6 +182,7 @@ static void adopt(struct sluice_connection *connection, struct sluice_listener *
 		take_timeouts(connection, req);
 		params->mtu = mtu_of_code(req->mtu);
 		params->traffic_class = req->traffic_class;
+		params->service_level = req->service_level & MAX_SERVICE_LEVEL;
 		params->ack_timeout = req->ack_timeout;
 		params->retries = req->retries;
 	}

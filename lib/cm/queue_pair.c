@@ -6,7 +6,7 @@
 #define CHOSEN_PARAMS \
 	(PARAM(ACCESS) | PARAM(MTU) | PARAM(RESPONDER_DEPTH) | PARAM(INITIATOR_DEPTH) | \
 	 PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT) | PARAM(RNR_TIMER) | PARAM(ACK_TIMEOUT) | \
-	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
+	 PARAM(RETRIES) | PARAM(RNR_RETRIES) | PARAM(SERVICE_LEVEL))
 #define MOST_TIMEOUT_MS 3600000u
 
 /* RC has no use for the Q_Key of a REQ or REP, so ours carries this tag and our capabilities. */
@@ -28,7 +28,7 @@ static int check_qp_params(const struct sluice_qp_params *given, bool accepting)
 	qp_params_overlay(&params, given);
 	if (!mtu_is_valid(params.mtu))
 		return FAIL(EINVAL, "the MTU is %u: give 256, 512, 1024, 2048 or 4096", params.mtu);
-	return qp_params_check_timers(&params);
+	return qp_params_check_ranges(&params);
 }
 
 static int check_qp(const struct sluice_cm *cm, struct sluice_qp *qp, uint32_t *address_index)

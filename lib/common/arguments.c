@@ -48,6 +48,7 @@ void qp_params_overlay(struct sluice_qp_params *params, const struct sluice_qp_p
 	TAKE(MTU, mtu);
 	TAKE(RESPONDER_DEPTH, responder_depth);
 	TAKE(TRAFFIC_CLASS, traffic_class);
+	TAKE(SERVICE_LEVEL, service_level);
 	TAKE(HOP_LIMIT, hop_limit);
 	TAKE(RNR_TIMER, rnr_timer);
 	TAKE(SEND_PSN, send_psn);
@@ -60,9 +61,10 @@ void qp_params_overlay(struct sluice_qp_params *params, const struct sluice_qp_p
 	params->mask = given->mask;
 }
 
-int qp_params_check_timers(const struct sluice_qp_params *params)
+int qp_params_check_ranges(const struct sluice_qp_params *params)
 {
-	if (check_limit("rnr_timer", params->rnr_timer, MAX_TIMER_CODE) != 0 ||
+	if (check_limit("service_level", params->service_level, MAX_SERVICE_LEVEL) != 0 ||
+	    check_limit("rnr_timer", params->rnr_timer, MAX_TIMER_CODE) != 0 ||
 	    check_limit("ack_timeout", params->ack_timeout, MAX_TIMER_CODE) != 0 ||
 	    check_limit("retries", params->retries, MAX_RETRIES) != 0)
 		return -EINVAL;

@@ -23,6 +23,8 @@
 #define MAX_FLOW_LABEL 0xfffffu
 #define MAX_TIMER_CODE 31
 #define MAX_RETRIES 7
+/* RoCE has only the three bits that a VLAN tag holds. */
+#define MAX_SERVICE_LEVEL 7
 
 #define FAIL_NULL(what) FAIL(EINVAL, "%s: %s must not be NULL", __func__, what)
 
@@ -71,6 +73,6 @@ uint8_t endpoint_capabilities(uint64_t device);
 
 /* Copies the fields that given's mask names, but for the peer and the address index. */
 void qp_params_overlay(struct sluice_qp_params *params, const struct sluice_qp_params *given);
-int qp_params_check_timers(const struct sluice_qp_params *params);
+int qp_params_check_ranges(const struct sluice_qp_params *params);
 
 #endif

@@ -54,6 +54,10 @@ int sluice_ah_create_sized(struct sluice_pd *pd, const struct sluice_ah_attr *gi
 		return error;
 	if (attr.hop_limit == 0)
 		attr.hop_limit = DEFAULT_HOP_LIMIT;
+	if (attr.traffic_class == 0)
+		attr.traffic_class = pd->device->traffic_class;
+	if (attr.service_level == 0)
+		attr.service_level = pd->device->service_level;
 	LOCKED(&pd->device->lock);
 	if (CLASS_NEED(pd->device, true, SLUICE_CAP_UD) != 0)
 		return -EOPNOTSUPP;
@@ -62,6 +66,8 @@ int sluice_ah_create_sized(struct sluice_pd *pd, const struct sluice_ah_attr *gi
 			: class_check_peer(pd->device, attr.address_index, &attr.gid, attr.mac);
 	if (error == 0)
 		error = check_limit("flow_label", attr.flow_label, MAX_FLOW_LABEL);
+	if (error == 0)
+		error = check_limit("service_level", attr.service_level, MAX_SERVICE_LEVEL);
 	return error != 0 ? error : class_ah_create(pd, &attr, ah);
 }
 

@@ -23,6 +23,7 @@ int sluice_dc_peer_create(struct sluice_qp *initiator, const struct sluice_endpo
 	LOCKED(&device->lock);
 	struct sluice_ah_attr attr = { .gid = target->gid,
 				       .traffic_class = ours->traffic_class,
+				       .service_level = ours->service_level,
 				       .hop_limit = ours->hop_limit,
 				       .address_index = initiator->attr.address_index };
 

@@ -10,6 +10,7 @@
 #include "deadline.h"
 #include "descriptors.h"
 #include "output.h"
+#include "qos_arguments.h"
 
 #define LINK_POLL_MICROSECONDS 1000
 #define NANOSECONDS_PER_MILLISECOND 1000000
@@ -61,14 +62,19 @@ static int open_with_arguments(const char *name, struct devargs *args,
 {
 	struct sluice_device *device;
 	struct address_defaults defaults;
+	struct qos_arguments qos;
 	int error = class_read_address_arguments(args, &defaults);
 
+	if (error == 0)
+		error = class_read_qos_arguments(args, &qos);
 	if (error == 0)
 		error = driver_ops.open(name, args, &device);
 	if (error != 0)
 		return error;
 	device->address_defaults = defaults;
-	error = class_add_first_addresses(device, args);
+	error = class_apply_qos_arguments(device, &qos);
+	if (error == 0)
+		error = class_add_first_addresses(device, args);
 	if (error != 0) {
 		device->ops->close(device);
 		return error;

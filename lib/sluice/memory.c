@@ -57,9 +57,10 @@ static uint32_t with_implied(uint32_t access)
 
 static int check_region_access(const struct sluice_device *device, uint32_t access)
 {
-	int error = class_check_access(device, access,
-				       SLUICE_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_WINDOW_BIND |
-					       CLASS_REMOTE_ACCESS);
+	int error =
+		class_check_access(device, access,
+				   SLUICE_ACCESS_LOCAL_WRITE | SLUICE_ACCESS_WINDOW_BIND |
+					   SLUICE_ACCESS_RELAXED_ORDERING | CLASS_REMOTE_ACCESS);
 
 	if (error != 0)
 		return error;

@@ -15,6 +15,8 @@ sources = files(
     'memory.c',
     'multicast.c',
     'notify.c',
+    'qos.c',
+    'qos_arguments.c',
     'qp.c',
     'qp_state.c',
     'srq.c',

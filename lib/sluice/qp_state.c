@@ -15,13 +15,13 @@ static_assert(sizeof(struct sluice_endpoint) == 64, "an endpoint is always 64 by
 
 #define PARAM(name) SLUICE_QP_PARAM_##name
 #define ANY_TIME_PARAMS (PARAM(ACCESS) | PARAM(RNR_TIMER) | PARAM(QKEY))
-#define PATH_PARAMS (PARAM(MTU) | PARAM(TRAFFIC_CLASS) | PARAM(HOP_LIMIT))
+#define PATH_PARAMS (PARAM(MTU) | PARAM(TRAFFIC_CLASS) | PARAM(SERVICE_LEVEL) | PARAM(HOP_LIMIT))
 #define PEER_PARAMS (PARAM(REMOTE) | PARAM(ADDRESS_INDEX))
 #define RTR_PARAMS (ANY_TIME_PARAMS | PATH_PARAMS | PEER_PARAMS | PARAM(RESPONDER_DEPTH))
 #define RTS_PARAMS \
 	(ANY_TIME_PARAMS | PARAM(SEND_PSN) | PARAM(INITIATOR_DEPTH) | PARAM(ACK_TIMEOUT) | \
 	 PARAM(RETRIES) | PARAM(RNR_RETRIES))
-#define ALL_PARAMS ((PARAM(ADDRESS_INDEX) << 1) - 1)
+#define ALL_PARAMS (RTR_PARAMS | RTS_PARAMS)
 
 static const char *const state_names[] = { "RESET", "INIT", "RTR", "RTS", "ERROR", "SQE" };
 
@@ -106,6 +106,8 @@ struct sluice_qp_params class_default_qp_params(const struct sluice_device *devi
 {
 	return (struct sluice_qp_params){
 		.mtu = device->attr.mtu,
+		.traffic_class = device->traffic_class,
+		.service_level = device->service_level,
 		.hop_limit = DEFAULT_HOP_LIMIT,
 		.rnr_timer = 12,
 		/* Eight timeouts of 4.3 s outlast a pause of 30 s. A local link excuses any. */
@@ -167,7 +169,7 @@ static int check_params(const struct sluice_qp *qp, const struct sluice_qp_param
 	if (check_limit("send_psn", params->send_psn, MAX_PSN) != 0 ||
 	    check_limit("responder_depth", params->responder_depth, most_reads_served(qp)) != 0 ||
 	    check_limit("initiator_depth", params->initiator_depth, most_reads_sent(qp)) != 0 ||
-	    qp_params_check_timers(params) != 0)
+	    qp_params_check_ranges(params) != 0)
 		return -EINVAL;
 	return class_check_qp_access(device, params->access);
 }

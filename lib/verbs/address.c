@@ -28,6 +28,7 @@ int verbs_find_path(struct runtime *runtime, const struct ibv_ah_attr *attr,
 	struct sluice_gid source;
 
 	*path = (struct sluice_ah_attr){ .traffic_class = attr->grh.traffic_class,
+					 .service_level = attr->sl & MAX_SERVICE_LEVEL,
 					 .hop_limit = attr->grh.hop_limit,
 					 .address_index = attr->grh.sgid_index,
 					 .flow_label = attr->grh.flow_label & MAX_FLOW_LABEL };
@@ -43,6 +44,7 @@ int verbs_find_path(struct runtime *runtime, const struct ibv_ah_attr *attr,
 			return REFUSE(EINVAL, "no process has LID %#x: name the peer by its GID",
 				      attr->dlid);
 		*path = (struct sluice_ah_attr){ .gid = entry.member,
+						 .service_level = path->service_level,
 						 .address_index = LOCAL_LINK_IPV4_INDEX };
 	}
 	if (sluice_address_gid(runtime->device, path->address_index, &source) != 0)

@@ -47,6 +47,8 @@ static int read_access(unsigned int access, uint32_t *rights)
 {
 	if (!verbs_rights(access & ~IBV_ACCESS_ZERO_BASED, rights))
 		return REFUSE(EOPNOTSUPP, "a region cannot have the access flags %#x", access);
+	if ((access & IBV_ACCESS_RELAXED_ORDERING) != 0)
+		*rights |= SLUICE_ACCESS_RELAXED_ORDERING;
 	if ((access & REMOTE_CHANGES) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0)
 		return REFUSE(EINVAL, "a region that a peer may change needs LOCAL_WRITE too");
 	return 0;

@@ -86,7 +86,9 @@ static int read_peer(struct runtime *runtime, const struct ibv_qp_attr *attr,
 	int error = verbs_find_path(runtime, &attr->ah_attr, &path);
 
 	params->mask |= SLUICE_QP_PARAM_REMOTE | SLUICE_QP_PARAM_ADDRESS_INDEX |
-			SLUICE_QP_PARAM_MTU | SLUICE_QP_PARAM_TRAFFIC_CLASS |
+			SLUICE_QP_PARAM_MTU |
+			(path.traffic_class != 0 ? SLUICE_QP_PARAM_TRAFFIC_CLASS : 0) |
+			(path.service_level != 0 ? SLUICE_QP_PARAM_SERVICE_LEVEL : 0) |
 			(path.hop_limit != 0 ? SLUICE_QP_PARAM_HOP_LIMIT : 0);
 	params->remote = (struct sluice_endpoint){
 		.gid = path.gid,
@@ -100,6 +102,7 @@ static int read_peer(struct runtime *runtime, const struct ibv_qp_attr *attr,
 	params->mtu = mtu_of_code(attr->path_mtu);
 	params->address_index = path.address_index;
 	params->traffic_class = path.traffic_class;
+	params->service_level = path.service_level;
 	params->hop_limit = path.hop_limit;
 	return error;
 }

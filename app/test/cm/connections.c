@@ -194,11 +194,13 @@ static void chosen_parameters_hold(void **state)
 	struct sluice_qp_params chosen = { .mask = SLUICE_QP_PARAM_ACCESS |
 						   SLUICE_QP_PARAM_RETRIES |
 						   SLUICE_QP_PARAM_ACK_TIMEOUT |
-						   SLUICE_QP_PARAM_TRAFFIC_CLASS,
+						   SLUICE_QP_PARAM_TRAFFIC_CLASS |
+						   SLUICE_QP_PARAM_SERVICE_LEVEL,
 					   .access = SLUICE_ACCESS_REMOTE_READ,
 					   .retries = 3,
 					   .ack_timeout = 20,
-					   .traffic_class = 0x68 };
+					   .traffic_class = 0x68,
+					   .service_level = 5 };
 
 	(void)state;
 	connect_with(FAR_IP, &chosen, NULL);
@@ -206,6 +208,7 @@ static void chosen_parameters_hold(void **state)
 	assert_int_equal(side_params(&server).retries, 3);
 	assert_int_equal(side_params(&server).ack_timeout, 20);
 	assert_int_equal(side_params(&server).traffic_class, 0x68);
+	assert_int_equal(side_params(&server).service_level, 5);
 	hang_up();
 }
 

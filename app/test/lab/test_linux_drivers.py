@@ -16,7 +16,7 @@ import pytest
 
 from interop_run import SLUICE_MAC, Link, exchange
 from lab.machine import Machine, TapNic, vfio_user_address
-from lab.programs import af_packet
+from lab.programs import af_packet, host_program
 from lab.root import CHECKOUT
 
 MESSAGES = 40
@@ -291,6 +291,66 @@ def test_the_suite_of_rdma_core(guest, traces):
     for pattern in SUITE_MUST_PASS:
         wanted = {name for name in results if re.search(pattern, name)}
         assert wanted and not wanted - passed, pattern
+    assert refused_commands(traces[CARD]) <= {"MODIFY_CQ"}
+
+
+DCQCN = {
+    "rp_clamp_tgt_rate": 1, "rp_clamp_tgt_rate_ati": 1, "rp_time_reset": 601, "rp_byte_reset": 602,
+    "rp_threshold": 6, "rp_max_rate": 603, "rp_ai_rate": 604, "rp_hai_rate": 605,
+    "rp_min_dec_fac": 60, "rp_min_rate": 606, "rp_rate_to_set_on_first_cnp": 607,
+    "rp_dce_tcp_g": 608, "rp_dce_tcp_rtt": 609, "rp_rate_reduce_monitor_period": 610,
+    "rp_initial_alpha_value": 611, "rp_gd": 10, "np_min_time_between_cnps": 612, "np_cnp_dscp": 46,
+    "np_cnp_prio_mode": 1, "np_cnp_prio": 5}
+CC_PARAMS = f"/sys/kernel/debug/mlx5/{vfio_user_address(0)}/cc_params"
+IN_NAMESPACE = f"{CARD.prefix} %s {CARD.link}"
+# Our arguments, and what sets the same in Linux.
+QOS_SETTINGS = {
+    "pause=rx": f"{IN_NAMESPACE % 'ethtool -A'} rx on tx off",
+    "pause=tx": f"{IN_NAMESPACE % 'ethtool -A'} rx off tx on",
+    "pfc=[3,4]": f"{IN_NAMESPACE % 'dcb pfc set dev'} prio-pfc 3:on 4:on",
+    "trust=dscp,dscp_map=[26:4,48:7]": f"{IN_NAMESPACE % 'dcb app add dev'} dscp-prio 26:4 48:7",
+    "prio_tc=[0:0,1:0,2:0,3:1,4:0,5:0,6:6,7:0],tc_bw=[0:70,1:30]":
+        f"{IN_NAMESPACE % 'dcb ets set dev'} prio-tc all:0 3:1 6:6 "
+        "tc-tsa all:strict 0:ets 1:ets tc-bw all:0 0:70 1:30",
+    f"dcqcn=[{','.join(f'{name}:{value}' for name, value in DCQCN.items())}]":
+        "mount -t debugfs none /sys/kernel/debug\n"
+        + "".join(f"echo {value} >{CC_PARAMS}/{name}\n" for name, value in DCQCN.items()),
+}
+
+
+def qos_writes(trace):
+    return re.findall(r"^(?:ACCESS_REG in=0805000000000000|MODIFY_CONG_\w+ in=)\w+",
+                      trace.read_text(), re.M)
+
+
+def qos_reads(trace):
+    return set(re.findall(r"^(?:ACCESS_REG in=0805000000000001|QUERY_CONG_(?!STATUS)\w+ in=)\w+",
+                          trace.read_text(), re.M))
+
+
+def test_dcb_and_ethtool_write_what_our_arguments_do(guest, network, traces, tmp_path):
+    def describe(keys):
+        trace = tmp_path / "ours"
+        output = network.run([host_program("sluice-info"), "--json", "--device",
+                              f"soft,trace={trace}{keys}"])
+        return trace, json.loads(output[output.index("{"):].splitlines()[0])
+
+    at_opening = len(qos_writes(describe("")[0]))
+    for keys, script in QOS_SETTINGS.items():
+        before = len(qos_writes(traces[CARD]))
+        guest.run(script)
+        ours, description = describe(f",{keys}")
+        assert qos_writes(ours)[at_opening:] == qos_writes(traces[CARD])[before:] != [], keys
+    shown = run(guest, CARD, f"dcb pfc show dev {CARD.link}; dcb ets show dev {CARD.link}")
+    assert "2:off 3:on 4:on 5:off" in shown and "tc-bw 0:70 1:30" in shown
+    values = guest.run(f"cd {CC_PARAMS}; cat {' '.join(description['dcqcn'])}").split()
+    assert [int(value) for value in values] == list(description["dcqcn"].values())
+    # Linux shows the pauses of lossless priorities alone.
+    names = {*card_counters(guest), *guest.run(
+        f"ls /sys/class/infiniband/{CARD.device}/ports/1/hw_counters").split()}
+    assert {name for name in description["link_counters"]
+            if not re.search("prio[^34]_pause", name)} <= names
+    assert qos_reads(ours) <= qos_reads(traces[CARD])
     assert refused_commands(traces[CARD]) <= {"MODIFY_CQ"}
 
 

@@ -74,6 +74,7 @@ struct hca_port {
 	uint32_t least_mtu;
 	uint32_t mtu;
 	uint32_t most_mtu;
+	bool trusts_dscp; /* as it was last read or set */
 };
 
 struct hca_share {

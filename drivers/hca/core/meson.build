@@ -7,4 +7,5 @@ sources = files(
     'hca_health.c',
     'hca_pages.c',
     'hca_port.c',
+    'hca_register.c',
 )

@@ -12,7 +12,7 @@
 enum { TIMESTAMP_DEVICE_DEFAULT = 1 };
 /* What the capabilities ask for, and then what the vport does. */
 enum { INLINE_ETHERNET = 0, INLINE_AS_VPORT = 1 };
-enum { VPORT_INLINE_NONE = 0, VPORT_INLINE_ETHERNET = 1 };
+enum { VPORT_INLINE_NONE = 0, VPORT_INLINE_ETHERNET = 1, VPORT_INLINE_IP = 2 };
 
 /* Ethernet, a tag, IPv6 and TCP, and a little more. */
 #define ALL_HEADERS_BYTES 82u
@@ -55,6 +55,12 @@ static int create_tis(struct hca_ethernet *ethernet)
 			ethernet->least_inline = mode == VPORT_INLINE_ETHERNET
 							 ? ETHERNET_HEADER_BYTES
 							 : ALL_HEADERS_BYTES;
+	}
+	/* Such a card finds the DSCP there too: see mlx5e_set_trust_state() in core/en_dcbnl.c. */
+	if (core->port.trusts_dscp && ethernet->least_inline == ETHERNET_HEADER_BYTES) {
+		ethernet->least_inline = ALL_HEADERS_BYTES;
+		if (ethernet->inline_mode == VPORT_INLINE_ETHERNET)
+			ethernet->inline_mode = VPORT_INLINE_IP;
 	}
 	error = hca_command_in(core, HW_CMD_ALLOC_TRANSPORT_DOMAIN, NULL, 0,
 			       &ethernet->transport_domain);

@@ -67,6 +67,7 @@ int hca_ah_create(struct sluice_pd *pd, const struct sluice_ah_attr *attr,
 	if (ah == NULL)
 		return FAIL(ENOMEM, "no memory for an address handle");
 	ah->vector = (struct hw_address_vector){
+		.rate_priority = attr->service_level << 1,
 		.source_port = htobe16(port_of_flow(hca_core_of(pd->device), attr->flow_label)),
 		.traffic_class = attr->traffic_class,
 		.hop_limit = attr->hop_limit,

@@ -83,6 +83,8 @@ static void describe_options(const struct hca_core *core, struct sluice_device_a
 
 	if (HCA_CAP(core, uc))
 		attr->capabilities |= SLUICE_CAP_UC;
+	if (HCA_CAP(core, relaxed_ordering_write) || HCA_CAP(core, relaxed_ordering_read))
+		attr->capabilities |= SLUICE_CAP_RELAXED_ORDERING;
 	if (HCA_CAP(core, cd) && HCA_CAP(core, cq_oi))
 		attr->capabilities |= SLUICE_CAP_CROSS_CHANNEL;
 	if ((HCA_ATOMIC_CAP(core, atomic_operations) & atomics) == atomics &&

@@ -76,6 +76,7 @@ static int create(struct hca_core *core, struct sluice_qp *qp,
 	HW_SET(dctc, context, counter_set_id, core->counter_set);
 	HW_SET(dctc, context, min_rnr_nak, params->rnr_timer);
 	HW_SET(dctc, context, tclass, params->traffic_class);
+	HW_SET(dctc, context, eth_prio, params->service_level);
 	HW_SET(dctc, context, mtu, mtu_code(params->mtu));
 	HW_SET(dctc, context, my_addr_index, qp->attr.address_index);
 	HW_SET(dctc, context, hop_limit, params->hop_limit);

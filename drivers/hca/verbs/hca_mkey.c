@@ -159,6 +159,11 @@ static int create_region_key(struct hca_core *core, struct hca_mr *mr, uint32_t 
 
 	hca_key_describe_range(context, mr->public.address, mr->length, access);
 	context[HW_EXTENSION_MKEY_FLUSH_BYTE] = hca_flush_rights(access);
+	/* As set_mkc_access_pd_addr_fields() in Linux's ib/mr.c. */
+	if ((access & SLUICE_ACCESS_RELAXED_ORDERING) != 0) {
+		HW_SET(mkc, context, relaxed_ordering_write, HCA_CAP(core, relaxed_ordering_write));
+		HW_SET(mkc, context, relaxed_ordering_read, HCA_CAP(core, relaxed_ordering_read));
+	}
 	HW_SET(mkc, context, log_page_size, shift);
 	HW_SET(mkc, context, translations_octword_size, octwords);
 	HW_SET(create_mkey_in, in, translations_octword_actual_size, octwords);

@@ -65,6 +65,7 @@ static void describe_responder(const struct hca_core *core, uint8_t *context,
 	HW_SET(qpc, context, log_msg_max, HCA_CAP(core, log_max_msg));
 	HW_SET(ads, path, vhca_port_num, HCA_PORT);
 	HW_SET(ads, path, src_addr_index, params->address_index);
+	HW_SET(ads, path, eth_prio, params->service_level);
 	/* Each of its requests has the rest. */
 	if (class_is_dc(&qp->attr))
 		return;

@@ -7,6 +7,8 @@
 
 #include <rte_ether.h>
 
+#include "hw_qos.h"
+
 /* The counters of QUERY_Q_COUNTER, by their field names. */
 #define SOFT_QUEUE_COUNTERS(COUNTER) \
 	COUNTER(rx_write_requests) \
@@ -34,6 +36,15 @@ struct soft_ethernet_traffic {
 	struct soft_traffic broadcast;
 };
 
+/* These are counted only while the engine's arbiter is on. */
+struct soft_priority_counters {
+	struct soft_traffic received;
+	struct soft_traffic sent;
+	uint64_t pauses_received;
+	uint64_t pauses_sent;
+	uint64_t times_paused;
+};
+
 /* Nothing but uint64_t, so that it can be summed as an array. */
 struct soft_counters {
 	struct soft_traffic roce_received;
@@ -44,6 +55,9 @@ struct soft_counters {
 	SOFT_QUEUE_COUNTERS(COUNTER)
 #include "extension_counters.def"
 #undef COUNTER
+	uint64_t pause_frames_received;
+	uint64_t pause_frames_sent;
+	struct soft_priority_counters priorities[HW_PRIORITIES];
 };
 
 static inline void soft_traffic_add(struct soft_traffic *traffic, uint32_t bytes)

@@ -37,6 +37,8 @@ int soft_share_init(struct soft_share *share, uint32_t index, struct rte_mempool
 	share->pool = pool;
 	TAILQ_INIT(&share->line);
 	TAILQ_INIT(&share->held_back);
+	for (unsigned int i = 0; i < SOFT_SORTED_LINES; i++)
+		TAILQ_INIT(&share->sorted[i]);
 	timer_wheel_init(&share->timers, share->now);
 	share->alarm.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (share->alarm.fd < 0)

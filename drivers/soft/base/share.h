@@ -14,6 +14,7 @@
 #include "alarm.h"
 #include "burst.h"
 #include "counters.h"
+#include "priority.h"
 #include "timer.h"
 
 #define SOFT_INBOX_FRAMES 1024
@@ -26,15 +27,24 @@ struct soft_sender {
 	uint64_t destination; /* its peer's MAC, that of its last turn, or 0 */
 	bool is_connected;    /* it has no other peer to send to */
 	bool waiting;
-	bool is_held_back; /* it waits in held_back, and not in line */
+	bool is_held_back; /* it waits in held_back or in sorted, and not in line */
+	/* The rest is for the engine's arbiter. */
+	uint8_t sorted_into;      /* 1 + its index in sorted, or 0 */
+	bool uses_port;           /* its frames do not loop back */
+	struct frame_marks marks; /* of its path if it is connected, or else of its last frame */
 };
+
+TAILQ_HEAD(soft_senders, soft_sender);
+
+/* One for each priority, and a last for the senders that no pause frame stops. */
+#define SOFT_SORTED_LINES (HW_PRIORITIES + 1)
 
 struct soft_share {
 	uint64_t now; /* TSC cycles, as of this round */
 	uint64_t hz;
-	TAILQ_HEAD(, soft_sender) line;
-	TAILQ_HEAD(, soft_sender) held_back; /* by a destination that is slow */
-	struct rte_ether_addr mac;           /* these two are the port's */
+	struct soft_senders line;
+	struct soft_senders held_back; /* by a destination that is slow */
+	struct rte_ether_addr mac;     /* these two are the port's */
 	uint16_t mtu;
 	uint32_t index;
 	struct rte_mempool *pool;
@@ -42,7 +52,8 @@ struct soft_share {
 	struct burst burst;
 	struct soft_counters counters;
 	struct timer_wheel timers;
-	struct alarm alarm __rte_cache_aligned; /* other threads use it */
+	struct soft_senders sorted[SOFT_SORTED_LINES]; /* empty unless the arbiter is on */
+	struct alarm alarm __rte_cache_aligned;        /* other threads use it */
 };
 
 /* The share must be zeroed. Release it after a failure too. */
@@ -109,10 +120,16 @@ static inline void soft_share_wake_first(struct soft_share *share, struct soft_s
 
 static inline void soft_share_dismiss(struct soft_share *share, struct soft_sender *sender)
 {
-	if (unlikely(sender->is_held_back))
-		TAILQ_REMOVE(&share->held_back, sender, in_line);
-	else if (sender->waiting)
+	if (unlikely(sender->is_held_back)) {
+		struct soft_senders *apart = sender->sorted_into != 0
+						     ? &share->sorted[sender->sorted_into - 1]
+						     : &share->held_back;
+
+		TAILQ_REMOVE(apart, sender, in_line);
+		sender->sorted_into = 0;
+	} else if (sender->waiting) {
 		TAILQ_REMOVE(&share->line, sender, in_line);
+	}
 	sender->is_held_back = false;
 	sender->waiting = false;
 }

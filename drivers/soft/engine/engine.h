@@ -6,6 +6,7 @@
 #ifndef SLUICE_SOFT_ENGINE_H
 #define SLUICE_SOFT_ENGINE_H
 
+#include "arbiter.h"
 #include "biased_lock.h"
 #include "doorbell_set.h"
 #include "ethernet.h"
@@ -19,10 +20,11 @@ struct soft_engine {
 	struct rcu_reader *reader; /* NULL if it has no siblings */
 	uint64_t rounds;
 	uint64_t quiet_since;
-	bool has_worked;   /* since the last attempt to sleep */
-	uint8_t sleeper;   /* enum sleeper, in sleep.c */
-	bool is_roused;    /* since the program's last sleep ended */
-	bool port_is_read; /* the program has read its shared port since the standby ran timers */
+	bool is_arbitrated; /* a command turns the arbiter on, and a round turns it off */
+	bool has_worked;    /* since the last attempt to sleep */
+	uint8_t sleeper;    /* enum sleeper, in sleep.c */
+	bool is_roused;     /* since the program's last sleep ended */
+	bool port_is_read;  /* the program has read its shared port since the standby ran timers */
 	int standby_fd;
 	struct soft_standby *standby;
 	uint64_t standby_rounds;
@@ -30,6 +32,7 @@ struct soft_engine {
 	struct soft_share share;
 	struct roce_share roce;
 	struct ethernet_share ethernet;
+	struct arbiter arbiter;
 	struct doorbell_set doorbells; /* that other threads have rung */
 };
 

@@ -73,6 +73,8 @@ void engine_send_last_acks(const struct soft_engines *engines)
 		if (pauses < MOST_PAUSES) {
 			send_last_acks_from(TAILQ_FIRST(&engine->share.line));
 			send_last_acks_from(TAILQ_FIRST(&engine->share.held_back));
+			for (unsigned int line = 0; line < SOFT_SORTED_LINES; line++)
+				send_last_acks_from(TAILQ_FIRST(&engine->share.sorted[line]));
 			(void)empty_link(engine);
 			biased_lock_release(&engine->lock);
 		}

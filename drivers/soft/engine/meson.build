@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('last_acks.c', 'round.c', 'sleep.c', 'standby.c', 'standby_thread.c')
+sources = files('arbiter.c', 'last_acks.c', 'round.c', 'sleep.c', 'standby.c', 'standby_thread.c')

@@ -85,7 +85,7 @@ static bool must_wait(const struct link_queue *link, const struct soft_sender *s
 }
 
 /* A sender whose last destination is slow waits apart, so that the others need not. */
-static bool give_turn(struct soft_engine *engine, struct soft_sender *sender)
+static __rte_always_inline bool give_turn(struct soft_engine *engine, struct soft_sender *sender)
 {
 	const struct link_queue *link = &engine->link;
 	const struct burst *burst = &engine->share.burst;
@@ -147,18 +147,45 @@ static bool send_burst(struct soft_engine *engine)
 	return true;
 }
 
-/* False if the link had nothing. */
-static bool receive_burst(struct soft_engine *engine)
+/* The same while the arbiter chooses the senders. Each has one turn in a burst. */
+static bool send_arbitrated_burst(struct soft_engine *engine)
+{
+	struct arbiter *arbiter = &engine->arbiter;
+	struct soft_share *share = &engine->share;
+
+	if (link_holds_frames(&engine->link))
+		link_send(&engine->link);
+	if (engine->link.end->has_eased)
+		release_held_back(engine);
+	if (!arbiter_sort(arbiter))
+		return false;
+	fault_handler_keep_signals(share->now);
+	link_prepare(&engine->link);
+	arbiter_unpark(arbiter);
+	for (unsigned int turn = 0; turn < TURNS_PER_ROUND && burst_room(&share->burst) > 0;
+	     turn++) {
+		struct soft_sender *sender = arbiter_choose(arbiter);
+		unsigned int first = share->burst.built;
+
+		if (sender == NULL)
+			break;
+		if (give_turn(engine, sender))
+			soft_share_wake(share, sender);
+		arbiter_charge(arbiter, sender, first);
+	}
+	roce_append_icrcs(&engine->roce);
+	arbiter_park(arbiter);
+	if (share->burst.built > 0)
+		link_send(&engine->link);
+	return true;
+}
+
+/* Steps 2 to 4 of receive_burst(). */
+static void take_frames(struct soft_engine *engine, struct rte_mbuf **frames, unsigned int count)
 {
 	struct soft_share *share = &engine->share;
 	struct roce_share *roce = &engine->roce;
-	struct rte_mbuf *frames[LINK_MAX_RECEIVED];
 
-	/* 1. The link gives frames. */
-	const unsigned int count = link_receive(&engine->link, frames);
-
-	if (count == 0)
-		return false;
 	fault_handler_keep_signals(share->now);
 	for (unsigned int done = 0, taken; done < count; done += taken) {
 		struct rte_mbuf *mbuf = frames[done];
@@ -199,10 +226,23 @@ static bool receive_burst(struct soft_engine *engine)
 	if (roce->pending.copy.length != 0)
 		roce_finish_placing(roce);
 	rte_pktmbuf_free_bulk(frames, count);
+}
+
+/* False if the link had nothing. */
+static bool receive_burst(struct soft_engine *engine)
+{
+	struct rte_mbuf *frames[LINK_MAX_RECEIVED];
+
+	/* 1. The link gives frames. */
+	const unsigned int count = link_receive(&engine->link, frames);
+
+	if (count == 0)
+		return false;
+	take_frames(engine, frames, count);
 	return true;
 }
 
-/* Repeats one of the two above while its bursts are full of short frames. True if it had work. */
+/* Repeats send_burst() or receive_burst() while bursts are full of short frames. True for work. */
 static __rte_always_inline bool repeat_burst(struct soft_engine *engine,
 					     bool (*once)(struct soft_engine *engine),
 					     const struct soft_traffic *traffic)
@@ -239,6 +279,26 @@ static bool run_timers(struct soft_engine *engine)
 	return expired;
 }
 
+/* It receives first, so that a pause frame that is waiting stops the next burst. */
+static __rte_noinline bool run_arbitrated_round(struct soft_engine *engine)
+{
+	struct arbiter *arbiter = &engine->arbiter;
+	struct soft_share *share = &engine->share;
+	struct rte_mbuf *frames[LINK_MAX_RECEIVED];
+	const unsigned int count = pause_receive(&arbiter->pause, frames);
+
+	if (count > 0)
+		take_frames(engine, frames, count);
+	bool sent = send_arbitrated_burst(engine);
+	bool expired = timer_wheel_is_due(&share->timers, share->now) && run_timers(engine);
+
+	if (!arbiter->port->is_needed && arbiter->parked_count == 0) {
+		arbiter_unsort(arbiter);
+		engine->is_arbitrated = false;
+	}
+	return count > 0 || sent || expired || !TAILQ_EMPTY(&share->line);
+}
+
 static bool run_round(struct soft_engine *engine)
 {
 	struct soft_share *share = &engine->share;
@@ -246,6 +306,8 @@ static bool run_round(struct soft_engine *engine)
 	share->now = rte_rdtsc();
 	if (doorbell_set_any(&engine->doorbells))
 		doorbell_set_collect(&engine->doorbells, answer_doorbell, engine);
+	if (unlikely(engine->is_arbitrated))
+		return run_arbitrated_round(engine);
 	bool sent = repeat_burst(engine, send_burst, &share->counters.roce_sent);
 	bool received = repeat_burst(engine, receive_burst, &share->counters.roce_received);
 

@@ -25,7 +25,8 @@ static bool has_work(struct soft_engine *engine, uint64_t now)
 {
 	return link_has_work(&engine->link, now) || doorbell_set_any(&engine->doorbells) ||
 	       !TAILQ_EMPTY(&engine->share.line) ||
-	       (!TAILQ_EMPTY(&engine->share.held_back) && engine->link.end->has_eased);
+	       (!TAILQ_EMPTY(&engine->share.held_back) && engine->link.end->has_eased) ||
+	       (engine->is_arbitrated && arbiter_has_work(&engine->arbiter, now));
 }
 
 static uint64_t ns_between(const struct soft_engine *engine, uint64_t from, uint64_t to)
@@ -57,7 +58,7 @@ static bool fall_asleep(struct soft_engine *engine, uint64_t now, uint64_t silen
 		return false;
 	until = RTE_MIN(until, timer_wheel_next(&engine->share.timers));
 	*timeout_ns = until != UINT64_MAX ? ns_between(engine, now, until) : UINT64_MAX;
-	if (!can_be_woken)
+	if (!can_be_woken || (engine->is_arbitrated && arbiter_is_busy(&engine->arbiter)))
 		*timeout_ns = RTE_MIN(*timeout_ns, nap_after(silence_ns));
 	return true;
 }

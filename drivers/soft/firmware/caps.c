@@ -82,6 +82,16 @@ static void describe_ethernet(uint8_t *caps)
 	GENERAL(log_max_vlan_list, SOFT_LOG_MAX_LISTED);
 }
 
+static void describe_qos(uint8_t *caps)
+{
+	GENERAL(vport_group_manager, 1);
+	GENERAL(qos, 1);
+	GENERAL(ets, 1);
+	GENERAL(qcam_reg, 1);
+	GENERAL(cc_query_allowed, 1);
+	GENERAL(cc_modify_allowed, 1);
+}
+
 static void describe_offloads(uint8_t *caps)
 {
 #define OFFLOAD(field, value) HW_SET(per_protocol_networking_offload_caps, caps, field, value)
@@ -146,6 +156,7 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 	describe_limits(caps);
 	describe_rdma(caps);
 	describe_ethernet(caps);
+	describe_qos(caps);
 	GENERAL(port_type, HW_PORT_TYPE_ETHERNET);
 	GENERAL(num_ports, 1);
 	GENERAL(umem_uid_0, 1);
@@ -217,6 +228,7 @@ static int query_hca_cap(struct soft_command *command)
 	case HW_CAP_ETHERNET:
 		describe_offloads(caps);
 		return HW_STATUS_OK;
+	case HW_CAP_QOS:    /* of packet pacing and the e-switch, which it lacks */
 	case HW_CAP_PAGING: /* it has none, but rdma-core asks all the same */
 		return HW_STATUS_OK;
 	case HW_CAP_FLOW_TABLE:

@@ -32,10 +32,12 @@ static_assert(offsetof(struct soft_queue, share) == offsetof(struct owned, share
 	      "the share follows the object");
 
 static const struct soft_command_entry *const command_lists[] = {
-	soft_qp_commands,     soft_qp_state_commands, soft_mkey_commands,     soft_cq_commands,
-	soft_object_commands, soft_counter_commands,  soft_port_commands,     soft_cap_commands,
-	soft_setup_commands,  soft_srq_commands,      soft_vport_commands,    soft_wq_commands,
-	soft_tir_commands,    soft_flow_commands,     soft_datagram_commands,
+	soft_qp_commands,         soft_qp_state_commands, soft_mkey_commands,
+	soft_cq_commands,         soft_object_commands,   soft_counter_commands,
+	soft_port_commands,       soft_cap_commands,      soft_setup_commands,
+	soft_srq_commands,        soft_vport_commands,    soft_wq_commands,
+	soft_tir_commands,        soft_flow_commands,     soft_datagram_commands,
+	soft_congestion_commands,
 };
 
 void soft_explain(struct soft_command *command, const char *format, ...)

@@ -37,7 +37,7 @@ extern const struct soft_command_entry soft_setup_commands[], soft_cap_commands[
 	soft_port_commands[], soft_vport_commands[], soft_counter_commands[],
 	soft_object_commands[], soft_mkey_commands[], soft_cq_commands[], soft_srq_commands[],
 	soft_qp_commands[], soft_qp_state_commands[], soft_datagram_commands[], soft_wq_commands[],
-	soft_tir_commands[], soft_flow_commands[];
+	soft_tir_commands[], soft_flow_commands[], soft_congestion_commands[];
 
 extern const struct soft_object_type soft_pd_type, soft_uar_type, soft_xrcd_type,
 	soft_transport_domain_type, soft_user_context_type, soft_cq_type, soft_rmp_type,

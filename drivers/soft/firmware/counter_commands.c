@@ -2,7 +2,7 @@
 /* Reading counters. They are kept for the whole device: a set counts from when it was cleared. */
 #include <stdlib.h>
 
-#include "command.h"
+#include "qos_commands.h"
 
 struct counter_set {
 	struct soft_object object;
@@ -78,6 +78,25 @@ static int query_vport(struct soft_command *command)
 	return HW_STATUS_OK;
 }
 
+static int query_congestion(struct soft_command *command)
+{
+	struct soft_counters sum;
+
+	if (!SOFT_CAP(command->hca, cc_query_allowed))
+		return REFUSE(command, BAD_OPERATION, "its capabilities leave this command out");
+	if (HW_GET(query_cong_statistics_in, command->in, clear))
+		return REFUSE(command, BAD_PARAMETER, "the congestion counters can only be read");
+	sum_counters(command->hca, &sum);
+#define STORE(name) \
+	hw_store_be64(HW_AT(query_cong_statistics_out, command->out, name##_high), sum.name)
+	STORE(rp_cnp_ignored);
+	STORE(rp_cnp_handled);
+	STORE(np_ecn_marked_roce_packets);
+	STORE(np_cnp_sent);
+#undef STORE
+	return HW_STATUS_OK;
+}
+
 static int query_extension(struct soft_command *command)
 {
 	uint64_t values[HW_EXTENSION_COUNTERS];
@@ -98,7 +117,7 @@ static int query_extension(struct soft_command *command)
 
 /*
  * The groups of the port's counters. Those left at zero count what a DPDK port never shows us, such
- * as bad symbols and pause frames, or count frames by size.
+ * as bad symbols, or count frames by size.
  */
 
 struct totals {
@@ -131,6 +150,10 @@ static void describe_ieee_802_3(const struct totals *sum, uint8_t *group)
 	STORE(multicast_frames_received_ok, sum->all.ethernet_received.multicast.packets);
 	STORE(broadcast_frames_received_ok, sum->all.ethernet_received.broadcast.packets);
 	STORE(frame_too_long_errors, sum->all.drop_too_long_to_receive);
+	STORE(mac_control_frames_transmitted, sum->all.pause_frames_sent);
+	STORE(mac_control_frames_received, sum->all.pause_frames_received);
+	STORE(pause_mac_ctrl_frames_transmitted, sum->all.pause_frames_sent);
+	STORE(pause_mac_ctrl_frames_received, sum->all.pause_frames_received);
 #undef STORE
 }
 
@@ -169,14 +192,34 @@ static void describe_rfc_2819(const struct totals *sum, uint8_t *group)
 #undef STORE
 }
 
-static void describe_priority(const struct totals *sum, uint8_t *group)
+static void subtract(struct soft_traffic *from, const struct soft_traffic *part)
 {
+	from->packets -= RTE_MIN(from->packets, part->packets);
+	from->bytes -= RTE_MIN(from->bytes, part->bytes);
+}
+
+static void describe_priority(const struct totals *sum, unsigned int priority, uint8_t *group)
+{
+	struct soft_priority_counters own = sum->all.priorities[priority];
+
+	/* Frames are told apart only while the arbiter is on. The rest count as priority 0. */
+	if (priority == 0) {
+		own.received = sum->received;
+		own.sent = sum->sent;
+		for (unsigned int i = 1; i < HW_PRIORITIES; i++) {
+			subtract(&own.received, &sum->all.priorities[i].received);
+			subtract(&own.sent, &sum->all.priorities[i].sent);
+		}
+	}
 #define STORE(name, value) \
 	hw_store_be64(HW_AT(eth_per_prio_grp_data_layout, group, name##_high), value)
-	STORE(rx_octets, sum->received.bytes);
-	STORE(rx_frames, sum->received.packets);
-	STORE(tx_octets, sum->sent.bytes);
-	STORE(tx_frames, sum->sent.packets);
+	STORE(rx_octets, own.received.bytes);
+	STORE(rx_frames, own.received.packets);
+	STORE(tx_octets, own.sent.bytes);
+	STORE(tx_frames, own.sent.packets);
+	STORE(rx_pause, own.pauses_received);
+	STORE(tx_pause, own.pauses_sent);
+	STORE(rx_pause_transition, own.times_paused);
 #undef STORE
 }
 
@@ -199,10 +242,9 @@ bool soft_describe_port_counters(const struct soft_hca *hca, enum hw_port_counte
 		describe_rfc_2819(&sum, group);
 		return true;
 	case HW_PPCNT_PER_PRIORITY:
-		/* The link has one traffic class. */
-		if (priority == 0)
-			describe_priority(&sum, group);
-		return true;
+		if (priority < HW_PRIORITIES)
+			describe_priority(&sum, priority, group);
+		return priority < HW_PRIORITIES;
 	case HW_PPCNT_PHYSICAL:
 		HW_SET(phys_layer_cntrs, group, link_down_events, hca->link_down_events);
 		return true;
@@ -217,6 +259,8 @@ const struct soft_command_entry soft_counter_commands[] = {
 	{ HW_CMD_QUERY_Q_COUNTER, .run = query_set, .in = HW_SIZE(query_q_counter_in),
 	  .out = HW_SIZE(query_q_counter_out) },
 	{ HW_CMD_QUERY_VPORT_COUNTER, .run = query_vport, .out = HW_SIZE(query_vport_counter_out) },
+	{ HW_CMD_QUERY_CONG_STATISTICS, .run = query_congestion,
+	  .out = HW_SIZE(query_cong_statistics_out) },
 	{ HW_CMD_EXTENSION_QUERY_COUNTERS, .run = query_extension, .out = HW_SIZE(cmd_out) },
 	{ 0 },
 };

@@ -8,11 +8,11 @@
 #include <rte_cycles.h>
 
 #include "backends.h"
-#include "firmware.h"
 #include "hw_regs.h"
 #include "lazy_pages.h"
 #include "log.h"
 #include "output.h"
+#include "qos_commands.h"
 #include "requester.h"
 #include "syncer.h"
 #include "trace.h"
@@ -83,9 +83,11 @@ static int add_engine(struct soft_hca *hca, const struct fault_rates *faults)
 	engine->ethernet.port = &hca->ethernet;
 	int error = soft_share_init(&engine->share, index, hca->link.pool, node);
 
-	return error != 0 ? error
-			  : link_queue_init(&engine->link, &hca->link, &engine->share, faults,
-					    hca->capture);
+	if (error == 0)
+		error = link_queue_init(&engine->link, &hca->link, &engine->share, faults,
+					hca->capture);
+	arbiter_init(&engine->arbiter, &hca->qos, &engine->link);
+	return error;
 }
 
 static int build(struct soft_hca *hca, struct devargs *args)
@@ -125,7 +127,7 @@ static int build(struct soft_hca *hca, struct devargs *args)
 	hca->queues.keys.rcu = &hca->rcu;
 	hca->limits_umr = limits_umr;
 	hca->roce.flush_icrc = flush_icrc;
-	hca->roce.uses_ecn = !shuns_ecn;
+	hca->roce.starts_with_ecn = !shuns_ecn;
 	hca->roce.has_path = hca->link.has_path;
 	return error;
 }
@@ -159,6 +161,7 @@ void soft_hca_destroy(struct soft_hca *hca)
 	for (unsigned int i = 0; i < RTE_DIM(tables); i++)
 		soft_table_free(soft_hca_table(hca, i));
 	for (unsigned int i = 0; i < hca->engines.count; i++) {
+		arbiter_release(&hca->engines.each[i]->arbiter);
 		link_queue_release(&hca->engines.each[i]->link);
 		soft_share_release(&hca->engines.each[i]->share);
 		munmap(hca->engines.each[i], sizeof(struct soft_engine));
@@ -262,6 +265,8 @@ void soft_reset_function(struct soft_hca *hca)
 		link_leave(&hca->link, soft_vport_mac(&vport->lists[HW_LIST_MULTICAST], i));
 	*vport = (struct soft_vport){ 0 };
 	link_take_all_unicast(&hca->link, false);
+	soft_reset_qos(hca);
+	soft_reset_congestion(hca);
 	soft_reset_caps(hca);
 }
 

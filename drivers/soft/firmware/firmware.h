@@ -73,6 +73,7 @@ struct soft_hca {
 	struct ethernet_port ethernet;
 	struct soft_engines engines;
 	struct link link;
+	struct arbiter_port qos;
 	struct rcu rcu;
 	/* The objects that the data path never looks up. */
 	struct soft_table xrcds, uars, counter_sets, umems, user_contexts, transport_domains, tises,

@@ -2,6 +2,7 @@
 sources = files(
     'caps.c',
     'command.c',
+    'congestion_commands.c',
     'counter_commands.c',
     'cq_commands.c',
     'datagram_commands.c',
@@ -10,6 +11,7 @@ sources = files(
     'mkey_commands.c',
     'objects.c',
     'port_commands.c',
+    'qos_registers.c',
     'qp_commands.c',
     'qp_state.c',
     'registers.c',

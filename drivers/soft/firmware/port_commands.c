@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port as the driver sees it: link, MTU and RoCE addresses. */
-#include "command.h"
+#include "qos_commands.h"
 
 #define MIN_PORT_MTU (68 + HW_PORT_MTU_OVERHEAD)
 
@@ -14,6 +14,8 @@ bool soft_check_link(struct soft_hca *hca)
 						   .subtype = up ? HW_PORT_CHANGE_ACTIVE
 								 : HW_PORT_CHANGE_DOWN,
 						   .port.number = 1 << 4 });
+	if (up && !hca->link_was_up)
+		soft_note_link_speed(hca);
 	hca->link_down_events += hca->link_was_up && !up;
 	hca->link_was_up = up;
 	return up;
@@ -97,16 +99,6 @@ static int access_speed(struct soft_command *command, const uint8_t *written, ui
 	return HW_STATUS_OK;
 }
 
-static int access_pause(struct soft_command *command, const uint8_t *written, uint8_t *read)
-{
-	if (written != NULL &&
-	    (HW_GET(pfcc_reg, written, pptx) || HW_GET(pfcc_reg, written, pprx) ||
-	     HW_GET(pfcc_reg, written, pfctx) != 0 || HW_GET(pfcc_reg, written, pfcrx) != 0))
-		return REFUSE(command, BAD_PARAMETER, "pause frames cannot be turned on");
-	HW_SET(pfcc_reg, read, local_port, 1);
-	return HW_STATUS_OK;
-}
-
 static int access_counters(struct soft_command *command, const uint8_t *written, uint8_t *read)
 {
 	const uint8_t *asked = HW_AT(access_register_in, command->in, register_data);
@@ -139,7 +131,12 @@ static const struct {
 	{ HW_PORT_REG_PMTU, HW_SIZE(pmtu_reg), access_mtu },
 	{ HW_PORT_REG_PAOS, HW_SIZE(paos_reg), access_state },
 	{ HW_PORT_REG_PTYS, HW_SIZE(ptys_reg), access_speed },
-	{ HW_PORT_REG_PFCC, HW_SIZE(pfcc_reg), access_pause },
+	{ HW_PORT_REG_PFCC, HW_SIZE(pfcc_reg), soft_access_pfcc },
+	{ HW_PORT_REG_QCAM, HW_SIZE(qcam_reg), soft_access_qcam },
+	{ HW_PORT_REG_QPTS, HW_SIZE(qpts_reg), soft_access_qpts },
+	{ HW_PORT_REG_QPDPM, HW_SIZE(qpdpm_reg), soft_access_qpdpm },
+	{ HW_PORT_REG_QTCT, HW_SIZE(qtct_reg), soft_access_qtct },
+	{ HW_PORT_REG_QETCR, HW_SIZE(qetc_reg), soft_access_qetcr },
 	{ HW_PORT_REG_PPCNT, HW_SIZE(ppcnt_reg), access_counters },
 	{ HW_PORT_REG_NODE_DESCRIPTION, SOFT_NODE_DESCRIPTION_BYTES, access_description },
 	{ HW_PORT_REG_HOST_ENDIANNESS, 4, access_endianness },

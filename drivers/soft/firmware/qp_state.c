@@ -95,10 +95,17 @@ static int take_path(struct soft_command *command, struct soft_qp *qp, const uin
 		return REFUSE(command, BAD_PARAMETER, "the UDP source port is out of range");
 	memcpy(destination.gid, HW_AT(ads, path, rgid_rip), sizeof(destination.gid));
 	memcpy(&destination.mac, HW_AT(ads, path, rmac_47_32), RTE_ETHER_ADDR_LEN);
-	qp->uses_ecn = command->hca->roce.uses_ecn;
-	if (qp->uses_ecn)
-		destination.traffic_class = HW_GET(ads, path, dscp) << 2 | ROCE_ECN_CAPABLE;
 	roce_path_init(&qp->path, &port->addresses[index], &destination);
+	struct frame_marks marks = frame_marks_at(qp->path.header, sizeof(qp->path.header));
+
+	if (priority_is_in(port->priorities, marks, port->reacting)) {
+		destination.traffic_class = marks.dscp << 2 | ROCE_ECN_CAPABLE;
+		roce_path_init(&qp->path, &port->addresses[index], &destination);
+	}
+	qp->has_dcqcn = true;
+	qp->queue.sender.marks = qp->responder.sender.marks = marks;
+	qp->queue.sender.uses_port = qp->responder.sender.uses_port =
+		!rte_is_same_ether_addr(&destination.mac, &command->hca->link.mac);
 	qp->queue.sender.destination = soft_destination_at(qp->path.header);
 	qp->responder.sender.destination = qp->queue.sender.destination;
 	qp->queue.sender.is_connected = true;

@@ -10,7 +10,7 @@ static void release_tis(struct soft_hca *hca __rte_unused, void *object)
 static const struct soft_object_type tis_type = { SOFT_TYPE("TIS", tises, struct ethernet_tis),
 						  .release = release_tis };
 
-/* Its priority is taken and makes no difference: the link has one traffic class. */
+/* Its priority is taken and makes no difference: a frame's headers give it its priority. */
 static int create_tis(struct soft_command *command)
 {
 	const uint8_t *context = HW_AT(create_tis_in, command->in, ctx);
@@ -159,10 +159,14 @@ static int modify_sq(struct soft_command *command)
 	int status = move(command, &sq->queue, HW_GET(modify_sq_in, command->in, sq_state),
 			  HW_GET(sqc, HW_AT(modify_sq_in, command->in, ctx), state));
 
-	if (sq->queue.state == HW_QP_RESET)
+	if (sq->queue.state == HW_QP_RESET) {
 		sq->segments_sent = 0;
-	else if (sq->queue.state == HW_QP_ERROR)
+	} else if (sq->queue.state == HW_QP_ERROR) {
+		/* It only flushes from now on, which no pause may hold up. */
+		soft_share_dismiss(sq->queue.share, &sq->queue.sender);
+		sq->queue.sender.uses_port = false;
 		soft_share_wake(sq->queue.share, &sq->queue.sender);
+	}
 	return status;
 }
 

@@ -46,8 +46,11 @@ void bottleneck_put(struct bottleneck *bottleneck, struct rte_mbuf *frame, doubl
 		    uint64_t now)
 {
 	const struct bottleneck_settings *settings = &bottleneck->settings;
+	bool is_lossless =
+		bottleneck->lossless != 0 &&
+		priority_is_in(bottleneck->map, frame_marks_of(frame), bottleneck->lossless);
 
-	if (bottleneck->bytes + frame->data_len > settings->buffer_bytes ||
+	if ((!is_lossless && bottleneck->bytes + frame->data_len > settings->buffer_bytes) ||
 	    bottleneck->end - bottleneck->first == BOTTLENECK_FRAMES) {
 		bottleneck->counters->fault_overflowed++;
 		rte_pktmbuf_free(frame);
@@ -57,6 +60,9 @@ void bottleneck_put(struct bottleneck *bottleneck, struct rte_mbuf *frame, doubl
 	    bottleneck->bytes >=
 		    settings->mark_bytes + draw * (settings->buffer_bytes - settings->mark_bytes))
 		mark(bottleneck, frame);
+	bottleneck->lossless_frames += is_lossless;
+	bottleneck->lossless_bytes += is_lossless ? frame->data_len : 0;
+	bottleneck->queue[bottleneck->end % BOTTLENECK_FRAMES].is_lossless = is_lossless;
 	bottleneck->bytes += frame->data_len;
 	bottleneck->busy_until =
 		RTE_MAX(bottleneck->busy_until, now) +
@@ -70,8 +76,11 @@ struct rte_mbuf *bottleneck_take(struct bottleneck *bottleneck, uint64_t now)
 	if (!bottleneck_holds_frames(bottleneck) ||
 	    bottleneck->queue[bottleneck->first % BOTTLENECK_FRAMES].leaves_at > now)
 		return NULL;
+	bool is_lossless = bottleneck->queue[bottleneck->first % BOTTLENECK_FRAMES].is_lossless;
 	struct rte_mbuf *frame = bottleneck->queue[bottleneck->first++ % BOTTLENECK_FRAMES].frame;
 
+	bottleneck->lossless_frames -= is_lossless;
+	bottleneck->lossless_bytes -= is_lossless ? frame->data_len : 0;
 	bottleneck->bytes -= frame->data_len;
 	return frame;
 }

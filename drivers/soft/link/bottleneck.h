@@ -6,6 +6,7 @@
 #include <rte_mbuf.h>
 
 #include "counters.h"
+#include "priority.h"
 
 #define BOTTLENECK_FRAMES 512u
 
@@ -21,11 +22,17 @@ struct bottleneck {
 	double cycles_per_byte;
 	uint64_t busy_until;
 	uint32_t bytes;
+	/* Frames of these priorities are never dropped for want of bytes: see pause.h. */
+	uint8_t lossless;
+	const struct priority_map *map;
+	uint32_t lossless_bytes;
+	uint32_t lossless_frames;
 	uint32_t first;
 	uint32_t end;
 	struct {
 		struct rte_mbuf *frame;
 		uint64_t leaves_at;
+		bool is_lossless;
 	} queue[BOTTLENECK_FRAMES];
 };
 

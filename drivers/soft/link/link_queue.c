@@ -51,13 +51,6 @@ void link_prepare(struct link_queue *queue)
 	}
 }
 
-static bool is_for_us(const struct link_queue *queue, const struct rte_mbuf *frame)
-{
-	return memcmp(rte_pktmbuf_mtod(frame, const void *), &queue->share->mac,
-		      RTE_ETHER_ADDR_LEN) == 0 &&
-	       frame->port != BURST_OUTBOUND;
-}
-
 /* Frames to our own address loop back, as on a card. The rest wait for the link. */
 static void route_built(struct link_queue *queue, uint64_t now)
 {
@@ -73,7 +66,7 @@ static void route_built(struct link_queue *queue, uint64_t now)
 	if (unlikely(queue->capture != NULL))
 		capture_write(queue->capture, frames, count);
 	for (unsigned int i = 0; i < count; i++) {
-		if (is_for_us(queue, frames[i]))
+		if (link_loops_back(queue, frames[i]))
 			soft_share_pass(queue->share, queue->share, frames[i]);
 		else
 			queue->waiting[outbound++] = frames[i];
@@ -118,12 +111,11 @@ void link_send(struct link_queue *queue)
 		offer_waiting(queue, now);
 }
 
-unsigned int link_receive(struct link_queue *queue, struct rte_mbuf *frames[LINK_MAX_RECEIVED])
+/* `arrived` is `frames` itself, unless the queue has faults. */
+static __rte_always_inline unsigned int admit(struct link_queue *queue, struct rte_mbuf **arrived,
+					      unsigned int count, struct rte_mbuf **frames)
 {
 	struct soft_share *share = queue->share;
-	struct rte_mbuf *intact[BURST_FRAMES];
-	struct rte_mbuf **arrived = queue->has_faults ? intact : frames;
-	unsigned int count = queue->ops->receive(queue->end, arrived, share->now);
 
 	if (unlikely(queue->has_faults))
 		count = faults_squeeze(&queue->receive_faults, arrived, count, BURST_FRAMES,
@@ -131,11 +123,30 @@ unsigned int link_receive(struct link_queue *queue, struct rte_mbuf *frames[LINK
 	if (unlikely(queue->capture != NULL))
 		capture_write(queue->capture, arrived, count);
 	if (unlikely(queue->has_faults))
-		count = faults_apply(&queue->receive_faults, intact, count, frames, share->now);
+		count = faults_apply(&queue->receive_faults, arrived, count, frames, share->now);
 	if (soft_inbox_count(share->inbox) != 0)
 		count += rte_ring_sc_dequeue_burst(share->inbox, (void **)frames + count,
 						   BURST_FRAMES, NULL);
 	return count;
+}
+
+unsigned int link_receive(struct link_queue *queue, struct rte_mbuf *frames[LINK_MAX_RECEIVED])
+{
+	struct rte_mbuf *intact[BURST_FRAMES];
+	struct rte_mbuf **arrived = queue->has_faults ? intact : frames;
+
+	return admit(queue, arrived, queue->ops->receive(queue->end, arrived, queue->share->now),
+		     frames);
+}
+
+unsigned int link_admit(struct link_queue *queue, struct rte_mbuf *arrived[BURST_FRAMES],
+			unsigned int count, struct rte_mbuf *frames[LINK_MAX_RECEIVED])
+{
+	if (queue->has_faults)
+		return admit(queue, arrived, count, frames);
+	for (unsigned int i = 0; i < count; i++)
+		frames[i] = arrived[i];
+	return admit(queue, frames, count, frames);
 }
 
 enum silence link_judge_silence(struct link_queue *queue, const struct rte_ether_addr *mac,

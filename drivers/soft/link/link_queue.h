@@ -40,6 +40,16 @@ void link_prepare(struct link_queue *queue);
 void link_send(struct link_queue *queue);
 /* From the link, and then from the share's inbox. */
 unsigned int link_receive(struct link_queue *queue, struct rte_mbuf *frames[LINK_MAX_RECEIVED]);
+/* The same, for a caller that has read the link itself. */
+unsigned int link_admit(struct link_queue *queue, struct rte_mbuf *arrived[BURST_FRAMES],
+			unsigned int count, struct rte_mbuf *frames[LINK_MAX_RECEIVED]);
+
+static inline bool link_loops_back(const struct link_queue *queue, const struct rte_mbuf *frame)
+{
+	return memcmp(rte_pktmbuf_mtod(frame, const void *), &queue->share->mac,
+		      RTE_ETHER_ADDR_LEN) == 0 &&
+	       frame->port != BURST_OUTBOUND;
+}
 
 static inline bool link_holds_frames(const struct link_queue *queue)
 {

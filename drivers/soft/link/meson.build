@@ -5,6 +5,7 @@ sources = files(
     'faults.c',
     'interface.c',
     'link_queue.c',
+    'pause.c',
     'soft_link.c',
 )
 sluice_deps += dependency('libpcap')

@@ -79,6 +79,9 @@ static void answer_to(struct dc_session *session, const struct soft_dct *dct,
 
 	roce_gid_of(packet, false, initiator.gid);
 	roce_path_init(&session->qp.path, ours, &initiator);
+	session->qp.responder.sender.uses_port = true;
+	session->qp.responder.sender.marks =
+		frame_marks_at(session->qp.path.header, sizeof(session->qp.path.header));
 }
 
 /* A receive WQE that an abandoned message had taken goes to the next message. */

@@ -175,7 +175,7 @@ struct soft_qp {
 	uint8_t transport; /* enum roce_transport */
 	uint8_t mtu_shift;
 	bool established;
-	bool uses_ecn;
+	bool has_dcqcn;
 	uint8_t rights;  /* the remote ones of enum soft_right */
 	uint16_t groups; /* multicast groups that it is in */
 	struct roce_path path;

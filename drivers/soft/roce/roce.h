@@ -30,10 +30,14 @@ struct roce_port {
 	uint32_t qp1; /* the number of the QP that the wire knows as 1, or 0 */
 	struct roce_address addresses[SOFT_ADDRESSES];
 	struct soft_table groups; /* multicast */
+	const struct priority_map *priorities;
+	uint8_t reacting;  /* the priorities that obey CNPs */
+	uint8_t notifying; /* and those that send them */
+	uint32_t dcqcn[HW_DCQCN_PARAMETERS];
 	/* These are fixed. */
 	uint32_t window; /* the most packets that a QP keeps unacknowledged */
 	enum flush_icrc flush_icrc;
-	bool uses_ecn;
+	bool starts_with_ecn;
 	bool has_path; /* there may be a network beyond the link, with a smaller MTU */
 };
 

@@ -144,8 +144,6 @@ struct __attribute__((packed)) roce_dceth {
 /* The congestion notification packet (A17.9.3), in the class that a ConnectX gives it. */
 #define ROCE_CNP 0x81u
 #define ROCE_CNP_BYTES 16u
-#define ROCE_CNP_DSCP 48u
-#define ROCE_CNP_PRIORITY 6u
 #define ROCE_BTH_BECN 0x40u
 
 #define ROCE_MULTICAST_QPN 0xffffffu

@@ -80,6 +80,8 @@ struct sluice_device {
 	uint32_t multicast_groups;
 	uint32_t multicast_changes; /* read without the lock */
 	struct address_defaults address_defaults;
+	uint8_t traffic_class; /* these two are the defaults of its QPs and address handles */
+	uint8_t service_level;
 	bool has_gsi_qp;
 	bool has_had_cross_channel_qp;
 	uint64_t srq_requests;    /* that all its SRQs hold, but for XRC's */
@@ -220,6 +222,14 @@ struct sluice_ops {
 	/* A NULL address clears the entry. */
 	int (*address_set)(struct sluice_device *device, unsigned int index,
 			   const struct port_address *address);
+	/* These two get a zeroed structure, and the next two are like counters. */
+	int (*link_query)(struct sluice_device *device, struct sluice_link *link);
+	int (*qos_query)(struct sluice_device *device, struct sluice_qos *qos);
+	int (*link_counters)(struct sluice_device *device, struct sluice_counter *counters);
+	int (*dcqcn_query)(struct sluice_device *device, struct sluice_counter *parameters);
+	int (*qos_set)(struct sluice_device *device, const struct sluice_qos *qos);
+	/* The index is one of hw_dcqcn_fields. */
+	int (*dcqcn_set)(struct sluice_device *device, unsigned int index, uint32_t value);
 
 	/* Without the lock, and only with SLUICE_CAP_INLINE_PROGRESS. See sluice_sleep.h. */
 	int (*sleep_begin)(struct sluice_device *device, unsigned int share, uint64_t *timeout_ns);

@@ -40,12 +40,14 @@
 #include <sluice_flush.h>
 #include <sluice_frames.h>
 #include <sluice_keys.h>
+#include <sluice_link.h>
 #include <sluice_local.h>
 #include <sluice_memory.h>
 #include <sluice_multicast.h>
 #include <sluice_neigh.h>
 #include <sluice_notify.h>
 #include <sluice_port.h>
+#include <sluice_qos.h>
 #include <sluice_qp.h>
 #include <sluice_qpg.h>
 #include <sluice_sleep.h>

@@ -26,10 +26,13 @@ struct sluice_ah;
 struct sluice_ah_attr {
 	struct sluice_gid gid;
 	uint8_t mac[6];         /**< Of the peer, or of the gateway to it. Zero for a group. */
-	uint8_t traffic_class;  /**< The IP TOS byte. */
+	uint8_t traffic_class;  /**< The IP TOS byte. Default: the argument traffic_class=. */
 	uint8_t hop_limit;      /**< Default 64. */
 	uint32_t address_index; /**< The address to send from. */
 	uint32_t flow_label;    /**< 20 bits, which also choose the UDP source port. */
+	/** The priority in its VLAN tags, 0 to 7. Default: the argument service_level=. */
+	uint8_t service_level;
+	uint8_t reserved[3];
 };
 
 int sluice_ah_create_sized(struct sluice_pd *pd, const struct sluice_ah_attr *attr, size_t size,

@@ -75,6 +75,8 @@ int sluice_device_list(struct sluice_device_entry *entries, unsigned int capacit
 #define SLUICE_CAP_RSS (UINT64_C(1) << 22)
 /** It says that a UD QP can send under another's number, as transmit children do. */
 #define SLUICE_CAP_TSS (UINT64_C(1) << 23)
+/** SLUICE_ACCESS_RELAXED_ORDERING has an effect. */
+#define SLUICE_CAP_RELAXED_ORDERING (UINT64_C(1) << 24)
 
 /** Groups of fields in sluice_device_attr. */
 #define SLUICE_DEVICE_ATTR_IDENTITY (UINT64_C(1) << 0)

@@ -37,6 +37,11 @@ enum sluice_access {
 	/** A region with this must lie in a shared mapping of a file on a disk, or on DAX. */
 	SLUICE_ACCESS_FLUSH_PERSISTENCE = 1 << 5,
 	SLUICE_ACCESS_WINDOW_BIND = 1 << 6, /**< Windows may be bound to the region. */
+	/**
+	 * Not a right, but a hint that any device takes: a card may reorder its accesses to the
+	 * region on the PCI bus. Only a completion then shows that a message has landed whole.
+	 */
+	SLUICE_ACCESS_RELAXED_ORDERING = 1 << 7,
 };
 
 /**

@@ -152,8 +152,9 @@ enum sluice_qp_state {
 /**
  * The fields of sluice_qp_params that are given, and the transitions that take each.
  *
- * UC takes no depth, timer or retry count. A DC target takes ACCESS, MTU, TRAFFIC_CLASS, HOP_LIMIT
- * and RNR_TIMER, up to RTR; an initiator the middle three and those of RTR to RTS.
+ * UC takes no depth, timer or retry count. A DC target takes ACCESS, MTU, TRAFFIC_CLASS,
+ * SERVICE_LEVEL, HOP_LIMIT and RNR_TIMER, up to RTR; an initiator the middle four and those of RTR
+ * to RTS.
  */
 enum sluice_qp_param {
 	SLUICE_QP_PARAM_ACCESS = 1 << 0,          /**< To INIT, RTR or RTS. */
@@ -174,6 +175,7 @@ enum sluice_qp_param {
 	SLUICE_QP_PARAM_ADDRESS_INDEX = 1 << 13,
 	/** With ACCESS: it is only a default, and adds no right to a QP that was given some. */
 	SLUICE_QP_PARAM_DEFAULT_ACCESS = 1 << 14,
+	SLUICE_QP_PARAM_SERVICE_LEVEL = 1 << 15, /**< To RTR. */
 };
 
 struct sluice_qp_params {
@@ -184,7 +186,7 @@ struct sluice_qp_params {
 	uint32_t send_psn;       /**< Default: the one that sluice_qp_endpoint() gave. */
 	uint8_t responder_depth; /**< Default: the device's limit. */
 	uint8_t initiator_depth; /**< Default: the peer's responder depth, or 1 if it is unknown. */
-	uint8_t traffic_class;   /**< The IP TOS byte. Default 0. */
+	uint8_t traffic_class;   /**< The IP TOS byte. Default: the argument traffic_class=. */
 	uint8_t hop_limit;       /**< Default 64. */
 	uint8_t rnr_timer;       /**< The 5-bit code that RNR NAKs carry. Default 12: 0.64 ms. */
 	/** 4.096 us * 2^n, or 0 for none. Default 20, which is 4.3 s; on a local link 14, 67 ms. */
@@ -193,6 +195,9 @@ struct sluice_qp_params {
 	uint8_t rnr_retries; /**< 0 to 6, or 7, the default, for no limit. */
 	uint32_t qkey;
 	uint32_t address_index;
+	/** The priority in its VLAN tags, 0 to 7. Default: the argument service_level=. */
+	uint8_t service_level;
+	uint8_t reserved[7];
 };
 
 int sluice_qp_connect_sized(struct sluice_qp *qp, const struct sluice_endpoint *remote,

@@ -125,9 +125,10 @@ static int connect_to_peer(struct cma_id *id, const struct rdma_conn_param *give
 	params->local_port = ntohs(rdma_get_src_port(&id->rdma));
 	params->flags |= is_datagram ? SLUICE_CM_DATAGRAM : 0;
 	/* Every member of a local link carries the same MTU, so no ping need find it. */
-	qp->mask |= SLUICE_QP_PARAM_TRAFFIC_CLASS | SLUICE_QP_PARAM_ACK_TIMEOUT |
-		    SLUICE_QP_PARAM_RETRIES | (id->runtime->lid != 0 ? SLUICE_QP_PARAM_MTU : 0);
+	qp->mask |= SLUICE_QP_PARAM_ACK_TIMEOUT | SLUICE_QP_PARAM_RETRIES |
+		    (id->runtime->lid != 0 ? SLUICE_QP_PARAM_MTU : 0);
 	qp->mtu = id->runtime->attr.mtu;
+	qp->mask |= id->traffic_class != 0 ? SLUICE_QP_PARAM_TRAFFIC_CLASS : 0;
 	qp->traffic_class = id->traffic_class;
 	qp->ack_timeout = id->ack_timeout;
 	qp->retries = given != NULL ? RTE_MIN(given->retry_count, MAX_RETRIES) : MAX_RETRIES;

@@ -6,6 +6,7 @@
 
 /* Many packets at any MTU, and the last of them padded. */
 #define MANY_PACKETS 20001
+#define MAD_BYTES 256
 #define IMMEDIATE 0x1badcafe
 
 static bool transfer(struct rig *rig, const struct feature *feature)
@@ -221,5 +222,16 @@ const struct feature features[] = {
 	  .shape.flags = SLUICE_QP_KEY_OPERATIONS },
 	{ "window_2", RC | SLUICE_CAP_WINDOWS, check_window, SLUICE_OP_SEND_INVALIDATE,
 	  .bytes = MANY_PACKETS, .shape.flags = SLUICE_QP_KEY_OPERATIONS },
+	{ "ethernet", 0, check_ethernet, .bytes = 1000, .shape.is_bare = true },
+	{ "ethernet_csum", 0, check_checksums, .bytes = 201, .shape.is_bare = true },
+	{ "ethernet_tso", 0, check_segmentation, .bytes = 1000, .shape.is_bare = true },
+	{ "ethernet_rss", 0, check_spreading, .bytes = 200, .shape.is_bare = true },
+	{ "ethernet_vlan", 0, check_vlan, .bytes = 200, .shape.is_bare = true },
+	{ "arp", SLUICE_CAP_IPV4, check_arp, .address = "203.0.113.249/30@0",
+	  .shape.is_bare = true },
+	{ "gateway", 0, check_gateway, .shape.is_bare = true, .is_wanted = has_gateway },
+	{ "qp1", SLUICE_CAP_UD, check_qp1, .bytes = MAD_BYTES,
+	  .shape.transport = SLUICE_TRANSPORT_UD },
+	{ "cm", RC | SLUICE_CAP_UD, check_connection, SLUICE_OP_WRITE, .bytes = MANY_PACKETS },
 	{ 0 },
 };

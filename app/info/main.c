@@ -12,10 +12,13 @@
 #define EXIT_USAGE 2
 #define MAX_DEVICES 256
 #define DEFAULT_REPORT "sluice-selftest.txt"
+#define DEFAULT_LINK_SECONDS 30
+#define MOST_LINK_SECONDS 3600
 
 struct options {
 	const char *device;
 	const char *report;
+	const char *link_timeout;
 	bool json;
 	bool selftest;
 };
@@ -27,8 +30,10 @@ static const char usage[] =
 	"  --selftest       run each feature that it advertises, in loopback (default device: "
 	"soft)\n"
 	"  --report FILE    for the self-test's results and command trace (" DEFAULT_REPORT ")\n"
-	"  --json           one object a line\n"
-	"  --help, --version\n";
+	"  --link-timeout S how many seconds the self-test waits for the link (" RTE_STR(
+		DEFAULT_LINK_SECONDS) ")\n"
+				      "  --json           one object a line\n"
+				      "  --help, --version\n";
 
 static void refuse(const char *reason, const char *word) __attribute__((noreturn));
 static void refuse(const char *reason, const char *word)
@@ -50,6 +55,7 @@ static struct options parse_options(int argc, char **argv)
 	static const struct option known[] = {
 		{ "device", required_argument, NULL, 'd' },
 		{ "report", required_argument, NULL, 'r' },
+		{ "link-timeout", required_argument, NULL, 'l' },
 		{ "selftest", no_argument, NULL, 's' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
@@ -66,6 +72,9 @@ static struct options parse_options(int argc, char **argv)
 			break;
 		case 'r':
 			options.report = optarg;
+			break;
+		case 'l':
+			options.link_timeout = optarg;
 			break;
 		case 's':
 			options.selftest = true;
@@ -88,8 +97,24 @@ static struct options parse_options(int argc, char **argv)
 		refuse("write --device before", argv[optind]);
 	if (options.report != NULL && !options.selftest)
 		refuse("--report needs", "--selftest");
+	if (options.link_timeout != NULL && !options.selftest)
+		refuse("--link-timeout needs", "--selftest");
 	optind = 1; /* the EAL uses getopt too */
 	return options;
+}
+
+static int link_timeout_ms(const char *text)
+{
+	char *rest;
+
+	if (text == NULL)
+		return DEFAULT_LINK_SECONDS * 1000;
+	double seconds = strtod(text, &rest);
+
+	if (rest == text || *rest != '\0' || !(seconds >= 0 && seconds <= MOST_LINK_SECONDS))
+		refuse("--link-timeout takes 0 to " RTE_STR(MOST_LINK_SECONDS) " seconds, not",
+		       text);
+	return (int)(seconds * 1000);
 }
 
 /* Opens and describes the device, unless an obstacle is known. False if it has one. */
@@ -140,14 +165,19 @@ int main(int argc, char **argv)
 			last_of_eal = i;
 	}
 	options = parse_options(argc - last_of_eal, argv + last_of_eal);
+	struct selftest_options selftest = {
+		.device = options.device != NULL ? options.device : "soft",
+		.report = options.report != NULL ? options.report : DEFAULT_REPORT,
+		.link_timeout_ms = link_timeout_ms(options.link_timeout),
+		.json = options.json,
+	};
+
 	if (sluice_eal_init(last_of_eal + 1, argv,
 			    options.device != NULL &&
 				    strcasestr(options.device, "progress=service") != NULL) < 0)
 		return EXIT_FAILURE;
 	if (options.selftest)
-		good = selftest_run(options.device != NULL ? options.device : "soft",
-				    options.report != NULL ? options.report : DEFAULT_REPORT,
-				    options.json);
+		good = selftest_run(&selftest);
 	else if (options.device != NULL)
 		good = show(options.device, NULL, options.json);
 	else

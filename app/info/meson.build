@@ -2,9 +2,11 @@
 info_sources = files(
     'channel_checks.c',
     'checks.c',
+    'cm_checks.c',
     'datagram_checks.c',
     'describe.c',
     'describe_link.c',
+    'ethernet_checks.c',
     'flush_checks.c',
     'group_checks.c',
     'key_checks.c',

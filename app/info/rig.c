@@ -10,7 +10,7 @@
 #include <rte_malloc.h>
 
 #define WAIT_STEP_US 200
-#define WAIT_STEPS 50000
+#define WAIT_STEPS (RIG_WAIT_MS * 1000 / WAIT_STEP_US)
 #define ALL_RIGHTS (SLUICE_ACCESS_REMOTE_WRITE | SLUICE_ACCESS_REMOTE_READ)
 
 bool rig_fail(struct rig *rig, const char *format, ...)
@@ -23,12 +23,18 @@ bool rig_fail(struct rig *rig, const char *format, ...)
 	return false;
 }
 
+bool rig_skip(struct rig *rig, const char *reason)
+{
+	rig->skipped = true;
+	return rig_fail(rig, "%s", reason);
+}
+
 bool rig_called(struct rig *rig, int error)
 {
 	return error == 0 || rig_fail(rig, "%s", sluice_last_error());
 }
 
-static uint8_t first_content(bool requester, uint32_t offset)
+uint8_t rig_first_byte(bool requester, uint32_t offset)
 {
 	uint8_t byte = (offset + 1) * UINT32_C(2654435761) >> 24;
 
@@ -82,7 +88,7 @@ static bool open_end(struct rig *rig, struct rig_end *end, const struct sluice_d
 	if (end->bytes == NULL)
 		return rig_fail(rig, "out of memory");
 	for (uint32_t i = 0; i < RIG_BYTES; i++)
-		end->bytes[i] = first_content(end == &rig->requester, i);
+		end->bytes[i] = rig_first_byte(end == &rig->requester, i);
 	if (!rig_called(rig, sluice_mr_register(rig->pd, end->bytes, RIG_BYTES, attr.access,
 						&end->mr)) ||
 	    !rig_called(rig, sluice_cq_create(rig->device, &cq_attr, &end->cq)))
@@ -126,7 +132,9 @@ bool rig_open(struct rig *rig, struct sluice_device *device, unsigned int addres
 {
 	struct sluice_device_attr attr = { 0 };
 
-	*rig = (struct rig){ .device = device };
+	*rig = (struct rig){ .device = device, .address_index = address_index };
+	if (shape->is_bare)
+		return true;
 	return rig_called(rig, sluice_device_query(device, &attr)) &&
 	       rig_called(rig, sluice_pd_create(device, &rig->pd)) &&
 	       open_end(rig, &rig->requester, &attr, address_index, shape) &&
@@ -172,8 +180,7 @@ bool rig_wait(struct rig *rig, unsigned int *waited)
 	for (int i = 0; i < 16; i++)
 		sluice_device_progress(rig->device, 0);
 	usleep(WAIT_STEP_US);
-	return ++*waited < WAIT_STEPS ||
-	       rig_fail(rig, "nothing came in %d s", WAIT_STEPS * WAIT_STEP_US / 1000000);
+	return ++*waited < WAIT_STEPS || rig_fail(rig, "nothing came in %d s", RIG_WAIT_MS / 1000);
 }
 
 bool rig_event(struct rig *rig, enum sluice_event_type type, struct sluice_event *event)
@@ -209,7 +216,7 @@ bool rig_expect_copy(struct rig *rig, const struct rig_end *end, uint32_t bytes)
 	bool requester = end == &rig->requester;
 
 	for (uint32_t i = 0; i < RIG_BYTES; i++) {
-		if (end->bytes[i] != first_content(i < bytes ? !requester : requester, i))
+		if (end->bytes[i] != rig_first_byte(i < bytes ? !requester : requester, i))
 			return rig_fail(rig, "byte %u is wrong after a transfer of %u", i, bytes);
 	}
 	return true;

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """sluice-info and its self-test."""
 
+import json
 import re
 
 import pytest
 
-from programs import INFO, ROOT, has_disk, json_lines, run
+from programs import BENCH, INFO, ROOT, has_disk, json_lines, run, started
 
 ABSENT_CARD = "ffff:ff:1f.6"
 
@@ -33,6 +34,8 @@ def test_the_list_has_it_in_both_forms():
     ("--colour", "unknown option --colour"), ("--device", "a value must follow --device"),
     ("soft", "write --device before soft"), ("--report x", "needs --selftest"),
     ("--device hard", "hard"), (f"--device {ABSENT_CARD}", ABSENT_CARD),
+    ("--link-timeout 1", "needs --selftest"), ("--selftest --link-timeout 1,5", "seconds, not 1,5"),
+    ("--selftest --link-timeout -1", "takes 0 to 3600"),
     ("--selftest --report /nonexistent/report", "cannot write /nonexistent/report")])
 def test_bad_input_gets_its_reason(arguments, reason):
     done = run(INFO, *arguments.split())
@@ -46,7 +49,9 @@ def test_selftest_passes_and_reports(tmp_path, device):
     unpassed = [(each["feature"], each["result"]) for each in results if each["result"] != "passed"]
     can_persist = "connectx" not in device and has_disk()
     assert unpassed == ([] if can_persist else [("flush_persist", "skipped")])
-    assert {"read", "compare_swap", "timestamp", "ipv6"} <= {each["feature"] for each in results}
+    assert {"link", "read", "compare_swap", "timestamp", "ipv6", "uc", "ud", "xrc", "dc_send",
+            "cross_channel", "ethernet", "arp", "qp1", "cm"} <= {
+        each["feature"] for each in results}
     assert "max_qps" in report and "CREATE_QP" in report.partition("== Commands")[2]
 
 
@@ -54,6 +59,23 @@ def test_a_failed_selftest_still_reports(tmp_path):
     done = run(INFO, "--selftest", "--device", ABSENT_CARD, "--report", tmp_path / "report")
     assert done.returncode == 1 and "0 passed, 1 failed" in done.stdout
     assert "failed: " in (tmp_path / "report").read_text()
+
+
+def test_the_selftest_goes_on_when_the_link_stays_down(tmp_path):
+    done = run(INFO, "--selftest", "--json", "--link-timeout", "0.05", "--device",
+               f"soft,memif={tmp_path}/link,role=server,profile=connectx", cwd=tmp_path)
+    results = {each["feature"]: each for each in map(json.loads, done.stdout.splitlines())}
+    assert done.returncode == 1 and "still down after 50 ms" in results["link"]["reason"]
+    assert [name for name, each in results.items() if each["result"] == "failed"] == ["link"]
+    assert results["cm"]["result"] == "passed"
+
+
+def test_the_selftest_asks_the_gateway_for_its_mac(tmp_path):
+    link = f"soft,local={tmp_path}/link"
+    with started(BENCH, "--listen", "192.0.2.1", "--device", link, "--ip", "192.0.2.1/24"):
+        results = json_lines(run(INFO, "--selftest", "--json", "--device",
+                                 f"{link},ip=192.0.2.2/24,gateway=192.0.2.1", cwd=tmp_path))
+    assert {"feature": "gateway", "result": "passed", "reason": ""} in results
 
 
 def test_the_manual_lists_just_the_counters_that_there_are():

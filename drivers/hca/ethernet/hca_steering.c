@@ -67,6 +67,7 @@ struct hca_steering {
 	bool has_table;
 	bool has_tap;
 	bool loops_back;
+	bool tap_loops_back;
 	uint32_t table;
 	uint32_t tirs_made;
 	uint32_t tirs[RSS_KINDS + 1];
@@ -147,16 +148,35 @@ static int set_tir(const struct hca_ethernet *ethernet, struct hca_steering *sta
 }
 
 static int create_tap_tir(const struct hca_ethernet *ethernet, const struct sluice_ethq *queue,
-			  uint32_t *tir)
+			  bool loops_back, uint32_t *tir)
 {
 	uint8_t in[HW_SIZE(create_tir_in)] = { 0 };
 	uint8_t *context = HW_AT(create_tir_in, in, ctx);
 
 	HW_SET(tirc, context, disp_type, HW_TIR_DIRECT);
 	HW_SET(tirc, context, inline_rqn, hca_ethq_of(queue)->number);
-	HW_SET(tirc, context, self_lb_block, BLOCK_OWN_FRAMES);
+	HW_SET(tirc, context, self_lb_block,
+	       loops_back ? HW_TIR_BLOCK_OWN_MULTICAST : BLOCK_OWN_FRAMES);
 	HW_SET(tirc, context, transport_domain, ethernet->transport_domain);
 	return hca_command_in(ethernet->core, HW_CMD_CREATE_TIR, in, sizeof(in), tir);
+}
+
+/* The tap's copies include the frames that loop back, if steering asks for those. */
+static int set_tap_loopback(struct hca_core *core, struct hca_steering *state, bool loops_back)
+{
+	uint8_t in[HW_SIZE(modify_tir_in)] = { 0 };
+
+	if (loops_back == state->tap_loops_back || !HCA_ETHERNET_CAP(core, self_lb_en_modifiable))
+		return 0;
+	HW_SET(cmd_in, in, object, state->tap_tir);
+	HW_SET(modify_tir_in, in, bitmask, HW_MODIFY_TIR_LOOPBACK);
+	HW_SET(tirc, HW_AT(modify_tir_in, in, ctx), self_lb_block,
+	       loops_back ? HW_TIR_BLOCK_OWN_MULTICAST : BLOCK_OWN_FRAMES);
+	int error = hca_command_in(core, HW_CMD_MODIFY_TIR, in, sizeof(in), NULL);
+
+	if (error == 0)
+		state->tap_loops_back = loops_back;
+	return error;
 }
 
 static void want_for(struct flows *flows, const uint8_t *mac, struct flow_rule rule)
@@ -355,6 +375,7 @@ int hca_steer(struct sluice_device *device, const struct sluice_steering *steeri
 	struct hca_ethernet *ethernet = hca_ethernet_of(device);
 	struct hca_steering *state = ethernet->steering;
 	struct hca_core *core = ethernet->core;
+	bool loops_back = steering != NULL && (steering->flags & SLUICE_STEERING_LOOPBACK);
 	int error = 0;
 
 	if (state == NULL && steering == NULL && tap == NULL)
@@ -372,12 +393,13 @@ int hca_steer(struct sluice_device *device, const struct sluice_steering *steeri
 	}
 	/* First what the rules lead to, then the rules, and then the vport that feeds them. */
 	if (tap != NULL && !state->has_tap) {
-		error = create_tap_tir(ethernet, tap->queue, &state->tap_tir);
+		error = create_tap_tir(ethernet, tap->queue, loops_back, &state->tap_tir);
 		state->has_tap = error == 0;
+		state->tap_loops_back = loops_back;
 	}
+	if (error == 0 && tap != NULL)
+		error = set_tap_loopback(core, state, loops_back);
 	if (error == 0 && steering != NULL) {
-		bool loops_back = steering->flags & SLUICE_STEERING_LOOPBACK;
-
 		error = set_table(core, state, steering);
 		for (uint32_t i = 0; error == 0 && i < RTE_DIM(state->tirs); i++)
 			error = set_tir(ethernet, state, i, steering->key, loops_back);

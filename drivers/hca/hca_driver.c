@@ -104,6 +104,7 @@ static int open_device(const char *name, struct devargs *args, struct sluice_dev
 	hca_describe_device(device);
 	device->local_folder = hca->core.bus->local_folder;
 	device->shares_port = hca->core.bus->shares_port;
+	device->has_no_iommu = hca->core.bus->heap != NULL;
 	*result = device;
 	return 0;
 }

@@ -5,8 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "arguments.h"
+#include <rte_malloc.h>
+
 #include "deadline.h"
+#include "sluice_internal.h"
 
 #define BURST 16
 #define DRAIN_MS 1000
@@ -37,7 +39,8 @@ int gsi_open(struct gsi *gsi, struct sluice_device *device, uint32_t share)
 	while (index < SLUICE_MAX_ADDRESSES && sluice_address_gid(device, index, &gid) != 0)
 		index++;
 	gsi->device = device;
-	gsi->buffers = calloc(1, sizeof(*gsi->buffers));
+	gsi->buffers = class_needs_dpdk_memory(device) ? rte_zmalloc(NULL, sizeof(*gsi->buffers), 0)
+						       : calloc(1, sizeof(*gsi->buffers));
 	if (gsi->buffers == NULL)
 		return FAIL(ENOMEM, "no memory for the buffers of QP 1");
 	int error = sluice_pd_create(device, &gsi->pd);
@@ -102,11 +105,14 @@ int gsi_close(struct gsi *gsi)
 	DESTROY_PART(error, sluice_cq_destroy, gsi->send_cq);
 	DESTROY_PART(error, sluice_mr_deregister, gsi->mr);
 	DESTROY_PART(error, sluice_pd_destroy, gsi->pd);
-	if (error == 0) {
+	if (error != 0 || gsi->buffers == NULL)
+		return error;
+	if (class_needs_dpdk_memory(gsi->device))
+		rte_free(gsi->buffers);
+	else
 		free(gsi->buffers);
-		gsi->buffers = NULL;
-	}
-	return error;
+	gsi->buffers = NULL;
+	return 0;
 }
 
 void gsi_send(struct gsi *gsi, const struct cm_peer *peer, const struct cm_message *message)

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include <rte_malloc.h>
+
 #include "sluice_internal.h"
 
 #define CALLER_FLAGS (SLUICE_SEND_SIGNALED | SLUICE_SEND_FENCE)
@@ -18,6 +20,7 @@ struct sluice_flusher {
 	uint8_t atomic_write_method;
 	/* For the fallback's READ. Nothing looks at it, so all of them share it. */
 	uint8_t sink;
+	uint8_t *dpdk_sink; /* in its place, if the device needs that */
 	struct sluice_sge sink_buffer;
 	struct sluice_mr *sink_mr;
 };
@@ -110,15 +113,20 @@ static int choose_for_visibility(struct sluice_flusher *flusher,
 	if (!(region->access & SLUICE_ACCESS_REMOTE_READ))
 		return FAIL(EACCES, "this flush must be a READ, which the peer's region does not "
 				    "allow: its owner should use sluice_flush_register()");
-	int error = sluice_mr_register(sluice_qp_pd(flusher->sender.qp), &flusher->sink,
-				       sizeof(flusher->sink), SLUICE_ACCESS_LOCAL_WRITE,
-				       &flusher->sink_mr);
+	uint8_t *sink = &flusher->sink;
+
+	if (class_needs_dpdk_memory(sluice_qp_device(flusher->sender.qp)))
+		sink = flusher->dpdk_sink = rte_malloc(NULL, sizeof(*sink), 0);
+	if (sink == NULL)
+		return FAIL(ENOMEM, "no DPDK memory for a flusher: raise the EAL's -m");
+	int error = sluice_mr_register(sluice_qp_pd(flusher->sender.qp), sink, sizeof(*sink),
+				       SLUICE_ACCESS_LOCAL_WRITE, &flusher->sink_mr);
 
 	if (error != 0)
 		return error;
 	flusher->flush_method = SLUICE_OP_READ;
-	flusher->sink_buffer = (struct sluice_sge){ &flusher->sink, sizeof(flusher->sink),
-						    sluice_mr_lkey(flusher->sink_mr) };
+	flusher->sink_buffer =
+		(struct sluice_sge){ sink, sizeof(*sink), sluice_mr_lkey(flusher->sink_mr) };
 	return 0;
 }
 
@@ -178,6 +186,7 @@ int sluice_flusher_destroy(struct sluice_flusher *flusher)
 	if (error != 0)
 		return error;
 	class_qp_drop_reference(&flusher->sender);
+	rte_free(flusher->dpdk_sink);
 	free(flusher);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include <rte_bitops.h>
+#include <rte_malloc.h>
 
 #include "cache_lines.h"
 
@@ -69,7 +70,9 @@ static int free_group(struct sluice_qpg *group)
 	DESTROY_PART(error, sluice_mr_deregister, group->mr);
 	if (error != 0)
 		return error;
-	if (group->buffers != NULL)
+	if (class_needs_dpdk_memory(sluice_pd_device(group->pd)))
+		rte_free(group->buffers);
+	else if (group->buffers != NULL)
 		munmap(group->buffers, group->buffer_count * QPG_BUFFER_BYTES);
 	pthread_mutex_destroy(&group->lock);
 	free(group->parent.payloads);
@@ -88,10 +91,12 @@ static int make_buffers(struct sluice_qpg *group)
 		RTE_MAX((size_t)group->attr.rx_children * group->attr.depth + group->parent.depth,
 			(size_t)1);
 	size_t bytes = group->buffer_count * QPG_BUFFER_BYTES;
-	void *buffers =
-		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *buffers = class_needs_dpdk_memory(sluice_pd_device(group->pd))
+				? rte_zmalloc(NULL, bytes, 0)
+				: mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+				       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (buffers == MAP_FAILED)
+	if (buffers == NULL || buffers == MAP_FAILED)
 		return FAIL(ENOMEM,
 			    "no memory for %zu bytes of buffers: lower depth or rx_children",
 			    bytes);

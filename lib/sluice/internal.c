@@ -67,6 +67,11 @@ int class_qp_spread(struct sluice_qp *parent, const uint8_t *key, const uint32_t
 	return class_unlock(device, device->ops->qp_set_rss(parent, key, qpns, size));
 }
 
+bool class_needs_dpdk_memory(const struct sluice_device *device)
+{
+	return device->has_no_iommu;
+}
+
 uint32_t class_group_changes(const struct sluice_device *device)
 {
 	return __atomic_load_n(&device->multicast_changes, __ATOMIC_RELAXED);

@@ -89,12 +89,13 @@ int sluice_mr_set_pages_sized(struct sluice_mr *mr, const struct sluice_page_lis
 			    "the length is %" PRIu64 ": from that address give 1 to %" PRIu64,
 			    list.length, room);
 	error = check_pages(&list);
+	if (error == 0)
+		error = mr->pd->device->ops->mr_set_pages(mr, &list);
 	if (error != 0)
 		return error;
 	mr->lkey = mr->rkey = sluice_rkey_next(mr->rkey);
 	mr->address = list.address;
 	mr->length = list.length;
-	mr->pd->device->ops->mr_set_pages(mr, &list);
 	return 0;
 }
 

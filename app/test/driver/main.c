@@ -7,7 +7,7 @@ int main(int argc, char **argv)
 	static const struct topic topics[] = {
 		{ "lacking", test_lacking },   { "layouts", test_layouts },
 		{ "failures", test_failures }, { "bringup", test_bringup },
-		{ "threads", test_threads },
+		{ "threads", test_threads },   { "no_iommu", test_no_iommu },
 	};
 
 	unsetenv("SLUICE_TEST_DEVICE");

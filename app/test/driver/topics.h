@@ -5,6 +5,7 @@
 #include "fixture.h"
 
 int test_lacking(void);
+int test_no_iommu(void);
 int test_layouts(void);
 int test_failures(void);
 int test_bringup(void);

@@ -16,7 +16,9 @@ def card(guest_build, start_nic):
 def test_no_iommu_is_named(card, boot):
     with boot(Machine(vfio_user=[card.socket])) as guest:
         message = guest.run_failing(f"sluice-info --device {CARD}")
+        refusal = guest.run_failing(f"modprobe vfio; sluice-info --device {CARD},vfio=noiommu")
     assert "no IOMMU" in message and "intel_iommu=on" in message
+    assert "CONFIG_VFIO_NOIOMMU" in refusal or "enable_unsafe_noiommu_mode" in refusal
 
 
 def test_no_interrupt_remapping_is_named(card, boot):

@@ -20,6 +20,7 @@ static uint64_t last_tag = 1000;
 static struct eal {
 	struct rte_memseg_list list;
 	size_t pages;
+	const uint64_t *iovas; /* or NULL, unless the pages are fixed */
 	rte_mem_alloc_validator_t validator;
 	rte_mem_event_callback_t callback;
 	void *arguments[MOST_CALLBACKS];
@@ -83,6 +84,13 @@ void eal_begin(bool has_ports)
 	assert_ok(ioctl(eal.container, VFIO_SET_IOMMU, VFIO_TYPE1v2_IOMMU));
 }
 
+uint8_t *eal_fix_pages(const uint64_t *iovas, size_t count)
+{
+	eal.iovas = iovas;
+	eal.pages = count;
+	return eal.list.base_va;
+}
+
 void eal_end(void)
 {
 	assert_null(eal.validator);
@@ -94,7 +102,7 @@ void eal_end(void)
 
 enum rte_iova_mode __wrap_rte_eal_iova_mode(void)
 {
-	return RTE_IOVA_VA;
+	return eal.iovas != NULL ? RTE_IOVA_PA : RTE_IOVA_VA;
 }
 
 static int refuse(int error)
@@ -136,6 +144,8 @@ static int replace_argument(const void *old, void *new)
 int __wrap_rte_mem_event_callback_register(const char *name __rte_unused,
 					   rte_mem_event_callback_t callback, void *argument)
 {
+	if (eal.iovas != NULL)
+		return refuse(ENOTSUP);
 	eal.callback = callback;
 	return fails("a memory callback", ENOMEM) ? refuse(ENOMEM)
 						  : replace_argument(NULL, argument);
@@ -155,10 +165,13 @@ int __wrap_rte_memseg_walk(rte_memseg_walk_t visit, void *argument)
 {
 	int result = 0;
 
-	for (size_t i = 0; result == 0 && i < eal.pages; i++)
-		result = visit(&eal.list,
-			       &(struct rte_memseg){ .addr = page_at(i), .len = HUGE_PAGE },
-			       argument);
+	for (size_t i = 0; result == 0 && i < eal.pages; i++) {
+		struct rte_memseg page = { .addr = page_at(i), .len = HUGE_PAGE };
+
+		page.iova = eal.iovas != NULL ? eal.iovas[i] : (uintptr_t)page.addr;
+		if (page.iova != 0)
+			result = visit(&eal.list, &page, argument);
+	}
 	return result;
 }
 

@@ -12,18 +12,21 @@
 #include "fixture.h"
 #include "stand_ins.h"
 #include "sysfs.h"
+#include "vfio_iommufd.h"
 
 #define BAR_BYTES (1 << 20)
 #define CONFIG_OFFSET BAR_BYTES
 #define MOST_DESCRIPTORS 64
+#define IOAS 7
 
-enum kind { CONTAINER, GROUP, DEVICE, PAGEMAP };
+enum kind { CONTAINER, IOMMUFD, GROUP, DEVICE, PAGEMAP };
 
 struct object {
 	ino_t inode;
 	enum kind kind;
-	bool has_iommu;
-	struct object *container; /* of a group */
+	bool has_iommu; /* or, in an iommufd, a device */
+	bool has_ioas;
+	struct object *container; /* of a group, or the iommufd of a device */
 };
 
 struct map {
@@ -34,7 +37,7 @@ struct map {
 };
 
 struct kernel kernel;
-static struct object objects[128];
+static struct object objects[256];
 static size_t object_count;
 static struct map maps[64];
 static size_t map_count;
@@ -46,10 +49,11 @@ DECLARE(readlinkat);
 DECLARE(vfio_host_describe);
 DECLARE(vfio_host_lock_limit);
 DECLARE(vfio_host_locked);
+DECLARE(vfio_host_pinned);
 
 void kernel_reset(void)
 {
-	kernel = (struct kernel){ UINT64_MAX, COUNT_OF(maps), UINT64_MAX >> 1, false };
+	kernel = (struct kernel){ UINT64_MAX, COUNT_OF(maps), UINT64_MAX >> 1, false, 0 };
 	object_count = map_count = 0;
 }
 
@@ -143,13 +147,23 @@ uint64_t __wrap_vfio_host_lock_limit(void)
 	return kernel.lock_limit;
 }
 
-uint64_t __wrap_vfio_host_locked(void)
+static uint64_t bytes_in(enum kind kind)
 {
 	uint64_t bytes = 0;
 
 	for (size_t i = kernel_map_count(); i-- > 0;)
-		bytes += maps[i].size;
+		bytes += maps[i].container->kind == kind ? maps[i].size : 0;
 	return bytes;
+}
+
+uint64_t __wrap_vfio_host_locked(void)
+{
+	return bytes_in(CONTAINER);
+}
+
+uint64_t __wrap_vfio_host_pinned(void)
+{
+	return bytes_in(IOMMUFD);
 }
 
 /* The machine's own /dev/vfio is never opened. */
@@ -157,6 +171,10 @@ int __wrap_open64(const char *path, int flags, ...)
 {
 	if (fails("open", EMFILE))
 		return -1;
+	if (strcmp(path, IOMMUFD_NODE) == 0)
+		return create_object(IOMMUFD, (flags & O_CLOEXEC) != 0);
+	if (strncmp(path, "/dev/vfio/devices/", strlen("/dev/vfio/devices/")) == 0)
+		return create_object(DEVICE, (flags & O_CLOEXEC) != 0);
 	if (strncmp(path, "/dev/vfio/", strlen("/dev/vfio/")) == 0)
 		return create_object(strcmp(path, CONTAINER_NODE) == 0 ? CONTAINER : GROUP,
 				     (flags & O_CLOEXEC) != 0);
@@ -198,9 +216,9 @@ static int map_dma(const struct object *container, const struct vfio_iommu_type1
 		    map->iova < maps[i].iova + maps[i].size)
 			return refuse(EEXIST);
 	}
-	if (map_count >= kernel.entry_limit)
+	if (container->kind == CONTAINER && map_count >= kernel.entry_limit)
 		return refuse(ENOSPC);
-	if (__wrap_vfio_host_locked() + map->size > kernel.lock_limit)
+	if (bytes_in(container->kind) + map->size > kernel.lock_limit)
 		return refuse(ENOMEM);
 	maps[map_count++] = (struct map){ container, map->iova, map->size,
 					  *(const uint64_t *)(uintptr_t)map->vaddr };
@@ -247,6 +265,32 @@ static int container_ioctl(struct object *container, unsigned long request, void
 	return request == VFIO_IOMMU_GET_INFO ? describe_iommu(argument) : 0;
 }
 
+static int iommufd_ioctl(struct object *iommufd, unsigned long request, void *argument)
+{
+	const struct ioas_map *map = argument;
+	const struct ioas_unmap *unmap = argument;
+	struct ioas_ranges *ranges = argument;
+
+	if (request == IOAS_ALLOC) {
+		iommufd->has_ioas = true;
+		((struct ioas_alloc *)argument)->ioas = IOAS;
+		return 0;
+	}
+	assert_true(iommufd->has_iommu);
+	assert_int_equal(request == IOAS_MAP ? map->ioas : unmap->ioas, IOAS);
+	if (request == IOAS_MAP)
+		return map_dma(iommufd, &(struct vfio_iommu_type1_dma_map){ .vaddr = map->address,
+									    .iova = map->iova,
+									    .size = map->length });
+	if (request == IOAS_UNMAP)
+		return unmap_dma(iommufd, &(struct vfio_iommu_type1_dma_unmap){
+						  .iova = unmap->iova, .size = unmap->length });
+	assert_int_equal(request, IOAS_RANGES);
+	ranges->count = 1;
+	*(struct ioas_range *)(uintptr_t)ranges->ranges = (struct ioas_range){ 0, UINT64_MAX };
+	return 0;
+}
+
 static int group_ioctl(struct object *group, unsigned long request, const void *argument)
 {
 	if ((group->container == NULL) != (request == VFIO_GROUP_SET_CONTAINER))
@@ -258,11 +302,20 @@ static int group_ioctl(struct object *group, unsigned long request, const void *
 	return 0;
 }
 
-static int device_ioctl(unsigned long request, void *argument)
+static int device_ioctl(struct object *device, unsigned long request, void *argument)
 {
 	struct vfio_region_info *region = argument;
 
-	if (request == VFIO_DEVICE_GET_REGION_INFO) {
+	if (request == DEVICE_BIND) {
+		assert_null(device->container);
+		if (kernel.bind_error != 0)
+			return refuse(kernel.bind_error);
+		device->container = object_of(((struct device_bind *)argument)->iommufd);
+	} else if (request == DEVICE_ATTACH) {
+		assert_true(device->container->has_ioas);
+		assert_int_equal(((struct device_attach *)argument)->ioas, IOAS);
+		device->container->has_iommu = true;
+	} else if (request == VFIO_DEVICE_GET_REGION_INFO) {
 		region->offset = region->index == VFIO_PCI_CONFIG_REGION_INDEX ? CONFIG_OFFSET : 0;
 		region->size = region->offset != 0 ? PCI_CFG_SPACE_SIZE : BAR_BYTES;
 	} else if (request == VFIO_DEVICE_GET_IRQ_INFO) {
@@ -281,12 +334,14 @@ int __wrap_ioctl(int fd, unsigned long request, ...)
 
 	va_end(arguments);
 	assert_non_null(object);
-	if (request == VFIO_IOMMU_MAP_DMA && object->kind == CONTAINER
+	if ((request == VFIO_IOMMU_MAP_DMA && object->kind == CONTAINER) || request == IOAS_MAP
 		    ? fails("VFIO_IOMMU_MAP_DMA", ENOMEM)
 		    : fails("ioctl", request == VFIO_GROUP_GET_DEVICE_FD ? EMFILE : EIO))
 		return -1;
 	if (object->kind == CONTAINER)
 		return container_ioctl(object, request, argument);
+	if (object->kind == IOMMUFD)
+		return iommufd_ioctl(object, request, argument);
 	return object->kind == GROUP ? group_ioctl(object, request, argument)
-				     : device_ioctl(request, argument);
+				     : device_ioctl(object, request, argument);
 }

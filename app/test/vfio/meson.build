@@ -11,7 +11,7 @@ foreach name : [
     'rte_eal_iova_mode', 'rte_mem_alloc_validator_register', 'rte_mem_alloc_validator_unregister',
     'rte_mem_event_callback_register', 'rte_mem_event_callback_unregister', 'rte_memseg_list_walk',
     'rte_memseg_walk', 'rte_vfio_get_group_fd', 'rte_vfio_release_device', 'rte_vfio_setup_device',
-    'vfio_host_describe', 'vfio_host_lock_limit', 'vfio_host_locked',
+    'vfio_host_describe', 'vfio_host_lock_limit', 'vfio_host_locked', 'vfio_host_pinned',
 ]
     stood_in_for += '-Wl,--wrap=' + name
 endforeach

@@ -22,7 +22,7 @@ extern struct faults {
 /* Counts a call that could fail. If this one is to, it sets errno. */
 bool fails(const char *name, int error);
 
-/* kernel.c: VFIO's containers, groups and devices. */
+/* kernel.c: VFIO's containers, groups and devices, and iommufd. */
 #define CONTAINER_NODE "/dev/vfio/vfio"
 
 extern struct kernel {
@@ -30,6 +30,7 @@ extern struct kernel {
 	uint32_t entry_limit;
 	uint64_t highest_iova;
 	bool hides_frames; /* as from a plain user */
+	int bind_error;    /* that iommufd gives a device */
 } kernel;
 
 void kernel_reset(void);
@@ -47,6 +48,8 @@ unsigned int kernel_bus_masters(void);
 
 /* The heap then has one page. With ports, the EAL has a container in use. */
 void eal_begin(bool has_ports);
+/* As --legacy-mem --iova-mode=pa: pages at these physical addresses, with a gap for each 0. */
+uint8_t *eal_fix_pages(const uint64_t *iovas, size_t count);
 /* Checks that no callback or device is left. */
 void eal_end(void);
 /* NULL if a validator refuses. */

@@ -67,6 +67,13 @@ void add_card(const char *address, const char *driver, int group)
 	add_function(address, "0x15b3\n", "0x1017\n", driver, group);
 }
 
+void add_own_node(const char *address, int number)
+{
+	put(place(VFIO_PCI_DEVICES "/%s/vfio-dev/vfio%d/dev", address, number), "");
+	put(place("/dev/vfio/devices/vfio%d", number), "");
+	put(place("/dev/iommu"), "");
+}
+
 int make_root(void **state)
 {
 	(void)state;

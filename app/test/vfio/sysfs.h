@@ -20,5 +20,7 @@ void put(const char *path, const char *text);
 void add_function(const char *address, const char *vendor, const char *device, const char *driver,
 		  int group);
 void add_card(const char *address, const char *driver, int group);
+/* Gives a card the nodes of a kernel that has iommufd. */
+void add_own_node(const char *address, int number);
 
 #endif

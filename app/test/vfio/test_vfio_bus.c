@@ -3,7 +3,8 @@
  * The VFIO bus on a real kernel, with no PMD above it. A map is judged by the device, which must
  * answer a command placed there, and by the kernel's own count of pinned memory.
  *
- * test_vfio_bus CARD OTHER-CARD NIC, all bound to vfio-pci.
+ * test_vfio_bus CARD OTHER-CARD NIC, all bound to vfio-pci. With the word iommufd in place of the
+ * NIC, it runs on that the tests that need no container.
  */
 #include <errno.h>
 #include <glob.h>
@@ -39,12 +40,19 @@
 static const char *card;
 static const char *other_card;
 static const char *nic;
+static bool by_iommufd;
+
+static uint64_t locked_bytes(void)
+{
+	return by_iommufd ? vfio_host_pinned() : vfio_host_locked();
+}
 
 static int try_open(const char *address, const char *keys, struct bus **bus)
 {
 	struct devargs *args;
 
-	assert_int_equal(devargs_parse(keys, &args), 0);
+	assert_int_equal(
+		devargs_parse(keys[0] == '\0' && by_iommufd ? "vfio=iommufd" : keys, &args), 0);
 	int error = bus_vfio_open(address, args, bus);
 
 	devargs_free(args);
@@ -133,7 +141,7 @@ static void heap_and_stack_are_reached_only_while_mapped(void **state)
 static void overlapping_maps_end_one_by_one(void **state)
 {
 	uint8_t *pages = new_pages(4 * PAGE, PROT_READ | PROT_WRITE);
-	uint64_t locked = vfio_host_locked();
+	uint64_t locked = locked_bytes();
 	struct bus *bus = *state;
 	uint64_t whole = map(bus, pages, 4 * PAGE);
 	uint64_t part = map(bus, pages + PAGE, PAGE);
@@ -153,7 +161,7 @@ static void overlapping_maps_end_one_by_one(void **state)
 	assert_true(device_reaches(bus, pages, whole));
 	bus->ops->dma_unmap(bus, pages, 4 * PAGE, whole);
 	bus->ops->dma_unmap(bus, pages + PAGE, 64, twin);
-	assert_int_equal(vfio_host_locked(), locked);
+	assert_int_equal(locked_bytes(), locked);
 	munmap(pages, 4 * PAGE);
 }
 
@@ -184,21 +192,21 @@ static void rights_and_holes_are_checked(void **state)
 
 static void huge_pages_are_mapped_as_they_come_and_go(void **state)
 {
-	uint64_t locked = vfio_host_locked();
+	uint64_t locked = locked_bytes();
 	struct bus *bus = *state;
 	uint8_t *bytes = rte_malloc(NULL, 16 * MIB, PAGE);
 	uint8_t *last = bytes + 16 * MIB - PAGE;
-	uint64_t grown = vfio_host_locked();
+	uint64_t grown = locked_bytes();
 
 	assert_non_null(bytes);
 	assert_true(grown >= locked + 14 * MIB);
 	assert_true(device_reaches(bus, last, (uintptr_t)last));
 	assert_int_equal(map(bus, bytes, 16 * MIB), (uintptr_t)bytes);
-	assert_int_equal(vfio_host_locked(), grown);
+	assert_int_equal(locked_bytes(), grown);
 	bus->ops->dma_unmap(bus, bytes, 16 * MIB, (uintptr_t)bytes);
 	assert_true(device_reaches(bus, last, (uintptr_t)last));
 	rte_free(bytes);
-	assert_true(vfio_host_locked() <= locked);
+	assert_true(locked_bytes() <= locked);
 }
 
 static void a_hundred_thousand_regions_fit(void **state)
@@ -206,7 +214,7 @@ static void a_hundred_thousand_regions_fit(void **state)
 	enum { REGIONS = 100000, BYTES = 24 };
 	uint8_t *bytes = new_pages(REGIONS * BYTES, PROT_READ | PROT_WRITE);
 	static uint64_t iovas[REGIONS];
-	uint64_t locked = vfio_host_locked();
+	uint64_t locked = locked_bytes();
 	struct bus *bus = *state;
 
 	for (size_t i = 0; i < REGIONS; i++)
@@ -214,14 +222,14 @@ static void a_hundred_thousand_regions_fit(void **state)
 	assert_true(device_reaches(bus, bytes + 90112 * BYTES, iovas[90112]));
 	for (size_t i = 0; i < REGIONS; i++)
 		bus->ops->dma_unmap(bus, bytes + i * BYTES, BYTES, iovas[i]);
-	assert_int_equal(vfio_host_locked(), locked);
+	assert_int_equal(locked_bytes(), locked);
 	munmap(bytes, REGIONS * BYTES);
 }
 
 static void the_locked_memory_limit_is_explained(void **state)
 {
 	uint8_t *pages = new_pages(4 * MIB, PROT_READ | PROT_WRITE);
-	struct rlimit limit = { vfio_host_locked() + MIB, RLIM_INFINITY };
+	struct rlimit limit = { locked_bytes() + MIB, RLIM_INFINITY };
 	struct bus *bus = *state;
 	char expected[128];
 	uint64_t iova;
@@ -264,18 +272,18 @@ static void two_cards_share_a_container_and_leave_nothing(void **state)
 	size_t descriptors = open_descriptors();
 	struct bus *first = open_bus(card);
 	uint64_t iova = map(first, page, PAGE);
-	uint64_t locked = vfio_host_locked();
+	uint64_t locked = locked_bytes();
 	struct bus *second = open_bus(other_card);
 
 	(void)state;
 	assert_int_equal(map(second, page, PAGE), iova);
-	assert_int_equal(vfio_host_locked(), locked);
+	assert_int_equal(locked_bytes(), locked);
 	assert_true(first->ops->interrupt_fd(first, 0) >= 0);
 	first->ops->dma_unmap(first, page, PAGE, iova);
 	first->ops->close(first);
 	assert_true(device_reaches(second, page, iova));
 	second->ops->close(second);
-	assert_int_equal(vfio_host_locked(), 0);
+	assert_int_equal(locked_bytes(), 0);
 	assert_int_equal(open_descriptors(), descriptors);
 	munmap(page, PAGE);
 }
@@ -296,14 +304,14 @@ static void a_card_joins_the_container_of_dpdk_ports(void **state)
 
 	(void)state;
 	assert_int_equal(rte_dev_probe(nic), 0);
-	uint64_t locked = vfio_host_locked();
+	uint64_t locked = locked_bytes();
 	struct bus *bus = open_bus(card);
 
 	assert_true(locked > 0);
-	assert_int_equal(vfio_host_locked(), locked);
+	assert_int_equal(locked_bytes(), locked);
 	(void)map(bus, page, PAGE);
 	bus->ops->close(bus);
-	assert_int_equal(vfio_host_locked(), locked);
+	assert_int_equal(locked_bytes(), locked);
 
 	/* The card outlasts the port. */
 	bus = open_bus(card);
@@ -315,7 +323,7 @@ static void a_card_joins_the_container_of_dpdk_ports(void **state)
 	assert_true(device_reaches(bus, page, map(bus, page, PAGE)));
 	rte_free(huge);
 	bus->ops->close(bus);
-	assert_int_equal(vfio_host_locked(), 0);
+	assert_int_equal(locked_bytes(), 0);
 	munmap(page, PAGE);
 }
 
@@ -395,8 +403,10 @@ int main(int argc, char **argv)
 		cmocka_unit_test(the_locked_memory_limit_is_explained),
 		cmocka_unit_test(a_card_opens_once),
 	};
-	const struct CMUnitTest containers[] = {
+	const struct CMUnitTest two_cards[] = {
 		cmocka_unit_test(two_cards_share_a_container_and_leave_nothing),
+	};
+	const struct CMUnitTest containers[] = {
 		cmocka_unit_test(a_card_joins_the_container_of_dpdk_ports),
 		cmocka_unit_test(a_dpdk_port_may_come_after_the_card),
 		cmocka_unit_test(the_limit_on_dma_entries_is_explained),
@@ -409,10 +419,13 @@ int main(int argc, char **argv)
 	card = argv[1];
 	other_card = argv[2];
 	nic = argv[3];
+	by_iommufd = strcmp(nic, "iommufd") == 0;
 
 	int failures = cmocka_run_group_tests(one_card, open_card, close_card);
 
-	failures += cmocka_run_group_tests(containers, NULL, NULL);
+	failures += cmocka_run_group_tests(two_cards, NULL, NULL);
+	if (!by_iommufd)
+		failures += cmocka_run_group_tests(containers, NULL, NULL);
 	sluice_eal_cleanup();
 	return failures;
 }

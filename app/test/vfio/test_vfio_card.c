@@ -18,14 +18,66 @@
 #define CARD "0000:3b:00.0"
 #define GROUP 17
 
-static void expect_obstacle(const char *address, int error, const char *cause, const char *remedy)
+static void expect_obstacle_in(enum vfio_mode mode, const char *address, int error,
+			       const char *cause, const char *remedy)
 {
 	struct vfio_card card;
 
-	assert_int_equal(vfio_card_inspect(&host, address, &card), -error);
+	assert_int_equal(vfio_card_inspect(&host, address, mode, &card), -error);
 	if (strstr(card.summary.obstacle, cause) == NULL ||
 	    strstr(card.summary.obstacle, remedy) == NULL)
 		fail_msg("wanted \"%s\" and \"%s\" in: %s", cause, remedy, card.summary.obstacle);
+}
+
+static void expect_obstacle(const char *address, int error, const char *cause, const char *remedy)
+{
+	expect_obstacle_in(VFIO_AUTO, address, error, cause, remedy);
+}
+
+static void expect_node(enum vfio_mode asked, enum vfio_mode chosen, const char *node)
+{
+	struct vfio_card card;
+
+	assert_int_equal(vfio_card_inspect(&host, CARD, asked, &card), 0);
+	assert_int_equal(card.mode, chosen);
+	assert_string_equal(card.node, node);
+	assert_string_equal(card.summary.obstacle, "");
+}
+
+static void iommufd_is_used_when_asked_for_or_when_there_is_no_group(void **state)
+{
+	(void)state;
+	add_card(CARD, "vfio-pci", GROUP);
+	put(place(VFIO_PCI_DEVICES "/" CARD "/vfio-dev/vfio3/uevent"), "");
+	expect_obstacle_in(VFIO_BY_IOMMUFD, CARD, ENOTSUP, "no iommufd", "CONFIG_VFIO_DEVICE_CDEV");
+	add_own_node(CARD, 3);
+	expect_node(VFIO_AUTO, VFIO_BY_CONTAINER, "/dev/vfio/17");
+	expect_node(VFIO_BY_IOMMUFD, VFIO_BY_IOMMUFD, "/dev/vfio/devices/vfio3");
+	assert_int_equal(unlink(place("/dev/vfio/%d", GROUP)), 0);
+	expect_node(VFIO_AUTO, VFIO_BY_IOMMUFD, "/dev/vfio/devices/vfio3");
+	expect_obstacle_in(VFIO_BY_CONTAINER, CARD, ENOENT, "/dev/vfio/17 is missing", "--device");
+	assert_int_equal(unlink(place("/dev/iommu")), 0);
+	expect_obstacle(CARD, ENOENT, "/dev/iommu is missing", "--device /dev/iommu");
+}
+
+static void no_iommu_mode_is_used_only_when_asked_for(void **state)
+{
+	(void)state;
+	add_card("0000:3c:00.0", "mlx5_core", NO_GROUP);
+	expect_obstacle_in(VFIO_WITH_NO_IOMMU, "3c:00.0", ENODEV,
+			   "not bound to vfio-pci in no-IOMMU",
+			   "noiommu_mode && sudo modprobe vfio-pci && sudo dpdk-devbind.py "
+			   "--bind=vfio-pci 0000:3c:00.0\"");
+	put(place("/sys/module/vfio/refcnt"), "");
+	expect_obstacle_in(VFIO_WITH_NO_IOMMU, "3c:00.0", ENOTSUP, "has no no-IOMMU mode",
+			   "CONFIG_VFIO_NOIOMMU");
+	add_card(CARD, "vfio-pci", GROUP);
+	expect_obstacle_in(VFIO_WITH_NO_IOMMU, CARD, EINVAL, "an IOMMU serves it", "leave out");
+	put(place("/dev/vfio/noiommu-%d", GROUP), "");
+	for (enum vfio_mode mode = VFIO_AUTO; mode < VFIO_WITH_NO_IOMMU; mode++)
+		expect_obstacle_in(mode, CARD, ENODEV, "no IOMMU serves it", "vfio=noiommu");
+	host.lock_limit = 0;
+	expect_node(VFIO_WITH_NO_IOMMU, VFIO_WITH_NO_IOMMU, "/dev/vfio/noiommu-17");
 }
 
 static void a_ready_card_is_found_by_any_spelling(void **state)
@@ -37,7 +89,7 @@ static void a_ready_card_is_found_by_any_spelling(void **state)
 	add_card("0000:3b:00.1", NULL, GROUP);
 	add_card("0000:3b:00.2", "mlx5_vfio_pci", GROUP);
 	add_function("0000:3a:00.0", "0x8086\n", "0x2030\n", "pcieport", GROUP);
-	assert_int_equal(vfio_card_inspect(&host, "3B:00.0", &card), 0);
+	assert_int_equal(vfio_card_inspect(&host, "3B:00.0", VFIO_AUTO, &card), 0);
 	assert_string_equal(card.summary.address, CARD);
 	assert_string_equal(card.summary.model, "ConnectX-5");
 	assert_string_equal(card.summary.obstacle, "");
@@ -147,6 +199,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_FAKE_ROOT(a_ready_card_is_found_by_any_spelling),
+		IN_FAKE_ROOT(iommufd_is_used_when_asked_for_or_when_there_is_no_group),
+		IN_FAKE_ROOT(no_iommu_mode_is_used_only_when_asked_for),
 		IN_FAKE_ROOT(other_things_are_not_cards),
 		IN_FAKE_ROOT(the_wrong_driver_is_named),
 		IN_FAKE_ROOT(a_missing_iommu_comes_before_the_driver),

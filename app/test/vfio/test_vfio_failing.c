@@ -20,7 +20,7 @@
 /* The first two are in one group. */
 static const char *const addresses[CARDS] = { "0000:3b:00.0", "0000:3b:00.1", "0000:5e:00.0" };
 static struct bus *buses[CARDS];
-static struct devargs *no_arguments;
+static struct devargs *arguments;
 static uint64_t *page;
 static int flags_before[MOST_DESCRIPTORS];
 static struct faults before;
@@ -59,9 +59,15 @@ static void end(void)
 		assert_int_equal(fcntl(fd, F_GETFD), flags_before[fd]);
 }
 
+static void use_arguments(const char *text)
+{
+	devargs_free(arguments);
+	assert_ok(devargs_parse(text, &arguments));
+}
+
 static int open_card(size_t index)
 {
-	return bus_vfio_open(addresses[index], no_arguments, &buses[index]);
+	return bus_vfio_open(addresses[index], arguments, &buses[index]);
 }
 
 static int map(size_t card, void *address, bool writable, uint64_t *iova)
@@ -192,6 +198,73 @@ static void every_descriptor_closes_on_exec(void **state __rte_unused)
 	}
 }
 
+static void cards_share_one_ioas_and_its_limit(void **state __rte_unused)
+{
+	begin(false);
+	for (size_t i = 0; i < CARDS; i++)
+		assert_ok(open_card(i));
+	assert_int_equal(vfio_host_pinned(), HUGE_PAGE);
+	assert_int_equal(vfio_host_locked(), 0);
+	kernel.lock_limit = 2 * HUGE_PAGE;
+	assert_non_null(eal_grow());
+	assert_null(eal_grow());
+	assert_contains(sluice_last_error(), "limit is 4096 KiB and VFIO needs 6144 KiB");
+	end();
+}
+
+static void the_refusals_of_iommufd_are_explained(void **state __rte_unused)
+{
+	begin(false);
+	kernel.bind_error = EINVAL;
+	assert_refused(open_card(0), EBUSY, "fuser -v /dev/vfio/17 /dev/vfio/devices/vfio0");
+	kernel.bind_error = EPERM;
+	assert_refused(open_card(0), EPERM, "does not remap interrupts");
+	kernel.bind_error = 0;
+	assert_ok(open_card(0));
+	long blocks = faults.heap_blocks;
+
+	use_arguments("vfio=container");
+	before.heap_blocks += faults.heap_blocks - blocks;
+	assert_refused(open_card(1), EBUSY, "give both the same vfio=");
+	assert_ok(open_card(2));
+	end();
+}
+
+static void with_no_iommu_only_runs_of_fixed_huge_pages_are_mapped(void **state __rte_unused)
+{
+	static const uint64_t physical[] = { 8 * HUGE_PAGE, 9 * HUGE_PAGE, 3 * HUGE_PAGE, 0,
+					     5 * HUGE_PAGE };
+	uint64_t iova;
+
+	put(place("/dev/vfio/noiommu-18"), "");
+	use_arguments("vfio=noiommu");
+	begin(false);
+	assert_refused(open_card(2), EINVAL, "--legacy-mem --iova-mode=pa");
+	uint8_t *heap = eal_fix_pages(physical, COUNT_OF(physical));
+
+	assert_ok(open_card(2));
+	struct bus *bus = buses[2];
+
+	assert_int_equal(bus->heap->page_count, COUNT_OF(physical));
+	assert_memory_equal(bus->heap->iovas, physical, sizeof(physical));
+	assert_ok(bus->ops->dma_map(bus, heap + 100, 2 * HUGE_PAGE - 100, true, &iova));
+	assert_int_equal(iova, physical[0] + 100);
+	assert_ok(map(2, heap + 5 * HUGE_PAGE - PAGE, true, &iova));
+	assert_int_equal(iova, physical[4] + HUGE_PAGE - PAGE);
+	unmap(2, heap + 5 * HUGE_PAGE - PAGE, iova);
+	assert_refused(map(2, heap + 2 * HUGE_PAGE - PAGE + 1, true, &iova), EFAULT, "not one run");
+	assert_refused(map(2, heap + 3 * HUGE_PAGE - PAGE + 1, true, &iova), EFAULT,
+		       "stays pinned");
+	assert_refused(map(2, heap + 5 * HUGE_PAGE - PAGE + 1, true, &iova), EFAULT,
+		       "stays pinned");
+	assert_refused(map(2, page, true, &iova), EFAULT, "stays pinned");
+	assert_refused(bus->ops->dma_map(bus, heap + 1, SIZE_MAX, true, &iova), EFAULT,
+		       "stays pinned");
+	assert_int_equal(kernel_map_count(), 0);
+	end();
+	assert_ok(unlink(place("/dev/vfio/noiommu-18")));
+}
+
 static void before_call(void)
 {
 	faults.causes = 0;
@@ -306,17 +379,27 @@ static int set_up(void **state)
 {
 	int error = make_root(state);
 
-	for (size_t i = 0; error == 0 && i < CARDS; i++)
+	for (size_t i = 0; error == 0 && i < CARDS; i++) {
 		add_card(addresses[i], "vfio-pci", 17 + (int)i / 2);
+		add_own_node(addresses[i], (int)i);
+	}
 	page = mmap(NULL, 4 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (getenv("SLUICE_TEST_VERBOSE") == NULL)
 		rte_log_set_global_level(RTE_LOG_ALERT);
-	return error != 0 ? error : devargs_parse("shares=1", &no_arguments);
+	return error != 0 ? error : devargs_parse("shares=1", &arguments);
+}
+
+static int set_up_iommufd(void **state)
+{
+	int error = set_up(state);
+
+	use_arguments("vfio=iommufd");
+	return error;
 }
 
 static int tear_down(void **state)
 {
-	devargs_free(no_arguments);
+	devargs_free(arguments);
 	return remove_root(state);
 }
 
@@ -340,7 +423,18 @@ int main(void)
 		BUS_TEST(every_descriptor_closes_on_exec),
 		BUS_TEST(each_call_fails_in_turn),
 		BUS_TEST(every_call_fails_from_one_on),
+		BUS_TEST(with_no_iommu_only_runs_of_fixed_huge_pages_are_mapped),
 	};
+	const struct CMUnitTest by_iommufd[] = {
+		BUS_TEST(a_remapped_address_gets_its_new_pages),
+		BUS_TEST(a_card_that_cannot_reach_the_heap_does_not_open),
+		BUS_TEST(a_huge_page_that_is_not_mapped_stops_the_cards),
+		BUS_TEST(cards_share_one_ioas_and_its_limit),
+		BUS_TEST(each_call_fails_in_turn),
+		BUS_TEST(every_call_fails_from_one_on),
+		BUS_TEST(the_refusals_of_iommufd_are_explained),
+	};
+	int failures = cmocka_run_group_tests(tests, set_up, tear_down);
 
-	return cmocka_run_group_tests(tests, set_up, tear_down);
+	return failures + cmocka_run_group_tests(by_iommufd, set_up_iommufd, tear_down);
 }

@@ -62,11 +62,12 @@ int ioctl(int fd, unsigned long request, ...)
 static void map_untouched_page_for_reading(bool is_writable)
 {
 	static char byte;
+	const struct vfio_iommu iommu = { .fd = -1 };
 	struct vfio_dma *dma;
 	uint64_t iova;
 
 	page = (struct model){ .is_writable = is_writable, .is_zero_page = true };
-	assert_int_equal(vfio_dma_create(-1, NULL, NULL, &dma), 0);
+	assert_int_equal(vfio_dma_create(&iommu, NULL, NULL, &dma), 0);
 	assert_int_equal(vfio_dma_map(dma, &byte, 1, false, &iova), 0);
 	assert_true(page.is_mapped);
 	assert_false(page.device_may_write);

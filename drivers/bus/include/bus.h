@@ -55,6 +55,17 @@ struct bus_ops {
 			      bool copies_neighbours);
 };
 
+/* No huge page is at physical address 0. */
+#define BUS_HEAP_GAP 0
+
+/* The bus address of each of DPDK's pages, where those never change. */
+struct bus_heap {
+	uintptr_t start;
+	size_t page_count;
+	unsigned int page_shift;
+	uint64_t iovas[]; /* or BUS_HEAP_GAP, though never for the first */
+};
+
 struct bus {
 	const struct bus_ops *ops;
 	int numa_node;          /* or SOCKET_ID_ANY */
@@ -64,6 +75,11 @@ struct bus {
 	uint32_t vectors;         /* that interrupt_fd() takes */
 	const char *local_folder; /* or NULL, unless the device is on a local link */
 	bool shares_port;         /* with its program, which calls port_take() */
+	/*
+	 * NULL if DPDK's memory is at its virtual addresses. Otherwise there is no IOMMU, dma_map()
+	 * takes only this memory, and a map needs no unmap.
+	 */
+	const struct bus_heap *heap;
 };
 
 /* Each reads its keys, and calls devargs_finish() before it touches anything. */

@@ -8,4 +8,5 @@ sources = files(
     'vfio_host.c',
     'vfio_iommu.c',
     'vfio_iova.c',
+    'vfio_physical.c',
 )

@@ -18,6 +18,7 @@
 #include "hw_regs.h"
 #include "log.h"
 #include "vfio_container.h"
+#include "vfio_physical.h"
 
 #define MAX_SHARES 64
 #define MAX_VECTORS 64
@@ -25,6 +26,7 @@
 struct vfio_bus {
 	struct bus bus;
 	struct vfio_function function;
+	struct bus_heap *heap;
 	const char *address;
 	uint8_t *bar;
 	size_t bar_size;
@@ -71,12 +73,15 @@ static int vfio_map_uar(struct bus *bus, uint32_t number, struct uar *uar)
 
 static int vfio_map(struct bus *bus, void *address, size_t length, bool writable, uint64_t *iova)
 {
+	if (bus->heap != NULL)
+		return vfio_physical_map(bus->heap, address, length, iova);
 	return vfio_dma_map(vfio_of(bus)->function.dma, address, length, writable, iova);
 }
 
 static void vfio_unmap(struct bus *bus, void *address, size_t length, uint64_t iova)
 {
-	vfio_dma_unmap(vfio_of(bus)->function.dma, address, length, iova);
+	if (bus->heap == NULL)
+		vfio_dma_unmap(vfio_of(bus)->function.dma, address, length, iova);
 }
 
 /* Tells the kernel of some of interrupt_fds. With a count of 0, turns MSI-X off. */
@@ -168,6 +173,7 @@ static void vfio_close(struct bus *bus)
 		munmap(vfio->bar, vfio->bar_size);
 	vfio_function_close(&vfio->function);
 	pthread_mutex_destroy(&vfio->interrupt_lock);
+	free(vfio->heap);
 	free(vfio);
 }
 
@@ -249,9 +255,11 @@ static int start_function(struct vfio_bus *vfio)
 int bus_vfio_open(const char *pci_address, struct devargs *args, struct bus **bus)
 {
 	uint32_t shares = RTE_MIN(rte_lcore_count(), (unsigned int)MAX_SHARES);
+	uint32_t mode = VFIO_AUTO;
 	struct vfio_host host;
 
 	devargs_number(args, "shares", 1, MAX_SHARES, &shares);
+	devargs_choice(args, "vfio", VFIO_MODES, &mode);
 	int error = devargs_finish(args);
 
 	if (error != 0)
@@ -262,13 +270,16 @@ int bus_vfio_open(const char *pci_address, struct devargs *args, struct bus **bu
 		return FAIL(ENOMEM, "no memory for the VFIO bus");
 	vfio_host_describe(&host);
 	vfio->function.stop = stop_function;
-	error = vfio_card_inspect(&host, pci_address, &vfio->function.card);
-	if (error == 0)
-		error = vfio_function_open(&vfio->function);
-	else
+	error = vfio_card_inspect(&host, pci_address, mode, &vfio->function.card);
+	if (error != 0)
 		error = FAIL(-error, "cannot open %s: %s", pci_address,
 			     vfio->function.card.summary.obstacle);
+	if (error == 0 && mode == VFIO_WITH_NO_IOMMU)
+		error = vfio_physical_read_heap(pci_address, &vfio->heap);
+	if (error == 0)
+		error = vfio_function_open(&vfio->function);
 	if (error != 0) {
+		free(vfio->heap);
 		free(vfio);
 		return error;
 	}
@@ -278,6 +289,7 @@ int bus_vfio_open(const char *pci_address, struct devargs *args, struct bus **bu
 		.numa_node = vfio->function.card.numa_node,
 		.pci_device_id = vfio->function.card.device_id,
 		.shares = shares,
+		.heap = vfio->heap,
 	};
 	pthread_mutex_init(&vfio->interrupt_lock, NULL);
 	memset(vfio->interrupt_fds, -1, sizeof(vfio->interrupt_fds));

@@ -17,10 +17,12 @@
 #include "hw_models.h"
 #include "hw_regs.h"
 #include "log.h"
+#include "vfio_iommufd.h"
 
 /* A physical function's firmware alone takes tens of megabytes. */
 #define LEAST_LOCK_LIMIT (UINT64_C(64) << 20)
 #define NAME_SIZE 64
+#define NO_IOMMU_SWITCH "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 #define BIND_COMMAND "sudo modprobe vfio-pci && sudo dpdk-devbind.py --bind=vfio-pci"
 
 #define OBSTACLE(card, error, ...) \
@@ -155,46 +157,137 @@ static int check_group(const struct vfio_host *host, struct vfio_card *card)
 		card->group, blocking, described, addresses);
 }
 
-static int check_node(const struct vfio_host *host, struct vfio_card *card, const char *name)
+static struct path rooted(const struct vfio_host *host, const char *name)
 {
-	struct path node;
+	struct path path;
 
-	(void)snprintf(node.text, sizeof(node.text), "%s/dev/vfio/%s", host->root, name);
-	if (faccessat(AT_FDCWD, node.text, R_OK | W_OK, AT_EACCESS) == 0)
+	(void)snprintf(path.text, sizeof(path.text), "%s%s", host->root, name);
+	return path;
+}
+
+static bool exists(struct path path)
+{
+	return access(path.text, F_OK) == 0;
+}
+
+static int check_node(const struct vfio_host *host, struct vfio_card *card, const char *node)
+{
+	if (faccessat(AT_FDCWD, rooted(host, node).text, R_OK | W_OK, AT_EACCESS) == 0)
 		return 0;
 	if (errno == ENOENT)
 		return OBSTACLE(card, ENOENT,
-				"/dev/vfio/%s is missing: run \"sudo modprobe vfio-pci\", and give "
-				"a container \"--device /dev/vfio/%s\"",
-				name, name);
+				"%s is missing: run \"sudo modprobe vfio-pci\", and give a "
+				"container \"--device %s\"",
+				node, node);
 	return OBSTACLE(card, EACCES,
-			"this user has no permission for /dev/vfio/%s: run \"sudo chown %u "
-			"/dev/vfio/%s\"",
-			name, geteuid(), name);
+			"this user has no permission for %s: run \"sudo chown %u %s\"", node,
+			geteuid(), node);
+}
+
+/* The folder is there in any kernel since 6.1, and has the file "dev" only if there is a node. */
+static int find_own_node(const struct vfio_host *host, struct vfio_card *card)
+{
+	const char *address = card->summary.address;
+	struct dirent **entries = NULL;
+	int count =
+		scandir(attribute(host, address, "vfio-dev").text, &entries, is_visible, alphasort);
+	bool is_found = false;
+
+	if (count < 0 && vfio_error_or(0) != 0)
+		return OBSTACLE(card, errno, "its files in sysfs cannot be read: %s",
+				strerror(errno));
+	for (int i = 0; i < count; i++) {
+		char name[NAME_SIZE];
+
+		(void)snprintf(name, sizeof(name), "vfio-dev/%.16s/dev", entries[i]->d_name);
+		if (exists(attribute(host, address, name))) {
+			(void)snprintf(card->node, sizeof(card->node), "/dev/vfio/devices/%.16s",
+				       entries[i]->d_name);
+			is_found = true;
+		}
+		free(entries[i]);
+	}
+	free(entries);
+	if (is_found)
+		return 0;
+	return OBSTACLE(
+		card, ENOTSUP,
+		"this kernel has no iommufd for VFIO: leave out vfio=iommufd, or boot Linux "
+		"6.6 or later with CONFIG_IOMMUFD and CONFIG_VFIO_DEVICE_CDEV");
+}
+
+/* A container comes first, since DPDK's ports can share it. */
+static int check_nodes(const struct vfio_host *host, struct vfio_card *card, enum vfio_mode mode)
+{
+	if (mode != VFIO_BY_IOMMUFD) {
+		card->mode = mode == VFIO_AUTO ? VFIO_BY_CONTAINER : mode;
+		(void)snprintf(card->node, sizeof(card->node), "/dev/vfio/%s%d",
+			       mode == VFIO_WITH_NO_IOMMU ? "noiommu-" : "", card->group);
+		int error = check_node(host, card, VFIO_CONTAINER_NODE);
+
+		if (error == 0)
+			error = check_node(host, card, card->node);
+		if (error != -ENOENT || mode != VFIO_AUTO ||
+		    !exists(rooted(host, "/dev/vfio/devices")))
+			return error;
+		card->summary.obstacle[0] = '\0';
+	}
+	card->mode = VFIO_BY_IOMMUFD;
+	int error = find_own_node(host, card);
+
+	if (error == 0)
+		error = check_node(host, card, IOMMUFD_NODE);
+	return error != 0 ? error : check_node(host, card, card->node);
+}
+
+/* With no IOMMU, a function has a group only once vfio-pci has made one up for it. */
+static int check_iommu(const struct vfio_host *host, struct vfio_card *card, enum vfio_mode mode)
+{
+	char group[NAME_SIZE], unprotected[2 * NAME_SIZE];
+
+	read_link_name(attribute(host, card->summary.address, "iommu_group"), group);
+	(void)snprintf(unprotected, sizeof(unprotected), "/dev/vfio/noiommu-%s", group);
+	card->group = (int)strtol(group, NULL, 10);
+	bool has_iommu = group[0] != '\0' && !exists(rooted(host, unprotected));
+
+	if (!has_iommu && mode != VFIO_WITH_NO_IOMMU)
+		return OBSTACLE(card, ENODEV,
+				"no IOMMU serves it: turn on VT-d or AMD-Vi in the BIOS, add "
+				"\"intel_iommu=on iommu=pt\" to GRUB_CMDLINE_LINUX in "
+				"/etc/default/grub, then run \"sudo update-grub && sudo reboot\". "
+				"A cloud machine that has none can use the argument vfio=noiommu, "
+				"which lets the card reach all of its memory");
+	if (has_iommu && mode == VFIO_WITH_NO_IOMMU)
+		return OBSTACLE(card, EINVAL, "an IOMMU serves it: leave out vfio=noiommu");
+	if (group[0] != '\0')
+		return 0;
+	if (exists(rooted(host, "/sys/module/vfio")) && !exists(rooted(host, NO_IOMMU_SWITCH)))
+		return OBSTACLE(
+			card, ENOTSUP,
+			"this kernel has no no-IOMMU mode: boot one with CONFIG_VFIO_NOIOMMU");
+	return OBSTACLE(
+		card, ENODEV,
+		"it is not bound to vfio-pci in no-IOMMU mode: if the kernel can do without "
+		"it and its network interfaces, run \"sudo modprobe vfio && echo 1 | sudo "
+		"tee " NO_IOMMU_SWITCH " && " BIND_COMMAND " %s\"",
+		card->summary.address);
 }
 
 /* The obstacles come in the order in which they can be mended. */
-int vfio_card_inspect(const struct vfio_host *host, const char *given, struct vfio_card *card)
+int vfio_card_inspect(const struct vfio_host *host, const char *given, enum vfio_mode mode,
+		      struct vfio_card *card)
 {
 	const char *address = card->summary.address;
 	uint64_t need = RTE_MAX(host->dpdk_bytes, LEAST_LOCK_LIMIT);
-	char group[NAME_SIZE], driver[NAME_SIZE];
-	struct path unprotected;
+	char driver[NAME_SIZE];
 
 	memset(card, 0, sizeof(*card));
 	int error = identify(host, given, card);
 
+	if (error == 0)
+		error = check_iommu(host, card, mode);
 	if (error != 0)
 		return error;
-	read_link_name(attribute(host, address, "iommu_group"), group);
-	(void)snprintf(unprotected.text, sizeof(unprotected.text), "%s/dev/vfio/noiommu-%s",
-		       host->root, group);
-	if (group[0] == '\0' || access(unprotected.text, F_OK) == 0)
-		return OBSTACLE(card, ENODEV,
-				"no IOMMU serves it: turn on VT-d or AMD-Vi in the BIOS, add "
-				"\"intel_iommu=on iommu=pt\" to GRUB_CMDLINE_LINUX in "
-				"/etc/default/grub, then run \"sudo update-grub && sudo reboot\"");
-	card->group = (int)strtol(group, NULL, 10);
 	read_link_name(attribute(host, address, "driver"), driver);
 	if (driver[0] == '\0')
 		return OBSTACLE(card, ENODEV,
@@ -207,16 +300,14 @@ int vfio_card_inspect(const struct vfio_host *host, const char *given, struct vf
 				driver, address);
 	error = check_group(host, card);
 	if (error == 0)
-		error = check_node(host, card, "vfio");
-	if (error == 0)
-		error = check_node(host, card, group);
+		error = check_nodes(host, card, mode);
 	if (error != 0)
 		return error;
 	if (!host->uses_hugepages)
 		return OBSTACLE(card, ENOMEM,
 				"this program has no huge pages: run \"sudo sysctl "
 				"vm.nr_hugepages=512\", and start it without --no-huge");
-	if (host->lock_limit >= need)
+	if (host->lock_limit >= need || mode == VFIO_WITH_NO_IOMMU)
 		return 0;
 	vfio_explain_lock_limit(host->lock_limit, need, card->summary.obstacle,
 				sizeof(card->summary.obstacle));
@@ -235,7 +326,7 @@ int vfio_card_scan(const struct vfio_host *host, struct bus_card *cards, unsigne
 		return FAIL(errno, "cannot list the PCI devices: %s", strerror(errno));
 	for (int i = 0; i < count; i++) {
 		struct vfio_card card;
-		int error = vfio_card_inspect(host, entries[i]->d_name, &card);
+		int error = vfio_card_inspect(host, entries[i]->d_name, VFIO_AUTO, &card);
 
 		free(entries[i]);
 		if (card.summary.model[0] == '\0') {

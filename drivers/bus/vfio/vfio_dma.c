@@ -13,7 +13,6 @@
 #include "log.h"
 #include "vfio_heaps.h"
 #include "vfio_host.h"
-#include "vfio_iommu.h"
 
 #define LARGE_PAGE (UINT64_C(2) << 20)
 /* Sharing saves DMA entries where many small regions lie on a page, and is of use nowhere else. */
@@ -37,7 +36,7 @@ struct mapping {
 };
 
 struct vfio_dma {
-	int fd;
+	const struct vfio_iommu *iommu;
 	struct vfio_heaps *heaps;
 	pthread_mutex_t lock;
 	struct iova_pool pool;
@@ -49,7 +48,7 @@ bool vfio_dma_still_fits(const struct vfio_dma *dma)
 {
 	struct vfio_iommu_limits limits;
 
-	if (vfio_iommu_read_limits(dma->fd, &limits) != 0)
+	if (vfio_iommu_read_limits(dma->iommu, &limits) != 0)
 		return false;
 	for (size_t i = 0; i < limits.usable_count; i++) {
 		if (iova_covers(limits.usable[i], dma->pool.window))
@@ -58,13 +57,13 @@ bool vfio_dma_still_fits(const struct vfio_dma *dma)
 	return false;
 }
 
-int vfio_dma_create(int container_fd, void (*stop_devices)(void *context), void *context,
-		    struct vfio_dma **result)
+int vfio_dma_create(const struct vfio_iommu *iommu, void (*stop_devices)(void *context),
+		    void *context, struct vfio_dma **result)
 {
 	/* Keeping clear of zero makes a forgotten address fault. */
 	struct iova_range reserved[RTE_MAX_MEMSEG_LISTS + 1] = { { 0, LARGE_PAGE } };
 	struct vfio_iommu_limits limits;
-	int error = vfio_iommu_read_limits(container_fd, &limits);
+	int error = vfio_iommu_read_limits(iommu, &limits);
 
 	if (error != 0)
 		return FAIL(error, "VFIO does not describe its IOMMU (%s): see dmesg",
@@ -73,12 +72,12 @@ int vfio_dma_create(int container_fd, void (*stop_devices)(void *context), void 
 
 	if (dma == NULL)
 		return FAIL(ENOMEM, "no memory for a VFIO container");
-	error = vfio_heaps_create(container_fd, stop_devices, context, &dma->heaps);
+	error = vfio_heaps_create(iommu, stop_devices, context, &dma->heaps);
 	if (error != 0) {
 		free(dma);
 		return error;
 	}
-	dma->fd = container_fd;
+	dma->iommu = iommu;
 	pthread_mutex_init(&dma->lock, NULL);
 	size_t count = 1 + vfio_heaps_ranges(dma->heaps, reserved + 1);
 
@@ -99,7 +98,7 @@ void vfio_dma_destroy(struct vfio_dma *dma)
 
 	vfio_heaps_destroy(dma->heaps);
 	for (struct iova_run *run = head->next; run != head; run = run->next)
-		(void)vfio_iommu_unmap(dma->fd, run->range);
+		(void)vfio_iommu_unmap(dma->iommu, run->range);
 	tdestroy(dma->by_identity, keep);
 	tdestroy(dma->by_iova, free);
 	pthread_mutex_destroy(&dma->lock);
@@ -145,15 +144,15 @@ static void forget_mapping(struct vfio_dma *dma, struct mapping *mapping)
 static int pin(const struct vfio_dma *dma, const struct mapping *mapping, bool *is_stuck)
 {
 	const struct identity *identity = &mapping->identity;
-	int error = vfio_iommu_map(dma->fd, identity->pages, mapping->run.range.start, true);
+	int error = vfio_iommu_map(dma->iommu, identity->pages, mapping->run.range.start, true);
 
 	if (identity->writable || (error != 0 && error != EFAULT))
 		return error;
-	error = error == 0 ? vfio_iommu_unmap(dma->fd, mapping->run.range) : 0;
+	error = error == 0 ? vfio_iommu_unmap(dma->iommu, mapping->run.range) : 0;
 	*is_stuck = error != 0;
-	return error != 0
-		       ? error
-		       : vfio_iommu_map(dma->fd, identity->pages, mapping->run.range.start, false);
+	return error != 0 ? error
+			  : vfio_iommu_map(dma->iommu, identity->pages, mapping->run.range.start,
+					   false);
 }
 
 /* Gives an errno, or ENOBUFS for a lack of memory and EADDRNOTAVAIL for one of bus addresses. */
@@ -209,7 +208,7 @@ int vfio_dma_map(struct vfio_dma *dma, void *address, size_t length, bool writab
 	if (length == 0)
 		return FAIL(EINVAL, "cannot map 0 bytes for DMA: give a length");
 	if (pages.end <= (uintptr_t)address || length > pages.end - (uintptr_t)address)
-		return vfio_iommu_explain(EFAULT, address, length, writable);
+		return vfio_iommu_explain(dma->iommu, EFAULT, address, length, writable);
 	if (vfio_heaps_hold(dma->heaps, pages)) {
 		*iova = (uintptr_t)address;
 		return 0;
@@ -233,7 +232,7 @@ int vfio_dma_map(struct vfio_dma *dma, void *address, size_t length, bool writab
 			    "the IOMMU has no run of %zu free bus addresses: check the length, or "
 			    "deregister other regions",
 			    length);
-	return error != 0 ? vfio_iommu_explain(error, address, length, writable) : 0;
+	return error != 0 ? vfio_iommu_explain(dma->iommu, error, address, length, writable) : 0;
 }
 
 void vfio_dma_unmap(struct vfio_dma *dma, void *address, size_t length, uint64_t iova)
@@ -250,7 +249,7 @@ void vfio_dma_unmap(struct vfio_dma *dma, void *address, size_t length, uint64_t
 		if (mapping->is_shareable)
 			tdelete(mapping, &dma->by_identity, compare_identities);
 		/* Addresses that still lead to the old pages are never given out again. */
-		if (vfio_iommu_unmap(dma->fd, mapping->run.range) == 0)
+		if (vfio_iommu_unmap(dma->iommu, mapping->run.range) == 0)
 			forget_mapping(dma, mapping);
 	}
 	pthread_mutex_unlock(&dma->lock);

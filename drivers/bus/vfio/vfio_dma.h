@@ -9,18 +9,16 @@
 #ifndef SLUICE_VFIO_DMA_H
 #define SLUICE_VFIO_DMA_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "vfio_iommu.h"
 
 struct vfio_dma;
 
 /*
- * The container has its IOMMU set, and outlives the result. stop_devices() is called, inside DPDK's
+ * The address space has a device, and outlives the result. stop_devices() is called, inside DPDK's
  * memory lock, when a new huge page cannot be mapped.
  */
-int vfio_dma_create(int container_fd, void (*stop_devices)(void *context), void *context,
-		    struct vfio_dma **dma);
+int vfio_dma_create(const struct vfio_iommu *iommu, void (*stop_devices)(void *context),
+		    void *context, struct vfio_dma **dma);
 void vfio_dma_destroy(struct vfio_dma *dma);
 
 /* Whether the pool is still usable, now that a new group has brought its reserved ranges. */

@@ -12,7 +12,6 @@
 
 #include "log.h"
 #include "vfio_host.h"
-#include "vfio_iommu.h"
 
 #define CALLBACK_NAME "sluice-vfio"
 
@@ -33,7 +32,7 @@ struct heap {
 
 struct vfio_heaps {
 	LIST_ENTRY(vfio_heaps) link;
-	int fd;
+	const struct vfio_iommu *iommu;
 	void (*stop_devices)(void *context);
 	void *context;
 	size_t count;
@@ -59,26 +58,26 @@ static uint8_t *state_of(const struct heap *heap, uint64_t address)
 	return &heap->states[(address - heap->range.start) / heap->page_size];
 }
 
-static int unmap_page(int fd, struct heap *heap, struct iova_range page)
+static int unmap_page(const struct vfio_iommu *iommu, struct heap *heap, struct iova_range page)
 {
 	uint8_t *state = state_of(heap, page.start);
-	int error = *state == PAGE_ABSENT ? 0 : vfio_iommu_unmap(fd, page);
+	int error = *state == PAGE_ABSENT ? 0 : vfio_iommu_unmap(iommu, page);
 
 	heap->mapped_bytes -= *state == PAGE_MAPPED ? heap->page_size : 0;
 	*state = error == 0 ? PAGE_ABSENT : PAGE_STALE;
 	return error;
 }
 
-static int map_page(int fd, struct heap *heap, struct iova_range page)
+static int map_page(const struct vfio_iommu *iommu, struct heap *heap, struct iova_range page)
 {
 	uint8_t *state = state_of(heap, page.start);
 
 	if (*state == PAGE_MAPPED)
 		return 0;
-	int error = unmap_page(fd, heap, page);
+	int error = unmap_page(iommu, heap, page);
 
 	if (error == 0)
-		error = vfio_iommu_map(fd, page, page.start, true);
+		error = vfio_iommu_map(iommu, page, page.start, true);
 	/* In a container shared with the EAL, the EAL maps them first. */
 	if (error != 0 && error != EEXIST)
 		return error;
@@ -101,9 +100,9 @@ static int follow(struct vfio_heaps *heaps, const void *address, size_t length, 
 		struct iova_range page = { at, at + heap->page_size };
 
 		if (is_present)
-			error = map_page(heaps->fd, heap, page);
+			error = map_page(heaps->iommu, heap, page);
 		else
-			(void)unmap_page(heaps->fd, heap, page);
+			(void)unmap_page(heaps->iommu, heap, page);
 	}
 	pthread_mutex_unlock(&lock);
 	if (error == EINVAL)
@@ -111,7 +110,7 @@ static int follow(struct vfio_heaps *heaps, const void *address, size_t length, 
 			    "the IOMMU cannot reach DPDK's huge pages at %p: give the EAL a lower "
 			    "--base-virtaddr, or --legacy-mem",
 			    address);
-	return error != 0 ? vfio_iommu_explain(error, address, length, true) : 0;
+	return error != 0 ? vfio_iommu_explain(heaps->iommu, error, address, length, true) : 0;
 }
 
 static void on_memory_event(enum rte_mem_event event, const void *address, size_t length, void *arg)
@@ -151,7 +150,7 @@ static bool has_entries_for(const struct vfio_heaps *heaps, int socket, uint64_t
 		smallest_page = RTE_MIN(smallest_page, heap->page_size);
 	}
 	*bytes += growth;
-	(void)vfio_iommu_read_limits(heaps->fd, &limits);
+	(void)vfio_iommu_read_limits(heaps->iommu, &limits);
 	return growth / smallest_page <= limits.free_entries;
 }
 
@@ -159,18 +158,24 @@ static bool has_entries_for(const struct vfio_heaps *heaps, int socket, uint64_t
 static int validate_growth(int socket, size_t threshold __rte_unused, size_t new_size)
 {
 	const struct vfio_heaps *heaps;
-	uint64_t bytes = 0;
+	uint64_t bytes[2] = { 0 }; /* the kernel counts containers and iommufd apart */
+	struct vfio_iommu iommu = { 0 };
 	int error = 0;
 
 	pthread_mutex_lock(&lock);
 	LIST_FOREACH (heaps, &containers, link) {
-		if (!has_entries_for(heaps, socket, new_size, &bytes))
+		iommu = *heaps->iommu;
+		if (!has_entries_for(heaps, socket, new_size, &bytes[iommu.is_iommufd]))
 			error = ENOSPC;
+		else if (vfio_iommu_locked(&iommu) + bytes[iommu.is_iommufd] >
+			 vfio_host_lock_limit())
+			error = ENOMEM;
+		if (error != 0)
+			break;
 	}
 	pthread_mutex_unlock(&lock);
-	if (error == 0 && vfio_host_locked() + bytes > vfio_host_lock_limit())
-		error = ENOMEM;
-	return error != 0 ? vfio_iommu_explain(error, NULL, bytes, true) : 0;
+	return error != 0 ? vfio_iommu_explain(&iommu, error, NULL, bytes[iommu.is_iommufd], true)
+			  : 0;
 }
 
 static int add_heap(const struct rte_memseg_list *list, void *arg)
@@ -202,14 +207,14 @@ static bool add_callbacks(struct vfio_heaps *heaps)
 	       rte_errno == ENOTSUP;
 }
 
-int vfio_heaps_create(int container_fd, void (*stop_devices)(void *context), void *context,
-		      struct vfio_heaps **result)
+int vfio_heaps_create(const struct vfio_iommu *iommu, void (*stop_devices)(void *context),
+		      void *context, struct vfio_heaps **result)
 {
 	struct vfio_heaps *heaps = calloc(1, sizeof(*heaps));
 
 	if (heaps == NULL)
 		return FAIL(ENOMEM, "no memory to follow DPDK's huge pages");
-	heaps->fd = container_fd;
+	heaps->iommu = iommu;
 	heaps->stop_devices = stop_devices;
 	heaps->context = context;
 	bool is_listed = rte_memseg_list_walk(add_heap, heaps) == 0;

@@ -9,13 +9,13 @@
 #ifndef SLUICE_VFIO_HEAPS_H
 #define SLUICE_VFIO_HEAPS_H
 
-#include "vfio_iova.h"
+#include "vfio_iommu.h"
 
 struct vfio_heaps;
 
 /* These two must not run beside each other, for any container. */
-int vfio_heaps_create(int container_fd, void (*stop_devices)(void *context), void *context,
-		      struct vfio_heaps **heaps);
+int vfio_heaps_create(const struct vfio_iommu *iommu, void (*stop_devices)(void *context),
+		      void *context, struct vfio_heaps **heaps);
 void vfio_heaps_destroy(struct vfio_heaps *heaps);
 
 /* Gives the addresses that DPDK has set aside, in at most RTE_MAX_MEMSEG_LISTS ranges. */

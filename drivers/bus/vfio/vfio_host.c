@@ -61,6 +61,11 @@ uint64_t vfio_host_locked(void)
 	return process_status("VmLck:", 10) << 10;
 }
 
+uint64_t vfio_host_pinned(void)
+{
+	return process_status("VmPin:", 10) << 10;
+}
+
 bool vfio_host_own_frames(uintptr_t address, size_t pages, uint64_t *frames)
 {
 	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);

@@ -18,15 +18,18 @@ struct vfio_host {
 /* errno if that is a shortage of memory or descriptors, and else this error. */
 static inline int vfio_error_or(int error)
 {
-	return errno == ENOMEM || errno == EMFILE || errno == ENFILE ? errno : error;
+	int cause = errno;
+
+	return cause == ENOMEM || cause == EMFILE || cause == ENFILE ? cause : error;
 }
 
 void vfio_host_describe(struct vfio_host *host);
 
 /* As lock_limit. Unlike vfio_host_describe(), it may be called inside DPDK's memory lock. */
 uint64_t vfio_host_lock_limit(void);
-/* The bytes that count against lock_limit now. */
+/* The bytes that count against lock_limit now: for a container, and for iommufd. */
 uint64_t vfio_host_locked(void);
+uint64_t vfio_host_pinned(void);
 
 /*
  * The physical frames of some pages. False unless each is this process's alone, so that no store

@@ -135,7 +135,8 @@ struct hca_mr {
 	uint64_t iova;
 	/* A fast region has these instead. */
 	struct dma_buffer list;
-	uint32_t list_bytes; /* in use, in whole blocks */
+	uint64_t list_address; /* under the PD's own key */
+	uint32_t list_bytes;   /* in use, in whole blocks */
 	uint32_t page_shift;
 };
 

@@ -121,7 +121,7 @@ uint32_t hca_put_fast_register(const struct sluice_qp *qp, uint8_t *wqe,
 	HW_SET(mkc, umr->context, log_page_size, mr->page_shift);
 	HW_SET(mkc, umr->context, translations_octword_size, mr->list_bytes / HW_SEGMENT_BYTES);
 	umr->list[0] = (struct hw_data_segment){ htobe32(mr->list_bytes), htobe32(qp->pd->lkey),
-						 htobe64(mr->list.iova) };
+						 htobe64(mr->list_address) };
 	return SEGMENTS_BEFORE_LIST + 1;
 }
 

@@ -64,11 +64,55 @@ static int destroy_key(struct hca_core *core, uint32_t key)
 	return hca_release(core, HW_CMD_DESTROY_MKEY, key >> HCA_KEY_VARIANT_BITS);
 }
 
+/*
+ * With no IOMMU, a key that lists DPDK's pages puts them at their virtual addresses. A list can
+ * have no hole, so a gap leads to the page before it, which is at least this program's own.
+ */
+static int create_heap_key(struct hca_core *core, struct sluice_pd *pd)
+{
+	const struct bus_heap *heap = core->bus->heap;
+	size_t octwords = (heap->page_count + 1) / 2;
+	size_t bytes = HW_SIZE(create_mkey_in) + octwords * 2 * sizeof(uint64_t);
+	uint64_t rights = HCA_CAP(core, pg) ? HW_PAGE_READABLE | HW_PAGE_WRITABLE : 0;
+	uint8_t *in = calloc(1, bytes);
+	uint64_t iova = BUS_HEAP_GAP;
+
+	if (in == NULL)
+		return FAIL(ENOMEM, "no memory to list %zu huge pages", heap->page_count);
+	uint8_t *context = describe_key(in, pd, HW_MKEY_PAGE_LIST);
+
+	hca_key_describe_range(context, heap->start, (uint64_t)heap->page_count << heap->page_shift,
+			       SLUICE_ACCESS_LOCAL_WRITE);
+	HW_SET(mkc, context, log_page_size, heap->page_shift);
+	HW_SET(mkc, context, translations_octword_size, octwords);
+	HW_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
+	HW_SET(create_mkey_in, in, pg_access, rights != 0);
+	for (size_t i = 0; i < heap->page_count; i++) {
+		iova = heap->iovas[i] != BUS_HEAP_GAP ? heap->iovas[i] : iova;
+		hw_store_be64(HW_AT(create_mkey_in, in, klm_pas_mtt) + i * sizeof(uint64_t),
+			      iova | rights);
+	}
+	int error = create_key(core, in, bytes, &pd->lkey);
+
+	free(in);
+	return error;
+}
+
+/* It spans all bus addresses, where DPDK's memory is at its virtual ones. */
+static int create_bus_key(struct hca_core *core, struct sluice_pd *pd)
+{
+	uint8_t in[HW_SIZE(create_mkey_in)] = { 0 };
+	uint8_t *context = describe_key(in, pd, HW_MKEY_PHYSICAL);
+
+	HW_SET(mkc, context, length64, 1);
+	HW_SET(mkc, context, lw, 1);
+	return create_key(core, in, sizeof(in), &pd->lkey);
+}
+
 int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
 {
 	struct hca_core *core = hca_core_of(device);
 	struct sluice_pd *pd = calloc(1, sizeof(*pd));
-	uint8_t in[HW_SIZE(create_mkey_in)] = { 0 };
 
 	if (pd == NULL)
 		return FAIL(ENOMEM, "no memory for a PD");
@@ -76,12 +120,8 @@ int hca_pd_create(struct sluice_device *device, struct sluice_pd **result)
 	int error = hca_command_in(core, HW_CMD_ALLOC_PD, NULL, 0, &pd->number);
 
 	if (error == 0) {
-		/* Its key spans all bus addresses, where DPDK's memory is at its virtual ones. */
-		uint8_t *context = describe_key(in, pd, HW_MKEY_PHYSICAL);
-
-		HW_SET(mkc, context, length64, 1);
-		HW_SET(mkc, context, lw, 1);
-		error = create_key(core, in, sizeof(in), &pd->lkey);
+		error = core->bus->heap != NULL ? create_heap_key(core, pd)
+						: create_bus_key(core, pd);
 		if (error != 0)
 			hca_release(core, HW_CMD_DEALLOC_PD, pd->number);
 	}
@@ -278,22 +318,53 @@ int hca_mr_create_fast(struct sluice_pd *pd, uint32_t max_pages, struct sluice_m
 		free(mr);
 		return error;
 	}
+	mr->list_address = core->bus->heap != NULL ? (uintptr_t)mr->list.address : mr->list.iova;
 	mr->public.rkey = mr->public.lkey;
 	*result = &mr->public;
 	return 0;
 }
 
-void hca_mr_set_pages(struct sluice_mr *public, const struct sluice_page_list *list)
+static int check_physical_pages(struct bus *bus, const struct sluice_page_list *list)
+{
+	uint64_t iova;
+	int error = 0;
+
+	if (list->page_bytes > UINT64_C(1) << bus->heap->page_shift)
+		return FAIL(EINVAL,
+			    "page_bytes is %u: with no IOMMU, give at most the size of a huge page",
+			    list->page_bytes);
+	for (uint32_t i = 0; error == 0 && i < list->page_count; i++)
+		error = bus->ops->dma_map(bus, list->pages[i], list->page_bytes, true, &iova);
+	return error;
+}
+
+static uint64_t iova_of(const struct bus_heap *heap, const void *page)
+{
+	if (heap == NULL)
+		return (uintptr_t)page;
+	uint64_t offset = (uintptr_t)page - heap->start;
+
+	return heap->iovas[offset >> heap->page_shift] +
+	       (offset & ((UINT64_C(1) << heap->page_shift) - 1));
+}
+
+int hca_mr_set_pages(struct sluice_mr *public, const struct sluice_page_list *list)
 {
 	struct hca_mr *mr = (struct hca_mr *)public;
+	struct bus *bus = hca_core_of(public->pd->device)->bus;
+	const struct bus_heap *heap = bus->heap;
 	rte_be64_t *entries = mr->list.address;
+	int error = heap != NULL ? check_physical_pages(bus, list) : 0;
 
+	if (error != 0)
+		return error;
 	mr->list_bytes = list_bytes_for(list->page_count);
 	mr->page_shift = rte_bsf32(list->page_bytes);
 	memset(RTE_PTR_ADD(entries, mr->list_bytes - HW_BLOCK_BYTES), 0, HW_BLOCK_BYTES);
 	for (uint32_t i = 0; i < list->page_count; i++)
-		entries[i] =
-			htobe64((uintptr_t)list->pages[i] | HW_PAGE_READABLE | HW_PAGE_WRITABLE);
+		entries[i] = htobe64(iova_of(heap, list->pages[i]) | HW_PAGE_READABLE |
+				     HW_PAGE_WRITABLE);
+	return 0;
 }
 
 int hca_mw_create(struct sluice_mw *mw)

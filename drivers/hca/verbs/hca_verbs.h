@@ -120,7 +120,7 @@ int hca_mr_register(struct sluice_pd *pd, void *address, size_t length, uint64_t
 int hca_mr_set_access(struct sluice_mr *mr, uint32_t access);
 int hca_mr_deregister(struct sluice_mr *mr);
 int hca_mr_create_fast(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr);
-void hca_mr_set_pages(struct sluice_mr *mr, const struct sluice_page_list *list);
+int hca_mr_set_pages(struct sluice_mr *mr, const struct sluice_page_list *list);
 int hca_mw_create(struct sluice_mw *mw);
 int hca_mw_destroy(struct sluice_mw *mw);
 

@@ -87,6 +87,7 @@ struct sluice_device {
 	uint64_t srq_requests;    /* that all its SRQs hold, but for XRC's */
 	const char *local_folder; /* the driver's, like the next; NULL unless on a local link */
 	bool shares_port;         /* with its program */
+	bool has_no_iommu;        /* and so registers only DPDK's memory */
 };
 
 struct sluice_pd {
@@ -261,7 +262,7 @@ struct sluice_ops {
 	int (*mr_deregister)(struct sluice_mr *mr);
 	int (*mr_create_fast)(struct sluice_pd *pd, uint32_t max_pages, struct sluice_mr **mr);
 	/* Called without the lock. The region has its new keys and range. */
-	void (*mr_set_pages)(struct sluice_mr *mr, const struct sluice_page_list *list);
+	int (*mr_set_pages)(struct sluice_mr *mr, const struct sluice_page_list *list);
 	int (*mw_create)(struct sluice_mw *mw);
 	int (*mw_destroy)(struct sluice_mw *mw);
 	/* The class frees it, with free(). */

@@ -37,6 +37,9 @@ struct qp_reference {
 void class_qp_refer(struct qp_reference *reference, struct sluice_qp *qp);
 void class_qp_drop_reference(struct qp_reference *reference);
 
+/* With no IOMMU, a library must take the buffers that it registers from rte_malloc(). */
+bool class_needs_dpdk_memory(const struct sluice_device *device);
+
 /* The parameters that a QP has until it is given others. */
 struct sluice_qp_params class_default_qp_params(const struct sluice_device *device);
 

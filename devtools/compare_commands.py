@@ -3,6 +3,7 @@
 """Compares, field by field, the commands that Sluice and Linux send for the same objects."""
 
 import argparse
+import functools
 import sys
 from pathlib import Path
 
@@ -22,13 +23,15 @@ def main() -> int:
     options = parser.parse_args()
     try:
         reasons = Reasons(options.reasons)
-        result = compare(Layouts(), read_trace(options.sluice), read_trace(options.linux))
+        explain = functools.cache(reasons.explain)
+        result = compare(Layouts(), read_trace(options.sluice), read_trace(options.linux),
+                         lambda difference: explain(difference) is not None)
     except (OSError, TraceError) as error:
         print(f"{parser.prog}: {error}", file=sys.stderr)
         return 2
     unlisted = 0
     for difference in result.differences:
-        reason = reasons.explain(difference)
+        reason = explain(difference)
         unlisted += reason is None
         if reason is None or options.all:
             print(f"{difference}: {reason or 'NOT LISTED'}")

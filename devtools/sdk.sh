@@ -9,7 +9,8 @@ set -euo pipefail
 . "$(dirname "$0")/common.sh"
 
 headers=(lib/ethdev/ethdev_driver.h lib/ethdev/ethdev_vdev.h lib/eal/include/bus_driver.h
-	lib/eal/include/dev_driver.h drivers/bus/vdev/bus_vdev_driver.h)
+	lib/eal/include/dev_driver.h drivers/bus/vdev/bus_vdev_driver.h
+	drivers/common/mlx5/mlx5_prm.h) # the last is for app/test/programs/test_constants.py
 cache=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/sluice
 
 where() {

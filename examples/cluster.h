@@ -39,6 +39,7 @@ static inline void cluster_open(struct cluster *cluster, int argc, char **argv, 
 	*cluster = (struct cluster){ .count = (int)count };
 	CHECK(sluice_eal_init(1, argv, 1));
 	CHECK(sluice_device_open(argc > 2 ? argv[2] : "soft,progress=service", &cluster->device));
+	CHECK(sluice_device_await_link(cluster->device, 30000)); /* A card's link takes seconds. */
 	CHECK(sluice_pd_create(cluster->device, &cluster->pd));
 	if (memory != NULL)
 		CHECK(sluice_mr_register(cluster->pd, memory, bytes, SLUICE_ACCESS_LOCAL_WRITE,

@@ -85,6 +85,7 @@ int main(int argc, char **argv)
 
 	CHECK(sluice_eal_init(1, argv, 0));
 	CHECK(sluice_device_open(argc > 1 ? argv[1] : "soft", &device));
+	CHECK(sluice_device_await_link(device, 30000)); /* A card's link takes seconds. */
 	CHECK(sluice_pd_create(device, &pd));
 	CHECK(sluice_mr_register(pd, &memory, sizeof(memory), SLUICE_ACCESS_REMOTE_ATOMIC, &mr));
 	CHECK(sluice_cq_create(device, NULL, &send_cq));

@@ -195,6 +195,7 @@ int main(int argc, char **argv)
 	CHECK(sluice_eal_init(1, argv, 0));
 	CHECK(sched_setaffinity(0, sizeof(cpus), &cpus));
 	CHECK(sluice_device_open(argc > 1 ? argv[1] : "soft,shares=9", &device));
+	CHECK(sluice_device_await_link(device, 30000)); /* A card's link takes seconds. */
 	CHECK(sluice_device_query(device, &limits));
 	CHECK(sluice_pd_create(device, &pd));
 	CHECK(sluice_address_gid(device, 0, &self.gid));

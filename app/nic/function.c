@@ -60,13 +60,16 @@ int function_create(struct function *function, struct devargs *args, uint16_t de
 	if (function->memory == NULL)
 		return FAIL(ENOMEM, "no memory for the DMA table");
 	memset(function->interrupt_fds, -1, sizeof(function->interrupt_fds));
-	config_space_init(&function->config, device_id);
-
 	int error = soft_hca_create(args, &host, &function->hca);
 
-	if (error != 0)
+	if (error != 0) {
 		guest_memory_destroy(function->memory);
-	return error;
+		return error;
+	}
+	if (soft_hca_pci_device_id(function->hca) != 0)
+		function->device_id = soft_hca_pci_device_id(function->hca);
+	config_space_init(&function->config, function->device_id);
+	return 0;
 }
 
 void function_destroy(struct function *function)

@@ -22,7 +22,8 @@
 
 static const char usage[] =
 	"Usage: sluice-nic [EAL arguments --] --socket PATH [options]\n"
-	"Serves the software HCA to QEMU's vfio-user-pci as a ConnectX-5 Ex.\n\n"
+	"Serves the software HCA to QEMU's vfio-user-pci as a ConnectX-5 Ex, or as the\n"
+	"card that --device names, such as soft,profile=cx6dx.\n\n"
 	"  --socket PATH    the UNIX socket to listen on\n"
 	"  --port PORT      the wire: a DPDK vdev or a PCI address (default: none)\n"
 	"  --device DEVICE  soft[,key=value...], for the software HCA's other settings\n"

@@ -80,10 +80,33 @@ void fixture_needs(const struct fixture *fixture, uint64_t capabilities)
 	skip();
 }
 
+void fixture_skip_on(const char *card, const char *reason)
+{
+	const char *profile = strstr(fixture_spec(""), "profile=");
+
+	if (profile == NULL || strcmp(profile + strlen("profile="), card) != 0)
+		return;
+	print_message("skipped: %s %s\n", card, reason);
+	skip();
+}
+
+/* A card's link comes up late, and its event would surprise a test. A port may have no peer yet. */
+static void await_cards_link(struct sluice_device *device, const char *spec)
+{
+	struct sluice_event event;
+
+	if (strstr(spec, "profile=cx") == NULL || strstr(spec, "memif") != NULL)
+		return;
+	assert_ok(sluice_device_await_link(device, PATIENCE_MS));
+	while (sluice_event_poll(device, &event) > 0)
+		assert_int_equal(event.type, SLUICE_EVENT_LINK_UP);
+}
+
 void fixture_open(struct fixture *fixture, const char *arguments)
 {
 	*fixture = (struct fixture){ 0 };
 	assert_ok(sluice_device_open(fixture_spec(arguments), &fixture->device));
+	await_cards_link(fixture->device, fixture_spec(arguments));
 	assert_ok(sluice_device_query(fixture->device, &fixture->attr));
 	assert_ok(sluice_pd_create(fixture->device, &fixture->pd));
 }

@@ -70,6 +70,8 @@ const char *fixture_spec(const char *arguments);
 void fixture_needs_inproc_device(void);
 /* Skips the test, and says why, unless the device has all these SLUICE_CAP_ bits. */
 void fixture_needs(const struct fixture *fixture, uint64_t capabilities);
+/* Skips the test, and says why, if the device imitates this card, such as "cx4". */
+void fixture_skip_on(const char *card, const char *reason);
 
 /* Opens the device and makes a PD. Closing also destroys whatever is left of both ends. */
 void fixture_open(struct fixture *fixture, const char *arguments);

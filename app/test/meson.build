@@ -17,11 +17,15 @@ fixture_dep = declare_dependency(
     dependencies: cmocka,
 )
 
+# The software HCA's imitations of cards. The suites of the driver run on each.
+card_profiles = ['cx4', 'cx5', 'cx6dx', 'cx7', 'cx5-vf']
+
 subdir('transports')
 subdir('embed')
 subdir('api')
 subdir('channel')
 subdir('driver')
+subdir('cards')
 
 test('bench_checks', executable('test_bench_checks',
     'test_bench_checks.c', '../bench/process.c', '../bench/verify.c',

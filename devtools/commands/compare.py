@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Pairs each of Sluice's commands with one of Linux's, and finds where they differ."""
 
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from .layouts import Layouts
 from .trace import Command, TraceError
 
 # Of the commands with one name, only those that agree in these fields are for the same thing.
 TELLING_FIELDS = ("op_mod", "register_id", "qpc.st", "roce_addr.source_l3_address",
-                  "nic_vport_context.allowed_list_type")
+                  "nic_vport_context.allowed_list_type", "tirc.disp_type", "bitmask",
+                  "modify_bitmask", "flow_context.destination.types")
 QUEUES = ("CREATE_CQ", "CREATE_RMP", "CREATE_XRC_SRQ", "CREATE_DCT")
 VPORT_SELECTOR = "modify_nic_vport_field_select."
 # Not fields, but what else may differ.
@@ -76,7 +77,9 @@ def counterparts(kind: str, position: int, count: int, sent: list[Fields]) -> li
     return sent[-1:] if name in QUEUES and position == 0 else sent[::-1]
 
 
-def compare(layouts: Layouts, sluice: list[Command], linux: list[Command]) -> Result:
+def compare(layouts: Layouts, sluice: list[Command], linux: list[Command],
+            is_known: Callable[[Difference], bool]) -> Result:
+    """The nearest counterpart has the fewest unknown differences, so one more can only help."""
     ours, theirs = by_kind(layouts, sluice), by_kind(layouts, linux)
     found = order_differences(list(ours), list(theirs))
     for kind in {**ours, **theirs}:
@@ -84,8 +87,8 @@ def compare(layouts: Layouts, sluice: list[Command], linux: list[Command]) -> Re
             found.append(Difference(kind, SENT, int(kind in ours), int(kind in theirs)))
             continue
         for position, fields in enumerate(ours[kind]):
-            candidates = [differences_of(kind, fields, other)
-                          for other in counterparts(kind, position, len(ours[kind]), theirs[kind])]
-            nearest = min(candidates, key=len)
-            found += nearest
+            others = counterparts(kind, position, len(ours[kind]), theirs[kind])
+            candidates = [differences_of(kind, fields, other) for other in others]
+            found += min(candidates, key=lambda each: (sum(not is_known(one) for one in each),
+                                                       len(each)))
     return Result([kind for kind in ours if kind in theirs], list(dict.fromkeys(found)))

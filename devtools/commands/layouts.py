@@ -11,21 +11,27 @@ TABLES = Path(__file__).resolve().parents[2] / "drivers/common"
 FIELD = re.compile(r"^FIELD\((\w+), (\w+), (\w+), (\w+)\)", re.MULTILINE)
 
 # Commands whose layout is not NAME_in.
-SHARED_LAYOUTS = {"ACCESS_REG": "access_register_in",
-                  **dict.fromkeys(["RST2INIT_QP", "INIT2INIT_QP", "RTR2RTS_QP", "RTS2RTS_QP"],
-                                  "init2rtr_qp_in")}
+SHARED_LAYOUTS = {"ACCESS_REG": "access_register_in", "SET_FLOW_TABLE_ENTRY": "set_fte_in",
+                  "DELETE_FLOW_TABLE_ENTRY": "delete_fte_in", "DETACH_FROM_MCG": "attach_to_mcg_in",
+                  **dict.fromkeys(["RST2INIT_QP", "INIT2INIT_QP", "RTR2RTS_QP", "RTS2RTS_QP",
+                                   "SQERR2RTS_QP"], "init2rtr_qp_in")}
 # Fields that hold another layout.
 NESTED = {"qpc": "qpc", "primary_address_path": "ads", "cq_context": "cqc",
           "eq_context_entry": "eqc", "memory_key_mkey_entry": "mkc",
           "roce_address": "roce_addr_layout", "nic_vport_context": "nic_vport_context",
           "field_select": "modify_nic_vport_field_select", "dct_context_entry": "dctc",
-          "xrc_srq_context_entry": "xrc_srqc", "wq": "wq"}
-CONTEXTS = {"CREATE_RMP": "rmpc", "MODIFY_RMP": "rmpc"}  # what "ctx" is
+          "xrc_srq_context_entry": "xrc_srqc", "wq": "wq", "rqt_context": "rqtc",
+          "flow_table_context": "flow_table_context", "flow_context": "flow_context",
+          "match_criteria": "fte_match_set_lyr_2_4", "match_value": "fte_match_set_lyr_2_4",
+          "rx_hash_field_selector_outer": "rx_hash_field_select"}
 CAPABILITY_PAGES = {0: "cmd_hca_cap", 3: "atomic_caps", 4: "roce_cap"}
 REGISTERS = {0x5003: "pmtu_reg", 0x5004: "ptys_reg", 0x5006: "paos_reg", 0x5008: "ppcnt_reg"}
 # Lists of pages. Of each entry only the bits below the address say anything about a driver.
 PAGE_LISTS = {"pas", "klm_pas_mtt"}
 PAGE_FLAG_BITS = 12
+# Lists of objects and of addresses. Their lengths are in other fields.
+NAME_LISTS = {"rq_num", "current_uc_mac_address"}
+DESTINATION_BYTES = 8
 
 
 class Field(NamedTuple):
@@ -51,7 +57,9 @@ class Layouts:
             return CAPABILITY_PAGES.get(self.get(command.input, "cmd_in", "op_mod") >> 1, "")
         if name == "register_data":
             return REGISTERS.get(self.get(command.input, "access_register_in", "register_id"), "")
-        return CONTEXTS.get(command.name, "") if name == "ctx" else NESTED.get(name, "")
+        if name == "ctx":  # CREATE_SQ and MODIFY_SQ have an sqc, and so on
+            return f"{command.name.partition('_')[2].lower()}c"
+        return NESTED.get(name, "")
 
     def _leaves(self, command: Command, layout: str, base: int) -> Iterator[Field]:
         for name, offset, width in self._fields.get(layout, []):
@@ -73,8 +81,15 @@ class Layouts:
         # The command's own fields come first, as they may lie where the header has "object".
         for name, offset, width in [*self._leaves(command, layout, 0),
                                     *self._leaves(command, "cmd_in", 0)]:
-            if name.rpartition(".")[2] in PAGE_LISTS:
+            leaf = name.rpartition(".")[2]
+            if leaf in PAGE_LISTS:
                 values[f"{name}.flags"] = page_flags(message[offset // 8:])
+                width = total - offset
+            elif leaf == "destination":  # a byte for the type of each, in order
+                values[f"{name}.types"] = int.from_bytes(
+                    message[offset // 8::DESTINATION_BYTES].rstrip(b"\0"), "big")
+                width = total - offset
+            elif leaf in NAME_LISTS:
                 width = total - offset
             elif width > 0:
                 values[name] = bits(unnamed.to_bytes(len(message), "big"), offset, width)

@@ -95,6 +95,8 @@ enum hw_cap_page {
 	HW_CAP_ATOMIC = 3,
 	HW_CAP_ROCE = 4,
 	HW_CAP_FLOW_TABLE = 7,
+	HW_CAP_ESWITCH_FLOW_TABLE = 8,
+	HW_CAP_ESWITCH = 9,
 	HW_CAP_QOS = 0xc,
 };
 #define HW_CAP_CURRENT 1
@@ -104,7 +106,12 @@ enum { HW_ATOMIC_COMPARE_SWAP = 1 << 0, HW_ATOMIC_FETCH_ADD = 1 << 1 };
 enum { HW_ATOMIC_SIZE_8 = 1 << 3 };
 enum { HW_ATOMIC_MODE_NONE = 0, HW_ATOMIC_MODE_STANDARD = 1, HW_ATOMIC_MODE_8_BYTES = 3 };
 enum { HW_ROCE_L3_IPV4 = 0, HW_ROCE_L3_IPV6 = 1 };
+/* The capability l3_type does not number them as an address does. */
+enum { HW_ROCE_HAS_GRH = 1 << 0, HW_ROCE_HAS_IPV4 = 1 << 1, HW_ROCE_HAS_IPV6 = 1 << 2 };
 enum { HW_ROCE_VERSION_2 = 2 };
+/* The clocks that a capability offers, and the one that a queue's ts_format chooses. */
+enum { HW_CLOCKS_FREE_RUNNING = 0, HW_CLOCKS_REAL_TIME = 1 };
+enum { HW_TIMESTAMP_FREE_RUNNING = 0, HW_TIMESTAMP_DEFAULT = 1, HW_TIMESTAMP_REAL_TIME = 2 };
 enum { HW_PAGES_BOOT = 1, HW_PAGES_INIT = 2, HW_PAGES_REGULAR = 3 };
 enum { HW_PAGES_CANNOT_GIVE = 0, HW_PAGES_GIVE = 1, HW_PAGES_TAKE_BACK = 2 };
 enum { HW_TEARDOWN_GRACEFUL = 0, HW_TEARDOWN_FORCE = 1, HW_TEARDOWN_FAST = 2 };
@@ -178,6 +185,8 @@ enum hw_qp_service {
 
 enum hw_rq_type { HW_RQ_OWN = 0, HW_RQ_SHARED = 1, HW_RQ_NONE = 3 };
 #define HW_QP_MIGRATED 3
+/* Every message of QP 1 is a management datagram, of 256 bytes. */
+#define HW_QP1_LOG_MTU 8
 
 /* opt_param_mask: the optional fields that a QP transition sets. */
 enum hw_qp_option {

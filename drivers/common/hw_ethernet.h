@@ -8,8 +8,9 @@
 /* The states of an SQ and of an RQ. */
 enum hw_wq_state { HW_WQ_RESET = 0, HW_WQ_READY = 1, HW_WQ_ERROR = 3 };
 #define HW_WQ_CYCLIC 1
-#define HW_INLINE_NOT_REQUIRED 2
-#define HW_TIMESTAMP_REAL_TIME 2
+/* Which headers a WQE must hold: what the capabilities say, and then what the vport does. */
+enum { HW_INLINE_L2 = 0, HW_INLINE_AS_VPORT = 1, HW_INLINE_NOT_REQUIRED = 2 };
+enum { HW_VPORT_INLINE_NONE = 0, HW_VPORT_INLINE_L2 = 1, HW_VPORT_INLINE_IP = 2 };
 
 /* The bitmasks of MODIFY_RQ, MODIFY_TIS, MODIFY_RQT, MODIFY_TIR and MODIFY_FLOW_TABLE. */
 enum { HW_MODIFY_RQ_KEEP_VLAN = 1 << 1 };
@@ -19,7 +20,8 @@ enum { HW_MODIFY_TIR_MERGE = 1 << 0, HW_MODIFY_TIR_HASH = 1 << 2, HW_MODIFY_TIR_
 enum { HW_MODIFY_FLOW_TABLE_MISS = 1 << 0 };
 
 enum { HW_TIR_DIRECT = 0, HW_TIR_INDIRECT = 1 };
-enum { HW_TIR_BLOCK_OWN_UNICAST = 1, HW_TIR_BLOCK_OWN_MULTICAST = 2 };
+/* Despite its name, self_lb_block lets these in: see mlx5e_refresh_tirs() in Linux. */
+enum { HW_TIR_HEARS_OWN_UNICAST = 1, HW_TIR_HEARS_OWN_MULTICAST = 2 };
 enum { HW_HASH_NONE = 0, HW_HASH_INVERTED_XOR8 = 1, HW_HASH_TOEPLITZ = 2 };
 #define HW_HASH_KEY_BYTES 40
 
@@ -66,13 +68,13 @@ enum { HW_CQE_L2_OK = 1 << 0, HW_CQE_L3_OK = 1 << 1, HW_CQE_L4_OK = 1 << 2 };
 
 /* Beside HW_CQE_VLAN_STRIPPED. */
 enum hw_cqe_header_type {
-	HW_CQE_FRAGMENT = 1 << 1,
 	HW_CQE_IPV6 = 1 << 2,
 	HW_CQE_IPV4 = 2 << 2,
 	HW_CQE_TCP = 1 << 4,
 	HW_CQE_UDP = 2 << 4,
 	HW_CQE_TCP_BARE_ACK = 3 << 4,
 	HW_CQE_TCP_ACK_AND_DATA = 4 << 4,
+	HW_CQE_FRAGMENT = 1 << 7,
 };
 
 enum hw_cqe_hash_type {

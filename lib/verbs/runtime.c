@@ -14,6 +14,7 @@
 #include "ulimits.h"
 
 #define LID_COUNT 0xbfff /* the unicast ones, from 1 */
+#define LINK_WAIT_MS 20000
 
 static struct runtime *current;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
@@ -53,6 +54,23 @@ static void show_lines_from(uint32_t level)
 		rte_log_set_level(rte_log_register("sluice"), level);
 }
 
+/*
+ * Under the kernel's driver a card's link is up long before a program starts, so verbs programs do
+ * not wait for it. Here it comes up only seconds after the card is opened. The software HCA's link
+ * may depend on a peer that is started later.
+ */
+static int await_link(struct runtime *runtime)
+{
+	if (runtime->attr.link_up || (runtime->attr.capabilities & SLUICE_CAP_SOFTWARE) != 0)
+		return 0;
+	int error = sluice_device_await_link(runtime->device, LINK_WAIT_MS);
+
+	if (error != -ETIMEDOUT)
+		return error;
+	rte_log(RTE_LOG_CRIT, RTE_LOGTYPE_USER1, "sluice-run: %s\n", sluice_last_error());
+	return 0;
+}
+
 static int open_device(struct runtime *runtime, const char **why)
 {
 	char *spec = device_spec();
@@ -69,6 +87,8 @@ static int open_device(struct runtime *runtime, const char **why)
 	free(spec);
 	if (error == 0)
 		error = sluice_device_query(runtime->device, &runtime->attr);
+	if (error == 0)
+		error = await_link(runtime);
 	if (error == 0)
 		error = sluice_notifier_create(runtime->device, 0, &runtime->notifier);
 	return error != 0 ? error : RTE_MIN(sluice_event_fd(runtime->device), 0);

@@ -90,6 +90,7 @@ static void jumbo_frames_have_to_be_asked_for(void **state __rte_unused)
 	struct fixture f;
 
 	fixture_needs_inproc_device();
+	fixture_skip_on("cx5-vf", "cannot raise its port's MTU");
 	for (int asked = 0; asked < 2; asked++) {
 		fixture_open(&f, asked ? "port=[net_null0,no-rx=1],mtu=2048"
 				       : "port=[net_null0,no-rx=1]");

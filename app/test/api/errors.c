@@ -192,6 +192,7 @@ static void a_silent_peer_gives_one_retry_error_and_flushes_the_rest(void **stat
 
 	expect_failure(f, fixture_request(f, SLUICE_OP_WRITE, 1, &sge), SLUICE_RETRY_EXCEEDED);
 	expect_no_completion(f, f->a.cq);
+	fixture_skip_on("cx4", "does not count retransmissions");
 	assert_true(fixture_counter(f, "retransmits") >= before + 2);
 }
 
@@ -214,6 +215,8 @@ static void an_rnr_wait_outlasts_the_ack_timer(void **state)
 						   SLUICE_QP_PARAM_ACK_TIMEOUT,
 					   .rnr_timer = RNR_CODE,
 					   .ack_timeout = ACK_CODE_17_MS };
+
+	fixture_skip_on("cx4", "does not count RNR NAKs");
 	uint64_t naks = fixture_counter(f, "rnr_nak_retry_err");
 
 	fixture_pair(f, NULL, NULL, &params);

@@ -25,3 +25,7 @@ api_tests = executable('sluice-test-api',
 test('api', api_tests, timeout: 300)
 test('api_standby', api_tests, env: {'SLUICE_TEST_DEVICE': 'soft'}, timeout: 300)
 test('api_connectx', api_tests, env: {'SLUICE_TEST_DEVICE': 'soft,profile=connectx'}, timeout: 300)
+foreach card : card_profiles
+    test('api_' + card, api_tests, suite: 'profiles', timeout: 300,
+        env: {'SLUICE_TEST_DEVICE': 'soft,progress=inline,profile=' + card})
+endforeach

@@ -5,9 +5,9 @@
 
 #include "topics.h"
 
-#define ALL_FIELDS \
+#define ALL_FIELDS(f) \
 	(SLUICE_CQ_FIELD_LENGTH | SLUICE_CQ_FIELD_IMM | SLUICE_CQ_FIELD_QP | \
-	 SLUICE_CQ_FIELD_TIMESTAMP)
+	 ((f)->attr.capabilities & SLUICE_CAP_TIMESTAMP ? SLUICE_CQ_FIELD_TIMESTAMP : 0))
 
 static const uint32_t cq_kinds[] = { 0, SLUICE_CQ_SINGLE_THREADED };
 
@@ -117,7 +117,7 @@ static void extended_polling_reads_each_field_round_the_ring(void **state)
 	for (size_t kind = 0; kind < COUNT_OF(cq_kinds); kind++) {
 		fixture_pair(f,
 			     &(struct sluice_cq_attr){
-				     .depth = 3, .flags = cq_kinds[kind], .fields = ALL_FIELDS },
+				     .depth = 3, .flags = cq_kinds[kind], .fields = ALL_FIELDS(f) },
 			     NULL, NULL);
 		struct sluice_cq *cq = f->b.cq;
 
@@ -159,7 +159,7 @@ static void fields_not_asked_for_and_those_of_an_error_read_as_zero(void **state
 	assert_null(sluice_cq_read_qp(f->b.cq));
 	sluice_cq_end(f->b.cq);
 
-	fixture_pair(f, &(struct sluice_cq_attr){ .fields = ALL_FIELDS }, NULL, NULL);
+	fixture_pair(f, &(struct sluice_cq_attr){ .fields = ALL_FIELDS(f) }, NULL, NULL);
 	post_receive(&f->b, 6, 0, 8);
 	assert_ok(sluice_qp_modify(f->b.qp, SLUICE_QP_ERROR, NULL));
 	await_start(f, f->b.cq);
@@ -175,7 +175,8 @@ static void a_timestamp_lies_between_two_readings_of_the_clock(void **state)
 	uint64_t before;
 	uint64_t after;
 
-	fixture_pair(f, &(struct sluice_cq_attr){ .fields = ALL_FIELDS }, NULL, NULL);
+	fixture_needs(f, SLUICE_CAP_TIMESTAMP);
+	fixture_pair(f, &(struct sluice_cq_attr){ .fields = ALL_FIELDS(f) }, NULL, NULL);
 	uint64_t started = now_ms();
 
 	assert_ok(sluice_clock_read(f->device, &before));
@@ -198,6 +199,7 @@ static void ticks_convert_without_overflow(void **state)
 	const struct fixture *f = *state;
 	uint64_t year_ms = UINT64_C(365) * 24 * 3600 * 1000;
 
+	fixture_needs(f, SLUICE_CAP_TIMESTAMP);
 	assert_true(f->attr.valid & SLUICE_DEVICE_ATTR_CLOCK);
 	assert_int_equal(sluice_clock_to_ns(f->device, f->attr.core_clock_khz * year_ms),
 			 year_ms * 1000000);
@@ -208,7 +210,8 @@ static struct sluice_qp *interleave(struct fixture *f, struct end *sender, uint3
 {
 	struct sluice_qp *doomed;
 
-	fixture_pair(f, &(struct sluice_cq_attr){ .depth = 7, .flags = kind, .fields = ALL_FIELDS },
+	fixture_pair(f,
+		     &(struct sluice_cq_attr){ .depth = 7, .flags = kind, .fields = ALL_FIELDS(f) },
 		     NULL, NULL);
 	/* So that they lie across the end of the ring. */
 	for (uint64_t id = 0; id < 5; id++) {

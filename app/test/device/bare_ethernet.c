@@ -73,6 +73,7 @@ struct command command_create_tir(void)
 {
 	struct command command = sized(HW_CMD_CREATE_TIR, 0, HW_SIZE(create_tir_in));
 
+	HW_SET(tirc, TIRC_OF(command), self_lb_block, HW_TIR_HEARS_OWN_UNICAST);
 	HW_SET(tirc, TIRC_OF(command), transport_domain, ethernet.domain);
 	HW_SET(tirc, TIRC_OF(command), inline_rqn, ethernet.rq);
 	return command;

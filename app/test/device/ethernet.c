@@ -228,26 +228,26 @@ static void checksums_that_it_makes_pass_and_spoilt_ones_fail(void **state)
 	assert_int_equal(receive(&frame)->checksum_flags, HW_CQE_L2_OK);
 }
 
-static void a_tir_may_refuse_what_its_own_domain_sent(void **state)
+static void a_tir_hears_its_own_domain_only_if_asked(void **state)
 {
 	(void)state;
-	for (int blocks = 0; blocks < 2; blocks++) {
+	for (int hears = 0; hears < 2; hears++) {
 		ethernet_setup(NULL);
 		struct command tir = command_create_tir();
 		union wqe wqe = tcp_send(HW_WQE_SEND, 10, 0);
 
-		HW_SET(tirc, TIRC_OF(tir), self_lb_block, blocks);
+		HW_SET(tirc, TIRC_OF(tir), self_lb_block, hears);
 		steer_all_to(slot_do(tir));
 		post_buffer(HW_PAGE_SIZE);
 		wqe.bytes[HW_SEGMENT_BYTES + offsetof(struct hw_ethernet_segment, header) + 5] = 1;
 		wqe.control.flags = 0;
 		bare_post(&wqe, 2);
-		assert_int_equal(bare_poll() == NULL, blocks);
+		assert_int_equal(bare_poll() != NULL, hears);
 		assert_int_equal(flow_tag_of(1), 0);
 	}
 }
 
-static bool multicast_comes_back(bool loops, uint8_t blocked)
+static bool multicast_comes_back(bool loops, uint8_t heard)
 {
 	ethernet_setup(NULL);
 	struct command tir = command_create_tir();
@@ -260,7 +260,7 @@ static bool multicast_comes_back(bool loops, uint8_t blocked)
 	       HW_AT(modify_nic_vport_context_in, vport.in, field_select), disable_mc_local_lb, 1);
 	if (loops)
 		slot_do(vport);
-	HW_SET(tirc, TIRC_OF(tir), self_lb_block, blocked);
+	HW_SET(tirc, TIRC_OF(tir), self_lb_block, heard);
 	steer_all_to(slot_do(tir));
 	post_buffer(HW_PAGE_SIZE);
 	wqe.bytes[HW_SEGMENT_BYTES + offsetof(struct hw_ethernet_segment, header)] |=
@@ -277,10 +277,10 @@ static bool multicast_comes_back(bool loops, uint8_t blocked)
 static void multicast_goes_out_and_loops_back_only_if_asked(void **state)
 {
 	(void)state;
-	assert_false(multicast_comes_back(false, 0));
-	assert_true(multicast_comes_back(true, 0));
-	assert_true(multicast_comes_back(true, HW_TIR_BLOCK_OWN_UNICAST));
-	assert_false(multicast_comes_back(true, HW_TIR_BLOCK_OWN_MULTICAST));
+	assert_false(multicast_comes_back(false, HW_TIR_HEARS_OWN_MULTICAST));
+	assert_false(multicast_comes_back(true, 0));
+	assert_false(multicast_comes_back(true, HW_TIR_HEARS_OWN_UNICAST));
+	assert_true(multicast_comes_back(true, HW_TIR_HEARS_OWN_MULTICAST));
 }
 
 #define assert_send_fails(opcode, change, syndrome) \
@@ -409,7 +409,7 @@ int test_ethernet(void)
 		cmocka_unit_test_setup(segmentation_goes_on_over_many_bursts, ethernet_setup),
 		cmocka_unit_test_setup(checksums_that_it_makes_pass_and_spoilt_ones_fail,
 				       ethernet_setup),
-		cmocka_unit_test(a_tir_may_refuse_what_its_own_domain_sent),
+		cmocka_unit_test(a_tir_hears_its_own_domain_only_if_asked),
 		cmocka_unit_test(multicast_goes_out_and_loops_back_only_if_asked),
 		cmocka_unit_test(a_bad_send_stops_the_queue),
 		cmocka_unit_test_setup(a_queue_takes_the_transitions_of_a_raw_packet_qp,

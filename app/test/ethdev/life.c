@@ -97,7 +97,9 @@ static void queues_stop_and_start_alone(void **state __rte_unused)
 		send_shape((struct shape){ .flow = 8 });
 		assert_ok(rte_eth_dev_tx_queue_stop(rig.port, 0));
 		assert_int_equal(rte_mempool_avail_count(rig.pool), RIG_MBUFS - RIG_DEPTH);
-		for (uint64_t started = now_ms(); rig_xstat("drop_qp_state") <= round;)
+		for (uint64_t started = now_ms();
+		     rig_counts_drops() ? rig_xstat("drop_qp_state") <= round
+					: rig_xstat("rx_vport_unicast_packets") < 2 + 2 * round;)
 			rig_step(started);
 		assert_ok(rte_eth_dev_rx_queue_start(rig.port, 0));
 		assert_ok(rte_eth_dev_tx_queue_start(rig.port, 0));

@@ -5,7 +5,7 @@ if not has_net_sluice
     subdir_done()
 endif
 
-test('ethdev', executable('sluice-test-ethdev',
+ethdev_tests = executable('sluice-test-ethdev',
     files(
         'filters.c',
         'life.c',
@@ -18,4 +18,9 @@ test('ethdev', executable('sluice-test-ethdev',
     link_whole: net_objects,
     include_directories: net_includes,
     dependencies: [fixture_dep, sluice_internal_dep, net_deps],
-), timeout: 300)
+)
+test('ethdev', ethdev_tests, timeout: 300)
+foreach card : card_profiles
+    test('ethdev_' + card, ethdev_tests, suite: 'profiles', timeout: 300,
+        env: {'SLUICE_TEST_DEVICE': 'soft,progress=inline,profile=' + card})
+endforeach

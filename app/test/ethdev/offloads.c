@@ -241,6 +241,7 @@ static void timestamps_lie_between_readings_of_the_clock(void **state __rte_unus
 	uint64_t before, after, flag;
 	int offset;
 
+	fixture_skip_on("cx4", "has no timestamps");
 	start_with(RTE_ETH_RX_OFFLOAD_TIMESTAMP);
 	assert_ok(rte_mbuf_dyn_rx_timestamp_register(&offset, &flag));
 	assert_ok(rte_eth_read_clock(rig.port, &before));

@@ -34,6 +34,8 @@ void rig_probe(const char *arguments)
 	assert_ok(rte_vdev_init(RIG_NAME, all));
 	assert_ok(rte_eth_dev_get_port_by_name(RIG_NAME, &port));
 	rig_adopt(port);
+	if (strstr(all, "profile=cx") != NULL)
+		assert_ok(sluice_device_await_link(rig.device, 60000));
 }
 
 void rig_configure(uint16_t queues, const struct rte_eth_conf *conf)
@@ -243,6 +245,14 @@ struct rte_eth_stats rig_stats(void)
 
 	assert_ok(rte_eth_stats_get(rig.port, &stats));
 	return stats;
+}
+
+bool rig_counts_drops(void)
+{
+	struct sluice_device_attr attr;
+
+	assert_ok(sluice_device_query(rig.device, &attr));
+	return (attr.capabilities & SLUICE_CAP_SOFTWARE) != 0;
 }
 
 uint64_t rig_xstat(const char *name)

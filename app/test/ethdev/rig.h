@@ -78,6 +78,8 @@ bool arrives(struct shape shape);
 /* Lets the port send, and frees what it has sent. */
 void rig_step(uint64_t started_ms);
 struct rte_eth_stats rig_stats(void);
+/* A card has none of the drop_ counters. */
+bool rig_counts_drops(void);
 uint64_t rig_xstat(const char *name);
 
 int test_filters(void);

@@ -125,6 +125,7 @@ static void frames_get_only_a_copy_of_icmp(void **state __rte_unused)
 	struct sluice_frame burst[4];
 
 	fixture_needs_inproc_device();
+	fixture_skip_on("cx4", "cannot copy a frame to both");
 	rig_start(1, NULL);
 	assert_ok(sluice_frames_create(rig.device, NULL, &frames));
 	assert_true(arrives((struct shape){ 0 }));

@@ -30,6 +30,11 @@ enum {
 	SRQ_DEPTH = 127,
 	SRQ_LIMIT = 9,
 	DC_KEY = 0xdef,
+	LARGER_CQ_DEPTH = 511,
+	ETHERNET_DEPTH = 16,
+	TABLE_SIZE = 2,
+	BAD_KEY = 0x4321,
+	PATIENCE_SECONDS = 120,
 };
 
 /* ::ffff:192.0.2.3. Linux finds its MAC address by ARP. */
@@ -42,6 +47,7 @@ enum {
 	{ \
 		[10] = 0xff, 0xff, 239, 1, 2, 3 \
 	}
+#define HASH_KEY "A key of forty bytes for a Toeplitz hash"
 #define REMOTE_MAC \
 	{ \
 		2, 0, 0, 0, 1, 0 \

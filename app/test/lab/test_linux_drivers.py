@@ -8,7 +8,6 @@ unload the drivers, so the order matters.
 import json
 import os
 import re
-import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -17,7 +16,6 @@ import pytest
 from interop_run import SLUICE_MAC, Link, exchange
 from lab.machine import Machine, TapNic, vfio_user_address
 from lab.programs import af_packet, host_program
-from lab.root import CHECKOUT
 
 MESSAGES = 40
 TRANSFER_BYTES = 1 << 20
@@ -355,24 +353,10 @@ def test_dcb_and_ethtool_write_what_our_arguments_do(guest, network, traces, tmp
 
 
 def test_the_drivers_unload_with_no_warning(guest, traces):
-    run(guest, OTHER_CARD, f"objects-by-verbs {OTHER_CARD.device}")
     guest.run("rmmod mlx5_ib; rmmod mlx5_core")
     assert not driver_complaints(guest)
     for trace in traces.values():
         assert trace.read_text().splitlines()[-1].startswith("DISABLE_HCA ")
-    traces["linux"] = traces[OTHER_CARD].with_name("linux")
-    traces["linux"].write_text(traces[OTHER_CARD].read_text())
-
-
-def test_our_commands_differ_from_linux_only_as_listed(guest, traces):
-    # Not on the card that Linux drove, because with umr=limited the PMD offers no windows.
-    card = vfio_user_address(0)
-    guest.run(f"bind-driver vfio-pci {card}\n"
-              f"objects-by-sluice {card},ip={OTHER_CARD.address()}/24,mtu=1024,trace=sluice.trace")
-    result = subprocess.run([CHECKOUT / "devtools/compare_commands.py",
-                             guest.share / "sluice.trace", traces["linux"]],
-                            capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_the_vfio_driver_of_rdma_core_opens_the_card(guest):

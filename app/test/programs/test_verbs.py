@@ -115,6 +115,10 @@ def needs(program):
         pytest.skip(f"{program} is not installed")
 
 
+def test_it_waits_for_the_link_of_a_card(user):
+    assert "PORT_ACTIVE" in user.run("--device soft,profile=cx5 ibv_devinfo").stdout
+
+
 def test_it_works_with_no_options(user):
     done = user.run("ibv_devinfo -v", own_link=False)
     assert (done.returncode, done.stderr) == (0, "")

@@ -70,6 +70,7 @@ struct bus {
 	const struct bus_ops *ops;
 	int numa_node;          /* or SOCKET_ID_ANY */
 	uint16_t pci_device_id; /* 0 off the PCI bus */
+	uint16_t imitated_id;   /* off the PCI bus: the ID of the card that it imitates, or 0 */
 	/* The PMD takes this many UARs, one after another, and gives one to each share. */
 	uint16_t shares;
 	uint32_t vectors;         /* that interrupt_fd() takes */

@@ -200,6 +200,7 @@ int bus_inproc_open(struct devargs *args, struct bus **bus)
 	inproc->bus = (struct bus){
 		.ops = &inproc_ops,
 		.numa_node = soft_hca_numa_node(inproc->hca),
+		.imitated_id = soft_hca_pci_device_id(inproc->hca),
 		.shares = soft_hca_share_count(inproc->hca),
 		.vectors = SOFT_VECTORS,
 		.local_folder = soft_hca_local_folder(inproc->hca),

@@ -35,14 +35,10 @@ struct step {
 	uint32_t timeout_ms;
 };
 
+/* A card that is coming out of reset reads as all ones, which has this bit: see wait_fw_init(). */
 static int firmware_ready(struct hca_core *core)
 {
-	uint32_t initializing = hca_read(core, HW_REG_INITIALIZING);
-
-	if (initializing == UINT32_MAX)
-		return FAIL(ENODEV, "%s does not answer on the bus: reset it, or reseat the card",
-			    core->name);
-	return (initializing & HW_INITIALIZING_BUSY) != 0 ? -EINPROGRESS : 0;
+	return (hca_read(core, HW_REG_INITIALIZING) & HW_INITIALIZING_BUSY) != 0 ? -EINPROGRESS : 0;
 }
 
 static int enable(struct hca_core *core)
@@ -204,6 +200,8 @@ static int read_capabilities(struct hca_core *core)
 		error = query_page(core, HW_CAP_ATOMIC, true, core->caps.atomic);
 	if (error == 0 && HCA_CAP(core, eth_net_offloads))
 		error = query_page(core, HW_CAP_ETHERNET, true, core->caps.ethernet);
+	if (error == 0 && HCA_CAP(core, nic_flow_table))
+		error = query_page(core, HW_CAP_FLOW_TABLE, true, core->caps.flow_tables);
 	if (error != 0)
 		return error;
 	if ((HCA_ROCE_CAP(core, roce_version) & 1 << HW_ROCE_VERSION_2) == 0)
@@ -295,9 +293,20 @@ int hca_core_open(struct hca_core *core, struct bus *bus, const char *trace)
 	return error != 0 ? error : hca_bring_up(core);
 }
 
+static int give_up(const struct hca_core *core, const struct step *step)
+{
+	if (hca_read(core, HW_REG_INITIALIZING) == UINT32_MAX)
+		return FAIL(
+			ENODEV,
+			"%s does not answer on the bus after %u ms: reset it, or reseat the card",
+			core->name, step->timeout_ms);
+	return FAIL(ETIMEDOUT, "%s is stuck at \"%s\" after %u ms: reset it", core->name,
+		    step->name, step->timeout_ms);
+}
+
 int hca_bring_up(struct hca_core *core)
 {
-	const struct hw_model *model = hw_model_find(core->bus->pci_device_id);
+	const struct hw_model *model = hca_model(core);
 
 	core->is_virtual_function = model != NULL && model->virtual_function;
 	core->commands.poll_events = hca_events_poll;
@@ -309,9 +318,7 @@ int hca_bring_up(struct hca_core *core)
 		LOG_DEBUG_LINE("%s: %s", core->name, step->name);
 		for (unsigned int round = 0; (error = step->enter(core)) == -EINPROGRESS; round++) {
 			if (deadline_passed(deadline))
-				return FAIL(ETIMEDOUT,
-					    "%s is stuck at \"%s\" after %u ms: reset it",
-					    core->name, step->name, step->timeout_ms);
+				return give_up(core, step);
 			hca_wait_a_little(core, round);
 		}
 		if (error != 0) {

@@ -20,6 +20,7 @@
 #include "hw_cmd.h"
 #include "hw_eqe.h"
 #include "hw_extension.h"
+#include "hw_models.h"
 #include "log.h"
 
 /* Each PCI function has one port. */
@@ -31,6 +32,11 @@
 #define HCA_ETHERNET_CAP(core, field) \
 	((uint32_t)HW_GET(per_protocol_networking_offload_caps, (core)->caps.ethernet, field))
 #define HCA_ATOMIC_CAP(core, field) ((uint32_t)HW_GET(atomic_caps, (core)->caps.atomic, field))
+/* Those of the NIC's receive tables. */
+#define HCA_TABLE_CAPS(core) \
+	HW_AT(flow_table_nic_cap, (core)->caps.flow_tables, flow_table_properties_nic_receive)
+#define HCA_TABLE_CAP(core, field) \
+	((uint32_t)HW_GET(flow_table_prop_layout, HCA_TABLE_CAPS(core), field))
 
 struct hca_core;
 
@@ -106,6 +112,7 @@ struct hca_core {
 		uint8_t roce[HW_SIZE(roce_cap)];
 		uint8_t atomic[HW_SIZE(atomic_caps)];
 		uint8_t ethernet[HW_SIZE(per_protocol_networking_offload_caps)];
+		uint8_t flow_tables[HW_SIZE(cmd_hca_cap)]; /* the start of a longer page */
 	} caps;
 	void *firmware_pages; /* a tsearch() tree of struct dma_buffer */
 	uint32_t firmware_page_count;
@@ -113,6 +120,23 @@ struct hca_core {
 	uint32_t share_count;
 	uint32_t counter_set;
 };
+
+/* NULL for the software HCA in this process, unless it imitates a card. */
+static inline const struct hw_model *hca_model(const struct hca_core *core)
+{
+	const struct bus *bus = core->bus;
+
+	return hw_model_find(bus->pci_device_id != 0 ? bus->pci_device_id : bus->imitated_id);
+}
+
+/*
+ * The ts_format of a queue, from the capability for its kind, as get_ts_format() in Linux's ib/qp.c
+ * chooses it. Only the free-running clock can be read, and early firmware knows no other value.
+ */
+static inline uint32_t hca_timestamp_format(uint32_t clocks)
+{
+	return clocks == HW_CLOCKS_REAL_TIME ? HW_TIMESTAMP_DEFAULT : HW_TIMESTAMP_FREE_RUNNING;
+}
 
 static inline uint32_t hca_read(const struct hca_core *core, uint32_t offset)
 {

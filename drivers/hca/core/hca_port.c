@@ -42,19 +42,43 @@ int hca_port_set_endianness(struct hca_core *core)
 	return access_register(core, HW_PORT_REG_HOST_ENDIANNESS, HW_ACCESS_REG_WRITE, data);
 }
 
-/* For settings that early firmware lacks. Linux goes on without them too. */
-static int try_modify_vport(struct hca_core *core, uint8_t *in, size_t in_bytes)
+/* For a setting that the firmware may refuse. A refusal is returned as a positive errno. */
+static int try_to_set(struct hca_core *core, uint16_t opcode, uint8_t *in, size_t in_bytes,
+		      const char *what)
 {
-	uint8_t out[HW_SIZE(cmd_out)];
-	int error = hca_command_try(core, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, in_bytes, out,
-				    sizeof(out));
+	uint8_t out[HW_SIZE(access_register_out) + REGISTER_BYTES];
+	int error = hca_command_try(core, opcode, in, in_bytes, out,
+				    opcode == HW_CMD_ACCESS_REG ? sizeof(out) : HW_SIZE(cmd_out));
 	uint8_t status = HW_GET(cmd_out, out, status);
 
 	if (status == HW_STATUS_OK)
 		return error;
-	LOG_INFO_LINE("%s leaves a vport setting as it was: %s", core->name,
-		      hca_status_text(status));
-	return 0;
+	LOG_INFO_LINE("%s leaves %s as it was: %s", core->name, what, hca_status_text(status));
+	return -error;
+}
+
+/* For settings that early firmware lacks. Linux goes on without them too. */
+static int try_modify_vport(struct hca_core *core, uint8_t *in, size_t in_bytes)
+{
+	int result =
+		try_to_set(core, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, in_bytes, "a vport setting");
+
+	return RTE_MIN(result, 0);
+}
+
+/*
+ * A function that shares its port may not change it. mlx5e_nic_enable() and mlx5e_open() in Linux's
+ * core/en_main.c go on after such a refusal too.
+ */
+static int try_write_register(struct hca_core *core, enum hw_port_register id, const uint8_t *data,
+			      const char *what)
+{
+	uint8_t in[HW_SIZE(access_register_in) + REGISTER_BYTES] = { 0 };
+
+	HW_SET(cmd_in, in, op_mod, HW_ACCESS_REG_WRITE);
+	HW_SET(access_register_in, in, register_id, id);
+	memcpy(HW_AT(access_register_in, in, register_data), data, REGISTER_BYTES);
+	return try_to_set(core, HW_CMD_ACCESS_REG, in, sizeof(in), what);
 }
 
 static uint32_t port_mtu_for(uint32_t roce_mtu)
@@ -70,10 +94,17 @@ static int write_mtu(struct hca_core *core, uint32_t port_mtu)
 
 	HW_SET(pmtu_reg, pmtu, local_port, HCA_PORT);
 	HW_SET(pmtu_reg, pmtu, admin_mtu, port_mtu);
-	int error = access_register(core, HW_PORT_REG_PMTU, HW_ACCESS_REG_WRITE, pmtu);
+	int refused = try_write_register(core, HW_PORT_REG_PMTU, pmtu, "the port's MTU");
 
-	if (error != 0)
-		return error;
+	if (refused < 0)
+		return refused;
+	if (refused != 0 && port_mtu > core->port.mtu)
+		return FAIL(refused,
+			    "%s refuses to raise its port's frames from %u to %u bytes: give a "
+			    "smaller MTU, or raise that of the physical port where it is managed",
+			    core->name, core->port.mtu, port_mtu);
+	if (refused != 0)
+		return 0;
 	core->port.mtu = port_mtu;
 	VPORT_SELECT(in, mtu);
 	VPORT_SET(in, mtu, port_mtu);
@@ -96,6 +127,7 @@ int hca_port_set_mtu(struct hca_core *core)
 
 	if (now == 0)
 		now = RTE_MIN(most, RTE_ETHER_MTU + HW_PORT_MTU_OVERHEAD);
+	port->mtu = now;
 	port->most_mtu = core->is_virtual_function ? RTE_MIN(most, now) : most;
 	/* Only mtu= raises the port's MTU, and a virtual function cannot: it shares the port. */
 	if (port->wanted_mtu == 0 || core->is_virtual_function)
@@ -279,7 +311,9 @@ int hca_port_raise_link(struct hca_core *core)
 	HW_SET(paos_reg, paos, local_port, HCA_PORT);
 	HW_SET(paos_reg, paos, admin_status, HW_PORT_UP);
 	HW_SET(paos_reg, paos, ase, 1);
-	return access_register(core, HW_PORT_REG_PAOS, HW_ACCESS_REG_WRITE, paos);
+	int result = try_write_register(core, HW_PORT_REG_PAOS, paos, "the port's state");
+
+	return RTE_MIN(result, 0);
 }
 
 int hca_port_link_up(struct hca_core *core)

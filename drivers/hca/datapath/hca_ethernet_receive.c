@@ -90,8 +90,7 @@ static __rte_always_inline void rearm(struct rte_mbuf *mbuf, uint64_t fields)
 static __rte_always_inline void describe(const struct hca_ethq *queue, const struct hw_cqe *cqe,
 					 uint32_t length, struct rte_mbuf *mbuf, bool general)
 {
-	const struct ethernet_offloads *offloads =
-		&queue->receiver.offloads[cqe->header_types % ETHERNET_HEADER_TYPES];
+	const struct ethernet_offloads *offloads = &queue->receiver.offloads[cqe->header_types];
 	uint64_t flags =
 		offloads->flags[(cqe->checksum_flags >> CHECKS_SHIFT) % RTE_DIM(offloads->flags)];
 

@@ -14,8 +14,8 @@
 #define ETHERNET_MOST_HEADER_BYTES 256u
 /* An Ethernet header and a tag, which MTUs leave out. */
 #define ETHERNET_HEADER_BYTES ((uint32_t)(RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN))
-/* A CQE's header_types, without its top bit. */
-#define ETHERNET_HEADER_TYPES 128u
+/* The values of a CQE's header_types. */
+#define ETHERNET_HEADER_TYPES 256u
 
 /* Where a send queue stood after the WQE that has this one's first block. */
 struct ethernet_wqe_end {

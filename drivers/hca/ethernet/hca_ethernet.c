@@ -11,8 +11,10 @@ static int query(struct sluice_device *device, struct sluice_ethernet_attr *attr
 	struct hca_core *core = hca_ethernet_of(device)->core;
 
 	if (!HCA_CAP(core, eth_net_offloads) || !HCA_CAP(core, nic_flow_table))
-		return FAIL(EOPNOTSUPP, "%s has no Ethernet queues: connect its QPs by hand",
-			    device->attr.name);
+		return FAIL(EOPNOTSUPP,
+			    "%s has no Ethernet queues, as it lacks %s: connect its QPs by hand",
+			    device->attr.name,
+			    HCA_CAP(core, nic_flow_table) ? "eth_net_offloads" : "nic_flow_table");
 	/* A program with only Ethernet queues need not poll for events: it asks for the link. */
 	hca_events_check(core);
 	int up = hca_port_link_up(core);

@@ -31,7 +31,10 @@ static inline struct hca_ethernet *hca_ethernet_of(const struct sluice_device *d
 
 static inline uint32_t hca_ethernet_table_size(const struct hca_core *core)
 {
-	return RTE_MIN(ETHERNET_MOST_TABLE_ENTRIES, 1u << HCA_ETHERNET_CAP(core, rss_ind_tbl_cap));
+	uint32_t log_most =
+		RTE_MIN(HCA_ETHERNET_CAP(core, rss_ind_tbl_cap), HCA_CAP(core, log_max_rqt_size));
+
+	return RTE_MIN(ETHERNET_MOST_TABLE_ENTRIES, 1u << log_most);
 }
 
 /* hca_ethernet.c */

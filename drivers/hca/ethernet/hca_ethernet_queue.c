@@ -9,11 +9,6 @@
 #include "hca_cqe.h"
 #include "hca_ethernet.h"
 
-enum { TIMESTAMP_DEVICE_DEFAULT = 1 };
-/* What the capabilities ask for, and then what the vport does. */
-enum { INLINE_ETHERNET = 0, INLINE_AS_VPORT = 1 };
-enum { VPORT_INLINE_NONE = 0, VPORT_INLINE_ETHERNET = 1, VPORT_INLINE_IP = 2 };
-
 /* Ethernet, a tag, IPv6 and TCP, and a little more. */
 #define ALL_HEADERS_BYTES 82u
 /* The largest WQE fits the smallest ring. */
@@ -42,8 +37,8 @@ static int create_tis(struct hca_ethernet *ethernet)
 	 * The e-switch of some cards steers a frame by what it finds in the WQE. The modes are
 	 * those of mlx5_query_min_inline() in Linux's core/vport.c.
 	 */
-	ethernet->least_inline = mode == INLINE_ETHERNET ? ETHERNET_HEADER_BYTES : 0;
-	if (mode == INLINE_AS_VPORT) {
+	ethernet->least_inline = mode == HW_INLINE_L2 ? ETHERNET_HEADER_BYTES : 0;
+	if (mode == HW_INLINE_AS_VPORT) {
 		error = hca_query(core, HW_CMD_QUERY_NIC_VPORT_CONTEXT, 0, vport, sizeof(vport));
 		if (error != 0)
 			return error;
@@ -51,16 +46,15 @@ static int create_tis(struct hca_ethernet *ethernet)
 			      HW_AT(query_nic_vport_context_out, vport, nic_vport_context),
 			      min_wqe_inline_mode);
 		ethernet->inline_mode = mode;
-		if (mode != VPORT_INLINE_NONE)
-			ethernet->least_inline = mode == VPORT_INLINE_ETHERNET
-							 ? ETHERNET_HEADER_BYTES
-							 : ALL_HEADERS_BYTES;
+		if (mode != HW_VPORT_INLINE_NONE)
+			ethernet->least_inline = mode == HW_VPORT_INLINE_L2 ? ETHERNET_HEADER_BYTES
+									    : ALL_HEADERS_BYTES;
 	}
 	/* Such a card finds the DSCP there too: see mlx5e_set_trust_state() in core/en_dcbnl.c. */
 	if (core->port.trusts_dscp && ethernet->least_inline == ETHERNET_HEADER_BYTES) {
 		ethernet->least_inline = ALL_HEADERS_BYTES;
-		if (ethernet->inline_mode == VPORT_INLINE_ETHERNET)
-			ethernet->inline_mode = VPORT_INLINE_IP;
+		if (ethernet->inline_mode == HW_VPORT_INLINE_L2)
+			ethernet->inline_mode = HW_VPORT_INLINE_IP;
 	}
 	error = hca_command_in(core, HW_CMD_ALLOC_TRANSPORT_DOMAIN, NULL, 0,
 			       &ethernet->transport_domain);
@@ -124,7 +118,7 @@ static int create_sq(const struct hca_ethernet *ethernet, struct hca_ethq *queue
 	HW_SET(wq, wq, uar_page, core->shares[attr->share].uar_number);
 	HW_SET(sqc, context, min_wqe_inline_mode, ethernet->inline_mode);
 	HW_SET(sqc, context, flush_in_error_en, 1);
-	HW_SET(sqc, context, ts_format, TIMESTAMP_DEVICE_DEFAULT);
+	HW_SET(sqc, context, ts_format, hca_timestamp_format(HCA_CAP(core, sq_ts_format)));
 	HW_SET(sqc, context, cqn, queue->cq->number);
 	HW_SET(sqc, context, tis_lst_sz, 1);
 	HW_SET(sqc, context, tis_num_0, ethernet->tis);
@@ -159,7 +153,7 @@ static int create_rq(struct hca_ethq *queue)
 	hca_ethq_init_receiver(queue);
 	HW_SET(rqc, context, vsd, !(attr->flags & SLUICE_ETHQ_STRIP_VLAN));
 	HW_SET(rqc, context, flush_in_error_en, 1);
-	HW_SET(rqc, context, ts_format, TIMESTAMP_DEVICE_DEFAULT);
+	HW_SET(rqc, context, ts_format, hca_timestamp_format(HCA_CAP(core, rq_ts_format)));
 	HW_SET(rqc, context, cqn, queue->cq->number);
 	HW_SET(rqc, context, counter_set_id, core->counter_set);
 	return hca_create_queue(core, HW_CMD_CREATE_RQ, in, sizeof(in), &queue->memory.ring,
@@ -293,7 +287,7 @@ int hca_ethq_start(struct sluice_ethq *public)
 	int error = modify(queue, HW_WQ_RESET, HW_WQ_READY);
 
 	/* Stripping can be changed only while it runs, and so before it has buffers. */
-	if (error == 0 && !sends(queue))
+	if (error == 0 && !sends(queue) && HCA_ETHERNET_CAP(core_of(queue), vlan_cap))
 		error = modify(queue, HW_WQ_READY, HW_WQ_READY);
 	if (error == 0 && !sends(queue) && !hca_ethq_fill(queue))
 		error = FAIL(ENOMEM,
@@ -313,6 +307,9 @@ int hca_ethq_strip_vlan(struct sluice_ethq *public, bool strip)
 	struct hca_ethq *queue = hca_ethq_of(public);
 	uint32_t before = public->attr.flags;
 
+	/* Such a device never strips, and has not been asked to. */
+	if (!HCA_ETHERNET_CAP(core_of(queue), vlan_cap))
+		return 0;
 	public->attr.flags &= ~SLUICE_ETHQ_STRIP_VLAN;
 	public->attr.flags |= strip ? SLUICE_ETHQ_STRIP_VLAN : 0;
 	int error = hca_ethq_refusal(queue) == 0 ? modify(queue, HW_WQ_READY, HW_WQ_READY) : 0;

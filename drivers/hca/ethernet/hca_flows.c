@@ -26,6 +26,16 @@ static uint32_t first_slot(const struct flows *flows, uint32_t group, bool in_ta
 	return first;
 }
 
+uint32_t hca_flows_table_size(const struct flow_group_shape *shapes, uint32_t group_count,
+			      uint32_t table)
+{
+	uint32_t size = 0;
+
+	for (uint32_t i = 0; i < group_count; i++)
+		size += shapes[i].table == table ? shapes[i].capacity : 0;
+	return size;
+}
+
 int hca_flows_init(struct flows *flows, struct hca_core *core,
 		   const struct flow_group_shape *shapes, uint32_t group_count)
 {
@@ -99,10 +109,9 @@ static int make_tables(struct flows *flows, uint32_t count)
 	while (error == 0 && flows->tables_made < count) {
 		uint8_t in[HW_SIZE(create_flow_table_in)] = { 0 };
 		uint8_t *context = HW_AT(create_flow_table_in, in, flow_table_context);
-		uint32_t table = flows->tables_made, size = 0;
+		uint32_t table = flows->tables_made;
+		uint32_t size = hca_flows_table_size(flows->shapes, flows->group_count, table);
 
-		for (uint32_t i = 0; i < flows->group_count; i++)
-			size += flows->shapes[i].table == table ? flows->shapes[i].capacity : 0;
 		HW_SET(flow_table_context, context, level, table);
 		HW_SET(flow_table_context, context, log_size, rte_log2_u32(size));
 		error = hca_command_in(flows->core, HW_CMD_CREATE_FLOW_TABLE, in, sizeof(in),

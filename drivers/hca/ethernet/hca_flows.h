@@ -55,6 +55,9 @@ struct flows {
 	bool has_root;
 };
 
+/* How many rules a table has room for. */
+uint32_t hca_flows_table_size(const struct flow_group_shape *shapes, uint32_t group_count,
+			      uint32_t table);
 int hca_flows_init(struct flows *flows, struct hca_core *core,
 		   const struct flow_group_shape *shapes, uint32_t group_count);
 /* Each group takes as many as its capacity. A rule that is repeated counts once. */

@@ -8,11 +8,12 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include <rte_bitops.h>
+
 #include "hca_ethernet.h"
 #include "hca_flows.h"
 #include "hca_port.h"
 
-#define BLOCK_OWN_FRAMES (HW_TIR_BLOCK_OWN_UNICAST | HW_TIR_BLOCK_OWN_MULTICAST)
 #define TAP_MACS (2 + SLUICE_FRAMES_MAX_GROUPS)
 
 enum { TAP_TABLE, VLAN_TABLE, MAC_TABLE, HASH_TABLE };
@@ -51,7 +52,7 @@ static const struct flow_group_shape shapes[GROUP_COUNT] = {
 	[HASH_NONE] = { HASH_TABLE, 0, 1 },
 };
 
-/* In the order of the SLUICE_STEERING_HASH_ bits. The TIR after them does not hash. */
+/* In the order of the SLUICE_STEERING_HASH_ bits. The TIR after them hashes no field. */
 #define RSS_KINDS 6u
 static const struct rss_kind {
 	uint16_t type;
@@ -107,6 +108,18 @@ static int set_table(struct hca_core *core, struct hca_steering *state,
 	return error;
 }
 
+/* As mlx5e_refresh_tirs() in Linux's core/en_common.c. */
+static int set_loopback(struct hca_core *core, uint32_t tir, bool loops_back)
+{
+	uint8_t in[HW_SIZE(modify_tir_in)] = { 0 };
+
+	HW_SET(cmd_in, in, object, tir);
+	HW_SET(modify_tir_in, in, bitmask, HW_MODIFY_TIR_LOOPBACK);
+	HW_SET(tirc, HW_AT(modify_tir_in, in, ctx), self_lb_block,
+	       loops_back ? HW_TIR_HEARS_OWN_UNICAST : 0);
+	return hca_command_in(core, HW_CMD_MODIFY_TIR, in, sizeof(in), NULL);
+}
+
 /* Makes it or changes it, as mlx5e_tir_builder_build_rss() in Linux's core/en/tir.c. */
 static int set_tir(const struct hca_ethernet *ethernet, struct hca_steering *state, uint32_t index,
 		   const uint8_t *key, bool loops_back)
@@ -114,12 +127,13 @@ static int set_tir(const struct hca_ethernet *ethernet, struct hca_steering *sta
 	uint8_t in[HW_SIZE(create_tir_in)] = { 0 };
 	uint8_t *context = HW_AT(create_tir_in, in, ctx);
 
+	/* With no field, it picks the first RQ. DPDK's mlx5_devx_tir_attr_set() does the same. */
+	HW_SET(tirc, context, rx_hash_fn, HW_HASH_TOEPLITZ);
+	memcpy(HW_AT(tirc, context, rx_hash_toeplitz_key), key, HW_HASH_KEY_BYTES);
 	if (index < RSS_KINDS) {
 		const struct rss_kind *kind = &rss_kinds[index];
 		uint8_t *select = HW_AT(tirc, context, rx_hash_field_selector_outer);
 
-		HW_SET(tirc, context, rx_hash_fn, HW_HASH_TOEPLITZ);
-		memcpy(HW_AT(tirc, context, rx_hash_toeplitz_key), key, HW_HASH_KEY_BYTES);
 		HW_SET(rx_hash_field_select, select, l3_prot_type,
 		       kind->type == RTE_ETHER_TYPE_IPV6);
 		HW_SET(rx_hash_field_select, select, l4_prot_type, kind->protocol == IPPROTO_UDP);
@@ -128,15 +142,16 @@ static int set_tir(const struct hca_ethernet *ethernet, struct hca_steering *sta
 			       (kind->protocol != 0 ? HW_HASH_SOURCE_PORT | HW_HASH_DESTINATION_PORT
 						    : 0));
 	}
-	HW_SET(tirc, context, self_lb_block,
-	       loops_back ? HW_TIR_BLOCK_OWN_MULTICAST : BLOCK_OWN_FRAMES);
 	if (index < state->tirs_made) {
 		HW_SET(cmd_in, in, object, state->tirs[index]);
-		HW_SET(modify_tir_in, in, bitmask,
-		       HW_MODIFY_TIR_HASH |
-			       (loops_back != state->loops_back ? HW_MODIFY_TIR_LOOPBACK : 0));
-		return hca_command_in(ethernet->core, HW_CMD_MODIFY_TIR, in, sizeof(in), NULL);
+		HW_SET(modify_tir_in, in, bitmask, HW_MODIFY_TIR_HASH);
+		int error = hca_command_in(ethernet->core, HW_CMD_MODIFY_TIR, in, sizeof(in), NULL);
+
+		return error != 0 || loops_back == state->loops_back
+			       ? error
+			       : set_loopback(ethernet->core, state->tirs[index], loops_back);
 	}
+	HW_SET(tirc, context, self_lb_block, loops_back ? HW_TIR_HEARS_OWN_UNICAST : 0);
 	HW_SET(tirc, context, disp_type, HW_TIR_INDIRECT);
 	HW_SET(tirc, context, indirect_table, state->table);
 	HW_SET(tirc, context, transport_domain, ethernet->transport_domain);
@@ -155,8 +170,7 @@ static int create_tap_tir(const struct hca_ethernet *ethernet, const struct slui
 
 	HW_SET(tirc, context, disp_type, HW_TIR_DIRECT);
 	HW_SET(tirc, context, inline_rqn, hca_ethq_of(queue)->number);
-	HW_SET(tirc, context, self_lb_block,
-	       loops_back ? HW_TIR_BLOCK_OWN_MULTICAST : BLOCK_OWN_FRAMES);
+	HW_SET(tirc, context, self_lb_block, loops_back ? HW_TIR_HEARS_OWN_UNICAST : 0);
 	HW_SET(tirc, context, transport_domain, ethernet->transport_domain);
 	return hca_command_in(ethernet->core, HW_CMD_CREATE_TIR, in, sizeof(in), tir);
 }
@@ -164,15 +178,9 @@ static int create_tap_tir(const struct hca_ethernet *ethernet, const struct slui
 /* The tap's copies include the frames that loop back, if steering asks for those. */
 static int set_tap_loopback(struct hca_core *core, struct hca_steering *state, bool loops_back)
 {
-	uint8_t in[HW_SIZE(modify_tir_in)] = { 0 };
-
 	if (loops_back == state->tap_loops_back || !HCA_ETHERNET_CAP(core, self_lb_en_modifiable))
 		return 0;
-	HW_SET(cmd_in, in, object, state->tap_tir);
-	HW_SET(modify_tir_in, in, bitmask, HW_MODIFY_TIR_LOOPBACK);
-	HW_SET(tirc, HW_AT(modify_tir_in, in, ctx), self_lb_block,
-	       loops_back ? HW_TIR_BLOCK_OWN_MULTICAST : BLOCK_OWN_FRAMES);
-	int error = hca_command_in(core, HW_CMD_MODIFY_TIR, in, sizeof(in), NULL);
+	int error = set_loopback(core, state->tap_tir, loops_back);
 
 	if (error == 0)
 		state->tap_loops_back = loops_back;
@@ -300,13 +308,19 @@ void hca_list_multicast(struct sluice_device *device)
 
 	VPORT_SELECT(in, addresses_list);
 	VPORT_SET(in, allowed_list_type, HW_LIST_MULTICAST);
-	if (all != ethernet->takes_all_multicast || everything != ethernet->takes_everything)
-		VPORT_SELECT(in, promisc);
+	if (hca_command_try(core, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, VPORT_LIST_BYTES(count), out,
+			    sizeof(out)) != 0)
+		LOG_INFO_LINE("%s did not take a list of %u multicast groups", core->name, count);
+	if (all == ethernet->takes_all_multicast && everything == ethernet->takes_everything)
+		return;
+	/* In a command of its own, as in Linux, so that a refused list does not take it along. */
+	memset(in, 0, VPORT_BYTES);
+	VPORT_SELECT(in, promisc);
 	VPORT_SET(in, promisc_mc, all);
 	VPORT_SET(in, promisc_all, everything);
-	if (hca_command_try(core, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, VPORT_LIST_BYTES(count), out,
+	if (hca_command_try(core, HW_CMD_MODIFY_NIC_VPORT_CONTEXT, in, VPORT_BYTES, out,
 			    sizeof(out)) != 0) {
-		LOG_INFO_LINE("%s did not take a list of %u multicast groups", core->name, count);
+		LOG_INFO_LINE("%s did not change which frames it lets in", core->name);
 		return;
 	}
 	ethernet->takes_all_multicast = all;
@@ -369,6 +383,59 @@ static int drop_unused(struct hca_ethernet *ethernet, bool steers, bool taps)
 	return 0;
 }
 
+#define MATCHES(core, how, field) \
+	HW_GET(flow_table_fields_supported, \
+	       HW_AT(flow_table_prop_layout, HCA_TABLE_CAPS(core), how), field)
+
+/* Comes before any change, so that a refusal leaves the rules as they were. */
+static int check_capabilities(const struct hca_ethernet *ethernet,
+			      const struct sluice_steering *steering, bool taps)
+{
+	const struct hca_steering *state = ethernet->steering;
+	const struct hca_core *core = ethernet->core;
+	const bool steers = steering != NULL;
+	const uint32_t largest =
+		hca_flows_table_size(shapes, GROUP_COUNT, steers ? VLAN_TABLE : TAP_TABLE);
+	const struct {
+		bool is_needed;
+		bool is_there;
+		const char *name;
+		const char *purpose;
+	} needs[] = {
+		{ true, HCA_TABLE_CAP(core, ft_support), "ft_support", "receive frames" },
+		{ true, HCA_TABLE_CAP(core, log_max_ft_size) >= rte_log2_u32(largest),
+		  "log_max_ft_size", "hold its rules" },
+		{ true, MATCHES(core, ft_field_support, outer_dmac), "outer_dmac", "match MACs" },
+		{ true, MATCHES(core, ft_field_support, outer_ether_type), "outer_ether_type",
+		  "match EtherTypes" },
+		{ true, MATCHES(core, ft_field_support, outer_ip_protocol), "outer_ip_protocol",
+		  "match IP protocols" },
+		{ steers, HCA_TABLE_CAP(core, max_ft_level) >= HASH_TABLE, "max_ft_level",
+		  "chain four tables" },
+		{ steers, MATCHES(core, ft_field_bitmask_support, outer_dmac), "outer_dmac",
+		  "match multicast" },
+		{ steers, MATCHES(core, ft_field_support, outer_first_vid), "outer_first_vid",
+		  "match VLANs" },
+		{ steers, MATCHES(core, ft_field_support, outer_frag), "outer_frag",
+		  "match fragments" },
+		{ steers && taps,
+		  HW_GET(flow_table_nic_cap, core->caps.flow_tables, nic_rx_multi_path_tirs),
+		  "nic_rx_multi_path_tirs", "give ARP to both its neighbours and its queues" },
+		{ steers && state != NULL && state->tirs_made > 0 &&
+			  state->loops_back != ((steering->flags & SLUICE_STEERING_LOOPBACK) != 0),
+		  HCA_ETHERNET_CAP(core, self_lb_en_modifiable), "self_lb_en_modifiable",
+		  "change loopback while it steers" },
+	};
+
+	for (size_t i = 0; (steers || taps) && i < RTE_DIM(needs); i++) {
+		if (needs[i].is_needed && !needs[i].is_there)
+			return FAIL(EOPNOTSUPP,
+				    "%s cannot %s, as its capability %s says: update its firmware",
+				    core->name, needs[i].purpose, needs[i].name);
+	}
+	return 0;
+}
+
 int hca_steer(struct sluice_device *device, const struct sluice_steering *steering,
 	      const struct ethernet_tap *tap)
 {
@@ -376,10 +443,10 @@ int hca_steer(struct sluice_device *device, const struct sluice_steering *steeri
 	struct hca_steering *state = ethernet->steering;
 	struct hca_core *core = ethernet->core;
 	bool loops_back = steering != NULL && (steering->flags & SLUICE_STEERING_LOOPBACK);
-	int error = 0;
+	int error = check_capabilities(ethernet, steering, tap != NULL);
 
-	if (state == NULL && steering == NULL && tap == NULL)
-		return 0;
+	if (error != 0 || (state == NULL && steering == NULL && tap == NULL))
+		return error;
 	if (state == NULL) {
 		state = calloc(1, sizeof(*state));
 		if (state == NULL)

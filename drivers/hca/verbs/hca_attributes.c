@@ -22,11 +22,9 @@
 /* The limit whose log a capability gives, unless the driver's own is lower. */
 #define LIMIT(field, most_log) (1u << RTE_MIN(HCA_CAP(core, field), most_log))
 
-enum { TIMESTAMPS_REAL_TIME_ONLY = 1 };
-
 static void describe_identity(const struct hca_core *core, struct sluice_device_attr *attr)
 {
-	const struct hw_model *model = hw_model_find(core->bus->pci_device_id);
+	const struct hw_model *model = hca_model(core);
 	bool is_in_process = core->bus->pci_device_id == 0;
 	uint32_t revision = hca_read(core, HW_REG_FW_REVISION);
 
@@ -38,7 +36,7 @@ static void describe_identity(const struct hca_core *core, struct sluice_device_
 		attr->capabilities |= SLUICE_CAP_FLUSH_PERSISTENCE;
 	if (core->shares[0].uar.progress != NULL)
 		attr->capabilities |= SLUICE_CAP_INLINE_PROGRESS;
-	if (core->is_software || is_in_process)
+	if (core->is_software || (is_in_process && model == NULL))
 		strlcpy(attr->model, HCA_SOFTWARE_MODEL, sizeof(attr->model));
 	else
 		strlcpy(attr->model, model != NULL ? model->name : "ConnectX", sizeof(attr->model));
@@ -91,12 +89,13 @@ static void describe_options(const struct hca_core *core, struct sluice_device_a
 	    (HCA_ATOMIC_CAP(core, atomic_size_qp) & HW_ATOMIC_SIZE_8) != 0 &&
 	    HCA_ATOMIC_CAP(core, atomic_req_8B_endianness_mode) != 0)
 		attr->capabilities |= SLUICE_CAP_ATOMIC;
-	if (HCA_ROCE_CAP(core, l3_type) & 1 << HW_ROCE_L3_IPV4)
+	if (HCA_ROCE_CAP(core, l3_type) & HW_ROCE_HAS_IPV4)
 		attr->capabilities |= SLUICE_CAP_IPV4;
-	if (HCA_ROCE_CAP(core, l3_type) & 1 << HW_ROCE_L3_IPV6)
+	if (HCA_ROCE_CAP(core, l3_type) & HW_ROCE_HAS_IPV6)
 		attr->capabilities |= SLUICE_CAP_IPV6;
 	if (HCA_CAP(core, device_frequency_khz) != 0 &&
-	    HCA_ROCE_CAP(core, qp_ts_format) != TIMESTAMPS_REAL_TIME_ONLY) {
+	    HCA_ROCE_CAP(core, qp_ts_format) != HW_CLOCKS_REAL_TIME &&
+	    HCA_CAP(core, rq_ts_format) != HW_CLOCKS_REAL_TIME) {
 		attr->valid |= SLUICE_DEVICE_ATTR_CLOCK;
 		attr->capabilities |= SLUICE_CAP_TIMESTAMP;
 		attr->core_clock_khz = HCA_CAP(core, device_frequency_khz);
@@ -133,7 +132,8 @@ static void describe_srqs(const struct hca_core *core, struct sluice_device_attr
 		attr->capabilities |= SLUICE_CAP_XRC;
 		attr->max_xrcds = LIMIT(log_max_xrcd, MOST_LOG_OBJECTS);
 	}
-	if (!HCA_CAP(core, dct))
+	/* As in Linux, a DC initiator names a placeholder for an XRC domain. */
+	if (!HCA_CAP(core, dct) || !HCA_CAP(core, xrc))
 		return;
 	attr->valid |= SLUICE_DEVICE_ATTR_DC;
 	attr->capabilities |= SLUICE_CAP_DC;

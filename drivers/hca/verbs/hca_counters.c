@@ -106,7 +106,10 @@ int hca_counters(struct sluice_device *device, struct sluice_counter *counters)
 	uint8_t in[HW_SIZE(query_vport_counter_in)] = { 0 };
 	uint8_t vport[HW_SIZE(query_vport_counter_out)];
 	uint8_t extensions[HW_SIZE(cmd_out) + HW_EXTENSION_COUNTERS * sizeof(uint64_t)];
-	int error = read_queue_counters(hca_verbs_of(device), &next);
+	/* A function that has no sets of its own may not read the default one. */
+	int error = HCA_CAP(core, max_qp_cnt) != 0
+			    ? read_queue_counters(hca_verbs_of(device), &next)
+			    : 0;
 
 	if (error == 0 && HCA_CAP(core, vport_counters)) {
 		error = hca_command(core, HW_CMD_QUERY_VPORT_COUNTER, in, sizeof(in), vport,

@@ -11,7 +11,6 @@
 /* Room for an atomic's operands and buffer. */
 #define ATOMIC_DATA_BYTES (2 * HW_SEGMENT_BYTES)
 
-enum { TIMESTAMP_FREE_RUNNING = 0, TIMESTAMP_DEVICE_DEFAULT = 1 };
 enum { UMR_FENCE_SMALL = 1, UMR_FENCE_NONE = 2 };
 
 struct geometry {
@@ -27,6 +26,15 @@ static bool has_key_operations(const struct sluice_qp_attr *attr)
 {
 	static_assert(1 + HCA_INVALIDATE_BLOCKS >= HCA_UMR_BLOCKS, "room for a UMR");
 	return (attr->flags & SLUICE_QP_KEY_OPERATIONS) != 0;
+}
+
+/* A card's QP 1 sends only management datagrams. */
+static uint32_t longest_datagram(const struct sluice_device *device,
+				 const struct sluice_qp_attr *attr)
+{
+	return (attr->flags & SLUICE_QP_GSI) != 0 && !hca_core_of(device)->is_software
+		       ? 1u << HW_QP1_LOG_MTU
+		       : device->attr.mtu;
 }
 
 /* Raises the depths and the inline sizes in attr to the real ones. */
@@ -84,7 +92,7 @@ static int choose_geometry(const struct sluice_device *device, struct sluice_qp_
 	size->wqe_blocks = (bytes + HW_BLOCK_BYTES - 1) / HW_BLOCK_BYTES;
 	attr->inline_bytes = size->wqe_blocks * HW_BLOCK_BYTES - header - HCA_INLINE_LENGTH_BYTES;
 	if (is_ud)
-		attr->inline_bytes = RTE_MIN(attr->inline_bytes, device->attr.mtu);
+		attr->inline_bytes = RTE_MIN(attr->inline_bytes, longest_datagram(device, attr));
 	if (has_key_operations(attr))
 		size->wqe_blocks += HCA_INVALIDATE_BLOCKS;
 	size->send_blocks = rte_align32pow2(attr->send_depth * size->wqe_blocks);
@@ -124,7 +132,8 @@ static void lay_out_queues(const struct hca_verbs *verbs, struct hca_qp *qp,
 		.block_mask = size->send_blocks - 1,
 		.longest_buffer = RTE_MIN(device->max_message_bytes, HW_DATA_INLINE - 1),
 		.qpn_word = qp->public.number << 8,
-		.longest_message = is_ud ? device->mtu : device->max_message_bytes,
+		.longest_message = is_ud ? longest_datagram(qp->public.pd->device, attr)
+					 : device->max_message_bytes,
 		.ring = RTE_PTR_ADD(qp->memory.ring.address,
 				    size->recv_entries * size->recv_stride),
 		.slots = (struct send_slot *)(qp + 1),
@@ -187,10 +196,7 @@ static int create_on_device(struct hca_core *core, struct hca_qp *qp,
 	HW_SET(qpc, context, no_sq, size->send_blocks == 0);
 	HW_SET(qpc, context, log_sq_size, rte_log2_u32(size->send_blocks));
 	HW_SET(qpc, context, dbr_addr, qp->memory.record.iova);
-	HW_SET(qpc, context, ts_format,
-	       (qp->public.pd->device->attr.capabilities & SLUICE_CAP_TIMESTAMP) != 0
-		       ? TIMESTAMP_FREE_RUNNING
-		       : TIMESTAMP_DEVICE_DEFAULT);
+	HW_SET(qpc, context, ts_format, hca_timestamp_format(HCA_ROCE_CAP(core, qp_ts_format)));
 	if (HCA_CAP(core, cqe_version) == 1)
 		HW_SET(qpc, context, user_index, HCA_NO_USER_INDEX);
 	return hca_create_queue(core, HW_CMD_CREATE_QP, in, sizeof(in), &qp->memory.ring,

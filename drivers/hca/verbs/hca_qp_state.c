@@ -110,18 +110,22 @@ static uint32_t describe_options(const struct hca_core *core, uint8_t *context,
 	return options | ACCESS_OPTIONS;
 }
 
-/* The same for UD. As in Linux, its context has the largest MTU, and QP 1 has no optional Q_Key. */
+/* The same for UD. As in Linux it has the largest MTU, but QP 1 has the least, and a fixed Q_Key.
+ */
 static uint32_t describe_datagrams(uint8_t *context, const struct sluice_qp *qp,
 				   enum sluice_qp_state state,
 				   const struct sluice_qp_params *params)
 {
-	HW_SET(qpc, context, mtu, mtu_code(SLUICE_MAX_MTU));
-	HW_SET(qpc, context, log_msg_max, LOG_LARGEST_DATAGRAM);
+	bool is_qp1 = (qp->attr.flags & SLUICE_QP_GSI) != 0;
+	uint32_t log_mtu = is_qp1 ? HW_QP1_LOG_MTU : LOG_LARGEST_DATAGRAM;
+
+	HW_SET(qpc, context, mtu, mtu_code(1u << log_mtu));
+	HW_SET(qpc, context, log_msg_max, log_mtu);
 	HW_SET(qpc, context, q_key, params->qkey);
 	HW_SET(qpc, context, deth_sqpn, qp->source_qpn);
-	if (state == SLUICE_QP_RTR)
+	if (state == SLUICE_QP_RTR || is_qp1)
 		HW_SET(ads, HW_AT(qpc, context, primary_address_path), vhca_port_num, HCA_PORT);
-	if ((qp->attr.flags & SLUICE_QP_GSI) != 0 || (params->mask & SLUICE_QP_PARAM_QKEY) == 0)
+	if (is_qp1 || (params->mask & SLUICE_QP_PARAM_QKEY) == 0)
 		return 0;
 	return HW_QP_OPT_QKEY;
 }

@@ -20,6 +20,7 @@ struct ethernet_sq {
 	struct ethernet_share *ethernet;
 	struct ethernet_tis *tis; /* without one it takes only NOPs */
 	bool flushes;             /* in the error state */
+	bool needs_inline_header; /* every WQE must hold its frame's Ethernet header */
 	uint32_t segments_sent;   /* of the oldest WQE, if it is cut into several frames */
 	uint8_t context[HW_SIZE(sqc)];
 };
@@ -43,7 +44,7 @@ struct ethernet_tir {
 	struct soft_object *domain;
 	struct ethernet_rq *rq; /* one of these two */
 	struct ethernet_rqt *table;
-	uint8_t blocks_own; /* HW_TIR_BLOCK_OWN_*: of the frames that its transport domain sent */
+	uint8_t hears_own; /* HW_TIR_HEARS_OWN_*: of the frames that its transport domain sent */
 	struct rss_hasher hasher;
 };
 

@@ -176,9 +176,9 @@ static inline bool is_blocked(const struct journey *journey, const struct ethern
 {
 	if (likely(journey->mark == 0) || tir->domain->number != (journey->mark & ~ETHERNET_PASSED))
 		return false;
-	return tir->blocks_own &
-	       (journey->frame.bytes[0] & RTE_ETHER_GROUP_ADDR ? HW_TIR_BLOCK_OWN_MULTICAST
-							       : HW_TIR_BLOCK_OWN_UNICAST);
+	return ~tir->hears_own &
+	       (journey->frame.bytes[0] & RTE_ETHER_GROUP_ADDR ? HW_TIR_HEARS_OWN_MULTICAST
+							       : HW_TIR_HEARS_OWN_UNICAST);
 }
 
 static __rte_always_inline void enter_tir(struct journey *journey, const struct ethernet_tir *tir)

@@ -65,7 +65,8 @@ static enum hw_cqe_syndrome read_request(struct ethernet_sq *sq, struct request 
 		return HW_SYNDROME_NONE;
 	if ((request->control.opcode != HW_WQE_SEND &&
 	     request->control.opcode != HW_WQE_SEGMENTED) ||
-	    sq->tis == NULL || !read_header(request))
+	    sq->tis == NULL || !read_header(request) ||
+	    (sq->needs_inline_header && request->header_length < RTE_ETHER_HDR_LEN))
 		return HW_SYNDROME_LOCAL_QP_OPERATION;
 	return soft_buffers_measure(&sq->queue.queues->keys, request->body, false,
 				    &request->body_length, &whole);
@@ -156,7 +157,7 @@ static bool is_heard(struct ethernet_share *ethernet, const struct soft_object *
 		const struct ethernet_tir *tir = soft_table_find(tirs, number);
 
 		if (tir != NULL &&
-		    (tir->domain != domain || !(tir->blocks_own & HW_TIR_BLOCK_OWN_UNICAST))) {
+		    (tir->domain != domain || (tir->hears_own & HW_TIR_HEARS_OWN_UNICAST))) {
 			routes->hearing_domain = domain->number;
 			return true;
 		}
@@ -289,7 +290,8 @@ static unsigned int send_plain(struct ethernet_sq *sq, struct soft_share *share,
 	struct soft_key_cache key = { 0 };
 	unsigned int sent = 0;
 
-	if (!queue->memory.direct || sq->tis == NULL || sq->segments_sent != 0)
+	if (!queue->memory.direct || sq->tis == NULL || sq->segments_sent != 0 ||
+	    sq->needs_inline_header)
 		return 0;
 	most = RTE_MIN(most, burst_room(&share->burst));
 	most = RTE_MIN(most, (unsigned int)(uint16_t)(queue->sq.posted - queue->sq.completed));

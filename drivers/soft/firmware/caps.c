@@ -80,6 +80,7 @@ static void describe_ethernet(uint8_t *caps)
 	GENERAL(log_max_current_uc_list, SOFT_LOG_MAX_LISTED);
 	GENERAL(log_max_current_mc_list, SOFT_LOG_MAX_LISTED);
 	GENERAL(log_max_vlan_list, SOFT_LOG_MAX_LISTED);
+	GENERAL(log_max_l2_table, SOFT_LOG_MAX_L2_ENTRIES);
 }
 
 static void describe_qos(uint8_t *caps)
@@ -151,7 +152,7 @@ static void describe_flow_tables(uint8_t *caps)
 	describe_fields(HW_AT(flow_table_prop_layout, receive, ft_field_bitmask_support));
 }
 
-static void describe_general(const struct soft_hca *hca, uint8_t *caps)
+static void describe_general(uint8_t *caps)
 {
 	describe_limits(caps);
 	describe_rdma(caps);
@@ -160,7 +161,6 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 	GENERAL(port_type, HW_PORT_TYPE_ETHERNET);
 	GENERAL(num_ports, 1);
 	GENERAL(umem_uid_0, 1);
-	GENERAL(umr_modify_entity_size_disabled, hca->limits_umr);
 	GENERAL(cq_oi, 1);
 	GENERAL(cq_resize, 1);
 	GENERAL(cq_moderation, 1);
@@ -180,21 +180,10 @@ static void describe_general(const struct soft_hca *hca, uint8_t *caps)
 	GENERAL(device_frequency_mhz, rte_get_tsc_hz() / 1000000);
 }
 
-void soft_reset_caps(struct soft_hca *hca)
+static void describe_roce(uint8_t *caps)
 {
-	memset(hca->function.general_caps, 0, sizeof(hca->function.general_caps));
-	describe_general(hca, hca->function.general_caps);
-	/* A driver with larger pages may turn it on. With 4 KiB pages it changes nothing. */
-	HW_SET(cmd_hca_cap, hca->function.general_caps, uar_4k, 0);
-}
-
-static void describe_roce(const struct soft_function *function, bool current, uint8_t *caps)
-{
-	enum { GRH = 1 << 0, IPV4 = 1 << 1, IPV6 = 1 << 2 }; /* not numbered as in an address */
-
-	HW_SET(roce_cap, caps, sw_r_roce_src_udp_port,
-	       !current || function->driver_sets_source_port);
-	HW_SET(roce_cap, caps, l3_type, GRH | IPV4 | IPV6);
+	HW_SET(roce_cap, caps, sw_r_roce_src_udp_port, 1);
+	HW_SET(roce_cap, caps, l3_type, HW_ROCE_HAS_GRH | HW_ROCE_HAS_IPV4 | HW_ROCE_HAS_IPV6);
 	HW_SET(roce_cap, caps, roce_version, 1 << HW_ROCE_VERSION_2);
 	HW_SET(roce_cap, caps, r_roce_dest_udp_port, ROCE_UDP_PORT);
 	HW_SET(roce_cap, caps, r_roce_min_src_udp_port, ROCE_FIRST_SOURCE_PORT);
@@ -202,14 +191,29 @@ static void describe_roce(const struct soft_function *function, bool current, ui
 	HW_SET(roce_cap, caps, roce_address_table_size, SOFT_ADDRESSES);
 }
 
-static void describe_atomics(const struct roce_port *port, uint8_t *caps)
+static void describe_atomics(uint8_t *caps)
 {
-	HW_SET(atomic_caps, caps, atomic_req_8B_endianness_mode,
-	       port->atomic_results_in_host_order);
 	HW_SET(atomic_caps, caps, supported_atomic_req_8B_endianness_mode_1, 1);
 	HW_SET(atomic_caps, caps, atomic_operations, HW_ATOMIC_COMPARE_SWAP | HW_ATOMIC_FETCH_ADD);
 	HW_SET(atomic_caps, caps, atomic_size_qp, HW_ATOMIC_SIZE_8);
 	HW_SET(atomic_caps, caps, atomic_size_dc, HW_ATOMIC_SIZE_8);
+}
+
+void soft_describe_caps(struct soft_profile *profile)
+{
+	describe_general(profile->caps[HW_CAP_GENERAL]);
+	describe_offloads(profile->caps[HW_CAP_ETHERNET]);
+	describe_atomics(profile->caps[HW_CAP_ATOMIC]);
+	describe_roce(profile->caps[HW_CAP_ROCE]);
+	describe_flow_tables(profile->caps[HW_CAP_FLOW_TABLE]);
+}
+
+void soft_reset_caps(struct soft_hca *hca)
+{
+	memcpy(hca->function.general_caps, hca->profile.caps[HW_CAP_GENERAL],
+	       sizeof(hca->function.general_caps));
+	/* A driver with larger pages may turn it on. With 4 KiB pages it changes nothing. */
+	HW_SET(cmd_hca_cap, hca->function.general_caps, uar_4k, 0);
 }
 
 static int query_hca_cap(struct soft_command *command)
@@ -217,28 +221,33 @@ static int query_hca_cap(struct soft_command *command)
 	const struct soft_function *function = &command->hca->function;
 	uint8_t *caps = HW_AT(query_hca_cap_out, command->out, capability);
 	bool current = command->modifier & HW_CAP_CURRENT;
+	const struct soft_profile *profile = &command->hca->profile;
 
+	if (command->modifier >> 1 < SOFT_CAP_PAGES)
+		memcpy(caps, profile->caps[command->modifier >> 1], SOFT_CAP_PAGE_BYTES);
 	switch (command->modifier >> 1) {
 	case HW_CAP_GENERAL:
 		if (current)
 			memcpy(caps, function->general_caps, sizeof(function->general_caps));
-		else
-			describe_general(command->hca, caps);
 		return HW_STATUS_OK;
 	case HW_CAP_ETHERNET:
-		describe_offloads(caps);
-		return HW_STATUS_OK;
+	case HW_CAP_FLOW_TABLE:
 	case HW_CAP_QOS:    /* of packet pacing and the e-switch, which it lacks */
 	case HW_CAP_PAGING: /* it has none, but rdma-core asks all the same */
 		return HW_STATUS_OK;
-	case HW_CAP_FLOW_TABLE:
-		describe_flow_tables(caps);
-		return HW_STATUS_OK;
 	case HW_CAP_ROCE:
-		describe_roce(function, current, caps);
+		if (current)
+			HW_SET(roce_cap, caps, sw_r_roce_src_udp_port,
+			       function->driver_sets_source_port);
 		return HW_STATUS_OK;
 	case HW_CAP_ATOMIC:
-		describe_atomics(&command->hca->roce, caps);
+		HW_SET(atomic_caps, caps, atomic_req_8B_endianness_mode,
+		       command->hca->roce.atomic_results_in_host_order);
+		return HW_STATUS_OK;
+	case HW_CAP_ESWITCH_FLOW_TABLE:
+	case HW_CAP_ESWITCH: /* its switch has only this function, and so no features */
+		if (!SOFT_CAP(profile, eswitch_manager))
+			return REFUSE(command, BAD_PARAMETER, "it needs eswitch_manager");
 		return HW_STATUS_OK;
 	default:
 		return REFUSE(command, BAD_PARAMETER, "no capability page %u",
@@ -250,13 +259,14 @@ static int query_hca_cap(struct soft_command *command)
 static int set_general(struct soft_command *command, const uint8_t *wanted)
 {
 	uint8_t *caps = command->hca->function.general_caps;
+	const uint32_t log_max_qp = SOFT_CAP(&command->hca->profile, log_max_qp);
 
-	if (HW_GET(cmd_hca_cap, wanted, log_max_qp) > SOFT_LOG_MAX_QPS ||
+	if (HW_GET(cmd_hca_cap, wanted, log_max_qp) > log_max_qp ||
 	    HW_GET(cmd_hca_cap, wanted, cmdif_checksum) != 0 ||
 	    HW_GET(cmd_hca_cap, wanted, log_uar_page_sz) != 0)
 		return REFUSE(command, BAD_PARAMETER,
-			      "it has 2^%d QPs, 4 KiB UAR pages and no command checksums",
-			      SOFT_LOG_MAX_QPS);
+			      "it has 2^%u QPs, 4 KiB UAR pages and no command checksums",
+			      log_max_qp);
 	GENERAL(log_max_qp, HW_GET(cmd_hca_cap, wanted, log_max_qp));
 	GENERAL(uar_4k, HW_GET(cmd_hca_cap, wanted, uar_4k));
 	return HW_STATUS_OK;

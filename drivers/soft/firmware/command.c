@@ -114,7 +114,9 @@ static int check_and_handle(struct soft_command *command, const struct soft_comm
 		return REFUSE(command, BAD_INPUT_LENGTH, "it takes %u bytes", entry->in);
 	if (command->out_length < entry->out)
 		return REFUSE(command, BAD_OUTPUT_LENGTH, "it gives %u bytes", entry->out);
-	return run(command, entry);
+	int status = command->hca->profile.is_strict ? soft_check_strictly(command) : HW_STATUS_OK;
+
+	return status != HW_STATUS_OK ? status : run(command, entry);
 }
 
 static int dispatch(struct soft_command *command)

@@ -48,6 +48,8 @@ extern const struct soft_object_type soft_pd_type, soft_uar_type, soft_xrcd_type
 	.name = (text), .table = offsetof(struct soft_hca, member), .bytes = sizeof(structure)
 
 void soft_run_commands(struct soft_hca *hca, uint32_t slots);
+/* For a strict profile, once the input is known to be as long as the command's entry says. */
+int soft_check_strictly(struct soft_command *command);
 
 /* Logs the reason, and sets a syndrome that stands for it. */
 __attribute__((cold, format(printf, 2, 3))) void soft_explain(struct soft_command *command,

@@ -62,7 +62,7 @@ static uint8_t *enabled_priorities(const struct soft_command *command)
 
 static int query_status(struct soft_command *command)
 {
-	int status = check_command(command, SOFT_CAP(command->hca, cc_query_allowed));
+	int status = check_command(command, SOFT_CURRENT_CAP(command->hca, cc_query_allowed));
 
 	if (status == HW_STATUS_OK)
 		HW_SET(query_cong_status_out, command->out, enable,
@@ -72,7 +72,7 @@ static int query_status(struct soft_command *command)
 
 static int modify_status(struct soft_command *command)
 {
-	int status = check_command(command, SOFT_CAP(command->hca, cc_modify_allowed));
+	int status = check_command(command, SOFT_CURRENT_CAP(command->hca, cc_modify_allowed));
 	uint8_t *enabled = enabled_priorities(command);
 
 	if (status != HW_STATUS_OK)
@@ -87,7 +87,7 @@ static int modify_status(struct soft_command *command)
 static int query_parameters(struct soft_command *command)
 {
 	uint8_t *answer = HW_AT(query_cong_params_out, command->out, congestion_parameters);
-	int status = check_command(command, SOFT_CAP(command->hca, cc_query_allowed));
+	int status = check_command(command, SOFT_CURRENT_CAP(command->hca, cc_query_allowed));
 
 	for (unsigned int i = 0; status == HW_STATUS_OK && i < HW_DCQCN_PARAMETERS; i++) {
 		const struct hw_dcqcn_field *field = &hw_dcqcn_fields[i];
@@ -103,7 +103,7 @@ static int modify_parameters(struct soft_command *command)
 {
 	const uint8_t *given = HW_AT(modify_cong_params_in, command->in, congestion_parameters);
 	uint32_t selected = HW_GET(modify_cong_params_in, command->in, field_select), known = 0;
-	int status = check_command(command, SOFT_CAP(command->hca, cc_modify_allowed));
+	int status = check_command(command, SOFT_CURRENT_CAP(command->hca, cc_modify_allowed));
 	uint32_t values[HW_DCQCN_PARAMETERS];
 
 	if (status != HW_STATUS_OK)

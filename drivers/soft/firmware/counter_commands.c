@@ -82,7 +82,7 @@ static int query_congestion(struct soft_command *command)
 {
 	struct soft_counters sum;
 
-	if (!SOFT_CAP(command->hca, cc_query_allowed))
+	if (!SOFT_CURRENT_CAP(command->hca, cc_query_allowed))
 		return REFUSE(command, BAD_OPERATION, "its capabilities leave this command out");
 	if (HW_GET(query_cong_statistics_in, command->in, clear))
 		return REFUSE(command, BAD_PARAMETER, "the congestion counters can only be read");

@@ -8,6 +8,7 @@
 #include <rte_cycles.h>
 
 #include "backends.h"
+#include "deadline.h"
 #include "hw_regs.h"
 #include "lazy_pages.h"
 #include "log.h"
@@ -92,21 +93,21 @@ static int add_engine(struct soft_hca *hca, const struct fault_rates *faults)
 
 static int build(struct soft_hca *hca, struct devargs *args)
 {
-	uint32_t shares = 1, as_connectx = 0, limits_umr = 0, shuns_ecn = 0, flush_icrc = 0;
+	uint32_t shares = 1, shuns_ecn = 0, flush_icrc = 0;
 	struct link_settings link;
 
 	hca->roce.window = DEFAULT_WINDOW;
 	link_read_settings(args, &link);
 	devargs_number(args, "shares", 1, SOFT_MAX_SHARES, &shares);
-	devargs_choice(args, "profile", "full|connectx", &as_connectx);
-	devargs_choice(args, "umr", "full|limited", &limits_umr);
 	devargs_number(args, "window", REQUESTER_ACK_INTERVAL, 1U << 16, &hca->roce.window);
 	devargs_choice(args, "ecn", "on|off", &shuns_ecn);
 	devargs_choice(args, "flush_icrc", "auto|standard|rxe", &flush_icrc);
 	const char *pcap = devargs_text(args, "pcap");
 	const char *trace = devargs_text(args, "device_trace");
-	int error = devargs_finish(args);
+	int error = soft_profile_read(args, &hca->profile);
 
+	if (error == 0)
+		error = devargs_finish(args);
 	if (error == 0)
 		error = link_open(&hca->link, &link, shares,
 				  LINK_MAX_HELD + EARLY_PACKETS_PER_SHARE);
@@ -123,9 +124,8 @@ static int build(struct soft_hca *hca, struct devargs *args)
 	}
 	while (hca->engines.count < shares && error == 0)
 		error = add_engine(hca, &link.faults);
-	hca->queues.has_extensions = !as_connectx;
+	hca->queues.has_extensions = hca->profile.has_extensions;
 	hca->queues.keys.rcu = &hca->rcu;
-	hca->limits_umr = limits_umr;
 	hca->roce.flush_icrc = flush_icrc;
 	hca->roce.starts_with_ecn = !shuns_ecn;
 	hca->roce.has_path = hca->link.has_path;
@@ -149,6 +149,7 @@ int soft_hca_create(struct devargs *args, const struct soft_host *host, struct s
 		return error;
 	}
 	soft_reset_function(hca);
+	hca->reset_at = deadline_in(0);
 	*created = hca;
 	return 0;
 }
@@ -275,7 +276,13 @@ void soft_hca_reset(struct soft_hca *hca)
 	pthread_mutex_lock(&hca->control);
 	soft_stop_all_shares(hca);
 	soft_reset_function(hca);
+	__atomic_store_n(&hca->reset_at, deadline_in(0), __ATOMIC_RELAXED);
 	soft_hca_unlock(hca);
+}
+
+uint16_t soft_hca_pci_device_id(const struct soft_hca *hca)
+{
+	return hca->profile.pci_device_id;
 }
 
 unsigned int soft_hca_share_count(const struct soft_hca *hca)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "engine.h"
+#include "profile.h"
 
 #define SOFT_LOG_MAX_SRQS 16
 #define SOFT_LOG_MAX_XRCDS 16
@@ -28,6 +29,7 @@
 #define SOFT_LOG_MAX_FLOW_TABLE_SIZE 16
 #define SOFT_LOG_MAX_FLOW_GROUPS 12
 #define SOFT_LOG_MAX_FLOW_ENTRIES 16
+#define SOFT_LOG_MAX_L2_ENTRIES 16
 #define SOFT_MAX_SEND_WQE_BYTES 1024
 #define SOFT_MAX_RECEIVE_WQE_BYTES 512
 #define SOFT_NODE_DESCRIPTION_BYTES 64
@@ -63,7 +65,8 @@ struct soft_function {
 	uint8_t general_caps[HW_SIZE(cmd_hca_cap)];
 	bool driver_sets_source_port;
 	bool port_disabled;
-	uint16_t mtu; /* of the port */
+	uint64_t link_ready_at; /* a deadline, before which the link is down */
+	uint16_t mtu;           /* of the port */
 	uint8_t node_description[SOFT_NODE_DESCRIPTION_BYTES];
 };
 
@@ -80,13 +83,14 @@ struct soft_hca {
 		rqs, rqts, flow_tables, flow_groups, flow_entries;
 	struct soft_function function;
 	struct capture *capture;
-	FILE *trace;     /* of the commands received, or NULL */
-	bool limits_umr; /* it tells drivers not to change a key's page size by UMR */
+	FILE *trace; /* of the commands received, or NULL */
 	bool link_was_up;
 	uint32_t link_down_events;
 	LIST_HEAD(, resource_block) resources_with_room;
 	pthread_mutex_t control; /* held for all of the firmware's work */
 	uint64_t stopped;        /* a bit for each share that it has stopped */
+	uint64_t reset_at;       /* when the last reset began, as deadline_in() counts */
+	struct soft_profile profile;
 };
 
 static inline struct soft_hca *soft_hca_of(const struct soft_share *share)
@@ -132,6 +136,8 @@ void soft_set_port_mtu(struct soft_hca *hca, uint16_t mtu);
 void soft_set_address(struct soft_hca *hca, unsigned int index, const struct roce_address *address);
 
 void soft_reset_caps(struct soft_hca *hca);
+/* The link stays down for as long as the profile takes to raise it. */
+void soft_train_link(struct soft_hca *hca);
 /* Asks the link, and raises an event on a change. */
 bool soft_check_link(struct soft_hca *hca);
 

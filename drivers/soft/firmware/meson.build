@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources = files(
     'caps.c',
+    'cards.c',
     'command.c',
     'congestion_commands.c',
     'counter_commands.c',
@@ -11,12 +12,14 @@ sources = files(
     'mkey_commands.c',
     'objects.c',
     'port_commands.c',
+    'profile.c',
     'qos_registers.c',
     'qp_commands.c',
     'qp_state.c',
     'registers.c',
     'setup.c',
     'srq_commands.c',
+    'strict.c',
     'tir_commands.c',
     'vport_commands.c',
     'wq_commands.c',

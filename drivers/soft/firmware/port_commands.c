@@ -1,12 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port as the driver sees it: link, MTU and RoCE addresses. */
+#include "deadline.h"
 #include "qos_commands.h"
 
 #define MIN_PORT_MTU (68 + HW_PORT_MTU_OVERHEAD)
 
+void soft_train_link(struct soft_hca *hca)
+{
+	if (hca->profile.link_ms != 0)
+		hca->function.link_ready_at = deadline_in(hca->profile.link_ms);
+}
+
 bool soft_check_link(struct soft_hca *hca)
 {
-	bool up = !hca->function.port_disabled && link_is_up(&hca->link);
+	bool up = !hca->function.port_disabled && deadline_passed(hca->function.link_ready_at) &&
+		  link_is_up(&hca->link);
 
 	if (up != hca->link_was_up)
 		soft_event_raise(&hca->queues,
@@ -48,6 +56,8 @@ static int access_state(struct soft_command *command, const uint8_t *written, ui
 {
 	struct soft_hca *hca = command->hca;
 
+	if (written != NULL && hca->function.port_disabled)
+		soft_train_link(hca);
 	if (written != NULL && HW_GET(paos_reg, written, ase))
 		hca->function.port_disabled =
 			HW_GET(paos_reg, written, admin_status) == HW_PORT_DOWN;

@@ -5,7 +5,7 @@
 
 #include "command.h"
 
-#define SOFT_CAP(hca, field) HW_GET(cmd_hca_cap, (hca)->function.general_caps, field)
+#define SOFT_CURRENT_CAP(hca, field) HW_GET(cmd_hca_cap, (hca)->function.general_caps, field)
 
 /* Each takes what is written, or NULL, and fills in what the register then holds. */
 int soft_access_pfcc(struct soft_command *command, const uint8_t *written, uint8_t *read);

@@ -55,7 +55,7 @@ static int check_access(struct soft_command *command, bool has_register, const u
 {
 	if (!has_register)
 		return REFUSE(command, BAD_PARAMETER, "its capabilities leave this register out");
-	if (written != NULL && !SOFT_CAP(command->hca, vport_group_manager))
+	if (written != NULL && !SOFT_CURRENT_CAP(command->hca, vport_group_manager))
 		return REFUSE(command, BAD_PARAMETER, "only the port's manager may set its QoS");
 	return HW_STATUS_OK;
 }
@@ -113,13 +113,13 @@ int soft_access_qcam(struct soft_command *command, const uint8_t *written, uint8
 		return REFUSE(command, BAD_PARAMETER, "QCAM can only be read");
 	mask[HW_CAM_BYTE(HW_PORT_REG_QPTS)] |= HW_CAM_BIT(HW_PORT_REG_QPTS);
 	mask[HW_CAM_BYTE(HW_PORT_REG_QPDPM)] |= HW_CAM_BIT(HW_PORT_REG_QPDPM);
-	return check_access(command, SOFT_CAP(command->hca, qcam_reg), NULL);
+	return check_access(command, SOFT_CURRENT_CAP(command->hca, qcam_reg), NULL);
 }
 
 int soft_access_qpts(struct soft_command *command, const uint8_t *written, uint8_t *read)
 {
 	struct priority_map *map = &command->hca->qos.pause.map;
-	int status = check_access(command, SOFT_CAP(command->hca, qcam_reg), written);
+	int status = check_access(command, SOFT_CURRENT_CAP(command->hca, qcam_reg), written);
 
 	if (status == HW_STATUS_OK && written != NULL) {
 		uint32_t trust = HW_GET(qpts_reg, written, trust_state);
@@ -138,7 +138,7 @@ int soft_access_qpdpm(struct soft_command *command, const uint8_t *written, uint
 {
 	struct priority_map *map = &command->hca->qos.pause.map;
 	struct priority_map wanted = *map;
-	int status = check_access(command, SOFT_CAP(command->hca, qcam_reg), written);
+	int status = check_access(command, SOFT_CURRENT_CAP(command->hca, qcam_reg), written);
 
 	if (status == HW_STATUS_OK && written != NULL) {
 		for (unsigned int dscp = 0; dscp < HW_DSCPS; dscp++) {
@@ -161,7 +161,7 @@ int soft_access_qtct(struct soft_command *command, const uint8_t *written, uint8
 	const uint8_t *asked = HW_AT(access_register_in, command->in, register_data);
 	uint32_t priority = HW_GET(qtct_reg, asked, prio);
 	uint8_t *tc = &command->hca->qos.class_of[priority];
-	int status = check_access(command, SOFT_CAP(command->hca, ets), written);
+	int status = check_access(command, SOFT_CURRENT_CAP(command->hca, ets), written);
 
 	if (status == HW_STATUS_OK && written != NULL)
 		*tc = HW_GET(qtct_reg, written, tclass);
@@ -202,7 +202,7 @@ static int write_qetcr(struct soft_command *command, const uint8_t *written)
 int soft_access_qetcr(struct soft_command *command, const uint8_t *written, uint8_t *read)
 {
 	const struct arbiter_port *qos = &command->hca->qos;
-	int status = check_access(command, SOFT_CAP(command->hca, ets), written);
+	int status = check_access(command, SOFT_CURRENT_CAP(command->hca, ets), written);
 
 	if (status == HW_STATUS_OK && written != NULL)
 		status = write_qetcr(command, written);

@@ -3,11 +3,9 @@
 #include <rte_cycles.h>
 
 #include "command.h"
+#include "deadline.h"
 #include "hw_regs.h"
 
-/* Linux reads the major number to tell the generations apart: 16 is ConnectX-5. */
-#define FIRMWARE_REVISION (0u << 16 | 16u)
-#define FIRMWARE_SUBMINOR 1u
 #define LOG_SLOTS 5u
 #define LOG_STRIDE 6u
 
@@ -37,13 +35,26 @@ static uint32_t read_health_counter(struct soft_hca *hca)
 	return (rte_rdtsc() / (rte_get_tsc_hz() / 10000)) & 0xffffff;
 }
 
+/* Whether the last reset began less than this long ago. */
+static bool is_resetting(const struct soft_hca *hca, uint32_t milliseconds)
+{
+	return milliseconds != 0 &&
+	       !deadline_passed(__atomic_load_n(&hca->reset_at, __ATOMIC_RELAXED) + milliseconds);
+}
+
 uint32_t soft_hca_read32(struct soft_hca *hca, uint32_t offset)
 {
+	const struct soft_profile *profile = &hca->profile;
+
+	if (is_resetting(hca, profile->reset_ms / 2))
+		return UINT32_MAX;
 	switch (offset) {
 	case HW_REG_FW_REVISION:
-		return FIRMWARE_REVISION;
+		return (uint32_t)profile->firmware[1] << 16 | profile->firmware[0];
 	case HW_REG_CMDIF_REVISION:
-		return HW_CMDIF_REVISION << 16 | FIRMWARE_SUBMINOR;
+		return HW_CMDIF_REVISION << 16 | profile->firmware[2];
+	case HW_REG_INITIALIZING:
+		return is_resetting(hca, profile->reset_ms) ? HW_INITIALIZING_BUSY : 0;
 	case HW_REG_CMDQ_ADDR_HIGH:
 	case HW_REG_CMDQ_ADDR_LOW:
 		return read_command_queue(hca, offset);
@@ -107,6 +118,8 @@ static void write_words(struct soft_hca *hca, uint32_t offset, const uint32_t *w
 {
 	uint32_t uar = offset / HW_PAGE_SIZE;
 
+	if (is_resetting(hca, hca->profile.reset_ms))
+		return;
 	pthread_mutex_lock(&hca->control);
 	for (unsigned int i = 0; i < count; i++) {
 		if (uar < SOFT_FIRST_UAR)

@@ -8,18 +8,21 @@
 #include "command.h"
 #include "hw_regs.h"
 
-#define BOOT_PAGES 2u
-#define INIT_PAGES 16u
-#define PAGES_TO_START (BOOT_PAGES + INIT_PAGES)
 #define MELLANOX_OUI 0x0002c9
 #define SUPPORTED_ISSI 1
 #define QUEUES_PER_PAGE 64u
 #define PAGES_PER_REQUEST 64u
 #define MAX_PAGES (1u << 16)
 
+static uint32_t pages_to_start(const struct soft_hca *hca)
+{
+	return hca->profile.boot_pages + hca->profile.init_pages;
+}
+
+/* A strict profile has none to spare, so its first queue waits for more. */
 static uint32_t pages_for_queues(const struct soft_hca *hca)
 {
-	return BOOT_PAGES + 1 +
+	return (hca->profile.is_strict ? pages_to_start(hca) : hca->profile.boot_pages) + 1 +
 	       (hca->queues.queues.count + hca->queues.cqs.count) / QUEUES_PER_PAGE;
 }
 
@@ -45,7 +48,8 @@ int soft_claim_pages(struct soft_command *command)
 static int query_pages(struct soft_command *command)
 {
 	uint32_t have = command->hca->function.pages.count;
-	uint32_t want = command->modifier == HW_PAGES_BOOT ? BOOT_PAGES : PAGES_TO_START;
+	uint32_t want = command->modifier == HW_PAGES_BOOT ? command->hca->profile.boot_pages
+							   : pages_to_start(command->hca);
 
 	if (command->modifier < HW_PAGES_BOOT || command->modifier > HW_PAGES_REGULAR)
 		return REFUSE(command, BAD_PARAMETER, "unknown kind of pages");
@@ -160,11 +164,13 @@ static int init_hca(struct soft_command *command)
 
 	if (function->phase == SOFT_RUNNING || function->issi != SUPPORTED_ISSI)
 		return REFUSE(command, BAD_SYSTEM_STATE, "it comes once, after SET_ISSI");
-	if (function->pages.count < PAGES_TO_START)
+	if (function->pages.count < pages_to_start(command->hca))
 		return REFUSE(command, NO_RESOURCES, "it has %u of the %u pages that it asked for",
-			      function->pages.count, PAGES_TO_START);
+			      function->pages.count, pages_to_start(command->hca));
 	function->phase = SOFT_RUNNING;
-	command->hca->link_was_up = link_is_up(&command->hca->link);
+	command->hca->link_was_up =
+		command->hca->profile.link_ms == 0 && link_is_up(&command->hca->link);
+	soft_train_link(command->hca);
 	return HW_STATUS_OK;
 }
 

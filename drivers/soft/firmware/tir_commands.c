@@ -111,10 +111,13 @@ static int configure_tir(struct soft_command *command, struct ethernet_tir *tir,
 					    : IPPROTO_TCP,
 			.symmetric = HW_GET(tirc, context, rx_hash_symmetric),
 		};
+		/* It gives 0 for no fields, so the data path need not compute it. */
+		if (tir->hasher.function == HW_HASH_TOEPLITZ && tir->hasher.fields == 0)
+			tir->hasher.function = HW_HASH_NONE;
 		rss_hasher_set_key(&tir->hasher, HW_AT(tirc, context, rx_hash_toeplitz_key));
 	}
 	if (parts & HW_MODIFY_TIR_LOOPBACK)
-		tir->blocks_own = HW_GET(tirc, context, self_lb_block);
+		tir->hears_own = HW_GET(tirc, context, self_lb_block);
 	return HW_STATUS_OK;
 }
 
@@ -148,6 +151,10 @@ static int modify_tir(struct soft_command *command)
 
 	if (parts & ~ALL_PARTS)
 		return REFUSE(command, BAD_PARAMETER, "only its hash and loopback can be set");
+	/* Linux asks for this whatever the capability says, and gives up if it is refused. */
+	if (!HW_GET(per_protocol_networking_offload_caps,
+		    command->hca->profile.caps[HW_CAP_ETHERNET], self_lb_en_modifiable))
+		parts &= ~(uint64_t)HW_MODIFY_TIR_LOOPBACK;
 	return configure_tir(command, tir, HW_AT(modify_tir_in, command->in, ctx), parts);
 }
 

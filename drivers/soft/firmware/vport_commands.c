@@ -55,6 +55,7 @@ static int query_context(struct soft_command *command)
 
 	if (type >= HW_LIST_COUNT || HW_GET(query_nic_vport_context_in, command->in, other_vport))
 		return REFUSE(command, BAD_PARAMETER, "there is no such vport or list");
+	HW_SET(nic_vport_context, context, min_wqe_inline_mode, hca->profile.min_inline_mode);
 	HW_SET(nic_vport_context, context, roce_en, hca->roce.is_enabled);
 	HW_SET(nic_vport_context, context, mtu, hca->function.mtu);
 	HW_SET(nic_vport_context, context, disable_mc_local_lb, !vport->loops_multicast);
@@ -138,7 +139,26 @@ static int query_pkey(struct soft_command *command)
 	return HW_STATUS_OK;
 }
 
+/*
+ * The table that shares a port among physical functions. This one has the port to itself, so an
+ * entry is checked and changes nothing. Both commands have the index in the same place.
+ */
+static int check_l2_entry(struct soft_command *command)
+{
+	const struct soft_profile *profile = &command->hca->profile;
+
+	if (!SOFT_CAP(profile, eswitch_manager))
+		return REFUSE(command, BAD_OPERATION, "it needs eswitch_manager");
+	if (HW_GET(set_l2_table_entry_in, command->in, table_index) >>
+	    SOFT_CAP(profile, log_max_l2_table))
+		return REFUSE(command, BAD_INDEX, "the index is beyond log_max_l2_table");
+	return HW_STATUS_OK;
+}
+
 const struct soft_command_entry soft_vport_commands[] = {
+	{ HW_CMD_SET_L2_TABLE_ENTRY, .run = check_l2_entry, .in = HW_SIZE(set_l2_table_entry_in) },
+	{ HW_CMD_DELETE_L2_TABLE_ENTRY, .run = check_l2_entry,
+	  .in = HW_SIZE(delete_l2_table_entry_in) },
 	{ HW_CMD_QUERY_VPORT_STATE, .run = query_state, .out = HW_SIZE(query_vport_state_out) },
 	{ HW_CMD_QUERY_NIC_VPORT_CONTEXT, .run = query_context,
 	  .out = HW_SIZE(query_nic_vport_context_out), .earliest = SOFT_ENABLED },

@@ -119,6 +119,16 @@ static const struct soft_object_type sq_type = { SOFT_TYPE("SQ", queues.queues, 
 						 .has_share = true, .takes_pages = true,
 						 .release = release_sq };
 
+/* As mlx5_query_min_inline() in Linux's core/vport.c. */
+static bool wants_inline_header(const struct soft_profile *profile)
+{
+	uint32_t mode = HW_GET(per_protocol_networking_offload_caps, profile->caps[HW_CAP_ETHERNET],
+			       wqe_inline_mode);
+
+	return mode == HW_INLINE_L2 ||
+	       (mode == HW_INLINE_AS_VPORT && profile->min_inline_mode != HW_VPORT_INLINE_NONE);
+}
+
 static int create_sq(struct soft_command *command)
 {
 	struct ethernet_sq *sq = command->object;
@@ -142,6 +152,7 @@ static int create_sq(struct soft_command *command)
 	memcpy(sq->context, context, sizeof(sq->context));
 	sq->queue.user_index = rte_cpu_to_be_32(HW_GET(sqc, context, user_index));
 	sq->flushes = HW_GET(sqc, context, flush_in_error_en);
+	sq->needs_inline_header = wants_inline_header(&command->hca->profile);
 	sq->queue.sender.send = ethernet_sq_take_turn;
 	int status = set_up_queue(command, &sq->queue, SOFT_SQ, ring, HW_GET(sqc, context, cqn));
 

@@ -41,6 +41,8 @@ int soft_hca_create(struct devargs *args, const struct soft_host *host, struct s
 void soft_hca_destroy(struct soft_hca *hca);
 /* A function-level reset: every object goes, with no further DMA. The port stays up. */
 void soft_hca_reset(struct soft_hca *hca);
+/* Of the card that its profile imitates, or 0. */
+uint16_t soft_hca_pci_device_id(const struct soft_hca *hca);
 
 /* BAR0, in host byte order. Any offset and any value is safe, from any thread. */
 uint32_t soft_hca_read32(struct soft_hca *hca, uint32_t offset);

@@ -48,7 +48,10 @@ enum sluice_qp_flag {
 	SLUICE_QP_MANAGED_SEND = 1 << 3,
 	/** The same for its receives, and RECV_ENABLE. */
 	SLUICE_QP_MANAGED_RECV = 1 << 4,
-	/** UD only: it is the port's one QP 1, whose Q_Key is SLUICE_GSI_QKEY. */
+	/**
+	 * UD only: it is the port's one QP 1, whose Q_Key is SLUICE_GSI_QKEY. On a card its
+	 * messages have at most 256 bytes.
+	 */
 	SLUICE_QP_GSI = 1 << 5,
 	/** UD only: it does not receive what it sends to a multicast group. Other members do. */
 	SLUICE_QP_BLOCK_MULTICAST_LOOPBACK = 1 << 6,

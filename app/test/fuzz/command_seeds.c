@@ -96,11 +96,18 @@ static void seed_each_opcode(void)
 
 static void seed_port_registers(void)
 {
-	static const uint16_t registers[] = {
-		HW_PORT_REG_PMTU,           HW_PORT_REG_PTYS,  HW_PORT_REG_PAOS,
-		HW_PORT_REG_PFCC,           HW_PORT_REG_PPCNT, HW_PORT_REG_NODE_DESCRIPTION,
-		HW_PORT_REG_HOST_ENDIANNESS
-	};
+	static const uint16_t registers[] = { HW_PORT_REG_PMTU,
+					      HW_PORT_REG_PTYS,
+					      HW_PORT_REG_PAOS,
+					      HW_PORT_REG_PFCC,
+					      HW_PORT_REG_PPCNT,
+					      HW_PORT_REG_NODE_DESCRIPTION,
+					      HW_PORT_REG_HOST_ENDIANNESS,
+					      HW_PORT_REG_QCAM,
+					      HW_PORT_REG_QPTS,
+					      HW_PORT_REG_QPDPM,
+					      HW_PORT_REG_QTCT,
+					      HW_PORT_REG_QETCR };
 
 	for (size_t i = 0; i < COUNT_OF(registers); i++) {
 		struct command access = sized(HW_CMD_ACCESS_REG, 0, 272);

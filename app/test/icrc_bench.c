@@ -22,6 +22,13 @@
 #define PACKETS 2000
 #define RUNS 101
 
+/* DPDK falls back to the widest that the CPU has. */
+#ifdef __aarch64__
+#define WIDEST_CRC RTE_NET_CRC_NEON
+#else
+#define WIDEST_CRC RTE_NET_CRC_AVX512
+#endif
+
 static _Alignas(64) uint8_t frames[FRAMES][64 + ICRC_MAX_BYTES];
 static _Alignas(64) uint8_t source[4096];
 
@@ -46,10 +53,29 @@ static uint32_t isal_crc(const uint8_t *bytes, uint32_t length)
 	return crc32_gzip_refl(0, bytes, length);
 }
 
+#if RTE_VERSION >= RTE_VERSION_NUM(25, 3, 0, 0)
+static struct rte_net_crc *dpdk_context;
+
+static void choose_dpdk_crc(void)
+{
+	dpdk_context = rte_net_crc_set_alg(WIDEST_CRC, RTE_NET_CRC32_ETH);
+}
+
+static uint32_t dpdk_crc(const uint8_t *bytes, uint32_t length)
+{
+	return rte_net_crc_calc(dpdk_context, bytes, length);
+}
+#else
+static void choose_dpdk_crc(void)
+{
+	rte_net_crc_set_alg(WIDEST_CRC);
+}
+
 static uint32_t dpdk_crc(const uint8_t *bytes, uint32_t length)
 {
 	return rte_net_crc_calc(bytes, length, RTE_NET_CRC32_ETH);
 }
+#endif
 
 static uint32_t isal_in_place(const uint8_t *ip, uint32_t length, bool ipv6 __rte_unused)
 {
@@ -113,9 +139,8 @@ int main(void)
 		icrc_with_vectors(),
 	};
 
-	/* DPDK falls back to the widest that the CPU has. */
 	rte_vect_set_max_simd_bitwidth(RTE_VECT_SIMD_512);
-	rte_net_crc_set_alg(RTE_NET_CRC_AVX512);
+	choose_dpdk_crc();
 	for (size_t i = 0; i < sizeof(source); i++)
 		source[i] = i * 7 + i / 256;
 	printf("%s; median ns per packet\n%8s  %-20s %8s %8s\n", rte_version(), "payload", "method",

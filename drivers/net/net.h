@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include <ethdev_driver.h>
+#include <rte_version.h>
 
 #include <sluice.h>
 
@@ -127,7 +128,12 @@ int net_table_get(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *entr
 
 /* stats.c */
 struct sluice_ethq_stats net_queue_stats(const struct net_queue *queue);
+#if RTE_VERSION >= RTE_VERSION_NUM(25, 11, 0, 0)
+int net_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats,
+		  struct eth_queue_stats *by_queue);
+#else
 int net_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats);
+#endif
 int net_stats_reset(struct rte_eth_dev *dev);
 int net_xstats_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int room);
 int net_xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *xstats, unsigned int room);

@@ -134,12 +134,21 @@ static int probe_port(struct rte_vdev_device *vdev)
 	return 0;
 }
 
-static bool is_beneath_a_device(const struct rte_vdev_device *vdev)
+/*
+ * Before DPDK 26.07, rte_eal_cleanup() holds a pointer to the next vdev while it removes one. If
+ * that is the port beneath a device, closing the device would free it.
+ */
+static bool cleanup_may_hold_port_beneath(const struct rte_vdev_device *vdev __rte_unused)
 {
+#if RTE_VERSION < RTE_VERSION_NUM(26, 7, 0, 0)
+	const struct rte_vdev_device *next = TAILQ_NEXT(vdev, next);
 	const struct rte_eth_dev *dev =
-		vdev != NULL ? rte_eth_dev_allocated(rte_vdev_device_name(vdev)) : NULL;
+		next != NULL ? rte_eth_dev_allocated(rte_vdev_device_name(next)) : NULL;
 
 	return dev != NULL && dev->data->owner.id != RTE_ETH_DEV_NO_OWNER;
+#else
+	return false;
+#endif
 }
 
 static int remove_port(struct rte_vdev_device *vdev)
@@ -153,12 +162,8 @@ static int remove_port(struct rte_vdev_device *vdev)
 
 	if (error != 0)
 		return error;
-	/*
-	 * rte_eal_cleanup() may be the caller, and it holds a pointer to the next vdev, which
-	 * closing the device would free. So the device of a port that was not closed waits for the
-	 * next probe.
-	 */
-	if (port->owns_device && is_beneath_a_device(TAILQ_NEXT(vdev, next))) {
+	/* rte_eal_cleanup() may be the caller, so the device waits for the next probe. */
+	if (port->owns_device && cleanup_may_hold_port_beneath(vdev)) {
 		(void)sluice_standby_stop(port->device); /* the port beneath is closed next */
 		orphans[orphan_count++] = port->device;
 		port->owns_device = false;

@@ -58,7 +58,7 @@ static int read_drops(struct net_port *port)
 	return 0;
 }
 
-int net_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+static void get_totals(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 {
 	const struct rte_eth_dev_data *data = dev->data;
 	struct net_port *port = net_port_of(dev);
@@ -76,14 +76,32 @@ int net_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
 					 .opackets = tx.packets,
 					 .obytes = tx.bytes,
 					 .oerrors = tx.errors + now->sent - then->sent };
-	for (uint16_t id = 0; id < RTE_ETHDEV_QUEUE_STAT_CNTRS; id++) {
-		rx = net_queue_stats(id < data->nb_rx_queues ? data->rx_queues[id] : NULL);
-		tx = net_queue_stats(id < data->nb_tx_queues ? data->tx_queues[id] : NULL);
-		stats->q_ipackets[id] = rx.packets;
-		stats->q_ibytes[id] = rx.bytes;
-		stats->q_errors[id] = rx.errors;
-		stats->q_opackets[id] = tx.packets;
-		stats->q_obytes[id] = tx.bytes;
+}
+
+/* DPDK 25.11 moved the queues' counts, under the same names, into a structure that may be NULL. */
+#if RTE_VERSION >= RTE_VERSION_NUM(25, 11, 0, 0)
+int net_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats,
+		  struct eth_queue_stats *by_queue)
+{
+#else
+int net_stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+{
+	struct rte_eth_stats *by_queue = stats;
+#endif
+	const struct rte_eth_dev_data *data = dev->data;
+
+	get_totals(dev, stats);
+	for (uint16_t id = 0; by_queue != NULL && id < RTE_ETHDEV_QUEUE_STAT_CNTRS; id++) {
+		struct sluice_ethq_stats rx =
+			net_queue_stats(id < data->nb_rx_queues ? data->rx_queues[id] : NULL);
+		struct sluice_ethq_stats tx =
+			net_queue_stats(id < data->nb_tx_queues ? data->tx_queues[id] : NULL);
+
+		by_queue->q_ipackets[id] = rx.packets;
+		by_queue->q_ibytes[id] = rx.bytes;
+		by_queue->q_errors[id] = rx.errors;
+		by_queue->q_opackets[id] = tx.packets;
+		by_queue->q_obytes[id] = tx.bytes;
 	}
 	return 0;
 }

@@ -159,8 +159,12 @@ static void rss_follows_the_key_the_types_and_the_table(void **state __rte_unuse
 	rig_start(QUEUES, &(struct rte_eth_conf){ .rxmode.mq_mode = RTE_ETH_MQ_RX_RSS,
 						  .rx_adv_conf.rss_conf.rss_hf = all });
 	check_spread(all);
-	for (int id = 0; id < QUEUES; id++)
-		assert_true(rig_stats().q_ipackets[id] > 0);
+	for (int id = 0; id < QUEUES; id++) {
+		char name[RTE_ETH_XSTATS_NAME_SIZE];
+
+		(void)snprintf(name, sizeof(name), "rx_q%d_packets", id);
+		assert_true(rig_xstat(name) > 0);
+	}
 	fill_pattern(key, sizeof(key), 5);
 	conf.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP;
 	assert_ok(rte_eth_dev_rss_hash_update(rig.port, &conf));
@@ -181,7 +185,7 @@ static void rss_follows_the_key_the_types_and_the_table(void **state __rte_unuse
 	assert_ok(rte_eth_dev_start(rig.port));
 	assert_ok(rte_eth_stats_reset(rig.port));
 	check_spread(conf.rss_hf);
-	assert_int_equal(rig_stats().q_ipackets[3] + rig_stats().q_ipackets[4], 96);
+	assert_int_equal(rig_xstat("rx_q3_packets") + rig_xstat("rx_q4_packets"), 96);
 }
 
 static void roce_for_another_mac_is_an_ordinary_frame(void **state __rte_unused)

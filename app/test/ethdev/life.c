@@ -21,7 +21,7 @@ static void frames_of_every_length_go_round_the_rings(void **state __rte_unused)
 
 	assert_true(stats.ipackets == packets && stats.opackets == packets);
 	assert_true(stats.ibytes == bytes && stats.obytes == bytes);
-	assert_true(stats.q_ipackets[0] == packets && stats.q_obytes[0] == bytes);
+	assert_true(rig_xstat("rx_q0_packets") == packets && rig_xstat("tx_q0_bytes") == bytes);
 	assert_int_equal(stats.ierrors + stats.oerrors + stats.imissed + stats.rx_nombuf, 0);
 	assert_int_equal(rig_xstat("rx_vport_unicast_packets"), packets);
 	assert_ok(rte_eth_xstats_reset(rig.port));

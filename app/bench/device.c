@@ -212,7 +212,7 @@ static int make_region(struct region *region, const struct device *device, size_
 		       uint32_t access, bool only_dpdk)
 {
 	length = RTE_MAX(length, (size_t)1);
-	if (length / PAGE_BYTES > (size_t)sysconf(_SC_PHYS_PAGES) / 2)
+	if (length / getpagesize() > (size_t)sysconf(_SC_PHYS_PAGES) / 2)
 		return fail("the buffers would take %zu MiB, over half of this machine's memory: "
 			    "lower --size, --depth or --qps",
 			    length >> 20);

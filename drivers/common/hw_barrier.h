@@ -10,7 +10,8 @@
 /*
  * Ownership passes through one word: a doorbell record, or an owner byte. The release and acquire
  * order it for the software HCA, which is another CPU. The I/O barriers widen that to a PCI device,
- * and cost nothing on x86.
+ * and cost nothing on x86. On arm64 they are "dmb oshst" and "dmb oshld", as
+ * udma_to_device_barrier() and udma_from_device_barrier() in rdma-core's util/udma_barrier.h.
  */
 
 /* Hand over everything written so far by storing this big-endian word. */
@@ -43,7 +44,10 @@ static inline uint8_t hw_observe8(const uint8_t *byte)
 	return value;
 }
 
-/* Memory writes so far reach the device before the register write that follows. */
+/*
+ * Memory writes so far reach the device before the register write that follows. VFIO maps a BAR
+ * uncached, so this needs no mmio_flush_writes(), which rdma-core has for write-combining pages.
+ */
 static inline void hw_barrier_before_register(void)
 {
 	rte_io_wmb();

@@ -42,7 +42,12 @@
 /* Ordinary pages are taken only when touched, but the EAL has its records from the start. */
 #define MOST_ORDINARY_MEGABYTES 1024L
 #define LEAST_ORDINARY_MEGABYTES 32L
+/* The EAL keeps addresses for each size that the kernel offers. */
+#ifdef RTE_ARCH_ARM64
+#define HUGE_PAGE_SIZES 4
+#else
 #define HUGE_PAGE_SIZES 2
+#endif
 
 static bool release_probe(void *pages, size_t bytes)
 {
@@ -239,15 +244,18 @@ static bool huge_pages_available(void)
 
 	if (fd < 0)
 		return false;
-	void *pages = mmap(NULL, ENOUGH_HUGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	struct stat file;
 	/* The EAL makes a file of each page. */
 	bool has_files = fstat(fd, &file) == 0 && ulimit_allows_file(file.st_blksize);
+	/* Only whole pages can be unmapped, and where ordinary ones are 64 KiB these are 512 MiB.
+	 */
+	size_t bytes = has_files ? RTE_ALIGN_CEIL(ENOUGH_HUGE_BYTES, (size_t)file.st_blksize) : 0;
+	bool has_pages =
+		has_files &&
+		release_probe(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), bytes);
 
-	if (pages != MAP_FAILED)
-		munmap(pages, ENOUGH_HUGE_BYTES);
 	close(fd);
-	return pages != MAP_FAILED && has_files && has_room_for_huge_pages(HUGE_PAGE_SIZES);
+	return has_pages && has_room_for_huge_pages(HUGE_PAGE_SIZES);
 }
 
 static long ordinary_megabytes(void)

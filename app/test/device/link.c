@@ -97,6 +97,10 @@ static void a_message_can_be_2_gib(void **state)
 	struct sluice_mr *regions[2];
 	struct sluice_sge sges[2];
 
+	if (getenv("MESON_EXE_WRAPPER") != NULL) {
+		print_message("skipped: an emulator takes a minute for the ICRCs of 2 GiB\n");
+		skip();
+	}
 	(void)state;
 	fixture_pair(fixture, NULL, NULL, NULL);
 	for (int i = 0; i < 2; i++) {

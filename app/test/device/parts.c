@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The timing wheel, the set of doorbells and the biased lock, each on its own. */
+/* The timing wheel, the set of doorbells, the biased lock and the bottleneck, each on its own. */
 #include <pthread.h>
 #include <sched.h>
 
 #include "biased_lock.h"
+#include "bottleneck.h"
 #include "doorbell_set.h"
 #include "random.h"
 #include "timer.h"
@@ -251,6 +252,26 @@ static void a_steady_runner_passes_without_the_lock(void **state)
 	biased_lock_leave(&lock);
 }
 
+static void a_bottleneck_keeps_its_rate_on_a_slow_clock(void **state __rte_unused)
+{
+	static struct bottleneck bottleneck;
+	struct soft_counters counters = { 0 };
+	struct rte_mbuf frame = { .data_len = 101 };
+	unsigned int through = 0;
+
+	bottleneck_init(&bottleneck,
+			&(struct bottleneck_settings){
+				.mbps = 100000, .buffer_bytes = 1 << 20, .mark_bytes = 1 << 20 },
+			&counters);
+	/* At 25 MHz, such a frame and its gap take a quarter of a tick. */
+	bottleneck.cycles_per_byte = 25e6 * 8 / 100e9;
+	for (int i = 0; i < 400; i++)
+		bottleneck_put(&bottleneck, &frame, 0, 1000);
+	while (bottleneck_take(&bottleneck, 1000 + 50) != NULL)
+		through++;
+	assert_in_range(through, 200, 204);
+}
+
 int test_parts(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -260,6 +281,7 @@ int test_parts(void)
 		cmocka_unit_test(a_command_shuts_out_the_owner),
 		cmocka_unit_test(runners_that_come_and_go_shut_each_other_out),
 		cmocka_unit_test(a_steady_runner_passes_without_the_lock),
+		cmocka_unit_test(a_bottleneck_keeps_its_rate_on_a_slow_clock),
 	};
 
 	return cmocka_run_group_tests_name("parts", tests, NULL, NULL);

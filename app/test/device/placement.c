@@ -28,6 +28,7 @@ static void look(int signal, siginfo_t *info, void *context)
 
 	(void)signal;
 	(void)info;
+	(void)context;
 #ifdef __x86_64__
 	greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
 
@@ -45,15 +46,19 @@ static void look(int signal, siginfo_t *info, void *context)
 	}
 }
 
+static void needs_single_steps(void)
+{
+#ifndef __x86_64__
+	print_message("skipped: only x86 lets a thread single-step itself\n");
+	skip();
+#endif
+}
+
 static void watch_arrival(struct fixture *f, uint8_t *buffer, const uint8_t *expected,
 			  uint32_t length)
 {
 	struct sigaction action = { .sa_sigaction = look, .sa_flags = SA_SIGINFO }, before;
 
-#ifndef __x86_64__
-	print_message("skipped: only x86 lets a thread single-step itself\n");
-	skip();
-#endif
 	watch = (__typeof__(watch)){ expected, buffer, length, .is_stepping = true };
 	assert_ok(sigaction(SIGTRAP, &action, &before) | raise(SIGTRAP));
 	for (int round = 0; round < 4 && watch.arrivals == 0; round++)
@@ -76,6 +81,7 @@ static void the_tail_comes_last_and_once(void **state)
 	static const uint8_t opcodes[] = { SLUICE_OP_WRITE, SLUICE_OP_READ, SLUICE_OP_SEND };
 	struct fixture *f = *state;
 
+	needs_single_steps();
 	fixture_pair(f, NULL, NULL,
 		     &(struct sluice_qp_params){ .mask = SLUICE_QP_PARAM_MTU |
 							 SLUICE_QP_PARAM_ACK_TIMEOUT,
@@ -105,6 +111,7 @@ static void a_datagram_comes_after_its_grh(void **state)
 	struct sluice_ah_attr path = { 0 };
 	struct sluice_ah *ah;
 
+	needs_single_steps();
 	end_destroy(&f->a);
 	end_create(f, &f->a, NULL, &attr);
 	assert_ok(sluice_qp_endpoint(f->a.qp, &to));

@@ -3,6 +3,8 @@
 #ifndef SLUICE_HCA_WQE_H
 #define SLUICE_HCA_WQE_H
 
+#include <rte_io.h>
+
 #include "hca_queues.h"
 #include "hw_barrier.h"
 #include "hw_extension.h"
@@ -126,7 +128,7 @@ static __rte_always_inline int ring_doorbell(const struct uar *uar, rte_be32_t *
 	hw_barrier_before_register();
 	if (uar->doorbell == NULL)
 		return ring_by_call(uar, control, result);
-	*uar->doorbell = control;
+	rte_write64_relaxed(control, uar->doorbell);
 	return result;
 }
 

@@ -64,9 +64,11 @@ void bottleneck_put(struct bottleneck *bottleneck, struct rte_mbuf *frame, doubl
 	bottleneck->lossless_bytes += is_lossless ? frame->data_len : 0;
 	bottleneck->queue[bottleneck->end % BOTTLENECK_FRAMES].is_lossless = is_lossless;
 	bottleneck->bytes += frame->data_len;
-	bottleneck->busy_until =
-		RTE_MAX(bottleneck->busy_until, now) +
-		(uint64_t)((frame->data_len + WIRE_OVERHEAD_BYTES) * bottleneck->cycles_per_byte);
+	double cycles = bottleneck->part_cycle +
+			(frame->data_len + WIRE_OVERHEAD_BYTES) * bottleneck->cycles_per_byte;
+
+	bottleneck->busy_until = RTE_MAX(bottleneck->busy_until, now) + (uint64_t)cycles;
+	bottleneck->part_cycle = cycles - (double)(uint64_t)cycles;
 	bottleneck->queue[bottleneck->end % BOTTLENECK_FRAMES].frame = frame;
 	bottleneck->queue[bottleneck->end++ % BOTTLENECK_FRAMES].leaves_at = bottleneck->busy_until;
 }

@@ -21,6 +21,7 @@ struct bottleneck {
 	struct soft_counters *counters;
 	double cycles_per_byte;
 	uint64_t busy_until;
+	double part_cycle; /* beyond that: a frame can be shorter than a tick of an Arm counter */
 	uint32_t bytes;
 	/* Frames of these priorities are never dropped for want of bytes: see pause.h. */
 	uint8_t lossless;

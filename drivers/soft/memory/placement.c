@@ -1,17 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "placement.h"
 
-/* A store that crosses cache lines may become visible in either order, so none here does. */
+/*
+ * Whether other CPUs see such a store all at once. Its parts might else become visible in either
+ * order. x86 promises that within a cache line, and arm64 only if the store is aligned.
+ */
+static __rte_always_inline bool is_one_store(const uint8_t *to, size_t bytes)
+{
+#ifdef RTE_ARCH_X86
+	return (uintptr_t)to % RTE_CACHE_LINE_MIN_SIZE <= RTE_CACHE_LINE_MIN_SIZE - bytes;
+#else
+	return (uintptr_t)to % bytes == 0;
+#endif
+}
+
 static void place_short_tail(uint8_t *to, const uint8_t *from, size_t length)
 {
 	typedef uint32_t word __attribute__((aligned(1)));
 	typedef uint16_t half_word __attribute__((aligned(1)));
 
 	for (size_t step; length > 0; to += step, from += step, length -= step) {
-		size_t in_line = RTE_CACHE_LINE_MIN_SIZE - (uintptr_t)to % RTE_CACHE_LINE_MIN_SIZE;
-
-		step = RTE_MIN(length, in_line);
-		step = step >= sizeof(word) ? sizeof(word) : step >= 2 ? 2 : 1;
+		step = sizeof(word);
+		while (step > length || !is_one_store(to, step))
+			step /= 2;
 		__atomic_thread_fence(__ATOMIC_RELEASE);
 		if (step == sizeof(word))
 			*(volatile word *)to = *(const word *)from;
@@ -34,8 +45,7 @@ static __rte_always_inline void place_in_order(uint8_t *to, const uint8_t *from,
 		from += head;
 		length = sizeof(tail);
 	}
-	if (unlikely(length < sizeof(tail) || (uintptr_t)to % RTE_CACHE_LINE_MIN_SIZE >
-						      RTE_CACHE_LINE_MIN_SIZE - sizeof(tail))) {
+	if (unlikely(length < sizeof(tail) || !is_one_store(to, sizeof(tail)))) {
 		place_short_tail(to, from, length);
 		return;
 	}

@@ -44,6 +44,7 @@ struct icrc_method {
 /* The fastest that this CPU can run. */
 extern struct icrc_method icrc;
 
+/* On arm64, ISA-L chooses between the CRC and PMULL instructions by the CPU that it finds. */
 extern const struct icrc_method icrc_with_isal;
 /* NULL on a CPU without 256-bit carry-less multiplies. */
 const struct icrc_method *icrc_with_vectors(void);

@@ -1,9 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Usage: devtools/sdk.sh [--where DPDK-VERSION]
+# Usage: devtools/sdk.sh [--where DPDK-VERSION | --unpack TARBALL FOLDER]
 # Takes DPDK's driver SDK headers, which net_sluice needs and Debian does not ship, from the source
 # package of the installed libdpdk-dev. It needs neither root nor deb-src lines.
-#   --where  only prints the folder that has them, and fails if there is none
+#   --where   only prints the folder that has them, and fails if there is none
+#   --unpack  only takes them from this tarball of DPDK's source
 set -euo pipefail
 # shellcheck source=devtools/common.sh
 . "$(dirname "$0")/common.sh"
@@ -21,9 +22,15 @@ where() {
 	return 1
 }
 
+# unpack TARBALL FOLDER
+unpack() {
+	tar -xf "$1" -C "$2" --wildcards --transform 's|.*/||' "${headers[@]/#/*/}"
+}
+
 case ${1:-} in
 -h | --help) usage && exit ;;
 --where) where "${2:?give a version}" && exit || exit ;;
+--unpack) unpack "${2:?give a tarball}" "${3:?give a folder}" && exit || exit ;;
 '') ;;
 *) die "unknown option $1: see --help" ;;
 esac
@@ -57,7 +64,7 @@ cd "$work"
 "${apt[@]}" update || echo "Going on with the source lists that came" >&2
 "${apt[@]}" source --download-only "$package" >/dev/null ||
 	die "cannot fetch the source package $package: if the archive has a newer one, upgrade libdpdk-dev"
-tar -xf dpdk_*.orig.tar.?z -C sdk --wildcards --transform 's|.*/||' "${headers[@]/#/*/}"
+unpack dpdk_*.orig.tar.?z sdk
 chmod -R a+rX sdk
 mv -T sdk "$cache/dpdk-sdk-$version" || where "$version" >/dev/null
 

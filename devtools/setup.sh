@@ -21,6 +21,7 @@ install doxygen help2man g++ git libsystemd-dev python3-pytest
 lint   clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcmocka-dev libibverbs-dev python3-pytest
 fuzz   clang libclang-rt-dev llvm libcmocka-dev
 lab    mmdebstrap debian-archive-keyring iproute2 cpio xz-utils zstd e2fsprogs python3-pytest
+lab    gcc-aarch64-linux-gnu qemu-user
 bench  valgrind ucx-utils iproute2 libcmocka-dev
 '
 

@@ -124,7 +124,7 @@ finish_aside() {
 }
 
 test_all() {
-	local guestless=(app/test/lab/test_newer_dpdk.py app/test/lab/test_verbs.py)
+	local guestless=(app/test/lab/test_{arm64,newer_dpdk,verbs}.py)
 	# The guests keep about one core busy, and the slowest linter takes the time that is left.
 	start_aside lab "${pytest[@]}" --junitxml="$results.lab" "${guestless[@]/#/--ignore=}" app/test/lab
 	test_build "" "$build" 1

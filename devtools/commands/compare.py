@@ -80,6 +80,9 @@ def counterparts(kind: str, position: int, count: int, sent: list[Fields]) -> li
 def compare(layouts: Layouts, sluice: list[Command], linux: list[Command],
             is_known: Callable[[Difference], bool]) -> Result:
     """The nearest counterpart has the fewest unknown differences, so one more can only help."""
+    def distance(differences: list[Difference]) -> tuple[int, int]:
+        return sum(not is_known(difference) for difference in differences), len(differences)
+
     ours, theirs = by_kind(layouts, sluice), by_kind(layouts, linux)
     found = order_differences(list(ours), list(theirs))
     for kind in {**ours, **theirs}:
@@ -89,6 +92,5 @@ def compare(layouts: Layouts, sluice: list[Command], linux: list[Command],
         for position, fields in enumerate(ours[kind]):
             others = counterparts(kind, position, len(ours[kind]), theirs[kind])
             candidates = [differences_of(kind, fields, other) for other in others]
-            found += min(candidates, key=lambda each: (sum(not is_known(one) for one in each),
-                                                       len(each)))
+            found += min(candidates, key=distance)
     return Result([kind for kind in ours if kind in theirs], list(dict.fromkeys(found)))

@@ -92,5 +92,6 @@ def compare(layouts: Layouts, sluice: list[Command], linux: list[Command],
         for position, fields in enumerate(ours[kind]):
             others = counterparts(kind, position, len(ours[kind]), theirs[kind])
             candidates = [differences_of(kind, fields, other) for other in others]
-            found += min(candidates, key=distance)
+            nearest = min(candidates, key=distance)
+            found += nearest
     return Result([kind for kind in ours if kind in theirs], list(dict.fromkeys(found)))

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The self-test, and the report that the owner of a card can send. The report grows with each test,
- * so that it is of use after a crash too.
+ * so that it is of use after a crash too. drivers/soft/firmware/report.c reads it as a profile.
  */
 #include "selftest.h"
 

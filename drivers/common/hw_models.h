@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <strings.h>
 
 struct hw_model {
 	uint16_t device_id;
@@ -13,8 +14,8 @@ struct hw_model {
 	const char *name;
 };
 
-/* NULL for any other device of HW_PCI_VENDOR. */
-static inline const struct hw_model *hw_model_find(uint16_t device_id)
+/* NULL past the last. */
+static inline const struct hw_model *hw_model_at(size_t index)
 {
 	static const struct hw_model models[] = {
 		{ 0x1013, false, "ConnectX-4" },    { 0x1014, true, "ConnectX-4 VF" },
@@ -30,11 +31,26 @@ static inline const struct hw_model *hw_model_find(uint16_t device_id)
 		{ 0xa2df, false, "BlueField-4" },
 	};
 
-	for (size_t i = 0; i < sizeof(models) / sizeof(models[0]); i++) {
-		if (models[i].device_id == device_id)
-			return &models[i];
-	}
-	return NULL;
+	return index < sizeof(models) / sizeof(models[0]) ? &models[index] : NULL;
+}
+
+/* NULL for any other device of HW_PCI_VENDOR. */
+static inline const struct hw_model *hw_model_find(uint16_t device_id)
+{
+	size_t i = 0;
+
+	while (hw_model_at(i) != NULL && hw_model_at(i)->device_id != device_id)
+		i++;
+	return hw_model_at(i);
+}
+
+static inline const struct hw_model *hw_model_named(const char *name)
+{
+	size_t i = 0;
+
+	while (hw_model_at(i) != NULL && strcasecmp(hw_model_at(i)->name, name) != 0)
+		i++;
+	return hw_model_at(i);
 }
 
 #endif

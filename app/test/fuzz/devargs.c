@@ -79,6 +79,9 @@ static bool is_harmless(const char *text)
 		     n++)
 			is_so &= each->takes_any || strcmp(value, each->value) == 0;
 	}
+	/* That would be the path of a report. */
+	value = devargs_text(args, "profile");
+	is_so &= value == NULL || strpbrk(value, "/.") == NULL;
 	is_so &= devargs_finish(args) == 0;
 	devargs_free(args);
 	return is_so;

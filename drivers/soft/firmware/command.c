@@ -123,6 +123,14 @@ static int dispatch(struct soft_command *command)
 {
 	command->opcode = HW_GET(cmd_in, command->in, opcode);
 	command->modifier = HW_GET(cmd_in, command->in, op_mod);
+	const struct soft_refusal *refusal =
+		soft_find_refusal(&command->hca->profile.refusals, command->in, command->in_length);
+
+	if (refusal != NULL) {
+		soft_explain(command, "the card did so in line %u of its report", refusal->line);
+		HW_SET(cmd_out, command->out, syndrome, refusal->syndrome);
+		return refusal->status;
+	}
 	for (size_t i = 0; i < RTE_DIM(command_lists); i++) {
 		for (const struct soft_command_entry *entry = command_lists[i]; entry->opcode != 0;
 		     entry++) {

@@ -17,6 +17,7 @@ sources = files(
     'qp_commands.c',
     'qp_state.c',
     'registers.c',
+    'report.c',
     'setup.c',
     'srq_commands.c',
     'strict.c',

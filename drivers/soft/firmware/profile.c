@@ -193,12 +193,16 @@ static int take_argument(struct soft_profile *profile, const char *text)
 int soft_profile_read(struct devargs *args, struct soft_profile *profile)
 {
 	uint32_t choice = FULL, limits_umr = 0;
-	const char *text;
+	const char *text = devargs_text(args, "profile");
+	bool is_report = text != NULL && strpbrk(text, "/.") != NULL;
 	int error = 0;
 
-	devargs_choice(args, "profile", "full|connectx|" SOFT_CARD_NAMES, &choice);
+	if (!is_report)
+		devargs_choice(args, "profile", "full|connectx|" SOFT_CARD_NAMES, &choice);
 	devargs_choice(args, "umr", "full|limited", &limits_umr);
-	if (choice >= FIRST_CARD) {
+	if (is_report) {
+		error = soft_profile_load(text, profile);
+	} else if (choice >= FIRST_CARD) {
 		soft_profile_of_card(profile, choice - FIRST_CARD);
 	} else {
 		/* Linux reads the major number to tell the generations apart: 16 is ConnectX-5. */

@@ -10,6 +10,25 @@
 
 #define SOFT_CAP_PAGES 8
 #define SOFT_CAP_PAGE_BYTES 4096
+#define SOFT_MOST_COMMAND_KINDS 256
+
+/* What stays the same in a command from run to run, unlike its addresses and numbers. */
+struct soft_command_kind {
+	uint16_t opcode;
+	uint16_t modifier;
+	uint32_t subject; /* the register, the transport, the kind of key or the vport's settings */
+};
+
+/* The kinds of command that the card refused each time, and its first answer to each. */
+struct soft_refusals {
+	uint32_t count;
+	struct soft_refusal {
+		struct soft_command_kind kind;
+		uint32_t syndrome;
+		uint32_t line;
+		uint8_t status;
+	} each[SOFT_MOST_COMMAND_KINDS];
+};
 
 struct soft_profile {
 	uint16_t pci_device_id;  /* or 0, if it imitates no particular card */
@@ -23,6 +42,7 @@ struct soft_profile {
 	uint32_t link_ms;
 	/* The most that QUERY_HCA_CAP offers, by enum hw_cap_page. */
 	uint8_t caps[SOFT_CAP_PAGES][SOFT_CAP_PAGE_BYTES];
+	struct soft_refusals refusals;
 };
 
 #define SOFT_CAP(profile, field) HW_GET(cmd_hca_cap, (profile)->caps[HW_CAP_GENERAL], field)
@@ -48,5 +68,11 @@ void soft_describe_caps(struct soft_profile *profile);
 #define SOFT_CARD_NAMES "cx4|cx5|cx6dx|cx7|cx5-vf"
 /* By its position among those names. */
 void soft_profile_of_card(struct soft_profile *profile, unsigned int card);
+
+/* report.c: the card on which "sluice-info --selftest" wrote this file. */
+int soft_profile_load(const char *path, struct soft_profile *profile);
+/* NULL unless the card refused this kind of command. */
+const struct soft_refusal *soft_find_refusal(const struct soft_refusals *refusals,
+					     const uint8_t *in, size_t length);
 
 #endif

@@ -100,10 +100,10 @@ enum dct_state { DCT_ABSENT, DCT_ACTIVE, DCT_DRAINING, DCT_DRAINED };
 struct hca_qp {
 	struct sluice_qp public;
 	struct queue_memory memory;
-	enum dct_state dct;
 	struct hca_sq sq __rte_cache_aligned;
 	/* Its send and receive CQs, if poll's fast loops can decode its completions; or NULL. */
 	const struct sluice_cq *plain_cqs[2];
+	enum dct_state dct; /* here it fills a hole */
 	struct hca_rq rq __rte_cache_aligned;
 	/* Then sq.slots, rq.ids and sq.ends. */
 };

@@ -18,8 +18,8 @@
 #define MBUFS 128
 #define FRAME_ROOM 4096
 #define HEADER_BYTES (RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr))
-#define OWN_IP RTE_IPV4(203, 0, 113, 249)
-#define PEER_IP RTE_IPV4(203, 0, 113, 250)
+#define OWN_IP RTE_IPV4(203U, 0, 113, 249)
+#define PEER_IP RTE_IPV4(203U, 0, 113, 250)
 #define FIRST_PORT 50000
 #define DISCARD_PORT 9
 #define FLOWS 16

@@ -162,6 +162,7 @@ def test_a_verbs_program_is_small_even_if_it_locks_all_memory_afterwards(subject
     assert idle < 24 and locked < 128
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="a fork as a thread starts can leave ASan's heap locked")
 def test_each_generation_of_forks_has_room_for_a_device(subject):
     if subject.kind == "native":
         pytest.skip("there a child must not use DPDK")
